@@ -1,0 +1,1 @@
+"""Bayesian linear regression from a data file and a formula."""

@@ -1,0 +1,1 @@
+"""The public names, which only delegate."""

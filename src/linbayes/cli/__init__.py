@@ -1,0 +1,1 @@
+"""The command line: it builds a request and shows the records."""

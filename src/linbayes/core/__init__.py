@@ -1,0 +1,1 @@
+"""What every layer shares: errors, findings, progress, limits and the request that describes a run."""

@@ -1,0 +1,1 @@
+"""Learn levels and transform constants once, freeze them, and build X and y from a batch."""

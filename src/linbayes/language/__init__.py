@@ -1,0 +1,1 @@
+"""Text to trees. Formulas, priors, subsets and derived quantities share one expression grammar."""

@@ -1,0 +1,1 @@
+"""Priors, likelihoods and the exact posterior. No chains."""

@@ -1,0 +1,1 @@
+"""Records to text, plots and HTML. It computes no statistics."""

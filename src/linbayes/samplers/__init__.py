@@ -1,0 +1,1 @@
+"""One file for each sampler, and one driver that runs them all."""

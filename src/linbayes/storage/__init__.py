@@ -1,0 +1,1 @@
+"""Results and draws to files and back."""

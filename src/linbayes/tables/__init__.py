@@ -1,0 +1,1 @@
+"""Any source of data as batches of named columns that can be read again."""
