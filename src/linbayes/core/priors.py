@@ -1,0 +1,284 @@
+"""Priors and error models as the user declares them. `linbayes.model` does their arithmetic.
+
+`str(prior)` is the text form, which `linbayes.language.priors` reads back to an equal prior.
+"""
+
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from linbayes.core.errors import PriorError
+from linbayes.core.wording import quoted
+
+SPREADS = ("sd", "variance", "precision", "covariance")
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A named distribution whose settings are single positive numbers, unless a subclass says otherwise."""
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for setting, given in self.settings().items():
+            value = self._numbers(setting, given)
+            self._check(setting, value)
+            object.__setattr__(self, setting, _frozen(value.tolist()))
+
+    def settings(self) -> dict[str, Any]:
+        """The settings that have a value."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {setting: value for setting, value in values.items() if value is not None}
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{setting}={_text(value)}" for setting, value in self.settings().items())
+        return f"{self.name}({settings})" if settings else self.name
+
+    def _numbers(self, setting: str, given: object) -> np.ndarray:
+        try:
+            value = np.asarray(given, dtype=float)
+        except (TypeError, ValueError, OverflowError):
+            raise PriorError(
+                f"In {self.name}, {setting} must be a number, a list of numbers or rows of equal length, "
+                f"not {quoted(given)}."
+            ) from None
+        if not (np.abs(value) < 1e200).all():
+            raise PriorError(f"In {self.name}, {setting} must be finite and below 1e200.")
+        return value
+
+    def _check(self, setting: str, value: np.ndarray) -> None:
+        if value.ndim or value < 1e-200:
+            raise PriorError(f"In {self.name}, {setting} must be one positive number, not {quoted(value)}.")
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_text, value))}]"
+    return repr(value).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Flat(Prior):
+    """Uniform over all values of a coefficient, or of sigma."""
+
+    name = "flat"
+
+
+@dataclass(frozen=True)
+class Gaussian(Prior):
+    """A mean and exactly one of `sd`, `variance`, `precision` and `covariance`.
+
+    Each is one number for all coefficients or a list with one for each. All but `sd` may be a full matrix.
+    """
+
+    mean: ArrayLike = 0.0
+    _: KW_ONLY
+    sd: ArrayLike | None = None
+    variance: ArrayLike | None = None
+    precision: ArrayLike | None = None
+    covariance: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        if sum(getattr(self, spread) is not None for spread in SPREADS) != 1:
+            raise PriorError(
+                f"{self.name} needs exactly one of sd=, variance=, precision= and covariance=, "
+                f"as in {self.name}(mean=0, sd=10)."
+            )
+        super().__post_init__()
+
+    @property
+    def spread(self) -> str:
+        """The name of the spread that was given."""
+        return next(spread for spread in SPREADS if getattr(self, spread) is not None)
+
+    def _check(self, setting: str, value: np.ndarray) -> None:
+        if value.ndim > (1 if setting in ("mean", "sd") else 2) or value.size == 0:
+            shapes = "a number or a list" if setting in ("mean", "sd") else "a number, a list or a matrix"
+            raise PriorError(f"In {self.name}, {setting} must be {shapes}.")
+        if setting == "mean" or value.ndim == 2:
+            return
+        # A precision of 0 is how MCMCregress spells a flat prior.
+        if (value < 0).any() or (setting != "precision" and (value == 0).any()):
+            raise PriorError(f"In {self.name}, {setting} must be positive, not {value.min():g}.")
+
+
+@dataclass(frozen=True)
+class Normal(Gaussian):
+    """A normal prior on coefficients that is independent of sigma2."""
+
+    name = "normal"
+
+
+@dataclass(frozen=True)
+class Conjugate(Gaussian):
+    """A normal prior on coefficients whose covariance is sigma2 times the one given."""
+
+    name = "conjugate"
+
+
+@dataclass(frozen=True)
+class Weak(Prior):
+    """Normal priors scaled to the data, as rstanarm's default is."""
+
+    name = "weak"
+
+
+@dataclass(frozen=True)
+class G(Prior):
+    """Zellner's g-prior on the slopes. `g` defaults to the number of observations."""
+
+    name = "g"
+    g: float | None = None
+
+
+@dataclass(frozen=True)
+class Shrinkage(Prior):
+    """A prior on the slopes whose strength is learned from the data."""
+
+
+@dataclass(frozen=True)
+class Ridge(Shrinkage):
+    """Normal slopes with one learned scale."""
+
+    name = "ridge"
+
+
+@dataclass(frozen=True)
+class Lasso(Shrinkage):
+    """Park and Casella's Bayesian lasso."""
+
+    name = "lasso"
+
+
+@dataclass(frozen=True)
+class Horseshoe(Shrinkage):
+    """Carvalho, Polson and Scott's horseshoe."""
+
+    name = "horseshoe"
+
+
+@dataclass(frozen=True)
+class Jeffreys(Prior):
+    """p(sigma2) proportional to 1 / sigma2."""
+
+    name = "jeffreys"
+
+
+@dataclass(frozen=True, kw_only=True)
+class InverseGamma(Prior):
+    """IG(shape, scale) on sigma2, or IG(alpha0 / 2, delta0 / 2)."""
+
+    name = "inverse_gamma"
+    shape: float | None = None
+    scale: float | None = None
+    alpha0: float | None = None
+    delta0: float | None = None
+
+    def __post_init__(self) -> None:
+        if set(self.settings()) not in ({"shape", "scale"}, {"alpha0", "delta0"}):
+            raise PriorError(
+                "inverse_gamma needs shape= and scale=, or alpha0= and delta0= for IG(alpha0/2, delta0/2)."
+            )
+        super().__post_init__()
+
+    @property
+    def shape_and_scale(self) -> tuple[float, float]:
+        """The same two numbers whichever way they were given."""
+        first, second = self.settings().values()
+        return (first, second) if self.alpha0 is None else (first / 2, second / 2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exponential(Prior):
+    """An exponential prior on sigma."""
+
+    name = "exponential"
+    rate: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class HalfNormal(Prior):
+    """A half-normal prior on sigma."""
+
+    name = "half_normal"
+    scale: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class HalfCauchy(Prior):
+    """A half-Cauchy prior on sigma."""
+
+    name = "half_cauchy"
+    scale: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class HalfT(Prior):
+    """A half-Student-t prior on sigma."""
+
+    name = "half_t"
+    df: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class StudentT(Prior):
+    """Student-t errors with `df` degrees of freedom.
+
+    Without `df` they are estimated as `nu`, under a Gamma(shape, rate) prior cut off below 1.
+    """
+
+    name = "t"
+    df: float | None = None
+    _: KW_ONLY
+    shape: float | None = None
+    rate: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.df is not None and len(self.settings()) > 1:
+            raise PriorError("t takes fixed degrees of freedom, or shape= and rate= of their prior, not both.")
+        super().__post_init__()
+
+    @property
+    def shape_and_rate(self) -> tuple[float, float]:
+        """The Gamma prior on `nu`."""
+        return self.shape or 2.0, self.rate or 0.1
+
+
+@dataclass(frozen=True)
+class Uniform(Prior):
+    """Every model is equally likely."""
+
+    name = "uniform"
+
+
+@dataclass(frozen=True)
+class Binomial(Prior):
+    """Each term is in the model with probability `p`."""
+
+    name = "binomial"
+    p: float
+
+    def _check(self, setting: str, value: np.ndarray) -> None:
+        if value.ndim or not 0 < value < 1:
+            raise PriorError(f"In binomial, p must lie between 0 and 1, not {quoted(value)}.")
+
+
+@dataclass(frozen=True)
+class BetaBinomial(Prior):
+    """Each term is in the model with a probability that has a Beta(a, b) prior."""
+
+    name = "beta_binomial"
+    a: float = 1.0
+    b: float = 1.0
+
+
+COEFFICIENT_PRIORS = (Flat, Normal, Conjugate, Weak, G, Ridge, Lasso, Horseshoe)
+NOISE_PRIORS = (Jeffreys, InverseGamma, Flat, Exponential, HalfNormal, HalfCauchy, HalfT)
+MODEL_PRIORS = (Uniform, Binomial, BetaBinomial)
