@@ -1,10 +1,13 @@
 """The frozen description of a run, which every interface builds and the engine carries out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 
+import numpy as np
+
 from linbayes.core import limits
+from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.priors import Prior, StudentT
 from linbayes.core.reading import Reading
@@ -12,6 +15,8 @@ from linbayes.core.wording import quoted, suggestion
 
 SAMPLERS = ("auto", "exact", "gibbs", "metropolis")
 PROPOSALS = ("hessian", "identity")
+DEFAULT_LEVEL = 0.95
+QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 OTHERS = "*"
 """The target of a prior that covers every coefficient without one of its own."""
 
@@ -33,6 +38,8 @@ class Sampling:
         require_choice("sampler", self.sampler, SAMPLERS)
         if self.proposal is not None:
             require_choice("proposal", self.proposal, PROPOSALS)
+            if self.sampler == "gibbs":
+                raise LinbayesError("The Gibbs sampler has no proposal. Leave it out, or choose metropolis.")
         for option, least in ("iterations", 1), ("burn_in", 0), ("thin", 1), ("chains", 1), ("seed", 0):
             if (value := getattr(self, option)) is not None:
                 object.__setattr__(self, option, whole_number(option, value, least))
@@ -67,7 +74,7 @@ class Request:
     weights: str | None = None
     counts: str | None = None
     reading: Reading = Reading()
-    sampling: Sampling = Sampling()
+    sampling: Sampling = field(default_factory=Sampling)
 
 
 def require_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
@@ -90,3 +97,8 @@ def checked_level(level: float) -> float:
     if not isinstance(level, Real) or not 0 < level < 1:
         raise LinbayesError(f"level must lie between 0 and 1, as 0.95 does, not {quoted(level)}.")
     return float(level)
+
+
+def probabilities_for(level: float) -> FloatArray:
+    """Those of the standard quantiles, and then of the ends of the equal-tail interval."""
+    return np.array([*QUANTILES, (1 - level) / 2, (1 + level) / 2])
