@@ -3,6 +3,8 @@
 from linbayes.core.errors import LimitError
 
 EXPRESSION_CHARACTERS = 200_000
+PRIOR_CHARACTERS = 5_000_000
+"""Room for a full covariance matrix of some 450 coefficients."""
 EXPRESSION_NESTING = 60
 DESIGN_COLUMNS = 10_000
 POLY_DEGREE = 25

@@ -1,0 +1,230 @@
+"""A formula as a response, terms and offsets, by the rules of Wilkinson and Rogers (1973) as R has them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from linbayes.core import limits
+from linbayes.core.errors import FormulaError, LimitError
+from linbayes.core.wording import quoted
+from linbayes.language.arithmetic import match_arguments
+from linbayes.language.parser import parse
+from linbayes.language.tokens import spelled
+from linbayes.language.tree import Call, Chain, Dot, Name, Node, Number, Span, Unary, bare, walk
+
+# Terms in order and without repeats. Each is a set of variables, held as the bits of an integer.
+_Terms = dict[int, None]
+_MOST_PRODUCTS = 300 * limits.DESIGN_COLUMNS
+_TERM_OPERATORS = ("+", "-", "*", "/", ":", "%in%")
+_EXAMPLE = 'A formula has the response, one ~ and the covariates, as in "y ~ x + z".'
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula with its operators worked out."""
+
+    response: Node
+    variables: tuple[Node, ...]
+    """The columns and expressions that stand on the right, removed ones too, in order of first mention."""
+    terms: tuple[tuple[int, ...], ...]
+    """For each term, in R's order, the variables that it multiplies."""
+    has_intercept: bool
+    offsets: tuple[Node, ...]
+    dot: tuple[str, ...]
+    """The columns that `.` stands for, if it is there."""
+    unnamed: frozenset[int]
+    """The variables that only `.` brought in."""
+
+
+def parse_formula(text: str, columns: Iterable[str] = ()) -> Formula:
+    """Expand a formula. `.` stands for those of `columns` that the response does not use."""
+    if isinstance(text, str) and text.lstrip()[:1] in ("", "~"):
+        raise FormulaError(f"The formula {quoted(text)} has no response. {_EXAMPLE}")
+    tree = parse(text)
+    if not isinstance(tree, Chain) or tree.operators != ("~",):
+        raise tree.span.error(_EXAMPLE)
+    response, right = tree.operands
+    expansion = _Expansion(response, columns)
+    terms = sorted(expansion.terms(right, True), key=int.bit_count)
+    place = expansion.variables.get(bare(response))
+    if place is not None and 1 << place in terms:
+        raise right.span.error(f"The response {quoted(response.brief)} cannot be a covariate too.")
+    return Formula(
+        response,
+        tuple(expansion.variables),
+        tuple(map(_members, terms)),
+        expansion.has_intercept,
+        tuple(expansion.offsets),
+        expansion.dot or (),
+        frozenset(range(len(expansion.variables))) - expansion.named,
+    )
+
+
+def _members(term: int) -> tuple[int, ...]:
+    members = []
+    while term:
+        members.append(term.bit_length() - 1)
+        term ^= 1 << members[-1]
+    return tuple(members[::-1])
+
+
+class _Expansion:
+    def __init__(self, response: Node, columns: Iterable[str]) -> None:
+        self.response = response
+        self.columns = columns
+        self.variables: dict[Node, int] = {}
+        self.named: set[int] = set()
+        self.offsets: dict[Node, None] = {}
+        self.has_intercept = True
+        self.dot: tuple[str, ...] | None = None
+        self.dot_terms: _Terms = {}
+        self.work = 0
+
+    def terms(self, node: Node, adding: bool) -> _Terms:
+        """The terms of a node. `adding` is false under a minus, where 1 removes the intercept."""
+        match node:
+            case Name():
+                pass
+            case Dot():
+                return self._dot()
+            case Number(value=value) if value in (0, 1):
+                self.has_intercept = bool(value) == adding
+                return {}
+            case Number():
+                raise node.span.error(
+                    f"The number {node.brief} cannot be a term. Arithmetic goes inside I(), as in I(x - 2); "
+                    "a column named by a number goes in backticks."
+                )
+            case Call(function="("):
+                return self.terms(node.arguments[0], adding)
+            case Call(function="offset"):
+                offset = match_arguments(node, ("x",), 1)["x"]
+                if not adding:
+                    raise node.span.error(f"An offset is always added. Write + offset(-({offset.brief})).")
+                self.offsets[offset] = None
+                return {}
+            case Unary(operator="+"):
+                return self.terms(node.operand, adding)
+            case Unary(operator="-"):
+                self.terms(node.operand, not adding)
+                return {}
+            case Chain(operators=("+" | "-", *_)):
+                return self._sum(node, adding)
+            case Chain(operators=("^",)):
+                return self._power(node, adding)
+            case Chain(operators=("|", *_)):
+                raise node.span.error(
+                    "Random effects such as (1 | g) are not supported. Add factor(g) for a fixed effect of "
+                    "each group; a logical 'or' goes inside I()."
+                )
+            case Chain() if all(operator in _TERM_OPERATORS for operator in node.operators):
+                return self._product(node, adding)
+            case Chain() | Unary() if _swallows_terms(node):
+                raise node.span.error(
+                    "This would all be read as one condition. Put the condition inside I(), as in I(x > 3)."
+                )
+        place = self._place(node)
+        self.named.add(place)
+        return {1 << place: None}
+
+    def _place(self, variable: Node) -> int:
+        return self.variables.setdefault(variable, len(self.variables))
+
+    def _dot(self) -> _Terms:
+        if self.dot is None:
+            used = {node.name for node in walk(self.response) if isinstance(node, Name)}
+            self.dot = tuple(dict.fromkeys(name for name in self.columns if name not in used))
+            limits.require_within(len(self.dot), limits.DESIGN_COLUMNS, "The number of columns in '.'")
+            for name in self.dot:
+                text = spelled(name)
+                self.dot_terms[1 << self._place(Name(Span(text, 0, len(text)), name))] = None
+        self._spend(len(self.dot_terms))
+        return dict(self.dot_terms)
+
+    def _sum(self, node: Chain, adding: bool) -> _Terms:
+        terms = self.terms(node.operands[0], adding)
+        for operator, operand in node.rest():
+            if operator == "+":
+                terms.update(self.terms(operand, adding))
+                _require_few(terms)
+            else:
+                for term in self.terms(operand, not adding):
+                    terms.pop(term, None)
+        return terms
+
+    def _product(self, node: Chain, adding: bool) -> _Terms:
+        left = self._factor(node.operands[0], node, adding)
+        for operator, operand in node.rest():
+            right = self._factor(operand, node, adding)
+            if operator in (":", "*") and operand == node.operands[0] and len(right) == 1:
+                raise _not_arithmetic(node, f"{operand.brief}^2")
+            if operator == ":":
+                left = self._cross(left, right)
+            elif operator == "*":
+                left = left | right | self._cross(left, right)
+            elif operator == "/":
+                left = left | self._cross([reduce(or_, left)], right)
+            else:
+                left = self._cross(left, [reduce(or_, right)])
+            self._spend(len(left))
+            _require_few(left)
+        return left
+
+    def _power(self, node: Chain, adding: bool) -> _Terms:
+        base, exponent = node.operands[0], bare(node.operands[1])
+        terms = single = self._factor(base, node, adding)
+        is_order = isinstance(exponent, Number) and exponent.value >= 1 and exponent.value.is_integer()
+        if not is_order or (len(single) == 1 and not any(isinstance(part, Dot) for part in walk(base))):
+            raise _not_arithmetic(node, node.brief)
+        assert isinstance(exponent, Number)
+        for _ in range(min(int(exponent.value), len(single)) - 1):
+            terms = self._cross(single, terms)
+        return terms
+
+    def _factor(self, operand: Node, whole: Chain, adding: bool) -> _Terms:
+        """The terms of one side of an interaction."""
+        inner = bare(operand)
+        if any(isinstance(part, Call) and part.function == "offset" for part in walk(inner)):
+            raise operand.span.error("An offset cannot be part of an interaction. Add it by itself.")
+        is_value = isinstance(inner, Number) or (isinstance(inner, Call) and inner.function == "c")
+        terms = {} if is_value else self.terms(inner, adding)
+        if not terms:
+            raise _not_arithmetic(whole, whole.brief)
+        return terms
+
+    def _cross(self, left: _Terms | Sequence[int], right: _Terms | Sequence[int]) -> _Terms:
+        terms: _Terms = {}
+        for first in left:
+            self._spend(len(right))
+            terms.update(dict.fromkeys([first | second for second in right]))
+            _require_few(terms)
+        return terms
+
+    def _spend(self, products: int) -> None:
+        # Products of many variables cost more, and repeats would let a short formula run for minutes.
+        self.work += products * (1 + len(self.variables) // 200)
+        if self.work > _MOST_PRODUCTS:
+            raise LimitError("The formula has too many products of terms to work out. Use fewer interactions.")
+
+
+def _swallows_terms(node: Node) -> bool:
+    """Whether a condition without parentheses took in its neighbours, as in `y ~ a + x > 3`."""
+    return any(
+        isinstance(child, Chain) and (child.operators[0] in ("+", "-") or _swallows_terms(child))
+        for child in node.children
+    ) and not node.span.source[: node.span.start].rstrip().endswith("(")
+
+
+def _not_arithmetic(node: Node, meant: str) -> FormulaError:
+    return node.span.error(
+        f"In a formula, {node.brief} is not arithmetic: the operators there combine terms. Write I({meant})."
+    )
+
+
+def _require_few(terms: _Terms) -> None:
+    if len(terms) > limits.DESIGN_COLUMNS:
+        raise LimitError(
+            f"The formula has more than {limits.DESIGN_COLUMNS:,} terms, which is the limit on design "
+            "columns. Use fewer columns or a lower order of interaction."
+        )

@@ -1,0 +1,172 @@
+"""Derived quantities: expressions in the parameters, such as `exp(NatTeam) - 1` or `Age > 0`."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linbayes.core import limits
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import FormulaError
+from linbayes.core.wording import quoted, suggestion
+from linbayes.language.arithmetic import (
+    BINARY,
+    FUNCTIONS,
+    UNARY,
+    apply_chain,
+    function_arguments,
+    unknown_function,
+)
+from linbayes.language.names import NameFinder, resolve_name
+from linbayes.language.parser import COMPARISONS, parse
+from linbayes.language.tree import Call, Chain, Name, Node, Number, Unary, bare, walk
+
+__all__ = ["Linear", "Quantity", "constant_value", "parse_quantity", "resolve_name"]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The sum of the named parameters times their weights, plus the constant."""
+
+    weights: dict[str, float]
+    constant: float
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A function of the parameters."""
+
+    text: str
+    is_condition: bool
+    linear: Linear | None
+    """The quantity if it is linear; for one inequality between linear sides, what it says is above 0."""
+    names: tuple[str, ...]
+    """The parameters that `evaluate` looks up."""
+    tree: Node
+
+    def evaluate(self, lookup: Callable[[str], FloatArray]) -> FloatArray:
+        """Its value at each draw, given the draws of a parameter by name. A condition gives 0 or 1."""
+        draws = {name: lookup(name) for name in self.names}
+        with np.errstate(all="ignore"):
+            value = _value(self.tree, draws)
+        return value + np.zeros(np.shape(next(iter(draws.values()), 0.0)))
+
+
+def parse_quantity(text: str, names: Sequence[str], zeros: Collection[str] = ()) -> Quantity:
+    """Read a quantity in the parameters `names`. `zeros` are reference levels, which equal 0."""
+    if not isinstance(text, str):
+        raise FormulaError(f"A derived quantity must be text, not {quoted(text)}.")
+    limits.require_within(len(text), limits.EXPRESSION_CHARACTERS, "The number of characters in the quantity")
+    # A dict, for its order and its quick look-up.
+    known = dict.fromkeys([*names, *zeros, *(["sigma"] if "sigma2" in names else [])])
+    tree = _checked(parse(text, NameFinder(text, known)), set(names), known)
+    used = tuple(dict.fromkeys(node.name for node in walk(tree) if isinstance(node, Name)))
+    operator = _outer_operator(tree)
+    is_condition = operator in (*COMPARISONS, "&", "|", "!")
+    with np.errstate(all="ignore"):
+        linear = _inequality(tree) if is_condition else _linear(tree)
+    if linear is not None:
+        linear = Linear({name: weight for name, weight in linear.weights.items() if weight}, linear.constant)
+        finite = all(map(math.isfinite, [linear.constant, *linear.weights.values()]))
+        if not finite or (is_condition and not linear.weights):
+            linear = None
+    # A constant still needs some parameter, to take the shape of its draws.
+    return Quantity(text.strip(), is_condition, linear, used or tuple(names[:1]), tree)
+
+
+def constant_value(node: Node) -> float:
+    """The value of arithmetic on plain numbers, such as 10/3."""
+    if isinstance(node, Number):
+        return node.value
+    if name := next((part for part in walk(node) if isinstance(part, Name) and part.name != "pi"), None):
+        raise name.span.error(f"A number should stand here, not {quoted(name.brief)}.")
+    with np.errstate(all="ignore"):
+        return float(_value(_checked(node, (), ()), {}))
+
+
+def _checked(node: Node, names: Collection[str], known: Collection[str]) -> Node:
+    """The tree with only parameters for names and with arguments in order, or an error."""
+    span = node.span
+    match node:
+        case Number():
+            return node
+        case Name(name=name):
+            if name in names:
+                return node
+            if name == "sigma" and "sigma2" in names:
+                return Call(span, "sqrt", (Name(span, "sigma2"),))
+            if name in known or name == "pi":
+                return Number(span, 0.0 if name in known else math.pi)
+            raise span.error(f"There is no parameter {quoted(name)}. {suggestion(name, known)}")
+        case Unary():
+            return Unary(span, node.operator, _checked(node.operand, names, known))
+        case Chain() if all(operator in BINARY for operator in node.operators):
+            return Chain(span, node.operators, tuple(_checked(part, names, known) for part in node.operands))
+        case Call(function="("):
+            return _checked(bare(node), names, known)
+        case Call(function=function) if function in FUNCTIONS:
+            return Call(span, function, tuple(_checked(a, names, known) for a in function_arguments(node)))
+        case Call(function=function) if not known or function not in ("I", "scale", "poly", "factor", "C"):
+            raise unknown_function(node, FUNCTIONS)
+    if not known:
+        raise span.error(f"A number should stand here, not {quoted(node.brief)}.")
+    raise span.error(f"There is no parameter {quoted(node.brief)}. {suggestion(node.brief, known)}")
+
+
+def _value(node: Node, draws: dict[str, FloatArray]) -> Any:
+    match node:
+        case Number():
+            return np.float64(node.value)
+        case Name():
+            return draws[node.name]
+        case Unary():
+            return UNARY[node.operator](_value(node.operand, draws))
+        case Chain():
+            return apply_chain(node.operators, (_value(operand, draws) for operand in node.operands))
+    assert isinstance(node, Call)
+    return FUNCTIONS[node.function][0](*(_value(argument, draws) for argument in node.arguments))
+
+
+def _outer_operator(node: Node) -> str | None:
+    if isinstance(node, Chain):
+        return node.operators[0]
+    return node.operator if isinstance(node, Unary) else None
+
+
+def _inequality(node: Node) -> Linear | None:
+    if not isinstance(node, Chain) or node.operators not in (("<",), ("<=",), (">",), (">=",)):
+        return None
+    sides = node.operands if node.operators[0][0] == ">" else node.operands[::-1]
+    return _linear(Chain(node.span, ("-",), sides))
+
+
+def _linear(node: Node) -> Linear | None:
+    if isinstance(node, Name):
+        return Linear({node.name: 1.0}, 0.0)
+    parts = [part for child in node.children if (part := _linear(child)) is not None]
+    if len(parts) < len(node.children):
+        return None
+    varying = [index for index, part in enumerate(parts) if part.weights]
+    if not varying:
+        return Linear({}, float(_value(node, {})))
+    operator = _outer_operator(node)
+    if operator in ("+", "-"):
+        signs = ("+", *node.operators) if isinstance(node, Chain) else (operator,)
+        return _combination([1.0 if sign == "+" else -1.0 for sign in signs], parts)
+    if isinstance(node, Chain) and operator in ("*", "/") and len(varying) == 1:
+        if ("*", *node.operators)[varying[0]] == "*":
+            factors = (1.0 if part.weights else part.constant for part in parts)
+            return _combination([float(apply_chain(node.operators, factors))], [parts[varying[0]]])
+    return None
+
+
+def _combination(multiples: list[float], parts: list[Linear]) -> Linear:
+    weights: dict[str, float] = {}
+    constant = 0.0
+    for multiple, part in zip(multiples, parts, strict=True):
+        constant += multiple * part.constant
+        for name, weight in part.weights.items():
+            weights[name] = weights.get(name, 0.0) + multiple * weight
+    return Linear(weights, constant)
