@@ -205,7 +205,9 @@ class _Expansion:
         # Products of many variables cost more, and repeats would let a short formula run for minutes.
         self.work += products * (1 + len(self.variables) // 200)
         if self.work > _MOST_PRODUCTS:
-            raise LimitError("The formula has too many products of terms to work out. Use fewer interactions.")
+            raise LimitError(
+                "The formula has too many products of terms to work out. Use fewer interactions."
+            )
 
 
 def _swallows_terms(node: Node) -> bool:

@@ -86,7 +86,9 @@ def _parse(text: str, family: str) -> Prior:
         call = Call(tree.span, tree.name, ()) if isinstance(tree, Name) else tree
         if not isinstance(call, Call) or call.function in ("(", "c"):
             choices = listed(_names(family), last="or")
-            raise tree.span.error(f"This should be one {family}, with any settings in parentheses: {choices}.")
+            raise tree.span.error(
+                f"This should be one {family}, with any settings in parentheses: {choices}."
+            )
         return _build(_find(call.function, family), call)
     except FormulaError as error:
         raise PriorError(str(error)) from None
@@ -97,7 +99,9 @@ def _names(family: str) -> list[str]:
 
 
 def _find(name: str, family: str) -> type[Prior]:
-    homes = {home: kind for home, kinds in _FAMILIES.items() for kind in kinds if _key(kind.name) == _key(name)}
+    homes = {
+        home: kind for home, kinds in _FAMILIES.items() for kind in kinds if _key(kind.name) == _key(name)
+    }
     if family in homes:
         return homes[family]
     if homes:

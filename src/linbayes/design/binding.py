@@ -1,0 +1,257 @@
+"""From a tree to steps: every name, function and type is checked before any row is read."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from linbayes.core.wording import quoted, suggestion
+from linbayes.design.labels import named_number, value_names
+from linbayes.design.steps import SUMMARIES, Step
+from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
+from linbayes.language.parser import COMPARISONS
+from linbayes.language.quantities import constant_value
+from linbayes.language.tree import Call, Chain, Dot, Name, Node, Number, Text, Unary, bare
+from linbayes.tables.batch import ColumnInfo, Kind
+
+Columns = Mapping[str, ColumnInfo]
+
+FACTOR_FUNCTIONS = ("factor", "C", "as.factor", "relevel")
+TEXT_FUNCTIONS = {"tolower": str.lower, "toupper": str.upper, "trimws": str.strip}
+_CONSTANTS: dict[str, tuple[Kind, float]] = {
+    **dict.fromkeys(("TRUE", "True", "true", "T"), ("boolean", 1.0)),
+    **dict.fromkeys(("FALSE", "False", "false", "F"), ("boolean", 0.0)),
+    "NA": ("number", math.nan),
+    "pi": ("number", math.pi),
+}
+_SETTINGS = ("reference", "ref", "levels", "raw", "center", "scale", "degree", "na.rm", "match_case")
+_OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.Date", "scale", "poly", "offset")
+_ADVICE = {
+    ("poly", "offset", *FACTOR_FUNCTIONS): "{}() can stand only by itself among a formula's covariates.",
+    ("c",): 'A list can stand only after %in%, as in x %in% c("a", "b").',
+    ("cbind",): "A formula has one response, and its covariates are joined with +.",
+    ("Q",): "Put a name with spaces or signs in backticks, as in `Body Mass`.",
+    ("center", "standardize"): "Write scale(x) to standardize x, or scale(x, scale=FALSE) to centre it.",
+    ("median", "quantile", "rank"): "{}() is not supported, as it needs all rows at once. Type its value.",
+    ("s", "te", "bs", "ns", "cr"): "Splines are not supported. poly(x, 3) gives a smooth curve.",
+    ("lag", "diff", "cumsum"): "{}() is not supported, as rows are read apart. Add the column to the data.",
+    ("where",): "Write ifelse(condition, yes, no).",
+    ("isnan", "isna", "isnull"): "Write is.na(x).",
+    ("power", "pow", "square"): "Write a power as I(x^2).",
+    ("ordered", "as.ordered", "as.character"): "Write factor(x).",
+}
+
+
+def columns_in(nodes: Iterable[Node], names: Collection[str], title: str) -> list[str]:
+    """The columns that the trees name, which must be among `names`."""
+    found: dict[str, None] = {}
+    waiting = list(nodes)[::-1]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, Name):
+            if node.name in names:
+                found[node.name] = None
+            elif node.name not in _CONSTANTS:
+                raise node.span.error(
+                    f"There is no column {quoted(node.name)} in {title}. {_advice(node, names)}"
+                )
+        elif isinstance(node, Call):
+            waiting += [value for keyword, value in node.keywords if keyword not in _SETTINGS][::-1]
+            waiting += node.arguments[: 1 if node.function in FACTOR_FUNCTIONS else None][::-1]
+        else:
+            waiting += node.children[::-1]
+    return list(found)
+
+
+def _advice(node: Name, names: Collection[str]) -> str:
+    source, start, end = node.span
+    for name in names:
+        offset = name.find(node.name)
+        if offset >= 0 and source.startswith(name, max(0, start - offset)):
+            return f"Put the name {quoted(name)} in backticks."
+    if source[:start].rstrip().endswith(("==", "!=")) and source[end - 1] != "`":
+        return f'If it is a value, put it in quotes: "{node.brief}".'
+    return suggestion(node.name, names)
+
+
+def bind(node: Node, columns: Columns) -> Step:
+    """The steps that work out an expression."""
+    match node:
+        case Name(name=name):
+            if name in columns:
+                return Step("column", columns[name].kind, node, (), name)
+            if name not in _CONSTANTS:
+                raise node.span.error(f"A value should stand here, not {quoted(name)}.")
+            return Step("constant", _CONSTANTS[name][0], node, (), _CONSTANTS[name][1])
+        case Number():
+            return Step("constant", "number", node, (), node.value)
+        case Text():
+            return Step("constant", "text", node, (), node.value)
+        case Unary(operator=operator):
+            operand = bind_number(node.operand, columns)
+            return Step("unary", "boolean" if operator == "!" else "number", node, (operand,), operator)
+        case Chain():
+            return _chain(node, columns)
+        case Call():
+            return _call(node, columns)
+    assert isinstance(node, Dot)
+    raise node.span.error("'.' stands for all other columns only among a formula's terms.")
+
+
+def bind_number(node: Node, columns: Columns) -> Step:
+    """Like `bind`, where text will not do."""
+    step = bind(node, columns)
+    if step.kind == "text":
+        advice = "A column's name goes in backticks." if step.operation == "constant" else ""
+        raise node.span.error(f"Numbers are needed here, but {quoted(step.title)} is text. {advice}".strip())
+    return step
+
+
+def bind_condition(node: Node, columns: Columns) -> Step:
+    """Like `bind`, for what must be true or false."""
+    step = bind(node, columns)
+    if step.kind != "boolean":
+        example = f"{node.brief} == " + ('"a"' if step.kind == "text" else "1")
+        raise node.span.error(f"A condition is needed here, such as {example}.")
+    return step
+
+
+def literal(node: Node) -> bool | float | str:
+    """The value of a setting such as TRUE, 3 or "North"."""
+    node = bare(node)
+    if isinstance(node, Text):
+        return node.value
+    if isinstance(node, Name):
+        kind, value = _CONSTANTS.get(node.name, ("text", 0))
+        return bool(value) if kind == "boolean" else node.name
+    return constant_value(node)
+
+
+def flag(node: Node | None) -> bool:
+    """The value of a setting that is TRUE or FALSE, and FALSE if it is not given."""
+    if node is not None and (value := literal(node)) != 0:
+        if value != 1:
+            raise node.span.error("This setting must be TRUE or FALSE.")
+        return True
+    return False
+
+
+def list_items(node: Node) -> list[Node]:
+    """The items of c(...), [...] or a single value. A range such as 1:5 gives each of its numbers."""
+    node = bare(node)
+    if isinstance(node, Call) and node.function == "c" and not node.keywords:
+        return [item for argument in node.arguments for item in list_items(argument)]
+    if isinstance(node, Chain) and node.operators == (":",):
+        low, high = map(constant_value, node.operands)
+        if not (low.is_integer() and high.is_integer() and 0 <= high - low < 1000):
+            raise node.span.error("A range runs up through at most 1,000 whole numbers, as 1:5 does.")
+        return [Number(node.span, low + offset) for offset in range(int(high - low) + 1)]
+    return [node]
+
+
+def info_of(step: Step, columns: Columns) -> ColumnInfo:
+    """What the source says about a step's values, if they are a column's."""
+    return columns[step.setting] if step.operation == "column" else ColumnInfo(step.kind)
+
+
+def _chain(node: Chain, columns: Columns) -> Step:
+    operators = node.operators
+    if operators == ("%in%",):
+        subject = bind(node.operands[0], columns)
+        items = [_comparable(bind(item, columns), subject, columns) for item in list_items(node.operands[1])]
+        if varying := next((item for item in items if item.columns()), None):
+            raise varying.node.span.error("The list after %in% holds plain numbers, or text in quotes.")
+        return Step("in", "boolean", node, (subject, *items))
+    if operators[0] in COMPARISONS:
+        sides = [bind(operand, columns) for operand in node.operands]
+        subject = next((side for side in sides if side.operation != "constant"), sides[0])
+        operands = tuple(_comparable(side, subject, columns) for side in sides)
+        if subject.kind == "text":
+            return Step(
+                "collate", "boolean", node, operands, (operators, info_of(subject, columns).level_order)
+            )
+        return Step("chain", "boolean", node, operands, operators)
+    if stray := next((operator for operator in operators if operator in (":", "~", "%in%")), None):
+        raise node.span.error(f"'{stray}' has no meaning here. Multiply with *, and group with parentheses.")
+    operands = tuple(bind_number(operand, columns) for operand in node.operands)
+    return Step("chain", "boolean" if operators[0] in "&|" else "number", node, operands, operators)
+
+
+def _comparable(side: Step, subject: Step, columns: Columns) -> Step:
+    """One side of a comparison, with a date or a value label in quotes turned into what it stands for."""
+    info = info_of(subject, columns)
+    if side.operation == "constant" and side.kind == "text":
+        if subject.kind == "text":
+            codes = {label: code for code, label in value_names(info).items()}
+            return replace(side, setting=codes.get(side.setting, side.setting))
+        if (value := named_number(side.setting, info)) is not None:
+            return Step("constant", subject.kind, side.node, (), value)
+        if subject.kind == "date":
+            raise side.node.span.error('Write a date as "2024-03-31".')
+        labels = info.value_labels.values()
+        holds = "TRUE or FALSE" if subject.kind == "boolean" else "numbers"
+        advice = suggestion(side.setting, labels) if labels else ""
+        raise side.node.span.error(f"{quoted(subject.title)} holds {holds}, not this text. {advice}".strip())
+    if side.operation == "constant" and math.isnan(side.setting):
+        raise side.node.span.error("Nothing compares with NA. Test for a missing value with is.na(x).")
+    if (side.kind == "text") != (subject.kind == "text"):
+        text, other = (side, subject) if side.kind == "text" else (subject, side)
+        raise side.node.span.error(
+            f"{quoted(text.title)} is text, so it cannot be compared with {other.title}. Text goes in quotes."
+        )
+    if subject.kind == "date" and side.kind == "number" and not side.columns():
+        raise side.node.span.error('Compare a date with one in quotes, such as "2024-03-31".')
+    return side
+
+
+def _call(node: Call, columns: Columns) -> Step:
+    function = node.function
+    if function in ("(", "I"):
+        return bind(match_arguments(node, ("x",), 1)["x"], columns)
+    if function in FUNCTIONS:
+        operands = tuple(bind_number(argument, columns) for argument in function_arguments(node))
+        return Step("function", "number", node, operands, function)
+    if function in SUMMARIES:
+        operand = bind_number(match_arguments(node, ("x", "na.rm"), 1)["x"], columns)
+        if len(node.arguments) > 1:
+            raise node.span.error(f"{function}() sums up one column. pmin() and pmax() compare row by row.")
+        is_date = operand.kind == "date" and function in ("mean", "min", "max")
+        return Step(function, "date" if is_date else "number", node, (operand,))
+    if function == "scale":
+        given = match_arguments(node, ("x", "center", "scale"), 1)
+        options = [literal(given[name]) if name in given else True for name in ("center", "scale")]
+        if any(isinstance(option, str) or not math.isfinite(option) for option in options):
+            raise node.span.error("center= and scale= must each be TRUE, FALSE or a number.")
+        return Step("scale", "number", node, (bind_number(given["x"], columns),), tuple(options))
+    if function == "ifelse":
+        return _ifelse(node, columns)
+    if function in ("is.na", "as.numeric", "as.Date", *TEXT_FUNCTIONS):
+        return _conversion(node, match_arguments(node, ("x",), 1)["x"], columns)
+    for functions, advice in _ADVICE.items():
+        if function in functions:
+            raise node.span.error(advice.format(function))
+    raise unknown_function(node, [*FUNCTIONS, *FACTOR_FUNCTIONS, *_OTHERS, *SUMMARIES, *TEXT_FUNCTIONS])
+
+
+def _ifelse(node: Call, columns: Columns) -> Step:
+    test, *given = match_arguments(node, ("test", "yes", "no"), 3).values()
+    branches = [bind(branch, columns) for branch in given]
+    kinds = {branch.kind for branch in branches if branch.operation != "constant" or branch.text != "NA"}
+    if "text" in kinds and len(kinds) > 1:
+        raise node.span.error("The two outcomes of ifelse() must both be text or both be numbers.")
+    kind = kinds.pop() if len(kinds) == 1 else "number"
+    return Step("ifelse", kind, node, (bind_number(test, columns), *branches))
+
+
+def _conversion(node: Call, argument: Node, columns: Columns) -> Step:
+    if node.function == "as.numeric":
+        return Step("unary", "number", node, (bind_number(argument, columns),), "+")
+    operand = bind(argument, columns)
+    if node.function == "is.na":
+        return Step("is.na", "boolean", node, (operand,))
+    if node.function == "as.Date":
+        if operand.kind != "date" and (operand.operation, operand.kind) != ("constant", "text"):
+            raise node.span.error('as.Date() takes a date in quotes, such as "2024-03-31".')
+        return _comparable(operand, Step("constant", "date", node), columns)
+    if operand.kind != "text":
+        raise argument.span.error(f"{node.function}() needs text, which {quoted(operand.title)} is not.")
+    return Step("relabel", "text", node, (operand,), node.function)

@@ -1,0 +1,65 @@
+"""Columns and expressions on the rows of a subset, without a formula: what `describe` reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbayes.design.binding import Columns, bind, bind_condition, columns_in, info_of
+from linbayes.design.frame import Frame, reading
+from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.steps import Constants, Step
+from linbayes.design.survey import learn, learn_subset
+from linbayes.language.parser import parse
+from linbayes.language.tree import Name, Span
+from linbayes.tables.batch import Batch, ColumnInfo, Scan, Selection, Table, Values
+
+
+@dataclass(frozen=True)
+class Expressions:
+    """Some expressions with their constants learned. It can be pickled, and used on several threads."""
+
+    names: tuple[str, ...]
+    """Each as typed; a column by its plain name."""
+    infos: tuple[ColumnInfo, ...]
+    steps: tuple[Step, ...]
+    columns: Columns
+    sieve: Sieve
+    constants: Constants
+
+    def evaluate(self, batch: Batch) -> tuple[list[Values], Tally]:
+        """The values in the rows that meet the subset, missing ones included. Never write to them.
+
+        A column comes as it is. An expression that is infinite or undefined in some row is an error.
+        """
+        with reading(batch):
+            frame, tally = self.sieve.apply(Frame(batch, self.columns, self.constants))
+            return [_values(frame, step) for step in self.steps], tally
+
+
+def _values(frame: Frame, step: Step) -> Values:
+    if step.kind == "text":
+        return frame.labels(step)
+    values = frame.numbers(step)
+    if step.operation != "column":
+        absent = frame.absent(step)
+        frame.require_finite(step, np.where(absent, 0.0, values))
+        values = np.where(absent, np.nan, values)
+    return values
+
+
+def learn_expressions(
+    texts: Sequence[str], table: Table, scan: Scan, subset: str | None = None
+) -> tuple[Expressions, Selection]:
+    """Each text is a column's name, with or without backticks, or an expression such as "log(wage)"."""
+    known = dict.fromkeys(table.names)
+    nodes = [Name(Span(text, 0, len(text)), text) if text in known else parse(text) for text in texts]
+    condition = None if subset is None else parse(subset)
+    selection = table.select(columns_in([*nodes, *filter(None, [condition])], known, table.title))
+    columns = selection.columns
+    steps = tuple(bind(node, columns) for node in nodes)
+    sieve = learn_subset(Sieve(condition and bind_condition(condition, columns)), selection, scan)
+    constants, _ = learn(steps, [], sieve, selection, scan)
+    names = tuple(node.name if isinstance(node, Name) else node.span.text for node in nodes)
+    infos = tuple(info_of(step, columns) for step in steps)
+    return Expressions(names, infos, steps, columns, sieve, constants), selection

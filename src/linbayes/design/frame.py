@@ -1,0 +1,216 @@
+"""Working out steps on some rows of a batch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.arrays import BoolArray, FloatArray, IntArray
+from linbayes.core.errors import DataError
+from linbayes.core.wording import listed, quoted
+from linbayes.design.binding import TEXT_FUNCTIONS, Columns
+from linbayes.design.labels import as_labels, in_order, named_number, number_name, recode, value_names
+from linbayes.design.steps import LEARNED, SUMMARIES, Constants, Step
+from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_chain
+from linbayes.tables.batch import Batch, Labels, Values
+
+LARGEST = 1e150
+"""Squares of larger values overflow."""
+
+
+class RowError(Exception):
+    """Trouble in the batch's row at `index`. Finding its place in a file can be slow, so that is put off."""
+
+    def __init__(self, index: int, trouble: str, advice: str) -> None:
+        self.index, self.trouble, self.advice = index, trouble, advice
+
+
+@contextmanager
+def reading(batch: Batch) -> Iterator[None]:
+    """Work on a batch without NumPy's warnings, and with errors that name the row."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except RowError as error:
+        raise DataError(f"{error.trouble} in {batch.origin.place(error.index)}. {error.advice}") from None
+
+
+def is_tame(values: FloatArray) -> bool:
+    """In one quick pass: true only if no value is missing, infinite or huge."""
+    return bool(np.einsum("i,i", values, values) < LARGEST * LARGEST)
+
+
+class Frame:
+    """The rows of a batch at `kept` (all, if that is `None`), with the constants that steps need."""
+
+    def __init__(
+        self, batch: Batch, columns: Columns, constants: Constants, kept: IntArray | None = None
+    ) -> None:
+        self.batch, self.columns, self.constants, self.kept = batch, columns, constants, kept
+        self.size = batch.size if kept is None else len(kept)
+        self._read: dict[str, Values] = {}
+
+    def narrowed(self, keep: BoolArray) -> "Frame":
+        """The frame of those of its rows that are marked."""
+        if keep.all():
+            return self
+        kept = np.flatnonzero(keep) if self.kept is None else self.kept[keep]
+        return Frame(self.batch, self.columns, self.constants, kept)
+
+    def error(self, row: int, trouble: str, advice: str) -> RowError:
+        """The error for one of its rows."""
+        return RowError(int(row if self.kept is None else self.kept[row]), trouble, advice)
+
+    def column(self, name: str) -> Any:
+        """A column as the kind that the design knows it by. New data may have been read as another."""
+        if name not in self._read:
+            values, info = self.batch.columns[name], self.columns[name]
+            if isinstance(values, Labels):
+                if self.kept is not None:
+                    values = Labels(values.codes[self.kept], values.levels)
+                if info.kind != "text":
+                    values = self._as_numbers(name, values)
+                elif info.value_labels:
+                    names = value_names(info)
+                    codes = {label: code for code, label in names.items() if label not in names}
+                    values = Labels(values.codes, tuple(codes.get(level, level) for level in values.levels))
+            else:
+                if self.kept is not None:
+                    values = values[self.kept]
+                if info.kind == "text":
+                    values = as_labels(values, "number")
+            self._read[name] = values
+        return self._read[name]
+
+    def copy_column(self, name: str, target: FloatArray) -> None:
+        """Write a column of numbers to `target`, with no array in between."""
+        values = self.batch.columns[name]
+        if self.kept is None or isinstance(values, Labels) or not values.flags.contiguous:
+            target[:] = self.column(name)
+        else:
+            values.take(self.kept, out=target, mode="clip")
+
+    def _as_numbers(self, name: str, labels: Labels) -> FloatArray:
+        numbers = [named_number(level, self.columns[name]) for level in labels.levels]
+        if (strays := recode(labels, (number is None for number in numbers), False)).any():
+            row = int(strays.argmax())
+            trouble = f"Column {quoted(name)} holds {quoted(labels.levels[labels.codes[row]])}"
+            raise self.error(row, trouble, f"In the fitted data, each value was a {self.columns[name].kind}.")
+        return recode(labels, (np.nan if number is None else number for number in numbers), np.nan)
+
+    def numbers(self, step: Step) -> FloatArray:
+        """The value in each row of a step that is not text."""
+        values = self.value(step)
+        return values if np.ndim(values) else np.full(self.size, values)
+
+    def labels(self, step: Step) -> Labels:
+        """The value in each row of any step, as text."""
+        values = self.value(step)
+        if not isinstance(values, Labels):
+            return as_labels(self.numbers(step) if not np.ndim(values) else values, step.kind)
+        return Labels(np.broadcast_to(values.codes, self.size), values.levels)
+
+    def finite(self, step: Step) -> FloatArray:
+        """Like `numbers`, but an error if any is not fit to compute with."""
+        values = self.numbers(step)
+        self.require_finite(step, values)
+        return values
+
+    def require_finite(self, step: Step, values: FloatArray) -> None:
+        """Refuse the first of a step's values that is undefined, infinite or huge."""
+        if is_tame(values) or (fine := np.abs(values) <= LARGEST).all():
+            return
+        row = int(fine.argmin())
+        value = float(values[row])
+        state = (
+            "undefined" if np.isnan(value) else "infinite" if np.isinf(value) else f"too large ({value:g})"
+        )
+        advice = "Correct the value, or leave the row out with a subset."
+        if step.operation == "column":
+            raise self.error(row, f"Column {quoted(step.setting)} is {state}", advice)
+        causes = [
+            f"{quoted(name)} is {number_name(float(self.column(name)[row]), self.columns[name].kind)}"
+            for name in step.columns(SUMMARIES)
+            if self.columns[name].kind != "text"
+        ]
+        if step.operation == "function" and step.setting.startswith("log") and state == "infinite":
+            advice = "Leave such rows out with a subset, or use another transform, such as log1p() or sqrt()."
+        trouble = f"{step.title} is {state}" + (f" where {listed(causes, most=4)}," if causes else "")
+        raise self.error(row, trouble, advice)
+
+    def value(self, step: Step) -> Any:
+        """An array, `Labels`, or one number for all rows. NaN and code -1 mark what is missing."""
+        operands, setting = step.operands, step.setting
+        match step.operation:
+            case "column":
+                return self.column(setting)
+            case "constant":
+                return (
+                    Labels(np.zeros(1, np.intp), (setting,)) if step.kind == "text" else np.float64(setting)
+                )
+            case "function":
+                return FUNCTIONS[setting][0](*map(self.value, operands))
+            case "chain":
+                return apply_chain(setting, map(self.value, operands))
+            case "unary":
+                return UNARY[setting](self.value(operands[0]))
+            case "scale":
+                centre, spread = self.constants[step.text]
+                return (self.value(operands[0]) - centre) / spread
+            case "collate":
+                return apply_chain(setting[0], self._ranks(operands, setting[1])[0])
+            case "in":
+                is_text = operands[0].kind == "text"
+                subject, *items = self._ranks(operands)[0] if is_text else map(self.value, operands)
+                found = np.isin(subject, [np.ravel(item)[0] for item in items])
+                return np.where(np.isnan(subject), np.nan, found)
+            case "is.na":
+                return self.absent(operands[0]).astype(float)
+            case "relabel":
+                labels = self.value(operands[0])
+                return Labels(labels.codes, tuple(map(TEXT_FUNCTIONS[setting], labels.levels)))
+            case "ifelse":
+                return self._choose(step)
+        return np.float64(self.constants[step.text][0])
+
+    def _ranks(
+        self, steps: tuple[Step, ...], declared: tuple[str, ...] | None = None
+    ) -> tuple[list[FloatArray], list[str]]:
+        """The values of text steps as places in one ordered list of their levels, and that list."""
+        texts = [self.value(step) if step.kind == "text" else Labels(np.array([-1]), ()) for step in steps]
+        levels = in_order({level for text in texts for level in text.levels}, declared, numerically=False)
+        rank = {level: place for place, level in enumerate(levels)}
+        return [recode(text, map(rank.__getitem__, text.levels), np.nan) for text in texts], levels
+
+    def _choose(self, step: Step) -> Values:
+        test, branches = self.numbers(step.operands[0]), step.operands[1:]
+        if step.kind != "text":
+            return np.where(np.isnan(test), np.nan, np.where(test, *map(self.value, branches)))
+        (yes, no), levels = self._ranks(branches)
+        ranks = np.where(test, yes, no)
+        return Labels(np.where(np.isnan(ranks + test), -1, ranks).astype(np.intp), tuple(levels))
+
+    def absent(self, step: Step) -> BoolArray:
+        """The rows where a step has no value because a value in the data is missing."""
+        if step.operation == "column":
+            return self.gaps(step.setting)
+        if step.operation == "constant":
+            return np.full(self.size, step.kind != "text" and np.isnan(step.setting))
+        if step.operation in ("is.na", *SUMMARIES):
+            return np.zeros(self.size, dtype=bool)
+        # Which rows are used is settled before anything is learned from them.
+        if step.operation == "ifelse" and not any(s.operation in LEARNED for s in step.operands[0].walk()):
+            test, yes, no = step.operands
+            return self.absent(test) | np.where(self.numbers(test), self.absent(yes), self.absent(no))
+        absent = self.absent(step.operands[0])
+        for operand in step.operands[1:]:
+            if operand.operation != "constant":
+                absent |= self.absent(operand)
+        return absent
+
+    def gaps(self, name: str) -> BoolArray:
+        """The rows where a column is missing."""
+        values = self.batch.columns[name]
+        gaps = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+        return gaps if self.kept is None else gaps[self.kept]

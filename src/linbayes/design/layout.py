@@ -1,0 +1,150 @@
+"""Which columns each term gets and what they are called, as in R's model.matrix with treatment contrasts."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from linbayes.core import limits
+from linbayes.design.outline import Outline
+from linbayes.design.variables import Variable
+from linbayes.language.tokens import backticked
+
+PARAMETERS = frozenset({"Intercept", "sigma2", "sigma", "nu", "lambda", "tau"})
+# An interaction of more factors than this has too many reference cells to list.
+_MOST_CONTRASTS = 4
+
+
+@dataclass(frozen=True)
+class Term:
+    """One term of the formula, which enters or leaves a model whole."""
+
+    label: str
+    columns: tuple[int, ...]
+    """Places in `Design.columns`."""
+    variables: frozenset[str]
+    """The labels of the variables that it multiplies."""
+    aliases: tuple[str, ...]
+    """All that it may be called: its label, and its text as typed."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """The adjacent columns of one term. The first of its variables varies fastest."""
+
+    variables: tuple[int, ...]
+    skipped: tuple[int, ...]
+    """For each variable, 1 if its reference level has no column and otherwise 0."""
+    widths: tuple[int, ...]
+    start: int
+    """The place of its first column among the slopes."""
+
+    @property
+    def width(self) -> int:
+        """Its number of columns."""
+        return math.prod(self.widths)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`parts` holds, for each variable, the name of each of its levels or columns."""
+
+    blocks: tuple[Block, ...]
+    parts: tuple[tuple[str, ...], ...]
+    slopes: tuple[str, ...]
+    terms: tuple[Term, ...]
+
+    def reference_levels(self) -> tuple[str, ...]:
+        """The names of the levels, and of the cells of interactions, that have no column."""
+        cells = (
+            name
+            for block in self.blocks
+            if 0 < sum(block.skipped) <= _MOST_CONTRASTS
+            for name in _cells([self.parts[variable] for variable in block.variables])
+        )
+        slopes = set(self.slopes)
+        return tuple(name for name in dict.fromkeys(cells) if name not in slopes)
+
+
+def lay_out(outline: Outline, level_names: Sequence[tuple[str, ...]]) -> Layout:
+    """`level_names` has an entry for each variable, which is empty unless that is a factor."""
+    variables = outline.variables
+    sizes = [len(names) or v.degree or 1 for v, names in zip(variables, level_names, strict=True)]
+    blocks, start = [], 0
+    for term, skipped in zip(outline.terms, _contrasts(outline), strict=True):
+        blocks.append(
+            Block(term, skipped, tuple(sizes[v] - s for v, s in zip(term, skipped, strict=True)), start)
+        )
+        start += blocks[-1].width
+    advice = "Use fewer interactions, or factors with fewer levels."
+    limits.require_within(min(start, 10**18), limits.DESIGN_COLUMNS, "The number of design columns", advice)
+
+    labels = _labels(variables)
+    parts = []
+    for variable, label, names in zip(variables, labels, level_names, strict=True):
+        suffixes = names or range(1, variable.degree + 1)
+        parts.append(tuple(f"{label}[{suffix}]" for suffix in suffixes) or (label,))
+    slopes: list[str] = []
+    terms = []
+    for block in blocks:
+        first = len(slopes) + outline.has_intercept
+        slopes += _cells([parts[v][skip:] for v, skip in zip(block.variables, block.skipped, strict=True)])
+        members = [labels[v] for v in block.variables]
+        label, text = ":".join(members), ":".join([variables[v].text for v in block.variables])
+        aliases = (label,) if text == label or text in PARAMETERS else (label, text)
+        terms.append(Term(label, tuple(range(first, first + block.width)), frozenset(members), aliases))
+    return Layout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
+
+
+def _contrasts(outline: Outline) -> Iterator[tuple[int, ...]]:
+    """R's rule: a factor loses its first level if an earlier term holds the rest of its own term.
+
+    Without an intercept, the first factor in the model keeps all its levels.
+    """
+    is_factor = [variable.is_factor for variable in outline.variables]
+    # For each variable, the earlier terms that hold it, as the bits of an integer.
+    holders = [0] * len(is_factor)
+    owed_intercept = not outline.has_intercept
+    for index, term in enumerate(outline.terms):
+        skipped = [0] * len(term)
+        for place, variable in enumerate(term):
+            if is_factor[variable]:
+                earlier = -1
+                for other in term:
+                    earlier &= -1 if other == variable else holders[other]
+                skipped[place] = int(earlier != 0 and not owed_intercept)
+                owed_intercept = False
+        for variable in term:
+            holders[variable] |= 1 << index
+        yield tuple(skipped)
+
+
+def _labels(variables: Sequence[Variable]) -> list[str]:
+    """Labels that differ from each other and from the parameters' names, and cannot pass for a cell's."""
+    uses = Counter(variable.label for variable in variables)
+    labels = []
+    for variable in variables:
+        label = variable.label
+        if uses[label] > 1:
+            label = variable.text
+        if variable.step.operation == "column" and label == variable.step.setting:
+            stem = label.partition(":")[0].partition("[")[0]
+            if label in PARAMETERS or not label.strip() or (stem != label and stem in uses):
+                label = backticked(label)
+        labels.append(label)
+    return labels
+
+
+def _cells(parts: Sequence[Sequence[str]]) -> list[str]:
+    return [":".join(cell[::-1]) for cell in product(*parts[::-1])]
+
+
+def _numbered_if_repeated(names: list[str]) -> tuple[str, ...]:
+    """A level's own text can hold brackets and colons, and so spell another column's name."""
+    seen: dict[str, None] = {}
+    for place, name in enumerate(names, 1):
+        while name in seen:
+            name = f"{name} #{place}"
+        seen[name] = None
+    return tuple(seen)

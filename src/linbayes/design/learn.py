@@ -1,0 +1,34 @@
+"""From a request and a table to a frozen design."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from linbayes.core.request import Request
+from linbayes.design.binding import Columns
+from linbayes.design.design import Design
+from linbayes.design.outline import Recipe, draw_outline
+from linbayes.design.survey import learn, learn_subset
+from linbayes.tables.batch import Scan, Selection, Table
+
+
+def learn_design(
+    request: Request, table: Table, scan: Scan, also_complete: Sequence[str] = ()
+) -> tuple[Design, Selection]:
+    """The design, and the selection to build it from. Only levels and learned constants take a scan.
+
+    Rows that any formula in `also_complete` would drop for a missing value are dropped too.
+    """
+    selections = []
+
+    def select(names: list[str], factors: frozenset[str]) -> Columns:
+        selections.append(table.select(names, factors))
+        return selections[0].columns
+
+    recipe = Recipe((request.formula, *also_complete), request.subset, request.weights, request.counts)
+    outline = draw_outline(recipe, table.names, table.title, select)
+    selection = selections[0]
+    if outline.sieve.subset:
+        outline = replace(outline, sieve=learn_subset(outline.sieve, selection, scan))
+    factors = [v for v in outline.variables if v.is_factor and not v.is_plain_condition]
+    learned = learn([outline.response, *outline.right_side], factors, outline.sieve, selection, scan)
+    return Design.assemble(outline, *learned), selection

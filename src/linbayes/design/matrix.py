@@ -1,0 +1,169 @@
+"""Filling the design matrix for the rows of one batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.wording import listed, quoted, suggestion
+from linbayes.design.distribution import orthogonal_polynomials
+from linbayes.design.frame import LARGEST, Frame, RowError, is_tame, reading
+from linbayes.design.labels import recode
+from linbayes.design.layout import Block, Layout
+from linbayes.design.outline import Outline
+from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.steps import Constants, Step
+from linbayes.design.variables import level_names
+from linbayes.tables.batch import Batch
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one batch that are used."""
+
+    matrix: FloatArray
+    """[1 | X without its intercept | y - offset], fresh and in Fortran order. New rows have no y."""
+    kept: IntArray | None
+    """Their places in the batch; `None` for all."""
+    weights: FloatArray | None
+    counts: FloatArray | None
+    offset: FloatArray | None
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Builds rows with one sieve, and with the response or without."""
+
+    outline: Outline
+    layout: Layout
+    constants: Constants
+    levels: Sequence[tuple[str, ...]]
+    """For each variable; empty unless it is a factor."""
+    sieve: Sieve
+    response: Step | None
+
+    def __call__(self, batch: Batch) -> Rows:
+        whole = Frame(batch, self.outline.columns, self.constants)
+        with reading(batch):
+            # A column that is copied as it stands is checked in the copy, while that is still in the cache.
+            # Only if something is amiss are its gaps looked for.
+            try:
+                return self._rows(*self.sieve.apply(whole, self._copied))
+            except RowError:
+                return self._rows(*self.sieve.apply(whole))
+
+    @cached_property
+    def _copied(self) -> frozenset[str]:
+        alone = [self.outline.variables[term[0]] for term in self.outline.terms if len(term) == 1]
+        steps = [*(variable.step for variable in alone if not variable.is_factor), self.response]
+        return frozenset(step.setting for step in steps if step and step.operation == "column")
+
+    @cached_property
+    def _codes(self) -> list[dict[str, int]]:
+        return [{level: code for code, level in enumerate(levels)} for levels in self.levels]
+
+    def _rows(self, frame: Frame, tally: Tally) -> Rows:
+        weights, counts = self.sieve.weights_of(frame), self.sieve.counts_of(frame)
+        shape = frame.size, 1 + len(self.layout.slopes) + (self.response is not None)
+        matrix = (np.zeros if any(self.levels) else np.empty)(shape, order="F")
+        matrix[:, 0] = 1.0
+        offset = None
+        for step in self.outline.offsets:
+            offset = frame.finite(step) + (0.0 if offset is None else offset)
+        if self.response:
+            _write(frame, self.response, matrix[:, -1])
+            if offset is not None:
+                matrix[:, -1] -= offset
+        worked_out: dict[int, list[FloatArray]] = {}
+        for block in self.layout.blocks:
+            first = block.variables[0]
+            variable = self.outline.variables[first]
+            if len(block.variables) == 1 and not variable.is_factor and not variable.degree:
+                worked_out[first] = [target := matrix[:, 1 + block.start]]
+                _write(frame, variable.step, target)
+                continue
+            for member in block.variables:
+                if member not in worked_out:
+                    worked_out[member] = self._work_out(frame, member)
+            self._fill(frame, block, worked_out, matrix)
+        return Rows(matrix, frame.kept, weights, counts, offset, tally)
+
+    def _work_out(self, frame: Frame, place: int) -> list[np.ndarray]:
+        """A variable's columns, or for a factor the code of each row's level."""
+        variable = self.outline.variables[place]
+        step = variable.step
+        if variable.is_factor:
+            return [self._level_codes(frame, place)]
+        if not variable.degree:
+            return [frame.finite(step)]
+        values = frame.finite(step.operands[0])
+        if step.operation == "poly":
+            columns = orthogonal_polynomials(values, self.constants[step.text])
+        else:
+            columns = [values**power for power in range(1, variable.degree + 1)]
+        frame.require_finite(step, columns[-1])
+        return columns
+
+    def _level_codes(self, frame: Frame, place: int) -> IntArray:
+        variable, known = self.outline.variables[place], self._codes[place]
+        labels = frame.labels(variable.step)
+        codes = recode(labels, (known.get(level, -1) for level in labels.levels), -1)
+        if not frame.size or codes.min() >= 0:
+            return codes
+        row = int(codes.argmin())
+        if labels.codes[row] < 0:
+            raise frame.error(row, f"{variable.step.title} is undefined", "Leave the row out with a subset.")
+        level = labels.levels[labels.codes[row]]
+        names = level_names(variable, self.levels[place], frame.columns)
+        advice = f"The fit knows only {listed(map(quoted, names), most=15)}."
+        if len(names) > 15 and (nearest := suggestion(level, names)).endswith("?"):
+            advice += f" {nearest}"
+        raise frame.error(row, f"{quoted(variable.label)} has the new level {quoted(level)}", advice)
+
+    def _fill(
+        self, frame: Frame, block: Block, worked_out: dict[int, list[np.ndarray]], matrix: FloatArray
+    ) -> None:
+        """A row is 0 in all cells of the term's factors but its own, so only that one is written."""
+        cell: np.ndarray | None = None
+        numeric: list[list[tuple[int, FloatArray]]] = []
+        stride = 1
+        for place, skipped, width in zip(block.variables, block.skipped, block.widths, strict=True):
+            if self.levels[place]:
+                # A reference level takes the sum below 0, whatever the other factors add.
+                shifts = [*[-block.width] * skipped, *range(0, width * stride, stride)]
+                shift = np.array(shifts)[worked_out[place][0]]
+                cell = shift if cell is None else cell + shift
+            else:
+                numeric.append([(k * stride, column) for k, column in enumerate(worked_out[place])])
+            stride *= width
+        if cell is not None:
+            rows = np.flatnonzero(cell >= 0)
+            places = cell[rows] * frame.size + rows
+        for factors in product(*numeric):
+            column = 1 + block.start + sum(shift for shift, _ in factors)
+            values = factors[0][1] if factors else None
+            for _, other in factors[1:]:
+                values = values * other
+            if values is not None and len(factors) > 1:
+                _require_modest(frame, values, self.layout.slopes[column - 1])
+            if cell is None:
+                matrix[:, column] = values
+            else:
+                matrix[:, column:].ravel(order="F")[places] = 1.0 if values is None else values[rows]
+
+
+def _write(frame: Frame, step: Step, target: FloatArray) -> None:
+    if step.operation == "column":
+        frame.copy_column(step.setting, target)
+    else:
+        target[:] = frame.value(step)
+    frame.require_finite(step, target)
+
+
+def _require_modest(frame: Frame, values: FloatArray, name: str) -> None:
+    if not is_tame(values) and not (fine := np.abs(values) <= LARGEST).all():
+        raise frame.error(int(fine.argmin()), f"The product {quoted(name)} is too large", "Use larger units.")

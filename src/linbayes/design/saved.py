@@ -1,0 +1,102 @@
+"""A design as plain JSON: what was typed, what the columns are, and what was learned.
+
+The terms are worked out again on reading, and the saved names of the coefficients must match them.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any, get_args
+
+from linbayes.core.errors import LinbayesError
+from linbayes.design.outline import Outline, Recipe, draw_outline
+from linbayes.design.steps import Constants, Step
+from linbayes.design.survey import Levels
+from linbayes.tables.batch import ColumnInfo, Kind
+
+
+def write(outline: Outline, constants: Constants, levels: Levels, names: tuple[str, ...]) -> dict[str, Any]:
+    """`names` are the coefficients'."""
+    recipe = outline.recipe
+    return {
+        "formula": recipe.formulas[0],
+        "also_complete": list(recipe.formulas[1:]),
+        "subset": recipe.subset,
+        "weights": recipe.weights,
+        "counts": recipe.counts,
+        "data_names": list(outline.names),
+        "data_columns": {name: _write_column(info) for name, info in outline.columns.items()},
+        "constants": {text: list(numbers) for text, numbers in constants.items()},
+        "subset_constants": {text: list(numbers) for text, numbers in outline.sieve.constants.items()},
+        "levels": {text: list(values) for text, values in levels.items()},
+        "coefficients": list(names),
+    }
+
+
+def _write_column(info: ColumnInfo) -> dict[str, Any]:
+    labels = [[value, label] for value, label in info.value_labels.items() if _is_label(value, label)]
+    order = None if info.level_order is None else list(info.level_order)
+    return {"kind": info.kind, "value_labels": labels, "level_order": order}
+
+
+def read(saved: Any) -> tuple[Outline, Constants, Levels, tuple[str, ...]]:
+    """The reverse of `write`, which trusts nothing."""
+    options = [_field(saved, key, str | None) for key in ("subset", "weights", "counts")]
+    recipe = Recipe((_field(saved, "formula", str), *_texts(saved, "also_complete")), *options)
+    columns = {name: _read_column(info) for name, info in _field(saved, "data_columns", dict).items()}
+
+    def select(names: list[str], factors: frozenset[str]) -> dict[str, ColumnInfo]:
+        require(set(names) == set(columns), "data_columns")
+        return columns
+
+    outline = draw_outline(recipe, _texts(saved, "data_names"), "the saved design", select)
+    constants = _constants(saved, "constants", [outline.response, *outline.right_side])
+    subset_constants = _constants(saved, "subset_constants", list(filter(None, [outline.sieve.subset])))
+    factors = [v.text for v in outline.variables if v.is_factor and not v.is_plain_condition]
+    levels = {text: _texts(_field(saved, "levels", dict), text) for text in factors}
+    require(all(len(set(values)) == len(values) > 1 for values in levels.values()), "levels")
+    outline = replace(outline, sieve=replace(outline.sieve, constants=subset_constants))
+    return outline, constants, levels, _texts(saved, "coefficients")
+
+
+def require(condition: bool, key: str) -> None:
+    """Refuse a saved design whose entry `key` is not sound."""
+    if not condition:
+        raise LinbayesError(f"The saved design is damaged: its entry {key!r} is missing or wrong.")
+
+
+def _field(record: Any, key: str, kind: Any) -> Any:
+    require(isinstance(record, dict) and key in record and isinstance(record[key], kind), key)
+    return record[key]
+
+
+def _texts(record: Any, key: str) -> tuple[str, ...]:
+    texts = tuple(_field(record, key, list))
+    require(all(isinstance(text, str) for text in texts), key)
+    return texts
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and -1.7e308 < value < 1.7e308 and math.isfinite(value)
+
+
+def _is_label(value: Any, label: Any) -> bool:
+    return isinstance(label, str) and (isinstance(value, str) or _is_number(value))
+
+
+def _read_column(record: Any) -> ColumnInfo:
+    kind, pairs = _field(record, "kind", str), _field(record, "value_labels", list)
+    require(kind in get_args(Kind), "kind")
+    require(all(isinstance(p, list) and len(p) == 2 and _is_label(*p) for p in pairs), "value_labels")
+    order = None if _field(record, "level_order", list | None) is None else _texts(record, "level_order")
+    return ColumnInfo(kind, None, dict(pairs), order)
+
+
+def _constants(saved: Any, key: str, steps: list[Step]) -> Constants:
+    constants = {}
+    for step in (part for whole in steps for part in whole.unlearned({})):
+        numbers = _field(_field(saved, key, dict), step.text, list)
+        size = 2 + 2 * step.setting if step.operation == "poly" else 2 if step.operation == "scale" else 1
+        require(len(numbers) == size and all(map(_is_number, numbers)), key)
+        require(size == 1 or numbers[1] > 0 or (step.operation == "scale" and numbers[1] < 0), key)
+        constants[step.text] = tuple(map(float, numbers))
+    return constants

@@ -1,0 +1,127 @@
+"""Passes over the data that learn constants and find levels. What a batch gives is small, and merges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from linbayes.core.errors import DataError
+from linbayes.core.wording import counted
+from linbayes.design.binding import Columns
+from linbayes.design.distribution import Distribution
+from linbayes.design.frame import Frame, reading
+from linbayes.design.labels import occurring
+from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.steps import Constants, Step
+from linbayes.design.variables import Variable, require_few_levels, settle_levels
+from linbayes.tables.batch import Batch, Scan, Selection
+
+Levels = dict[str, tuple[str, ...]]
+"""The levels of each factor, by its text, with the reference first."""
+
+
+@dataclass
+class _Findings:
+    tally: Tally
+    observations: float
+    distributions: list[Distribution | None]
+    levels: list[set[str]]
+
+    def absorb(self, other: "_Findings") -> None:
+        self.tally = self.tally.merge(other.tally)
+        self.observations += other.observations
+        pairs = zip(self.distributions, other.distributions, strict=True)
+        self.distributions = [
+            ours.merge(theirs) if ours and theirs else ours or theirs for ours, theirs in pairs
+        ]
+        for seen, more in zip(self.levels, other.levels, strict=True):
+            seen |= more
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """The work of one pass."""
+
+    columns: Columns
+    sieve: Sieve
+    constants: Constants
+    steps: Sequence[Step]
+    factors: Sequence[Variable]
+
+    def __call__(self, batch: Batch) -> _Findings:
+        with reading(batch):
+            frame, tally = self.sieve.apply(Frame(batch, self.columns, self.constants))
+            counts = self.sieve.counts_of(frame)
+            observations = frame.size if counts is None else float(counts.sum())
+            distributions = [self._distribution(frame, step) for step in self.steps]
+            levels = [occurring(frame.labels(factor.step)) for factor in self.factors]
+        return _Findings(tally, observations, distributions, levels)
+
+    def _distribution(self, frame: Frame, step: Step) -> Distribution | None:
+        operand = step.operands[0]
+        frame = frame.narrowed(~frame.absent(operand))
+        if not frame.size:
+            return None
+        degree = step.setting if step.operation == "poly" else 1
+        return Distribution.of(frame.finite(operand), self.sieve.counts_of(frame), degree)
+
+    def run(self, selection: Selection, scan: Scan) -> _Findings:
+        found = _Findings(Tally(), 0, [None] * len(self.steps), [set() for _ in self.factors])
+        for more in scan(selection, self):
+            found.absorb(more)
+            for factor, seen in zip(self.factors, found.levels, strict=True):
+                require_few_levels(factor, len(seen), found.observations, final=False)
+        found.tally.require_rows()
+        return found
+
+
+def learn(
+    steps: Sequence[Step], factors: Sequence[Variable], sieve: Sieve, selection: Selection, scan: Scan
+) -> tuple[Constants, Levels]:
+    """Learn over the rows that the sieve lets through, in one pass for each depth of nesting."""
+    constants: dict[str, tuple[float, ...]] = {}
+    levels: Levels = {}
+    while True:
+        waiting = {part.text: part for step in steps if step.operands for part in step.unlearned(constants)}
+        ready = [step for step in waiting.values() if not step.operands[0].unlearned(constants)]
+        open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
+        if not ready and not open_factors:
+            return constants, levels
+        found = _Survey(selection.columns, sieve, dict(constants), ready, open_factors).run(selection, scan)
+        for step, distribution in zip(ready, found.distributions, strict=True):
+            constants[step.text] = _constants(step, distribution)
+        for factor, seen in zip(open_factors, found.levels, strict=True):
+            levels[factor.text] = settle_levels(factor, seen, found.observations, selection.columns)
+
+
+def learn_subset(sieve: Sieve, selection: Selection, scan: Scan) -> Sieve:
+    """The sieve with the constants of a subset such as `x > mean(x)`, which come from all rows."""
+    if sieve.subset is None:
+        return sieve
+    constants, _ = learn([sieve.subset], [], Sieve(counts=sieve.counts), selection, scan)
+    return replace(sieve, constants=constants)
+
+
+def _constants(step: Step, values: Distribution | None) -> tuple[float, ...]:
+    operand = step.operands[0].title
+    if values is None:
+        raise DataError(f"{step.title} cannot be worked out: {operand} is missing in every row used.")
+    if step.operation == "poly":
+        if (constants := values.polynomials()) is None:
+            raise DataError(
+                f"{step.title} needs more than {counted(step.setting, 'different value')} of {operand} in the "
+                f"rows used, and there are {len(values.nodes)}. Lower the degree."
+            )
+        return constants
+    if step.operation == "scale":
+        center, scale = step.setting
+        centre = values.mean if center is True else float(center)
+        if isinstance(scale, bool):
+            scale = values.spread(None if center is True else centre) if scale else 1.0
+        if scale == 0:
+            raise DataError(f"{step.title} would divide by 0. Does {operand} vary in the rows used?")
+        return centre, scale
+    sd = values.spread()
+    return (
+        {"mean": values.mean, "sd": sd, "var": sd * sd, "min": values.low, "max": values.high}[
+            step.operation
+        ],
+    )
