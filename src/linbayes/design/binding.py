@@ -1,7 +1,7 @@
 """From a tree to steps: every name, function and type is checked before any row is read."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from linbayes.core.wording import quoted, suggestion
@@ -16,7 +16,11 @@ from linbayes.tables.batch import ColumnInfo, Kind
 Columns = Mapping[str, ColumnInfo]
 
 FACTOR_FUNCTIONS = ("factor", "C", "as.factor", "relevel")
-TEXT_FUNCTIONS = {"tolower": str.lower, "toupper": str.upper, "trimws": str.strip}
+TEXT_FUNCTIONS: dict[str, Callable[[str], str]] = {
+    "tolower": str.lower,
+    "toupper": str.upper,
+    "trimws": str.strip,
+}
 _CONSTANTS: dict[str, tuple[Kind, float]] = {
     **dict.fromkeys(("TRUE", "True", "true", "T"), ("boolean", 1.0)),
     **dict.fromkeys(("FALSE", "False", "false", "F"), ("boolean", 0.0)),
@@ -136,16 +140,21 @@ def flag(node: Node | None) -> bool:
 
 
 def list_items(node: Node) -> list[Node]:
-    """The items of c(...), [...] or a single value. A range such as 1:5 gives each of its numbers."""
+    """The items of c(...), [...] or a single value."""
     node = bare(node)
     if isinstance(node, Call) and node.function == "c" and not node.keywords:
         return [item for argument in node.arguments for item in list_items(argument)]
-    if isinstance(node, Chain) and node.operators == (":",):
-        low, high = map(constant_value, node.operands)
-        if not (low.is_integer() and high.is_integer() and 0 <= high - low < 1000):
-            raise node.span.error("A range runs up through at most 1,000 whole numbers, as 1:5 does.")
-        return [Number(node.span, low + offset) for offset in range(int(high - low) + 1)]
     return [node]
+
+
+def whole_range(node: Node) -> tuple[float, float] | None:
+    """The first and last of a range such as 1:5, if the node is one."""
+    if not isinstance(node, Chain) or node.operators != (":",):
+        return None
+    first, last = map(constant_value, node.operands)
+    if not (first.is_integer() and last.is_integer()):
+        raise node.span.error("A range runs between whole numbers, as 1:5 does.")
+    return first, last
 
 
 def info_of(step: Step, columns: Columns) -> ColumnInfo:
@@ -156,11 +165,7 @@ def info_of(step: Step, columns: Columns) -> ColumnInfo:
 def _chain(node: Chain, columns: Columns) -> Step:
     operators = node.operators
     if operators == ("%in%",):
-        subject = bind(node.operands[0], columns)
-        items = [_comparable(bind(item, columns), subject, columns) for item in list_items(node.operands[1])]
-        if varying := next((item for item in items if item.columns()), None):
-            raise varying.node.span.error("The list after %in% holds plain numbers, or text in quotes.")
-        return Step("in", "boolean", node, (subject, *items))
+        return _membership(node, columns)
     if operators[0] in COMPARISONS:
         sides = [bind(operand, columns) for operand in node.operands]
         subject = next((side for side in sides if side.operation != "constant"), sides[0])
@@ -174,6 +179,22 @@ def _chain(node: Chain, columns: Columns) -> Step:
         raise node.span.error(f"'{stray}' has no meaning here. Multiply with *, and group with parentheses.")
     operands = tuple(bind_number(operand, columns) for operand in node.operands)
     return Step("chain", "boolean" if operators[0] in "&|" else "number", node, operands, operators)
+
+
+def _membership(node: Chain, columns: Columns) -> Step:
+    subject = bind(node.operands[0], columns)
+    values, ranges = set(), []
+    for item in list_items(node.operands[1]):
+        ends = whole_range(item)
+        step = Step("constant", "number", item, (), 0.0) if ends else bind(item, columns)
+        if step.operation != "constant":
+            step = Step("constant", "number", item, (), constant_value(item))
+        value = _comparable(step, subject, columns).setting
+        if ends:
+            ranges.append(sorted(ends))
+        else:
+            values.add(value)
+    return Step("in", "boolean", node, (subject,), (frozenset(values), ranges))
 
 
 def _comparable(side: Step, subject: Step, columns: Columns) -> Step:

@@ -10,13 +10,13 @@ from linbayes.core.wording import quoted, suggestion
 from linbayes.design import saved
 from linbayes.design.labels import TRUTH
 from linbayes.design.layout import Layout, Term, lay_out
+from linbayes.design.levels import level_names
 from linbayes.design.matrix import Builder, Rows
 from linbayes.design.outline import Outline
 from linbayes.design.response import ResponseScale, response_scale
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import SUMMARIES, Constants
 from linbayes.design.survey import Levels
-from linbayes.design.variables import level_names
 from linbayes.tables.batch import Batch, Kind, Selection, Table
 
 __all__ = ["Covariate", "Design", "Rows", "Tally", "Term"]
@@ -101,7 +101,7 @@ class Design:
         return response_scale(self.outline.response, self.outline.columns, self.constants)
 
     def select(self, table: Table, response: bool = True) -> Selection:
-        """The columns of other data that `build` needs or, without the response, those that `build_new` does."""
+        """The columns of other data that `build` needs or, without the response, `build_new`."""
         outline = self.outline
         names: Iterable[str] = outline.columns
         if not response:
@@ -131,13 +131,13 @@ class Design:
     def build_new(self, batch: Batch) -> Rows:
         """[1 | X without its intercept] for the rows whose covariates are complete.
 
-        A row that gives no weight has weight 1; as in a fit, one of weight 0 is left out.
+        A row whose weight is missing, or is the 0 that kept it out of the fit, has weight 1.
         """
         weights = self.outline.sieve.weights
         if weights is None or weights not in batch.columns:
             return self._new_builder(batch)
         builder = self._new_builder
-        return replace(builder, sieve=replace(builder.sieve, weights=weights, usual_weight=1.0))(batch)
+        return replace(builder, sieve=replace(builder.sieve, weights=weights, weights_optional=True))(batch)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, with no rows of the data."""

@@ -15,7 +15,7 @@ from linbayes.core.arrays import FloatArray
 
 @dataclass(frozen=True)
 class Distribution:
-    """`nodes` and `offset_sum` are measured from `origin`, one of the values, so Unix times keep their digits."""
+    """`nodes` and `offset_sum` are measured from one of the values, so Unix times keep their digits."""
 
     degree: int
     origin: float

@@ -58,7 +58,7 @@ def learn_expressions(
     selection = table.select(columns_in([*nodes, *filter(None, [condition])], known, table.title))
     columns = selection.columns
     steps = tuple(bind(node, columns) for node in nodes)
-    sieve = learn_subset(Sieve(condition and bind_condition(condition, columns)), selection, scan)
+    sieve = learn_subset(Sieve(bind_condition(condition, columns) if condition else None), selection, scan)
     constants, _ = learn(steps, [], sieve, selection, scan)
     names = tuple(node.name if isinstance(node, Name) else node.span.text for node in nodes)
     infos = tuple(info_of(step, columns) for step in steps)

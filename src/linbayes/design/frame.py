@@ -41,6 +41,15 @@ def is_tame(values: FloatArray) -> bool:
     return bool(np.einsum("i,i", values, values) < LARGEST * LARGEST)
 
 
+def _is_among(subject: Values, values: frozenset[Any], ranges: list[tuple[float, float]]) -> FloatArray:
+    if isinstance(subject, Labels):
+        return recode(subject, (level in values for level in subject.levels), np.nan)
+    found = np.isin(subject, list(values))
+    for low, high in ranges:
+        found |= (subject >= low) & (subject <= high) & (subject == np.floor(subject))
+    return np.where(np.isnan(subject), np.nan, found)
+
+
 class Frame:
     """The rows of a batch at `kept` (all, if that is `None`), with the constants that steps need."""
 
@@ -79,7 +88,7 @@ class Frame:
                 if self.kept is not None:
                     values = values[self.kept]
                 if info.kind == "text":
-                    values = as_labels(values, "number")
+                    values = as_labels(values, "number", name)
             self._read[name] = values
         return self._read[name]
 
@@ -102,14 +111,14 @@ class Frame:
     def numbers(self, step: Step) -> FloatArray:
         """The value in each row of a step that is not text."""
         values = self.value(step)
-        return values if np.ndim(values) else np.full(self.size, values)
+        return values if np.shape(values) == (self.size,) else np.full(self.size, values)
 
     def labels(self, step: Step) -> Labels:
         """The value in each row of any step, as text."""
-        values = self.value(step)
-        if not isinstance(values, Labels):
-            return as_labels(self.numbers(step) if not np.ndim(values) else values, step.kind)
-        return Labels(np.broadcast_to(values.codes, self.size), values.levels)
+        if step.kind != "text":
+            return as_labels(self.finite(step), step.kind, step.title)
+        labels = self.value(step)
+        return Labels(np.broadcast_to(labels.codes, self.size), labels.levels)
 
     def finite(self, step: Step) -> FloatArray:
         """Like `numbers`, but an error if any is not fit to compute with."""
@@ -161,10 +170,7 @@ class Frame:
             case "collate":
                 return apply_chain(setting[0], self._ranks(operands, setting[1])[0])
             case "in":
-                is_text = operands[0].kind == "text"
-                subject, *items = self._ranks(operands)[0] if is_text else map(self.value, operands)
-                found = np.isin(subject, [np.ravel(item)[0] for item in items])
-                return np.where(np.isnan(subject), np.nan, found)
+                return _is_among(self.value(operands[0]), *setting)
             case "is.na":
                 return self.absent(operands[0]).astype(float)
             case "relabel":

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
+from linbayes.core.wording import quoted
 from linbayes.tables.batch import ColumnInfo, Kind, Labels
 
 TRUTH = ("FALSE", "TRUE")
@@ -42,7 +44,7 @@ def named_number(name: str, info: ColumnInfo) -> float | None:
         return None
 
 
-def as_labels(values: FloatArray, kind: Kind) -> Labels:
+def as_labels(values: FloatArray, kind: Kind, title: str) -> Labels:
     """Numbers, dates or booleans as text."""
     if len(values):
         low, high = float(values.min()), float(values.max())
@@ -51,8 +53,15 @@ def as_labels(values: FloatArray, kind: Kind) -> Labels:
             if (codes + low == values).all():
                 return Labels(codes, tuple(number_name(low + i, kind) for i in range(int(high - low) + 1)))
     distinct, codes = np.unique(values, return_inverse=True)
+    require_few_levels(title, len(distinct))
     codes[np.isnan(values)] = -1
     return Labels(codes, tuple(number_name(value, kind) for value in distinct[~np.isnan(distinct)].tolist()))
+
+
+def require_few_levels(title: str, count: int) -> None:
+    """Refuse a factor past the limit on levels."""
+    what = f"The number of levels found in {quoted(title)}"
+    limits.require_within(count, limits.FACTOR_LEVELS, what, "Group them, or leave the column out.")
 
 
 def recode(labels: Labels, per_level: Iterable[float], missing: float) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -13,10 +13,10 @@ from linbayes.design.distribution import orthogonal_polynomials
 from linbayes.design.frame import LARGEST, Frame, RowError, is_tame, reading
 from linbayes.design.labels import recode
 from linbayes.design.layout import Block, Layout
+from linbayes.design.levels import level_names
 from linbayes.design.outline import Outline
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import Constants, Step
-from linbayes.design.variables import level_names
 from linbayes.tables.batch import Batch
 
 
@@ -145,9 +145,7 @@ class Builder:
             places = cell[rows] * frame.size + rows
         for factors in product(*numeric):
             column = 1 + block.start + sum(shift for shift, _ in factors)
-            values = factors[0][1] if factors else None
-            for _, other in factors[1:]:
-                values = values * other
+            values = reduce(np.multiply, (values for _, values in factors)) if factors else None
             if values is not None and len(factors) > 1:
                 _require_modest(frame, values, self.layout.slopes[column - 1])
             if cell is None:

@@ -78,7 +78,7 @@ def draw_outline(
             )
     models = [_bind_formula(*pair, columns) for pair in zip(formulas, used, strict=True)]
     steps = [s for y, variables, offsets in models for s in (y, *(v.step for v in variables), *offsets)]
-    sieve = Sieve(subset and bind_condition(subset, columns), weights, counts).needing(steps)
+    sieve = Sieve(bind_condition(subset, columns) if subset else None, weights, counts).needing(steps)
     response, bound, offsets = models[0]
     place = {original: index for index, original in enumerate(used[0])}
     terms = tuple(tuple(place[member] for member in term) for term in formulas[0].terms)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -40,21 +41,23 @@ class Tally:
             dict(Counter(self.missing_by_column) + Counter(other.missing_by_column)),
         )
 
-    def require_rows(self) -> None:
-        """Say why, if no row is left."""
-        if self.used:
-            return
-        if not self.read:
-            raise DataError("The data has no rows.")
+    def reasons(self) -> str:
+        """Why rows were left out, such as "3 with a missing value (2 in 'Age' and 1 in 'Goals')"."""
         worst = sorted(self.missing_by_column.items(), key=lambda pair: -pair[1])
-        gaps = listed((f"{count:,} in {quoted(name)}" for name, count in worst), most=5)
+        gaps = listed((f"{count:,} in {quoted(name)}" for name, count in worst), most=8)
         reasons = {
             "outside the subset": self.outside_subset,
             "with a weight or count of 0": self.zero_weight,
             f"with a missing value ({gaps})": self.missing,
         }
-        causes = listed(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-        raise DataError(f"No rows are left of the {counted(self.read, 'row')} read: {causes}.")
+        return listed(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+
+    def require_rows(self) -> None:
+        """Say why, if no row is left."""
+        if not self.read:
+            raise DataError("The data has no rows.")
+        if not self.used:
+            raise DataError(f"No rows are left of the {counted(self.read, 'row')} read: {self.reasons()}.")
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,8 @@ class Sieve:
     """Uses of ifelse(), which drop a row only if the outcome that it takes is missing."""
     constants: Constants = field(default_factory=dict)
     """What the subset has learned, from all rows."""
-    usual_weight: float | None = None
-    """The weight of a row that gives none. `None` drops such a row."""
+    weights_optional: bool = False
+    """Whether a weight that is missing or 0 counts as 1, where it would drop the row."""
 
     def needing(self, steps: Iterable[Step]) -> "Sieve":
         """The same, but for rows in which the steps have values, and only those steps."""
@@ -92,20 +95,19 @@ class Sieve:
             unknown = _count_gaps(undecided, self.subset.columns(SUMMARIES), (), gaps)
             frame = frame.narrowed(met == 1)
             outside = read - frame.size - int(np.count_nonzero(unknown))
-        for name in filter(None, (self.weights, self.counts)):
+        amounts = [name for name in (None if self.weights_optional else self.weights, self.counts) if name]
+        for name in amounts:
             before = frame.size
             frame = frame.narrowed(frame.column(name) != 0)
             zero += before - frame.size
-        required = [name for name in self.required if name not in trusted]
-        amounts = (None if self.usual_weight else self.weights, self.counts)
-        required += [name for name in dict.fromkeys(amounts) if name and name not in required]
+        required = dict.fromkeys([name for name in self.required if name not in trusted] + amounts)
         if required or self.choices:
             frame = frame.narrowed(~_count_gaps(frame, required, self.choices, gaps))
         return frame, Tally(read, outside, zero, read - outside - zero - frame.size, gaps)
 
     def weights_of(self, frame: Frame) -> FloatArray | None:
         """The checked weights of the rows that it let through."""
-        return _checked(frame, self.weights, "weight", self.usual_weight) if self.weights else None
+        return _checked(frame, self.weights, "weight", self.weights_optional) if self.weights else None
 
     def counts_of(self, frame: Frame) -> FloatArray | None:
         """The checked counts of the rows that it let through."""
@@ -117,19 +119,18 @@ def _count_gaps(
 ) -> np.ndarray:
     """Mark the incomplete rows, and add each cause to `counts`."""
     incomplete = np.zeros(frame.size, dtype=bool)
-    for cause in (*columns, *choices):
-        gaps = frame.gaps(cause) if isinstance(cause, str) else frame.absent(cause)
+    in_columns = ((name, frame.gaps(name)) for name in columns)
+    for name, gaps in chain(in_columns, ((step.text, frame.absent(step)) for step in choices)):
         if count := int(np.count_nonzero(gaps)):
-            name = cause if isinstance(cause, str) else cause.text
             counts[name] = counts.get(name, 0) + count
             incomplete |= gaps
     return incomplete
 
 
-def _checked(frame: Frame, name: str, role: str, usual: float | None = None) -> FloatArray:
+def _checked(frame: Frame, name: str, role: str, optional: bool = False) -> FloatArray:
     values = np.array(frame.column(name))
-    if usual:
-        values[np.isnan(values)] = usual
+    if optional:
+        values[np.isnan(values) | (values == 0)] = 1.0
     if role == "weight":
         fine = (values > 0) & (values < 1e100)
         advice = "A weight must be 0 or more, and below 1e100."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from linbayes.core.wording import printable
 from linbayes.language.tree import Node
 from linbayes.tables.batch import Kind
 
@@ -33,7 +34,7 @@ class Step:
     @property
     def title(self) -> str:
         """What a message calls it."""
-        return self.setting if self.operation == "column" else self.node.brief
+        return printable(self.setting) if self.operation == "column" else self.node.brief
 
     def walk(self, stop: tuple[str, ...] = ()) -> Iterator["Step"]:
         """The step and all within it, but for what is within the operations in `stop`."""

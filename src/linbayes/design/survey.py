@@ -9,9 +9,10 @@ from linbayes.design.binding import Columns
 from linbayes.design.distribution import Distribution
 from linbayes.design.frame import Frame, reading
 from linbayes.design.labels import occurring
+from linbayes.design.levels import require_factor_like, settle_levels
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import Constants, Step
-from linbayes.design.variables import Variable, require_few_levels, settle_levels
+from linbayes.design.variables import Variable
 from linbayes.tables.batch import Batch, Scan, Selection
 
 Levels = dict[str, tuple[str, ...]]
@@ -68,7 +69,7 @@ class _Survey:
         for more in scan(selection, self):
             found.absorb(more)
             for factor, seen in zip(self.factors, found.levels, strict=True):
-                require_few_levels(factor, len(seen), found.observations, final=False)
+                require_factor_like(factor, len(seen), found.observations, final=False)
         found.tally.require_rows()
         return found
 
@@ -107,8 +108,8 @@ def _constants(step: Step, values: Distribution | None) -> tuple[float, ...]:
     if step.operation == "poly":
         if (constants := values.polynomials()) is None:
             raise DataError(
-                f"{step.title} needs more than {counted(step.setting, 'different value')} of {operand} in the "
-                f"rows used, and there are {len(values.nodes)}. Lower the degree."
+                f"{step.title} needs more than {counted(step.setting, 'different value')} of {operand} "
+                f"in the rows used, and there are {len(values.nodes)}. Lower the degree."
             )
         return constants
     if step.operation == "scale":

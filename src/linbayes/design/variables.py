@@ -1,26 +1,19 @@
 """The variables that terms multiply: numbers, polynomials and factors."""
 
-from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from linbayes.core import limits
-from linbayes.core.errors import DataError
-from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.design.binding import (
     FACTOR_FUNCTIONS,
     Columns,
     bind,
     bind_number,
     flag,
-    info_of,
     list_items,
     literal,
 )
-from linbayes.design.labels import TRUTH, in_order, number_name, value_names
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import match_arguments
-from linbayes.language.tokens import spelled
 from linbayes.language.tree import Call, Name, Node, bare
 
 _FACTOR_SETTINGS = ("x", "reference", "ref", "levels", "match_case")
@@ -110,84 +103,3 @@ def _poly(node: Call, columns: Columns) -> Step:
     limits.require_within(int(min(degree, 1e18)), limits.POLY_DEGREE, "The degree of poly()")
     operation = "powers" if flag(given.get("raw")) else "poly"
     return Step(operation, "number", node, (bind_number(given["x"], columns),), int(degree))
-
-
-def level_names(variable: Variable, levels: Collection[str], columns: Columns) -> tuple[str, ...]:
-    """What the levels are called: by their value labels, where those tell them apart."""
-    labels = value_names(info_of(variable.step, columns))
-    names = [labels.get(level) or level for level in levels]
-    uses = Counter(names)
-    return tuple(
-        name if uses[name] == 1 or name == level else f"{name} ({level})"
-        for name, level in zip(names, levels, strict=True)
-    )
-
-
-def settle_levels(
-    variable: Variable, seen: Collection[str], rows: float, columns: Columns
-) -> tuple[str, ...]:
-    """The levels of a factor in order, the reference first, from those seen in so many rows."""
-    require_few_levels(variable, len(seen), rows)
-    levels = in_order(seen, info_of(variable.step, columns).level_order)
-    names = level_names(variable, levels, columns)
-    by_name = dict(zip(names, levels, strict=True)) | {level: level for level in levels}
-    title = quoted(variable.label)
-    if len(levels) < 2:
-        raise DataError(
-            f"The factor {title} has only the level {listed(map(quoted, names))} in the rows used, so it "
-            "has no effect to estimate. Leave it out of the formula."
-        )
-    if variable.listed_levels:
-        wanted = dict.fromkeys(_find_level(node, by_name) for node in variable.listed_levels)
-        if others := [level for level in levels if level not in wanted]:
-            raise DataError(
-                f"The factor {title} also has {listed(map(quoted, others))}, which levels= does not list. "
-                "List every level, or leave those rows out with a subset."
-            )
-        levels = [level for level in wanted if level is not None]
-    elif not variable.match_case:
-        _require_distinct_spellings(variable, levels)
-    if variable.reference:
-        reference = _find_level(variable.reference, by_name)
-        if reference is None:
-            raise variable.reference.span.error(
-                f"The factor {title} has no level {variable.reference.brief} in the rows used. "
-                + suggestion(str(literal(variable.reference)), names)
-            )
-        levels.sort(key=lambda level: level != reference)
-    return tuple(levels)
-
-
-def require_few_levels(variable: Variable, count: int, rows: float, final: bool = True) -> None:
-    """Refuse too many levels and, once the counts are `final`, a factor that `.` made of identifiers."""
-    seldom_repeats = final and (count == rows > 4 or count > max(20, rows / 2))
-    if variable.unnamed and (seldom_repeats or count > limits.FACTOR_LEVELS):
-        name = spelled(variable.label)
-        raise DataError(
-            f"'.' takes in the text column {quoted(variable.label)}, which looks like an identifier: it has "
-            f"{count:,} different values in {rows:,.0f} rows. Write '. - {name}' to leave it out, or "
-            f"'. + {name}' to use it as a factor."
-        )
-    what = f"The number of levels found in {quoted(variable.label)}"
-    limits.require_within(count, limits.FACTOR_LEVELS, what, "Group them, or leave the column out.")
-
-
-def _find_level(node: Node, by_name: dict[str, str]) -> str | None:
-    if isinstance(node, Name) and node.name in by_name:
-        return by_name[node.name]
-    value = literal(node)
-    if isinstance(value, bool):
-        return by_name.get(TRUTH[value])
-    return by_name.get(value if isinstance(value, str) else number_name(value))
-
-
-def _require_distinct_spellings(variable: Variable, levels: list[str]) -> None:
-    first: dict[str, str] = {}
-    for level in levels:
-        if (other := first.setdefault(level.casefold(), level)) != level:
-            text = variable.step.node.brief
-            raise DataError(
-                f"The levels {quoted(other)} and {quoted(level)} of {quoted(variable.label)} differ only in "
-                f"letter case. Write tolower({text}) if they are the same, or factor({text}, match_case=TRUE) "
-                "if they are not."
-            )

@@ -155,11 +155,12 @@ def _linear(node: Node) -> Linear | None:
     if operator in ("+", "-"):
         signs = ("+", *node.operators) if isinstance(node, Chain) else (operator,)
         return _combination([1.0 if sign == "+" else -1.0 for sign in signs], parts)
-    if isinstance(node, Chain) and operator in ("*", "/") and len(varying) == 1:
-        if ("*", *node.operators)[varying[0]] == "*":
-            factors = (1.0 if part.weights else part.constant for part in parts)
-            return _combination([float(apply_chain(node.operators, factors))], [parts[varying[0]]])
-    return None
+    if not isinstance(node, Chain) or operator not in ("*", "/"):
+        return None
+    if len(varying) > 1 or ("*", *node.operators)[varying[0]] == "/":
+        return None
+    factors = (1.0 if part.weights else part.constant for part in parts)
+    return _combination([float(apply_chain(node.operators, factors))], [parts[varying[0]]])
 
 
 def _combination(multiples: list[float], parts: list[Linear]) -> Linear:

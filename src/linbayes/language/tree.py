@@ -61,7 +61,7 @@ class Node:
     def brief(self) -> str:
         """Its text, cut short for a message."""
         text = self.span.text
-        return text if len(text) <= 60 else text[:57] + "..."
+        return printable(text if len(text) <= 60 else text[:57] + "...")
 
 
 @dataclass(frozen=True, slots=True)

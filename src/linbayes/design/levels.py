@@ -1,0 +1,104 @@
+"""Settling a factor's levels: their order, their names, and the mistakes that they show in the data."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from linbayes.core import limits
+from linbayes.core.errors import DataError
+from linbayes.core.wording import listed, quoted, suggestion
+from linbayes.design.binding import Columns, info_of, literal, whole_range
+from linbayes.design.labels import TRUTH, in_order, number_name, require_few_levels, value_names
+from linbayes.design.variables import Variable
+from linbayes.language.tree import Name, Node
+
+
+def level_names(variable: Variable, levels: Collection[str], columns: Columns) -> tuple[str, ...]:
+    """What the levels are called: by their value labels, where those tell them apart."""
+    labels = value_names(info_of(variable.step, columns))
+    names = [labels.get(level) or level for level in levels]
+    uses = Counter(names)
+    return tuple(
+        name if uses[name] == 1 or name == level else f"{name} ({level})"
+        for name, level in zip(names, levels, strict=True)
+    )
+
+
+def settle_levels(
+    variable: Variable, seen: Collection[str], rows: float, columns: Columns
+) -> tuple[str, ...]:
+    """The levels of a factor in order, the reference first, from those seen in so many rows."""
+    require_factor_like(variable, len(seen), rows)
+    levels = in_order(seen, info_of(variable.step, columns).level_order)
+    names = level_names(variable, levels, columns)
+    by_name = dict(zip(names, levels, strict=True)) | {level: level for level in levels}
+    title = quoted(variable.label)
+    if len(levels) < 2:
+        raise DataError(
+            f"The factor {title} has only the level {listed(map(quoted, names))} in the rows used, so it "
+            "has no effect to estimate. Leave it out of the formula."
+        )
+    if variable.listed_levels:
+        wanted = dict.fromkeys(
+            level for node in variable.listed_levels for level in _find_levels(node, by_name)
+        )
+        if others := [level for level in levels if level not in wanted]:
+            raise DataError(
+                f"The factor {title} also has {listed(map(quoted, others))}, which levels= does not list. "
+                "List every level, or leave those rows out with a subset."
+            )
+        levels = list(wanted)
+    elif not variable.match_case:
+        _require_distinct_spellings(variable, levels)
+    if variable.reference:
+        reference = _find_level(variable.reference, by_name)
+        if reference is None:
+            raise variable.reference.span.error(
+                f"The factor {title} has no level {variable.reference.brief} in the rows used. "
+                + suggestion(str(literal(variable.reference)), names)
+            )
+        levels.sort(key=lambda level: level != reference)
+    return tuple(levels)
+
+
+def require_factor_like(variable: Variable, count: int, rows: float, final: bool = True) -> None:
+    """Refuse too many levels and, once the counts are `final`, a factor that `.` made of identifiers."""
+    seldom_repeats = final and (count == rows > 4 or count > max(20, rows / 2))
+    if variable.unnamed and (seldom_repeats or count > limits.FACTOR_LEVELS):
+        name = variable.step.node.brief
+        raise DataError(
+            f"'.' takes in the text column {quoted(variable.label)}, which looks like an identifier: it has "
+            f"{count:,} different values in {rows:,.0f} rows. Write '. - {name}' to leave it out, or "
+            f"'. + {name}' to use it as a factor."
+        )
+    require_few_levels(variable.label, count)
+
+
+def _find_levels(node: Node, by_name: dict[str, str]) -> list[str]:
+    if not (ends := whole_range(node)):
+        level = _find_level(node, by_name)
+        return [] if level is None else [level]
+    whole = (level for level in by_name.values() if re.fullmatch(r"-?[0-9]{1,16}", level))
+    within = (level for level in whole if min(ends) <= int(level) <= max(ends))
+    return sorted(within, key=int, reverse=ends[0] > ends[1])
+
+
+def _find_level(node: Node, by_name: dict[str, str]) -> str | None:
+    if isinstance(node, Name) and node.name in by_name:
+        return by_name[node.name]
+    value = literal(node)
+    if isinstance(value, bool):
+        return by_name.get(TRUTH[value])
+    return by_name.get(value if isinstance(value, str) else number_name(value))
+
+
+def _require_distinct_spellings(variable: Variable, levels: list[str]) -> None:
+    first: dict[str, str] = {}
+    for level in levels:
+        if (other := first.setdefault(level.casefold(), level)) != level:
+            text = variable.step.node.brief
+            raise DataError(
+                f"The levels {quoted(other)} and {quoted(level)} of {quoted(variable.label)} differ only in "
+                f"letter case. Write tolower({text}) if they are the same, or "
+                f"factor({text}, match_case=TRUE) if they are not."
+            )
