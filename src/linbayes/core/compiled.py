@@ -1,6 +1,7 @@
 """Loops that cannot be vectorised, compiled by Numba on first use."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -44,10 +45,8 @@ def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], 
     # Reordering sums lets them use vector instructions; infinities and NaN keep their meaning.
     flags = {"reassoc", "contract", "nsz", "arcp"} if fastmath else False
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(loop)
-    try:
+    with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written to.
         dispatcher.enable_caching()
-    except RuntimeError:  # Neither the install nor the user's cache folder can be written to.
-        pass
     return dispatcher
 
 

@@ -44,12 +44,12 @@ class Prior:
                 f"In {self.name}, {setting} must be a number, a list of numbers or rows of equal length, "
                 f"not {quoted(given)}."
             ) from None
-        if not (np.abs(value) < 1e200).all():
-            raise PriorError(f"In {self.name}, {setting} must be finite and below 1e200.")
+        if not (np.abs(value) < 1e150).all():
+            raise PriorError(f"In {self.name}, {setting} must be finite and below 1e150.")
         return value
 
     def _check(self, setting: str, value: np.ndarray) -> None:
-        if value.ndim or value < 1e-200:
+        if value.ndim or value < 1e-150:
             raise PriorError(f"In {self.name}, {setting} must be one positive number, not {quoted(value)}.")
 
 
@@ -242,7 +242,9 @@ class StudentT(Prior):
 
     def __post_init__(self) -> None:
         if self.df is not None and len(self.settings()) > 1:
-            raise PriorError("t takes fixed degrees of freedom, or shape= and rate= of their prior, not both.")
+            raise PriorError(
+                "t takes fixed degrees of freedom, or shape= and rate= of their prior, not both."
+            )
         super().__post_init__()
 
     @property
@@ -280,5 +282,6 @@ class BetaBinomial(Prior):
 
 
 COEFFICIENT_PRIORS = (Flat, Normal, Conjugate, Weak, G, Ridge, Lasso, Horseshoe)
+SLOPES_ONLY = (G, Shrinkage)
 NOISE_PRIORS = (Jeffreys, InverseGamma, Flat, Exponential, HalfNormal, HalfCauchy, HalfT)
 MODEL_PRIORS = (Uniform, Binomial, BetaBinomial)

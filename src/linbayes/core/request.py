@@ -1,7 +1,7 @@
 """The frozen description of a run, which every interface builds and the engine carries out."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
-from linbayes.core.priors import Prior, StudentT
+from linbayes.core.priors import SLOPES_ONLY, Flat, Prior, StudentT
 from linbayes.core.reading import Reading
 from linbayes.core.wording import quoted, suggestion
 
@@ -73,8 +73,13 @@ class Request:
     subset: str | None = None
     weights: str | None = None
     counts: str | None = None
-    reading: Reading = Reading()
+    reading: Reading = field(default_factory=Reading)
     sampling: Sampling = field(default_factory=Sampling)
+
+    def without_priors(self) -> "Request":
+        """The same under the default priors, apart from any shrinkage."""
+        kept = tuple((target, p if isinstance(p, SLOPES_ONLY) else Flat()) for target, p in self.priors)
+        return replace(self, priors=kept, noise_prior=None)
 
 
 def require_choice(what: str, value: object, choices: tuple[str, ...]) -> None:

@@ -40,3 +40,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {quoted(by_lower_case[nearest[0]])}?"
     return f"The choices are {listed(map(quoted, choices), most=15)}." if choices else "There are none."
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A number in running text, such as 0.0594, 4,520,000 or 1.46e-07."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.0f}" if 10 ** (digits - 1) <= abs(rounded) < 1e12 else f"{rounded:.{digits}g}"

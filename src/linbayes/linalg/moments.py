@@ -35,7 +35,9 @@ class Moments:
         count = self.count + other.count
         gap = other.mean - self.mean
         share = other.count / count
-        return Moments(count, self.mean + gap * share, self.squares + other.squares + gap**2 * self.count * share)
+        return Moments(
+            count, self.mean + gap * share, self.squares + other.squares + gap**2 * self.count * share
+        )
 
     @property
     def sd(self) -> FloatArray:

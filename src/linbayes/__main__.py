@@ -1,0 +1,5 @@
+"""`python -m linbayes`."""
+
+from linbayes.cli.main import main
+
+main()

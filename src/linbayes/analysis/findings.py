@@ -1,0 +1,67 @@
+"""What a reader should know about a fit, beyond its numbers."""
+
+from collections.abc import Iterator
+
+from linbayes.analysis.prior_check import prior_findings
+from linbayes.analysis.verdict import Verdict
+from linbayes.core.findings import Finding
+from linbayes.core.wording import counted, listed, printable
+from linbayes.engine.result import Result
+from linbayes.model.aliases import Alias
+
+
+def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
+    """All the findings, the serious ones first."""
+    found = [
+        *_on_rows(result),
+        *_on_posterior(result),
+        *prior_findings(result),
+        *(_on_alias(result, a) for a in result.model.aliases),
+    ]
+    if verdict and not verdict.converged:
+        found.insert(
+            0, Finding("not_converged", verdict.message, verdict.failures[0].parameter, serious=True)
+        )
+    return tuple(sorted(found, key=lambda finding: not finding.serious))
+
+
+def _on_rows(result: Result) -> Iterator[Finding]:
+    tally = result.provenance.tally
+    if tally.missing or tally.zero_weight:
+        total = tally.read - tally.used
+        verb = "is" if total == 1 else "are"
+        yield Finding(
+            "rows_dropped", f"Of {counted(tally.read, 'row')}, {total:,} {verb} left out: {tally.reasons()}."
+        )
+
+
+def _on_alias(result: Result, alias: Alias) -> Finding:
+    columns = result.design.columns
+    name, parts = printable(columns[alias.column]), [printable(columns[part]) for part in alias.multiples]
+    if not parts:
+        message = f"{name} is left out: it is 0 in every row used."
+    elif result.design.has_intercept and list(alias.multiples) == [0]:
+        message = f"{name} is left out: it is the same in every row used, so Intercept includes its effect."
+    else:
+        message = (
+            f"{name} is left out: it is {'a multiple' if len(parts) == 1 else 'a combination'} of {listed(parts)}, "
+            f"whose {'coefficient includes' if len(parts) == 1 else 'coefficients include'} its effect."
+        )
+    return Finding("aliased", message, columns[alias.column])
+
+
+def _on_posterior(result: Result) -> Iterator[Finding]:
+    exact = result.exact
+    if exact and exact.rule is None:
+        yield Finding(
+            "perfect_fit",
+            "The fit is perfect: the columns give the response exactly, to rounding, so sigma2 is 0 and the "
+            "coefficients have no spread. Check that no covariate is made from the response.",
+            serious=True,
+        )
+    elif exact and exact.rule and exact.rule.tail_index <= 2:
+        yield Finding(
+            "no_moments",
+            "With so few rows to spare, the posterior's tails are too heavy for some means or SDs to exist. "
+            "Those are not given; medians and intervals are sound.",
+        )

@@ -1,0 +1,46 @@
+"""The priors that a fit really used, in words."""
+
+import numpy as np
+
+from linbayes.core import priors
+from linbayes.core.request import OTHERS
+from linbayes.engine.result import Result
+from linbayes.model.assignment import Assignment
+from linbayes.model.building import WEAK_WIDTH
+from linbayes.model.model import Model
+
+
+def prior_statements(result: Result) -> list[tuple[str, str]]:
+    """Pairs of what a prior is on and the prior, with the numbers that the data set filled in."""
+    model, statements = result.model, []
+    for assignment in model.assignments:
+        on = assignment.target
+        if on == OTHERS:
+            on = "coefficients" if len(model.assignments) == 1 else "other coefficients"
+        statements.append((on, _in_words(assignment, model)))
+    noise = model.noise.declared
+    if result.request.noise_prior is None and isinstance(noise, priors.Exponential):
+        return [
+            *statements,
+            ("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is the SD of the response"),
+        ]
+    return [*statements, (model.noise.parameter, str(noise))]
+
+
+def _in_words(assignment: Assignment, model: Model) -> str:
+    prior, moments = assignment.prior, model.data.moments
+    if isinstance(prior, priors.Weak):
+        width = WEAK_WIDTH * moments.sd[-1]
+        parts = []
+        if has_intercept := model.has_intercept and 0 in assignment.columns:
+            parts.append(
+                f"normal(mean={moments.mean[-1]:.4g}, sd={width:.4g}) for the intercept at the means"
+            )
+        if len(assignment.columns) > has_intercept:
+            parts.append(f"normal(mean=0, sd={width:.4g} / SD of the covariate) for slopes")
+        return f"weak: {'; '.join(parts)}"
+    if isinstance(prior, priors.G):
+        return str(priors.G(prior.g or model.data.observations))
+    if isinstance(prior, priors.Gaussian) and any(np.size(value) > 64 for value in prior.settings().values()):
+        return f"{prior.name}, with the given mean and {prior.spread} for {len(assignment.columns):,} coefficients"
+    return str(prior)

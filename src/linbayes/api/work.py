@@ -1,0 +1,35 @@
+"""Where a call's work runs, and how it shows its progress."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from linbayes.core.progress import Progress
+from linbayes.core.reading import Reading
+from linbayes.engine.scan import LocalScan
+from linbayes.render.progress import shown_progress
+from linbayes.tables.batch import Scan, Table
+from linbayes.tables.open import open_table
+
+
+@dataclass(frozen=True)
+class Work:
+    """An open table, the way to pass over it, and the callback for progress."""
+
+    table: Table
+    scan: Scan
+    progress: Progress
+
+
+@contextmanager
+def working_on(
+    data: Any,
+    reading: Reading,
+    progress: Progress | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+) -> Iterator[Work]:
+    """Open the data for the length of one call."""
+    with shown_progress(progress) as report:
+        yield Work(open_table(data, reading), LocalScan(report), report)

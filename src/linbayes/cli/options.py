@@ -1,0 +1,183 @@
+"""The options that several commands share, in groups.
+
+A command takes a whole group as one parameter, and `with_groups` spreads it out for Typer.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+
+def option(panel: str, flag: str, metavar: str | None, help: str, **settings: Any) -> Any:
+    """An option that the help lists under `panel`."""
+    return typer.Option(
+        flag, metavar=metavar, help=help, rich_help_panel=panel, show_default=False, **settings
+    )
+
+
+def argument(metavar: str, help: str) -> Any:
+    """A positional argument."""
+    return typer.Argument(metavar=metavar, help=help, show_default=False)
+
+
+Data = Annotated[str, argument("DATA", "A data file, folder, glob or URL, or - for standard input.")]
+Formula = Annotated[str, argument("FORMULA", 'As in R, such as "log(wage) ~ education + region".')]
+SavedFit = Annotated[str, argument("FIT", "A file that --save wrote.")]
+Level = Annotated[float, option("Output", "--level", "P", "The probability of each interval (0.95).")]
+Show = Annotated[
+    list[str] | None, option("Output", "--show", "NAME", "Only this parameter or term. Repeatable.")
+]
+Subset = Annotated[
+    str | None, option("Model", "--subset", "EXPR", 'Use the rows that meet this, such as "age >= 18".')
+]
+RowsOfFit = Annotated[str | None, option("Reading", "--data", "FILE", "The fit's rows, for what needs them.")]
+Scheduler = Annotated[str | None, option("Reading", "--scheduler", "ADDRESS", "Read on this Dask cluster.")]
+
+
+class Group:
+    """Options whose names are those of Python's keywords."""
+
+    def keywords(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: value for name, value in vars(self).items() if value is not None and value != []}
+
+
+@dataclass
+class ModelOptions(Group):
+    prior: Annotated[
+        list[str] | None,
+        option(
+            "Model",
+            "--prior",
+            "P",
+            "flat (default), weak, normal(mean=0, sd=10), conjugate(...), g, ridge, lasso or horseshoe. "
+            '"NAME: P" covers one coefficient or term. Repeatable.',
+        ),
+    ] = None
+    noise_prior: Annotated[
+        str | None,
+        option(
+            "Model",
+            "--noise-prior",
+            "P",
+            "jeffreys (default), inverse_gamma(shape=, scale=), flat, exponential(rate=), "
+            "half_normal(scale=), half_cauchy(scale=) or half_t(df=, scale=).",
+        ),
+    ] = None
+    errors: Annotated[
+        str | None,
+        option("Model", "--errors", "E", "normal (default), t(5), or t to estimate the degrees of freedom."),
+    ] = None
+    standardize: Annotated[
+        bool, option("Model", "--standardize", None, "Put the prior on the standardized covariates.")
+    ] = False
+
+
+@dataclass
+class RowOptions(Group):
+    subset: Subset = None
+    weights: Annotated[
+        str | None, option("Model", "--weights", "COLUMN", "Known precisions, as in R's lm.")
+    ] = None
+    counts: Annotated[
+        str | None, option("Model", "--counts", "COLUMN", "How many rows each row stands for.")
+    ] = None
+
+
+@dataclass
+class SamplingOptions(Group):
+    sampler: Annotated[
+        str | None,
+        option(
+            "Sampling", "--sampler", "S", "auto (default: exact where it can be), exact, gibbs or metropolis."
+        ),
+    ] = None
+    iterations: Annotated[
+        int | None,
+        option(
+            "Sampling",
+            "--iterations",
+            "N",
+            "Of each chain, after burn-in. If unset, chains run until they converge.",
+        ),
+    ] = None
+    burn_in: Annotated[int | None, option("Sampling", "--burn-in", "N", "Iterations to discard first.")] = (
+        None
+    )
+    thin: Annotated[int | None, option("Sampling", "--thin", "N", "Keep every Nth iteration.")] = None
+    chains: Annotated[
+        int | None, option("Sampling", "--chains", "N", "4 by default, or 1 if --iterations is set.")
+    ] = None
+    seed: Annotated[int | None, option("Sampling", "--seed", "N", "If unset, one is chosen and printed.")] = (
+        None
+    )
+    start: Annotated[
+        list[str] | None, option("Sampling", "--start", "NAME=VALUE", "A starting value. Repeatable.")
+    ] = None
+    proposal: Annotated[
+        str | None, option("Sampling", "--proposal", "KIND", "hessian (default) or identity, for metropolis.")
+    ] = None
+
+
+@dataclass
+class ReadingOptions(Group):
+    separator: Annotated[
+        str | None,
+        option("Reading", "--separator", "CHAR", "Between fields. Like the rest, it is guessed if unset."),
+    ] = None
+    decimal: Annotated[
+        str | None, option("Reading", "--decimal", "CHAR", "The decimal mark: a point or a comma.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        option(
+            "Reading",
+            "--header/--no-header",
+            None,
+            "Whether the first row holds names. If not, they are V1, V2, ...",
+        ),
+    ] = None
+    skip_rows: Annotated[int | None, option("Reading", "--skip-rows", "N", "Lines above the header.")] = None
+    skip_footer: Annotated[
+        int | None, option("Reading", "--skip-footer", "N", "Rows to leave out at the end.")
+    ] = None
+    sheet: Annotated[
+        str | None, option("Reading", "--sheet", "NAME", "A workbook's sheet, by name or number.")
+    ] = None
+    missing: Annotated[
+        list[str] | None,
+        option("Reading", "--missing", "CODE", "Another code for a missing value. Repeatable."),
+    ] = None
+    encoding: Annotated[str | None, option("Reading", "--encoding", "NAME", "Such as utf-8 or cp1251.")] = (
+        None
+    )
+    date_order: Annotated[
+        str | None, option("Reading", "--date-order", "ORDER", "dmy or mdy, for dates such as 03/04/2020.")
+    ] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with each dataclass parameter replaced by that class's fields."""
+    own = inspect.signature(command).parameters
+    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def spread(**given: Any) -> None:
+        built = {
+            name: group(**{key: given.pop(key) for key in members[name]}) for name, group in groups.items()
+        }
+        command(**given, **built)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in members.get(name, {name: own[name]}).values()
+    ]
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread

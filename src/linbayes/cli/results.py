@@ -1,0 +1,89 @@
+"""What `fit`, `show` and `update` print and write."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from linbayes.cli.options import Level, Show, option
+from linbayes.cli.printing import Printer, tell
+from linbayes.core.errors import LinbayesError
+from linbayes.core.files import writable_path
+from linbayes.core.wording import counted, quoted
+
+if TYPE_CHECKING:
+    from linbayes.api.fit import Fit
+
+
+@dataclass
+class ResultOptions:
+    """The options that say what to show of a fit, and which files to write."""
+
+    derive: Annotated[
+        list[str] | None,
+        option(
+            "Output",
+            "--derive",
+            "EXPR",
+            'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0". Repeatable.',
+        ),
+    ] = None
+    level: Level = 0.95
+    full: Annotated[bool, option("Output", "--full", None, "Add quartiles and HPD intervals.")] = False
+    show: Show = None
+    show_standardized: Annotated[
+        bool,
+        option("Output", "--show-standardized", None, "Add the coefficients of the standardized covariates."),
+    ] = False
+    save: Annotated[
+        Path | None, option("Files", "--save", "FILE", "Save the fit, for show, predict and update.")
+    ] = None
+    save_draws: Annotated[
+        Path | None, option("Files", "--save-draws", "FILE", "Write the draws as .csv or .parquet.")
+    ] = None
+    save_plots: Annotated[
+        Path | None, option("Files", "--save-plots", "FOLDER", "Write all the plots here.")
+    ] = None
+    plot_format: Annotated[str, option("Files", "--plot-format", "F", "png (default), svg or pdf.")] = "png"
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        """Refuse what could not be written, before the work is done and before anything else is written."""
+        from linbayes.core.request import checked_level, require_choice
+        from linbayes.storage.tables import table_path
+
+        checked_level(self.level)
+        if self.save_plots:
+            from linbayes.api.plots import plot_folder
+            from linbayes.render.plots.files import FORMATS
+
+            plot_folder(self.save_plots)
+            require_choice("plot format", self.plot_format, FORMATS)
+        if self.save_draws:
+            table_path(self.save_draws)
+        targets = [writable_path(path, inputs).resolve() for path in (self.save, self.save_draws) if path]
+        if repeated := [path for path in targets if targets.count(path) > 1]:
+            raise LinbayesError(f"Two outputs would both be written to {quoted(repeated[0].name)}.")
+
+    def deliver(self, fit: "Fit", printer: Printer, data: str | None = None) -> None:
+        """Print the summary and write the files. `data` gives a saved fit its rows."""
+        self.check(fit.result.provenance.paths)
+        # The fit is saved first, so that a slip in --derive or --show does not cost a long run.
+        if self.save:
+            fit.save(self.save)
+            tell(f"Saved the fit to {self.save}")
+        summary = fit.summary(
+            self.level,
+            derive=self.derive or (),
+            show=self.show or (),
+            show_standardized=self.show_standardized,
+            full=self.full,
+        )
+        if self.save_draws:
+            fit.draws.save(self.save_draws)
+            tell(f"Wrote the draws to {self.save_draws}")
+        printer.print(summary)
+        if self.save_plots:
+            written = fit.save_plots(
+                self.save_plots, self.plot_format, show=self.show or (), level=self.level, data=data
+            )
+            tell(f"Wrote {counted(len(written), 'plot')} to {self.save_plots}")

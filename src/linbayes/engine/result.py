@@ -1,0 +1,79 @@
+"""Everything that a fit produced."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.request import QUANTILES, Request
+from linbayes.design.design import Design, Tally
+from linbayes.engine.rows import RowSource
+from linbayes.model.exact import ExactPosterior
+from linbayes.model.model import Model
+from linbayes.samplers.driver import chain_generators
+from linbayes.samplers.protocol import Chains
+
+EXACT_DRAWS = 10_000
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where the rows came from, and what became of them."""
+
+    titles: tuple[str, ...]
+    """The source that was fitted, and then that of each update."""
+    tally: Tally
+    note: str | None = None
+    """How the file was read, where that was not plain."""
+    paths: tuple[Path, ...] = ()
+    """The files that no output may overwrite."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """It has an exact posterior, or chains, or both. The request's seed is always set."""
+
+    request: Request
+    design: Design
+    provenance: Provenance
+    model: Model
+    exact: ExactPosterior | None
+    chains: Chains | None
+    rows: RowSource | None
+    """`None` once the fit has been loaded or updated."""
+    without_priors: Mapping[str, FloatArray] | None = None
+    """From `engine.reference`, for a fit with no exact posterior."""
+
+    @property
+    def sampler(self) -> str:
+        return self.chains.sampler if self.chains else "exact"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The coefficients, sigma2, and then any other parameters."""
+        return self.chains.names if self.chains else (*self.model.names, "sigma2")
+
+    @property
+    def quantiles(self) -> FloatArray:
+        """The best that is known of each parameter's quantiles at `QUANTILES`."""
+        if self.exact:
+            return self.exact.quantiles
+        assert self.chains is not None
+        return self.chains.statistics[0].quantiles[:, : len(QUANTILES)]
+
+    @cached_property
+    def draws(self) -> FloatArray:
+        """Read-only, of shape (parameter, chain, draw). The exact sampler makes them on first use."""
+        if self.chains:
+            draws = self.chains.draws
+        else:
+            assert self.exact is not None
+            sampling = self.request.sampling
+            generators = chain_generators(sampling.seed, sampling.chains or 1)
+            each = [self.exact.draw(sampling.iterations or EXACT_DRAWS, rng) for rng in generators]
+            draws = np.stack(each, axis=1) if len(each) > 1 else each[0][:, None]
+        draws.flags.writeable = False
+        return draws

@@ -1,0 +1,153 @@
+"""From a request, a design and a summary of the rows to a `Model`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linbayes.core import priors
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.errors import PriorError
+from linbayes.core.request import Request
+from linbayes.core.wording import counted
+from linbayes.design.design import Design
+from linbayes.linalg.echelon import reduce_to_echelon, rounding_errors
+from linbayes.linalg.moments import Moments
+from linbayes.model.aliases import find_aliases
+from linbayes.model.assignment import Assignment, assign_priors
+from linbayes.model.blocks import NormalBlock, declared_block, join_blocks
+from linbayes.model.coordinates import Coordinates
+from linbayes.model.data import DataSummary
+from linbayes.model.model import CoefficientPrior, Model
+from linbayes.model.noise import noise_prior
+
+WEAK_WIDTH = 2.5
+"""How many SDs of the response the weak prior's SD is, for a change of one SD in a covariate."""
+
+
+def build_model(request: Request, design: Design, data: DataSummary) -> Model:
+    """Work out the priors, and leave out the columns that neither the data nor a prior can tell apart."""
+    assignments = assign_priors(request.priors, design)
+    first, count = int(not design.has_intercept), len(design.columns)
+    moments = data.moments
+    sd = moments.sd[first:-1]
+    weak = _covered_by(assignments, priors.Weak)
+    centred = design.has_intercept and (request.standardize or 0 in weak)
+    coordinates = Coordinates.standard(moments.mean[first:-1], sd, centred, request.standardize)
+
+    conjugate, independent = (
+        _declared(assignments, kind, design) for kind in (priors.Conjugate, priors.Normal)
+    )
+    if weak.size:
+        independent.append(_weak_block(weak, design, moments, coordinates))
+    scaled_prior = _prior_scaled_to_columns(assignments, bool(conjugate or independent))
+    scaled = _covered_by(assignments, priors.SLOPES_ONLY)
+    # These priors are scaled by a column's spread, so they say nothing about a constant one.
+    scaled = (
+        scaled[sd[scaled] > 0]
+        if design.has_intercept
+        else scaled[moments.mean[first:-1][scaled] ** 2 + sd[scaled] > 0]
+    )
+    informed = np.concatenate([scaled, *(block.columns for block in conjugate + independent)])
+    flat = np.setdiff1d(np.arange(count), informed, assume_unique=True)
+    order = np.concatenate([flat, informed])
+
+    units = np.append(coordinates.scale, 1.0)
+    working = (
+        data.factor.about(np.concatenate([np.zeros(first), coordinates.centre, [0.0]]))[:, first:] / units
+    )
+    rounding = rounding_errors(data.factor)[first:]
+    with_response = np.append(order, count)
+    echelon = reduce_to_echelon(working[:, with_response], (rounding / units)[with_response])
+
+    # The g-prior is made from the columns themselves, so it cannot separate them either.
+    unprotected = len(flat) + len(scaled) * isinstance(scaled_prior, priors.G)
+    sizes = np.array([_spreads(data, design.has_intercept), rounding[:-1]])
+    rank = int(np.sum(echelon.pivots < unprotected))
+    if unprotected > rank >= data.observations:
+        raise too_few_rows("flat" if len(flat) > rank else "g", unprotected, data.observations)
+    aliases = find_aliases(echelon, order, unprotected, coordinates, sizes) if rank < unprotected else ()
+    is_kept = np.ones(count + 1, dtype=bool)
+    is_kept[[alias.column for alias in aliases]] = False
+    kept, places = np.flatnonzero(is_kept[:-1]), np.cumsum(is_kept) - 1
+    flat, scaled = flat[is_kept[flat]], scaled[is_kept[scaled]]
+    r = echelon.r[:, np.argsort(with_response)]
+
+    if isinstance(scaled_prior, priors.G):
+        root = r[len(flat) : rank, scaled] / np.sqrt(scaled_prior.g or data.observations)
+        conjugate, scaled = [*conjugate, NormalBlock(scaled, np.zeros(len(scaled)), root)], scaled[:0]
+    shrinkage = scaled_prior if isinstance(scaled_prior, priors.Shrinkage) else None
+    default_noise = priors.Exponential(rate=1 / moments.sd[-1]) if weak.size else priors.Jeffreys()
+    return Model(
+        names=tuple(design.columns[column] for column in kept),
+        columns=kept,
+        has_intercept=design.has_intercept,
+        data=data,
+        coordinates=coordinates.subset(kept),
+        r=r[:, is_kept],
+        rounding=(rounding / units)[is_kept],
+        residual_sum=float(echelon.r[-1, -1] ** 2) if count in echelon.pivots else 0.0,
+        prior=CoefficientPrior(
+            places[flat],
+            join_blocks(conjugate, places),
+            join_blocks(independent, places),
+            places[scaled],
+            shrinkage,
+        ),
+        noise=noise_prior(request.noise_prior or default_noise),
+        errors=request.errors,
+        assignments=tuple(assignments),
+        aliases=aliases,
+    )
+
+
+def too_few_rows(prior: str, coefficients: int, observations: float) -> PriorError:
+    """The refusal of a prior that needs more rows than there are."""
+    return PriorError(
+        f"There are too few rows for the {prior} prior: {counted(round(observations), 'row')} for "
+        f"{counted(coefficients, 'coefficient')} leave the posterior improper. Use fewer terms, or a prior that "
+        "works with few rows: weak, conjugate, ridge, lasso, horseshoe, or normal with an inverse_gamma noise prior."
+    )
+
+
+def _covered_by(assignments: Sequence[Assignment], kind: Any) -> IntArray:
+    chosen = [assignment.columns for assignment in assignments if isinstance(assignment.prior, kind)]
+    return np.sort(np.concatenate([np.zeros(0, np.intp), *chosen]))
+
+
+def _declared(
+    assignments: Sequence[Assignment], kind: type[priors.Gaussian], design: Design
+) -> list[NormalBlock]:
+    return [
+        declared_block(a.prior, a.columns, design.columns) for a in assignments if isinstance(a.prior, kind)
+    ]
+
+
+def _weak_block(columns: IntArray, design: Design, moments: Moments, coordinates: Coordinates) -> NormalBlock:
+    if not moments.sd[-1]:
+        raise PriorError(
+            "The weak prior is scaled by the SD of the response, which is the same in every row."
+        )
+    sd = moments.sd[columns + (not design.has_intercept)] / coordinates.scale[columns]
+    mean = np.where((columns == 0) & design.has_intercept, moments.mean[-1], 0.0)
+    return NormalBlock(columns, mean, np.diag(np.where(sd > 0, sd, 1.0) / (WEAK_WIDTH * moments.sd[-1])))
+
+
+def _prior_scaled_to_columns(assignments: Sequence[Assignment], beside_normal: bool) -> priors.Prior | None:
+    """The one g-prior or shrinkage prior, if there is one."""
+    found = list(dict.fromkeys(a.prior for a in assignments if isinstance(a.prior, priors.SLOPES_ONLY)))
+    if len(found) > 1:
+        raise PriorError(f"A model can have one shrinkage prior, and this has {found[0]} and {found[1]}.")
+    if found and beside_normal and isinstance(found[0], priors.Shrinkage):
+        raise PriorError(
+            f"{found[0].name} cannot be mixed with normal, conjugate or weak priors. "
+            "To keep a coefficient from being shrunk, make it flat."
+        )
+    return found[0] if found else None
+
+
+def _spreads(data: DataSummary, has_intercept: bool) -> FloatArray:
+    """The length of each design column, apart from what an intercept explains."""
+    if has_intercept:
+        return np.append(abs(data.factor.r[0, 0]), data.factor.centred_norms[1:-1])
+    return np.hypot(data.factor.centred_norms, data.factor.means * data.factor.r[0, 0])[1:-1]

@@ -1,0 +1,80 @@
+"""A model ready for any sampler: the data in the prior's coordinates, and the prior as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.priors import Gaussian, Jeffreys, Shrinkage, StudentT, Weak
+from linbayes.model.aliases import Alias
+from linbayes.model.assignment import Assignment
+from linbayes.model.blocks import NormalBlock
+from linbayes.model.coordinates import Coordinates
+from linbayes.model.data import DataSummary
+from linbayes.model.noise import NoisePrior
+
+
+@dataclass(frozen=True)
+class CoefficientPrior:
+    """Each coefficient is in one of four sets. All index `Model.names`, and are in working coordinates."""
+
+    flat: IntArray
+    conjugate: NormalBlock
+    """Its covariance is multiplied by sigma2."""
+    independent: NormalBlock
+    shrunk: IntArray
+    shrinkage: Shrinkage | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """The prior sits on the coefficients of the working columns, which `coordinates` defines."""
+
+    names: tuple[str, ...]
+    """The coefficients, without the aliased ones."""
+    columns: IntArray
+    """Their places among the design's columns."""
+    has_intercept: bool
+    data: DataSummary
+    coordinates: Coordinates
+    r: FloatArray
+    """A matrix with the cross-products of the working [X y], and as many rows as that has rank."""
+    rounding: FloatArray
+    """How much of each column of `r` may be rounding error."""
+    residual_sum: float
+    """That of least squares: exactly 0 where the columns can fit y."""
+    prior: CoefficientPrior
+    noise: NoisePrior
+    errors: StudentT | None
+    assignments: tuple[Assignment, ...]
+    aliases: tuple[Alias, ...]
+
+    @property
+    def matrix_columns(self) -> IntArray:
+        """The coefficients' places in a matrix [1 X y]."""
+        return self.columns + (not self.has_intercept)
+
+    @property
+    def standardized(self) -> Coordinates:
+        """The standardized covariates, whether or not the prior is on them."""
+        moments, places = self.data.moments, self.matrix_columns
+        return Coordinates.standard(moments.mean[places], moments.sd[places], centred=self.has_intercept)
+
+    @property
+    def has_priors(self) -> bool:
+        """Whether any prior says something, apart from shrinkage."""
+        declared = [self.noise.declared, *(assignment.prior for assignment in self.assignments)]
+        return declared[0] != Jeffreys() or any(isinstance(prior, Gaussian | Weak) for prior in declared)
+
+    def determined(self, names: Sequence[str], rows: FloatArray) -> dict[str, FloatArray]:
+        """The rows by name, without those of coefficients that include the effect of an aliased column."""
+        mixed = {part for alias in self.aliases for part in alias.multiples}
+        unclear = {name for name, column in zip(self.names, self.columns, strict=True) if column in mixed}
+        return {name: row for name, row in zip(names, rows, strict=True) if name not in unclear}
+
+    @property
+    def r_squared(self) -> float | None:
+        """That of least squares: about the mean if there is an intercept, and about 0 if not, as in R."""
+        total = self.data.factor.centred_norms[-1] ** 2 if self.has_intercept else np.sum(self.r[:, -1] ** 2)
+        return max(0.0, float(1 - self.residual_sum / total)) if total else None

@@ -1,0 +1,109 @@
+"""The look that all plots share. Nothing here touches pyplot or global settings, so threads can draw at once."""
+
+import io
+import math
+import textwrap
+from collections.abc import Sequence
+
+import matplotlib.figure
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from linbayes.core.wording import printable
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+BLUE, ORANGE, GREEN, PINK, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
+SERIES = (BLUE, ORANGE, GREEN, PINK, SKY, RED)
+INK, GREY = "#222222", "#888888"
+DPI = 150
+SMALL, NORMAL = 8, 10
+"""Font sizes."""
+
+
+class Figure(matplotlib.figure.Figure):
+    """A Matplotlib figure that shows in a notebook, and in a window, without pyplot's keeping hold of it."""
+
+    def show(self, warn: bool = True) -> None:
+        from matplotlib import pyplot
+
+        canvas = pyplot.figure(figsize=tuple(self.get_size_inches())).canvas
+        canvas.figure = self
+        self.set_canvas(canvas)
+        pyplot.show()
+
+    def _repr_png_(self) -> bytes:
+        return image(self, "png", dpi=100)
+
+
+def image(figure: matplotlib.figure.Figure, format: str, dpi: int = DPI) -> bytes:
+    """The figure as the content of a png, svg or pdf file."""
+    buffer = io.BytesIO()
+    options = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
+    figure.savefig(buffer, format=format, dpi=dpi, **options)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
+def single(width: float = 6.5, height: float = 4.0) -> tuple[Figure, Axes]:
+    """A figure with one set of axes. Sizes are in inches."""
+    figure, (axes,) = tiled(1, width=width, height=height)
+    return figure, axes
+
+
+def tiled(count: int, columns: int = 3, width: float = 3.0, height: float = 2.2) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` sets of axes in rows, each of the given size."""
+    columns = 2 if count == 4 and columns == 3 else min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
+    return figure, [styled(figure.add_subplot(rows, columns, place + 1)) for place in range(count)]
+
+
+def styled(axes: Axes) -> Axes:
+    """Light frames and a few small ticks."""
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(labelsize=SMALL, color=GREY, length=3)
+    axes.ticklabel_format(scilimits=(-3, 5))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
+        axis.get_offset_text().set_fontsize(SMALL)
+        axis.label.set_fontsize(NORMAL - 1)
+    return axes
+
+
+def as_density(axes: Axes) -> None:
+    """The height of a density means little, so it gets no axis."""
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)
+
+
+def shortened(text: str, longest: int = 34) -> str:
+    """A name cut to fit over one tile."""
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def plain(text: str, longest: int = 40) -> str:
+    """A user's name as a label: never read as mathematics, and not too long."""
+    return shortened(printable(text), longest).replace("$", r"\$")
+
+
+def title(axes: Axes, text: str) -> None:
+    """Name one set of axes."""
+    axes.set_title(plain(text, 80), loc="left", fontsize=NORMAL, color=INK)
+
+
+def footnote(figure: Figure, text: str) -> None:
+    """A line below the whole figure."""
+    lines = textwrap.fill(plain(text, 400), int(16 * figure.get_figwidth()))
+    figure.supxlabel(lines, fontsize=SMALL, color="#555555")
+
+
+def legend(figure: Figure, axes: Sequence[Axes]) -> None:
+    """One legend above the figure, for the labelled lines of all the axes."""
+    entries = {
+        label: line for each in axes for line, label in zip(*each.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        figure.legend(
+            entries.values(), entries, loc="outside upper right", ncols=4, frameon=False, fontsize=SMALL
+        )

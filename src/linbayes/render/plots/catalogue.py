@@ -1,0 +1,90 @@
+"""The kinds of plot that a fit has. A new kind is one function and one line here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linbayes.analysis.summary import chosen_names
+from linbayes.core.errors import LinbayesError
+from linbayes.core.progress import Progress
+from linbayes.core.request import require_choice
+from linbayes.engine.result import Result
+from linbayes.engine.rows import RowSource
+from linbayes.tables.batch import Scan
+
+if TYPE_CHECKING:
+    from linbayes.render.plots.canvas import Figure
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What to draw. `rows` gives the fit's rows, or says why it cannot."""
+
+    result: Result
+    show: Sequence[str]
+    level: float
+    variable: str | None
+    rows: Callable[[], RowSource]
+    scan: Scan
+    progress: Progress
+
+    def names(self, most: int) -> tuple[list[str], str]:
+        """The parameters to draw, and a note if there was no room for some."""
+        names = chosen_names(self.result, self.show)
+        if len(names) <= most:
+            return names, ""
+        others = [name for name in names if name not in self.result.model.names]
+        note = f"{most} of {len(names):,} parameters. Choose others with show."
+        return names[: most - len(others)] + others, note
+
+
+def _always(result: Result) -> str | None:
+    return None
+
+
+def _needs_spread(result: Result) -> str | None:
+    return "the fit is perfect" if result.exact and not result.exact.rule else None
+
+
+def _needs_slopes(result: Result) -> str | None:
+    return None if result.model.names else "the model has no coefficients"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`function` is "module.name" in this package, and takes a `Subject`."""
+
+    title: str
+    function: str
+    obstacle: Callable[[Result], str | None] = _always
+    """Why a fit has no such plot, if it has none."""
+    needs_rows: bool = False
+    needs_variable: bool = False
+
+
+KINDS = {
+    "coefficients": Kind("Coefficients", "posterior.coefficients", _needs_slopes),
+    "density": Kind("Posterior densities", "posterior.densities", _needs_spread),
+    "trace": Kind("Trace, autocorrelation and density", "chains.panels", _needs_spread),
+    "prior": Kind("Prior against posterior", "posterior.against_prior", _needs_spread),
+    "pairs": Kind("Pairs of parameters", "pairs.pairs", _needs_spread),
+}
+
+
+def available(result: Result, with_rows: bool = True) -> list[str]:
+    """The kinds that this fit has."""
+    return [
+        name
+        for name, kind in KINDS.items()
+        if not kind.obstacle(result) and (with_rows or not kind.needs_rows)
+    ]
+
+
+def draw(kind: str, subject: Subject) -> "Figure":
+    """One figure."""
+    require_choice("plot", kind, tuple(KINDS))
+    if reason := KINDS[kind].obstacle(subject.result):
+        raise LinbayesError(f"There is no {kind} plot for this fit: {reason}.")
+    module, function = KINDS[kind].function.split(".")
+    return getattr(import_module(f"{__package__}.{module}"), function)(subject)

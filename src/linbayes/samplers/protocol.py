@@ -1,0 +1,89 @@
+"""What the driver needs from a sampler, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.request import DEFAULT_LEVEL, probabilities_for
+from linbayes.diagnostics.marginals import DrawMarginals
+from linbayes.diagnostics.mixing import Mixing
+from linbayes.diagnostics.summary import summarize_chains
+
+
+@dataclass(frozen=True)
+class TuningLoop:
+    """One block's proposal during one loop of tuning. `scale` is relative to the first proposal."""
+
+    loop: int
+    block: str
+    scale: float
+    acceptance: float
+
+
+@dataclass(frozen=True)
+class ChainReport:
+    """What one chain says about itself: the acceptance rate of each block, and how it was tuned."""
+
+    acceptance: tuple[tuple[str, float], ...] = ()
+    tuning: tuple[TuningLoop, ...] = ()
+
+
+class Chain(ABC):
+    """One Markov chain with its own random numbers. Chains advance on separate threads."""
+
+    def tune(self) -> bool:
+        """Do one short round of tuning before burn-in, and say whether another is needed."""
+        return False
+
+    @abstractmethod
+    def advance(self, iterations: int, keep: slice) -> FloatArray:
+        """Run on, and give the iterations in `keep` with shape (parameter, draw), on the original scale."""
+
+    def report(self) -> ChainReport:
+        """The record of the run so far."""
+        return ChainReport()
+
+
+class Sampler(ABC):
+    """A way to draw from one posterior."""
+
+    name: str
+    """What the JSON calls it."""
+    names: tuple[str, ...]
+    """The coefficients, sigma2, and then any other parameters."""
+    seconds_per_iteration: float
+    """A rough cost from the size of the model. It is never measured, so that a seed fixes the result."""
+    burn_in: int = 1000
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator, index: int) -> Chain:
+        """Chain number `index`, from the given starting values or else from dispersed ones."""
+
+
+@dataclass(frozen=True)
+class Chains:
+    """A finished run. `draws` has shape (parameter, chain, draw), and `iterations` follow the burn-in."""
+
+    sampler: str
+    names: tuple[str, ...]
+    draws: FloatArray
+    iterations: int
+    burn_in: int
+    thin: int
+    reports: tuple[ChainReport, ...]
+    capped: bool = False
+    """Whether a run of no set length stopped at the cap, short of its goal."""
+
+    @property
+    def acceptance(self) -> dict[str, float]:
+        """Each block's acceptance rate, averaged over the chains."""
+        rates = [dict(report.acceptance) for report in self.reports]
+        return {block: sum(chain[block] for chain in rates) / len(rates) for block in rates[0]}
+
+    @cached_property
+    def statistics(self) -> tuple[DrawMarginals, Mixing]:
+        """The marginals at the default level, and how well the chains mixed."""
+        return summarize_chains(self.draws, probabilities_for(DEFAULT_LEVEL), DEFAULT_LEVEL)
