@@ -12,6 +12,7 @@ from linbayes.analysis.summary import summarize
 from linbayes.analysis.verdict import Verdict, verdict_on
 from linbayes.api.draws import Draws
 from linbayes.api.options import ReadingOptions, make_reading, several
+from linbayes.api.rows import rows_of
 from linbayes.api.summary import Derived, Summary
 from linbayes.api.work import working_on
 from linbayes.core.errors import ConvergenceWarning
@@ -127,7 +128,7 @@ class Fit:
         from linbayes.render.plots.catalogue import Subject
 
         scan = LocalScan(progress)
-        rows = cache(lambda: rows_of(self.result, data, scan))
+        rows = cache(lambda: rows_of(self.result, data))
         return Subject(self.result, several(show), checked_level(level), variable, rows, scan, progress)
 
     def sensitivity(

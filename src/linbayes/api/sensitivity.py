@@ -7,6 +7,7 @@ import numpy as np
 
 from linbayes.analysis import sensitivity
 from linbayes.api.output import Output
+from linbayes.api.rows import rows_of
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
 from linbayes.engine.reference import short_run
@@ -57,11 +58,7 @@ def vary_prior(
 ) -> Sensitivity:
     """Run the analysis, with short chains at each scale where there is no exact posterior."""
     scan = LocalScan(progress)
-    rows = (
-        rows_of(result, data, scan)
-        if result.model.errors and sensitivity.scalable_parts(result.model)
-        else None
-    )
+    rows = rows_of(result, data) if result.model.errors and sensitivity.scalable_parts(result.model) else None
     sampling = short_run(result.request.sampling)
 
     def draws_for(model: Model) -> FloatArray:
