@@ -85,6 +85,20 @@ class Selection:
     """One line on how the file was read, where that was not plain."""
 
 
+@dataclass(frozen=True)
+class Detected:
+    """How a source is being read, whether guessed or told. What does not apply to its format is `None`."""
+
+    format: Literal["memory", "text", "workbook", "parquet", "sas", "stata", "spss"] = "memory"
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    sheets: tuple[str, ...] = ()
+
+
 class Table(Protocol):
     """A source of data whose column names are known."""
 
@@ -99,6 +113,10 @@ class Table(Protocol):
     @property
     def paths(self) -> tuple[Path, ...]:
         """The files that it reads, which no output may overwrite."""
+
+    @property
+    def detected(self) -> Detected:
+        """The format, and the reading options in force."""
 
     def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
         """Settle the types of these columns. Trouble in any other column is ignored.

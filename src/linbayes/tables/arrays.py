@@ -1,0 +1,111 @@
+"""NumPy arrays, Python lists and pandas series as columns."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, time, timedelta
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.errors import DataError
+from linbayes.core.wording import quoted
+from linbayes.tables.batch import ColumnInfo, Labels
+from linbayes.tables.conversion import labels_of
+from linbayes.tables.dates import days_of
+from linbayes.tables.held import NUMBER, TEXT, Column
+from linbayes.tables.numbers import stored
+
+BOOLEAN, DATE = ColumnInfo("boolean"), ColumnInfo("date")
+_NOTHING = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+
+
+def unusable(name: str, what: object) -> DataError:
+    return DataError(
+        f"Column {quoted(name)} holds values of type {quoted(what)}. "
+        "A column must hold numbers, text, dates, or true and false."
+    )
+
+
+def array_column(name: str, array: np.ndarray) -> Column:
+    """Numbers are not copied."""
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = np.asanyarray(array.view(np.ndarray) if isinstance(array, np.matrix) else array)[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"Column {quoted(name)} has shape {array.shape}. It must have one value a row.")
+    kind = array.dtype.kind
+    if kind in "OUST":
+        return list_column(name, array.tolist())
+    if kind not in "fiubMm":
+        raise unusable(name, array.dtype)
+    try:
+        values = days_of(array) if kind in "Mm" else array
+    except (TypeError, OverflowError) as error:
+        raise unusable(name, array.dtype) from error
+    if hasattr(values, "mask") and hasattr(values, "filled"):
+        values = values.astype(np.float64).filled(np.nan)
+    return Column({"b": BOOLEAN, "M": DATE}.get(kind, NUMBER), values)
+
+
+def list_column(name: str, values: Sequence[Any]) -> Column:
+    """Python objects, of one type or several."""
+    types = set(map(type, values))
+    try:
+        if types <= {float, int, np.float64, np.int64, type(None)}:
+            return Column(NUMBER, np.array(values, dtype=np.float64))
+        if types <= {str, type(None)}:
+            return Column(TEXT, labels_of(values))
+        cells = [_spelt(name, value) for value in values]
+    except OverflowError as error:
+        raise DataError(f"Column {quoted(name)} holds a number that is too large to work with.") from error
+    if all(isinstance(v, bool | np.bool_) for v, cell in zip(values, cells, strict=True) if cell is not None):
+        return Column(
+            BOOLEAN, np.array([np.nan if cell is None else cell == "True" for cell in cells], float)
+        )
+    return Column(TEXT, labels_of(cells))
+
+
+def _spelt(name: str, value: Any) -> str | None:
+    if type(value).__name__ in _NOTHING:
+        return None
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, str | bool | np.bool_):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else str(value)
+    if isinstance(value, time):
+        value = timedelta(0, value.second, value.microsecond, minutes=value.minute, hours=value.hour)
+    if isinstance(value, timedelta | np.timedelta64):
+        value = np.timedelta64(value) / np.timedelta64(1, "D")
+    if isinstance(value, complex | np.complexfloating) or not hasattr(value, "__float__"):
+        raise unusable(name, type(value).__name__)
+    try:
+        return None if math.isnan(value) else stored(value)
+    except (TypeError, ValueError) as error:
+        raise unusable(name, type(value).__name__) from error
+
+
+def pandas_column(name: str, series: Any) -> Column:
+    import pandas as pd
+
+    series = pd.Series(series, copy=False)
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = tuple(str(stored(v) if isinstance(v, float) else v) for v in dtype.categories.tolist())
+        labels = Labels(series.cat.codes.to_numpy().astype(np.int32), levels)
+        return Column(ColumnInfo("text", level_order=levels), labels, declared=True)
+    if isinstance(dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    elif isinstance(dtype, pd.DatetimeTZDtype):
+        series = series.dt.tz_convert(None)
+    elif isinstance(dtype, pd.StringDtype):
+        codes, found = series.factorize()
+        return Column(TEXT, Labels(codes, tuple(found.tolist())))
+    elif not isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return Column(BOOLEAN if dtype.kind == "b" else NUMBER, series.to_numpy(np.float64, na_value=np.nan))
+    return array_column(name, series.to_numpy())

@@ -1,0 +1,122 @@
+"""Turning text cells into values under a settled spelling. A cell that does not fit is refused by its row."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError
+from linbayes.core.wording import counted, quoted
+from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
+from linbayes.tables.dates import date_readings, iso_days
+from linbayes.tables.numbers import parse_number, plain_numbers, split_sign
+from linbayes.tables.spelling import BOOLEANS, Conventions, Spelling, tidy
+
+_Readings = Callable[[str], set[float]]
+"""Every value that a cell could have: none for a stray cell, and two for an ambiguous one."""
+
+HOLDS = {"number": "numbers", "date": "dates", "boolean": "true and false", "text": "text"}
+
+
+def labels_of(cells: Iterable[str | None]) -> Labels:
+    """Code cells by their distinct values. `None` is missing."""
+    known: dict[str, int] = {}
+    codes = [-1 if cell is None else known.setdefault(cell, len(known)) for cell in cells]
+    return Labels(np.array(codes, dtype=np.int32), tuple(known))
+
+
+def without_codes(values: FloatArray, conventions: Conventions) -> FloatArray:
+    """Numbers with the user's missing codes made NaN."""
+    codes = conventions.missing_numbers
+    return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+
+def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | None:
+    """A declared order of levels, spelt as `convert` spells them."""
+    if info.level_order is None:
+        return None
+    levels = dict.fromkeys(map(tidy, info.level_order))
+    return tuple(level for level in levels if level not in conventions.missing_text)
+
+
+def convert(name: str, cells: Labels, spelling: Spelling, conventions: Conventions, origin: Origin) -> Values:
+    """The values of one column of one batch."""
+    levels = [tidy(level) for level in cells.levels]
+    if spelling.kind == "text":
+        merged = labels_of(None if level in conventions.missing_text else level for level in levels)
+        if merged.levels == cells.levels:
+            return cells
+        return Labels(np.append(merged.codes, np.int32(-1))[cells.codes], merged.levels)
+
+    present = [code for code, level in enumerate(levels) if level not in conventions.missing]
+    written = [levels[code] for code in present]
+    values = np.full(len(levels) + 1, np.nan)
+    at_once = _all_at_once(written, spelling)
+    if at_once is not None:
+        values[present] = at_once
+    else:
+        readings = _reader(spelling, conventions)
+        found = [readings(cell) for cell in written]
+        values[present] = [min(options) if len(options) == 1 else np.nan for options in found]
+        unfit = [code for code, options in zip(present, found, strict=True) if len(options) != 1]
+        rows = np.flatnonzero(np.isin(cells.codes, unfit))
+        if rows.size:
+            cell = levels[cells.codes[rows[0]]]
+            raise _refusal(name, cell, bool(readings(cell)), spelling, origin, rows.tolist())
+    return (without_codes(values, conventions) if spelling.kind == "number" else values)[cells.codes]
+
+
+def _all_at_once(cells: list[str], spelling: Spelling) -> FloatArray | None:
+    if spelling.kind == "date":
+        return iso_days(cells)
+    if spelling.kind == "number" and spelling.decimal and not spelling.sign:
+        return plain_numbers(cells, spelling.decimal)
+    return None
+
+
+def _reader(spelling: Spelling, conventions: Conventions) -> _Readings:
+    def boolean(cell: str) -> set[float]:
+        return {BOOLEANS[cell.lower()]} if cell.lower() in BOOLEANS else set()
+
+    def date(cell: str) -> set[float]:
+        found = date_readings(cell, conventions.reading.date_order)
+        return {found[order] for order in spelling.date_orders if order in found}
+
+    def number(cell: str) -> set[float]:
+        digits, sign = split_sign(cell)
+        in_doubt = "," in digits or conventions.points_may_group
+        marks = spelling.decimal or (".," if in_doubt else ".")
+        found = {value for mark in marks if (value := parse_number(digits, mark)) is not None}
+        # Beside "12%", a bare 0.3 could be 0.3% or 30%.
+        fits = sign == spelling.sign or found == {0} or (not sign and spelling.sign != "%")
+        if any(value != value for value in found):
+            return {np.nan}
+        return found if fits else set()
+
+    return {"boolean": boolean, "date": date, "number": number}[spelling.kind]
+
+
+def _refusal(
+    name: str, cell: str, ambiguous: bool, spelling: Spelling, origin: Origin, rows: list[int]
+) -> DataError:
+    where = f"{quoted(cell)} in {origin.place(rows[0])}"
+    if ambiguous and spelling.kind == "date":
+        return DataError(
+            f"Column {quoted(name)} has {where}, and nothing shows which part is the day and which the "
+            "month. Say so with --date-order dmy, mdy or ymd (date_order= in Python)."
+        )
+    if ambiguous:
+        digits = split_sign(cell)[0]
+        return DataError(
+            f"Column {quoted(name)} has {where}, which is ambiguous: it could be "
+            f"{parse_number(digits, '.'):.15g} or {parse_number(digits, ','):.15g}. "
+            "Give the decimal mark with --decimal . or --decimal , (decimal= in Python)."
+        )
+    others = f", and {counted(len(rows) - 1, 'more such cell')}" if len(rows) > 1 else ""
+    advice = (
+        f"Correct it, declare it missing with --missing {quoted(cell)} (missing= in Python), "
+        "or put the column in factor() if it holds categories."
+    )
+    if len(rows) == 1 and origin.row_numbers()[rows[0]] == 1:
+        advice = f"If that row gives units or is a second header, delete it. Otherwise c{advice[1:]}"
+    return DataError(f"Column {quoted(name)} holds {HOLDS[spelling.kind]}, but has {where}{others}. {advice}")

@@ -1,0 +1,108 @@
+"""Dates as people write them, in days since 1970-01-01."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_MONTH_NAMES = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
+_MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, 9)}
+
+_TIME = re.compile(
+    r"(.{6,40}?)(?:[t:_]|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
+    r" ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?",
+    re.ASCII,
+)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? +")
+_NAME, _DAY, _YEAR = r"(?P<m>[a-z]{3,9})\.?", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
+_UNAMBIGUOUS = tuple(
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"(?P<y>\d{4})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
+        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
+        rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+        rf"(?P<y>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
+        r"(?P<y>(?:19|20)\d\d)[-/m](?P<m>\d\d)",
+        r"(?P<m>\d\d?)[-/](?P<y>(?:19|20)\d\d)",
+        rf"{_NAME}[-/ ]?(?P<y>\d{{4}})",
+    )
+)
+_IN_FIGURES = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?", re.ASCII)
+_SHORT_YEAR = re.compile(r"\d\d?[-/. ]?(?:\d\d?|[A-Za-z]{3,9})[-/. ]?\d\d(?:[ :]|$)|[A-Za-z]+ \d\d?, \d\d$")
+
+
+def days_of(moments: np.ndarray) -> FloatArray:
+    """NumPy dates or durations, in days."""
+    if moments.dtype.kind == "M":
+        moments = moments - np.datetime64(0, "D")
+    return moments / np.timedelta64(1, "D")
+
+
+def iso_days(cells: Sequence[str]) -> FloatArray | None:
+    """Many cells at once, if all are in ISO 8601 form. Otherwise `None`."""
+    if not all(map(_ISO.fullmatch, cells)):
+        return None
+    try:
+        return days_of(np.array([cell.removesuffix("Z") for cell in cells], dtype="datetime64[us]"))
+    except ValueError:
+        return None
+
+
+def has_short_year(cell: str) -> bool:
+    return bool(_SHORT_YEAR.match(cell))
+
+
+def date_readings(cell: str, order: str | None = None) -> dict[str, float]:
+    """A cell's value under each order of day, month and year that makes it a date; empty if none does."""
+    if not 6 <= len(cell) <= 60:
+        return {}
+    text, fraction = _split_time(_WEEKDAY.sub("", cell.lower()))
+    readings = {}
+    for name, (year, month, day) in _fields(text, order).items():
+        # Two-digit years follow POSIX: 69 to 99 are in the 1900s.
+        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+        number = int(month) if month.isdigit() else _MONTHS.get(month, 0)
+        try:
+            readings[name] = date(century + int(year), number, int(day)).toordinal() - _EPOCH + fraction
+        except ValueError:
+            continue
+    return readings
+
+
+def _fields(text: str, order: str | None) -> dict[str, tuple[str, str, str]]:
+    if match := _IN_FIGURES.fullmatch(text):
+        first, between, second, last = match.groups()
+        if between[0] == "." and len(first + second + last) < 6:
+            return {}  # A version or section number, such as 1.2.10.
+        fields = {"dmy": (last, second, first), "mdy": (last, first, second)}
+        if len(first) == len(last) == 2 and (between == "-" or order == "ymd"):
+            fields["ymd"] = (first, second, last)
+        return fields
+    for pattern in _UNAMBIGUOUS:
+        if match := pattern.fullmatch(text):
+            found = (match["y"], match["m"], match.groupdict().get("d", "1"))
+            return dict.fromkeys(("dmy", "mdy", "ymd"), found)
+    return {}
+
+
+def _split_time(text: str) -> tuple[str, float]:
+    """The date, and the time of day as a fraction of a day in UTC."""
+    match = _TIME.fullmatch(text) if ":" in text else None
+    if not match:
+        return text, 0.0
+    day, hours, minutes, seconds, half, sign, zone_hours, zone_minutes = match.groups()
+    second = float((seconds or "0").replace(",", "."))
+    if int(hours) > (12 if half else 24) or int(minutes) > 59 or second >= 61:
+        return text, 0.0
+    hour = int(hours) % 12 + 12 * (half == "pm") if half else int(hours)
+    zone = int(f"{sign}1") * (60 * int(zone_hours) + int(zone_minutes or 0)) if sign else 0
+    return day, ((60 * hour + int(minutes) - zone) * 60 + second) / 86400

@@ -1,0 +1,135 @@
+"""Tables whose selected columns are held in memory, and handed out in parts that suit the cache."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.errors import DataError
+from linbayes.core.wording import counted, printable, quoted, suggestion
+from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Selection, Values
+from linbayes.tables.conversion import convert, tidy_order, without_codes
+from linbayes.tables.origins import Rows
+from linbayes.tables.spelling import AS_TEXT, Conventions, settle, tally
+from linbayes.tables.totals import refuse_sums
+
+PART_VALUES = 1 << 20
+FEWEST_PART_ROWS = 4096
+NUMBER, TEXT = ColumnInfo("number"), ColumnInfo("text")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as its source has it."""
+
+    info: ColumnInfo
+    cells: Any
+    """`Labels`, or numbers of any type in something that can be sliced. They become floats part by part."""
+    declared: bool = False
+    """Its source calls it categorical. Other text may yet turn out to be numbers or dates."""
+
+    def cut(self, start: int, stop: int) -> Values:
+        if isinstance(self.cells, Labels):
+            return Labels(self.cells.codes[start:stop], self.cells.levels)
+        return np.asarray(self.cells[start:stop], dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class HeldPart:
+    batch: Batch
+
+    def read(self) -> Batch:
+        return self.batch
+
+
+def part_rows(width: int) -> int:
+    """Rows for one part: enough that folding it in outweighs merging its factor, whatever the width."""
+    return max(PART_VALUES // max(width, 1), FEWEST_PART_ROWS, 4 * width)
+
+
+def distinct(header: Iterable[str | None]) -> tuple[str, ...]:
+    """The names in a header, once each. `None` marks a column that is not data."""
+    return tuple(dict.fromkeys(name for name in header if name is not None))
+
+
+def positions(header: Sequence[str | None], names: Iterable[str], title: str) -> list[int]:
+    """Where each name is in a header. A repeated name is refused only here, when it is used."""
+    places: dict[str | None, list[int]] = {}
+    for position, known in enumerate(header):
+        places.setdefault(known, []).append(position)
+    found = []
+    for name in names:
+        if name not in places:
+            hint = suggestion(name, distinct(header))
+            raise DataError(f"There is no column {quoted(name)} in {printable(title)}. {hint}")
+        if len(places[name]) > 1:
+            first, second = places[name][:2]
+            raise DataError(
+                f"The name {quoted(name)} is repeated in {printable(title)}, as columns {first + 1} and "
+                f"{second + 1}, so it is not clear which is meant. Rename one of them."
+            )
+        found.append(places[name][0])
+    return found
+
+
+def note_on(title: str, remarks: Iterable[str | None]) -> str | None:
+    """The one line on how a source was read."""
+    said = [remark for remark in remarks if remark]
+    if len(said) > 8:
+        said[7:] = [f"and the like in {counted(len(said) - 7, 'more column')}"]
+    return f"Read {printable(title)} with {'; '.join(said)}." if said else None
+
+
+@dataclass(frozen=True)
+class HeldTable:
+    """A frame, or a file that is small or cannot be read in pieces."""
+
+    title: str
+    header: Sequence[str | None]
+    load: Callable[[list[int]], tuple[list[Column], Rows]]
+    """Gives the columns at some positions in the header."""
+    conventions: Conventions
+    detected: Detected = field(default_factory=Detected)
+    paths: tuple[Path, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return distinct(self.header)
+
+    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
+        names = list(dict.fromkeys(names))
+        loaded, rows = self.load(positions(self.header, names, self.title))
+        columns: dict[str, Column] = {}
+        remarks: list[str | None] = list(self.remarks)
+        for name, column in zip(names, loaded, strict=True):
+            columns[name], remark = self._settled(name, column, name in factors, rows)
+            remarks.append(remark)
+        if not self.conventions.typed and self.conventions.reading.skip_footer is None:
+            refuse_sums([column.cells for column in columns.values() if column.info.kind == "number"], rows)
+
+        count = max(1, -(-rows.size // part_rows(len(names))))
+
+        def parts() -> Iterator[Part]:
+            for index in range(count):
+                start, stop = rows.size * index // count, rows.size * (index + 1) // count
+                values = {name: column.cut(start, stop) for name, column in columns.items()}
+                yield HeldPart(Batch(values, stop - start, rows.cut(start, stop)))
+
+        infos = {name: column.info for name, column in columns.items()}
+        return Selection(infos, parts, count, rows.size, note_on(self.title, remarks))
+
+    def _settled(self, name: str, column: Column, as_factor: bool, rows: Rows) -> tuple[Column, str | None]:
+        conventions = self.conventions
+        if isinstance(column.cells, Labels):
+            spelling = (
+                AS_TEXT if column.declared else settle(name, tally(column.cells), conventions, as_factor)
+            )
+            values = convert(name, column.cells, spelling, conventions, rows)
+            info = replace(column.info, kind=spelling.kind, level_order=tidy_order(column.info, conventions))
+            return Column(info, values), spelling.remark
+        if column.info.kind == "number" and conventions.missing_numbers:
+            return replace(column, cells=without_codes(np.asarray(column.cells, float), conventions)), None
+        return column, None

@@ -1,0 +1,109 @@
+"""From what the user typed to the bytes of one or more files."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from linbayes.core.errors import DataError
+from linbayes.core.wording import quoted, suggestion
+from linbayes.tables.contents import Contents, InMemory, OnDisk, reading_errors
+
+_URL = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
+_IN_A_FOLDER = re.compile(r"\.(?:parquet|pq|(?:csv|tsv)(?:\.gz)?)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Located:
+    title: str
+    sources: list[tuple[str, Contents]]
+    """Each file's name for messages, and its bytes."""
+    paths: tuple[Path, ...] = ()
+
+
+def locate(source: Any) -> Located:
+    """Only a `str` can be a URL, a pattern or "-". A path object always means that very file or folder."""
+    if hasattr(source, "read"):
+        return _from_stream(source, "the data")
+    if not isinstance(source, str):
+        return _from_path(Path(os.fsdecode(source)))
+    if source == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise DataError("'-' means standard input, but nothing is piped in. Give a file name instead.")
+        return _from_stream(getattr(sys.stdin, "buffer", sys.stdin), "standard input")
+    if scheme := _URL.match(source):
+        if scheme[1].lower() not in ("http", "https"):
+            raise DataError(
+                f"Cannot read {quoted(source, 300)}: only http and https addresses are supported."
+            )
+        from linbayes.tables.download import download
+
+        title, data = download(source)
+        return Located(title, [(title, InMemory(data))])
+    if not source.strip():
+        raise DataError("The name of the data file is empty.")
+    name = os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+    if any(character in name for character in "*?[") and "\0" not in name and not os.path.lexists(name):
+        matches = [Path(match) for match in glob.glob(name, recursive=True)]  # noqa: PTH207
+        files = [path for path in matches if path.is_file() and not path.name.startswith("_")]
+        if not files:
+            raise DataError(f"No file matches {quoted(source, 300)}.")
+        fixed = re.split(r"[*?\[]", name, maxsplit=1)[0] + "_"
+        return _several(source, files, Path(fixed).parent)
+    return _from_path(Path(name))
+
+
+def _from_stream(stream: Any, title: str) -> Located:
+    with reading_errors(title):
+        data = stream.read()
+    data = data.encode(errors="surrogateescape") if isinstance(data, str) else data
+    return Located(title, [(title, InMemory(data))])
+
+
+def _from_path(path: Path) -> Located:
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        nearest = ""
+        if os.path.isdir(path.parent) and os.access(path.parent, os.R_OK):  # noqa: PTH112
+            nearest = suggestion(path.name, (other.name for other in path.parent.iterdir()))
+        hint = f" {nearest}" if nearest.startswith("Did you mean") else ""
+        raise DataError(f"There is no file {quoted(path, 300)}.{hint}")
+    if path.is_dir():
+        files = list(_data_files(path))
+        if not files:
+            raise DataError(
+                f"The folder {quoted(path, 300)} has no .csv, .tsv or .parquet files. For other names, "
+                "give a pattern such as 'folder/*.txt'."
+            )
+        return _several(path.resolve().name or str(path), files, path)
+    if not path.is_file():
+        # A pipe, such as the shell makes for <(command), can be read only once.
+        with reading_errors(str(path)), path.open("rb") as pipe:
+            return _from_stream(pipe, str(path))
+    return Located(path.name, [(path.name, OnDisk.at(path))], (path.absolute(),))
+
+
+def _data_files(folder: Path) -> Iterable[Path]:
+    """Those in the folder and in its `key=value` folders, without the markers that Spark leaves."""
+    with reading_errors(str(folder)):
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "_"))]
+    for entry in entries:
+        if entry.is_dir():
+            if "=" in entry.name:
+                yield from _data_files(entry)
+        elif _IN_A_FOLDER.search(entry.name):
+            yield entry
+
+
+def _several(title: str, files: list[Path], root: Path) -> Located:
+    """Files in the order that a person would put them: part-2 comes before part-10."""
+
+    def natural(path: Path) -> list[str]:
+        return [re.sub(r"\d+", lambda digits: digits[0].zfill(30), path.as_posix()), path.as_posix()]
+
+    files = sorted(set(files), key=natural)
+    sources: list[tuple[str, Contents]] = [(os.path.relpath(path, root), OnDisk.at(path)) for path in files]
+    return Located(title, sources, tuple(path.absolute() for path in files))

@@ -1,0 +1,95 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, a currency or per cent sign."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+
+MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+_SIGNS = "$€£¥₹%"
+_GAPS = " '’\u00a0\u202f\u2009"
+
+
+class Stored(str):
+    """The text of a cell that its source holds as a number, so that no decimal mark is in doubt."""
+
+    __slots__ = ()
+
+
+def stored(value: float) -> Stored:
+    return Stored(repr(float(value)).removesuffix(".0"))
+
+
+def _pattern(mark: str, group: str) -> re.Pattern[str]:
+    western = rf"[1-9]\d{{0,2}}(?:(?:[{group}]\d{{3}})+|(?:[{_GAPS}]\d{{3}})+)"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if group == "," else ""
+    digits = rf"(?:\d+|{western}{indian})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return re.compile(rf"[-+−]?(?:(?:{digits})(?:e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE | re.ASCII)
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PYTHON = {
+    ".": str.maketrans("−", "-", "," + _GAPS),
+    ",": str.maketrans("−,", "-.", "." + _GAPS),
+}
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
+_SIGNED = re.compile(rf"([-+−]?)([{_SIGNS}])\s?(.+)|(.+?)\s?([{_SIGNS}])")
+
+
+def split_sign(cell: str) -> tuple[str, str]:
+    """Take off a currency or per cent sign: "-$5" gives ("-5", "$")."""
+    if cell[-1:] not in _SIGNS and cell.lstrip("-+−")[:1] not in _SIGNS:
+        return cell, ""
+    match = _SIGNED.fullmatch(cell)
+    if not match:
+        return cell, ""
+    return (match[1] + match[3], match[2]) if match[2] else (match[4], match[5])
+
+
+def parse_number(cell: str, mark: str) -> float | None:
+    """The value of a trimmed cell under one decimal mark, or `None` where it is no number."""
+    if type(cell) is Stored:
+        return float(cell)
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH)
+    return float(cell.translate(_TO_PYTHON[mark])) if _PATTERNS[mark].fullmatch(cell) else None
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number under either mark."""
+    digits = split_sign(cell)[0]
+    return parse_number(digits, ".") is not None or parse_number(digits, ",") is not None
+
+
+def plain_numbers(cells: Sequence[str], mark: str) -> FloatArray | None:
+    """A whole column at once, if every cell is missing or a bare number. Otherwise `None`."""
+    joined = "\n".join(cells)
+    # Python's float() also takes "1_2" and the digits of other scripts.
+    if "_" in joined or not joined.isascii() or (mark == "," and "." in joined):
+        return None
+    if mark == ",":
+        cells = [cell.replace(",", ".") for cell in cells]
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        try:
+            return np.array([np.nan if cell.strip() in MISSING else float(cell) for cell in cells])
+        except ValueError:
+            return None
+
+
+def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
+    """The decimal marks that some column of numbers can only be read with."""
+    shown: set[str] = set()
+    for column in columns:
+        marks = {".", ","}
+        for cell in set(column) - MISSING:
+            digits = split_sign(cell)[0]
+            marks = {mark for mark in marks if parse_number(digits, mark) is not None}
+            if not marks:
+                break
+        if len(marks) == 1:
+            shown |= marks
+    return shown

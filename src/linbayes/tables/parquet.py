@@ -1,0 +1,154 @@
+"""Parquet files as a streamed table. Folders named `key=value` give columns, as Spark and Hive write them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from linbayes.core.errors import DataError
+from linbayes.core.reading import Reading
+from linbayes.core.wording import printable, quoted
+from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
+from linbayes.tables.contents import Contents, OnDisk
+from linbayes.tables.conversion import HOLDS
+from linbayes.tables.held import part_rows
+from linbayes.tables.origins import Rows
+from linbayes.tables.series import (
+    by_names,
+    first_line,
+    polars_batch,
+    polars_errors,
+    polars_info,
+    polars_labels,
+)
+from linbayes.tables.spelling import Conventions, Spelling
+from linbayes.tables.streamed import Plan, StreamedTable, require_columns, spread
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class _File:
+    title: str
+    contents: Contents
+
+    @contextmanager
+    def scan(self) -> Iterator["pl.LazyFrame"]:
+        import polars as pl
+
+        contents = self.contents
+        if isinstance(contents, OnDisk):
+            contents.require_unchanged()
+        source = contents.path if isinstance(contents, OnDisk) else contents.read(0, contents.size)
+        try:
+            frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+            keys = {key: value for key, value in self._keys().items() if key not in frame.collect_schema()}
+            yield frame.with_columns(value.alias(key) for key, value in keys.items()) if keys else frame
+        except polars_errors() as error:
+            raise DataError(
+                f"{printable(self.title)} is damaged or cut off, or is not Parquet: {first_line(error)}"
+            ) from error
+
+    def _keys(self) -> dict[str, "pl.Expr"]:
+        import polars as pl
+
+        pairs = [unquote(part).split("=", 1) for part in PurePath(self.title).parts[:-1] if "=" in part]
+        return {k: pl.lit(None if v == "__HIVE_DEFAULT_PARTITION__" else v, pl.String) for k, v in pairs}
+
+    def read(self, names: Sequence[str], start: int, size: int) -> "pl.DataFrame":
+        with self.scan() as frame:
+            return by_names(frame.slice(start, size), names).collect()
+
+
+@dataclass(frozen=True)
+class _Piece:
+    file: _File
+    names: tuple[str, ...]
+    start: int
+    size: int
+
+    def read(self) -> Batch:
+        rows = Rows(self.start, self.size, self.file.title)
+        if not self.names:
+            return Batch({}, self.size, rows)
+        frame = self.file.read(self.names, self.start, self.size)
+        if frame.height != self.size:
+            raise DataError(
+                f"{printable(self.file.title)} is damaged: it lacks rows from {rows.place(0)} on."
+            )
+        return polars_batch(frame, rows)
+
+
+@dataclass(frozen=True)
+class _Store:
+    files: Sequence[_File]
+    conventions: Conventions
+
+    @cached_property
+    def _shapes(self) -> list[tuple["pl.Schema", int]]:
+        import polars as pl
+
+        shapes = []
+        for file in self.files:
+            with file.scan() as frame:
+                shapes.append((frame.collect_schema(), frame.select(pl.len()).collect().item()))
+        return shapes
+
+    def plan(self, names: Sequence[str]) -> Plan:
+        import polars as pl
+
+        for file, (schema, _) in zip(self.files, self._shapes, strict=True):
+            require_columns(names, schema.names(), file.title, self.files[0].title)
+        infos = {name: self._info(name) for name in names}
+        texts = [name for name in names if any(schema[name] == pl.String for schema, _ in self._shapes)]
+        samples = {}
+        if texts:
+            pieces = spread(list(self._pieces(texts, 500, most=8)), 16)
+            frames = [piece.file.read(texts, piece.start, piece.size) for piece in pieces]
+            for name in texts:
+                samples[name] = polars_labels(pl.concat([frame[name].cast(pl.String) for frame in frames]))
+        count = sum(1 for _ in self.pieces(names, {}))
+        return Plan(infos, samples, count, sum(rows for _, rows in self._shapes))
+
+    def _info(self, name: str) -> ColumnInfo:
+        import polars as pl
+
+        typed = [(file, schema[name]) for file, (schema, _) in zip(self.files, self._shapes, strict=True)]
+        typed = [pair for pair in typed if pair[1] != pl.Null] or typed
+        info = polars_info(name, typed[0][1])
+        for file, dtype in typed:
+            other = polars_info(name, dtype)
+            if other.kind != info.kind:
+                raise DataError(
+                    f"The files' columns disagree: {quoted(name)} holds {HOLDS[info.kind]} in "
+                    f"{printable(typed[0][0].title)}, but {HOLDS[other.kind]} in {printable(file.title)}."
+                )
+            info = info if other == info else ColumnInfo(info.kind)
+        return info
+
+    def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
+        # A piece that cuts a row group decodes some of it twice, so pieces are larger than elsewhere.
+        return self._pieces(names, min(4 * part_rows(len(names)), part_rows(1)))
+
+    def _pieces(self, names: Sequence[str], size: int, most: int | None = None) -> Iterator[_Piece]:
+        for file, (_, rows) in zip(self.files, self._shapes, strict=True):
+            starts = range(0, rows or 1, size)
+            for start in spread(starts, most) if most else starts:
+                yield _Piece(file, tuple(names), start, min(size, rows - start))
+
+
+def parquet_table(
+    sources: Sequence[tuple[str, Contents]], title: str, paths: tuple[Path, ...], reading: Reading
+) -> StreamedTable:
+    files = [_File(*source) for source in sources]
+    with files[0].scan() as frame:
+        names = frame.collect_schema().names()
+    header = [
+        None if name.startswith("__index_level_") or name == "__null_dask_index__" else name for name in names
+    ]
+    store = _Store(files, Conventions(reading, typed=True))
+    return StreamedTable(title, header, store, Detected("parquet"), paths)

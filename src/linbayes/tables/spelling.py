@@ -1,0 +1,189 @@
+"""Deciding what a column of text cells holds. `conversion` then holds every cell to that decision."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.reading import DATE_ORDERS, Reading
+from linbayes.core.wording import quoted
+from linbayes.tables.batch import Kind, Labels
+from linbayes.tables.dates import date_readings, has_short_year, iso_days
+from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, split_sign
+
+BOOLEANS = {"true": 1.0, "false": 0.0}
+_FEW_CODES = 20
+_ENOUGH_TO_JUDGE = 2000
+_NEARLY_A_NUMBER = re.compile(r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}|\d+(?::\d\d){1,2}")
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What a source as a whole says about the way its cells are written."""
+
+    reading: Reading
+    typed: bool = False
+    """It has types of its own, so its text is meant as text unless it plainly is not."""
+    decimal: str | None = None
+    """The mark that its other columns show."""
+    points_may_group: bool = False
+    """It comes from where 1.234 may be a thousand and more."""
+
+    @property
+    def plain_mark(self) -> str | None:
+        """The mark with which a bare number can be read on sight."""
+        return self.reading.decimal or self.decimal or (None if self.points_may_group else ".")
+
+    @cached_property
+    def missing(self) -> frozenset[str]:
+        return MISSING.union(self.reading.missing)
+
+    @cached_property
+    def missing_text(self) -> frozenset[str]:
+        """A source with types has a missing value of its own, so there "NA" is a level like any other."""
+        return frozenset(("", *self.reading.missing)) if self.typed else self.missing
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        """The user's codes as numbers, so that -99 also matches -99.0."""
+        marks = self.reading.decimal or ".,"
+        values = ([parse_number(code, mark) for mark in marks] for code in self.reading.missing)
+        return [known[0] for readings in values if (known := [v for v in readings if v is not None])]
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How one column is written."""
+
+    kind: Kind
+    decimal: str | None = None
+    sign: str = ""
+    date_orders: tuple[str, ...] = DATE_ORDERS
+    """Those that fit every cell seen."""
+    in_doubt: bool = False
+    """More rows could change it: no value has been seen yet, or only ones with two readings."""
+    remark: str | None = None
+
+
+AS_TEXT = Spelling("text")
+
+
+def tidy(cell: str) -> str:
+    """A cell without its padding, and with accents composed, so that what looks the same is the same."""
+    if type(cell) is Stored:
+        return cell
+    trimmed = cell.strip().strip("\0\ufeff").strip()
+    return trimmed if trimmed.isascii() else unicodedata.normalize("NFC", trimmed)
+
+
+def tally(labels: Labels) -> Counter[str]:
+    """How often each cell occurs."""
+    counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), minlength=len(labels.levels) + 1)[1:]
+    found: Counter[str] = Counter()
+    for level, count in zip(labels.levels, counts.tolist(), strict=True):
+        if count:
+            found[tidy(level)] += count
+    return found
+
+
+def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_factor: bool) -> Spelling:
+    """Choose a spelling from the cells seen. Those that do not fit it are refused when they are converted."""
+    cells = {cell: count for cell, count in seen.items() if cell not in conventions.missing}
+    if not cells:
+        only_words = conventions.typed and any(seen)
+        return Spelling("text" if only_words else "number", conventions.reading.decimal, in_doubt=True)
+    if not conventions.typed and all(cell.lower() in BOOLEANS for cell in cells):
+        return Spelling("boolean")
+
+    spread = list(cells)[:: 1 + len(cells) // _ENOUGH_TO_JUDGE]
+    numbers = [cell for cell in spread if is_number(cell)]
+    if _prevail(numbers, spread, cells):
+        if conventions.typed and _are_codes(numbers, cells, as_factor):
+            return AS_TEXT
+        spelling = _number_spelling(name, list(cells), numbers, conventions)
+        if as_factor and (spelling.in_doubt or spelling.sign or not all(map(is_number, cells))):
+            return AS_TEXT
+        return spelling
+
+    order = conventions.reading.date_order
+    dates = [cell for cell in spread if date_readings(cell, order)]
+    if _prevail(dates, spread, cells):
+        spelling = _date_spelling(name, list(cells), order)
+        if as_factor and (spelling.in_doubt or not all(date_readings(cell, order) for cell in cells)):
+            return AS_TEXT
+        return spelling
+
+    # Many different cells such as "12.5 kg" are measurements, to be refused and not made into dummies.
+    measurements = sum(1 for cell in spread if _NEARLY_A_NUMBER.fullmatch(cell))
+    if not as_factor and measurements > max(_FEW_CODES, 0.9 * len(spread)):
+        return Spelling("number", conventions.plain_mark)
+    return AS_TEXT
+
+
+def _prevail(some: list[str], among: list[str], counts: Mapping[str, int]) -> bool:
+    """Whether some cells fill half the rows, or are most of a good many different values."""
+    rows = sum(counts[cell] for cell in some)
+    return 2 * rows >= sum(counts[cell] for cell in among) or len(some) > max(5, len(among) - len(some))
+
+
+def _are_codes(numbers: list[str], counts: Mapping[str, int], as_factor: bool) -> bool:
+    """Whether numbers that are stored as text are meant as names, like "01" and "02"."""
+    if any(type(cell) is Stored for cell in numbers):
+        return False
+    few = len(counts) <= min(_FEW_CODES, sum(counts.values()) // 2)
+    return as_factor or (few and all(cell.isdigit() for cell in numbers))
+
+
+def _number_spelling(name: str, cells: list[str], numbers: list[str], conventions: Conventions) -> Spelling:
+    sign = Counter(split_sign(cell)[1] for cell in numbers).most_common(1)[0][0]
+    written = [split_sign(cell)[0] for cell in cells if type(cell) is not Stored]
+    marked = [cell for cell in written if "." in cell or "," in cell]
+    spelling = Spelling("number", conventions.reading.decimal or _mark_needed(marked), sign)
+    if spelling.decimal is None:
+        undecided = [cell for cell in marked if is_number(cell)]
+        mark = conventions.decimal if any("," in cell for cell in undecided) else conventions.plain_mark
+        if not undecided:
+            mark = conventions.decimal
+        spelling = replace(spelling, decimal=mark, in_doubt=mark is None and bool(undecided))
+
+    group = {".": ",", ",": ".", None: None}[spelling.decimal]
+    remarks = [
+        conventions.typed and len(written) == len(cells) and "text taken as numbers",
+        spelling.decimal == "," != conventions.plain_mark and marked and "decimal commas",
+        group and any(group in cell for cell in marked) and f"'{group}' between thousands",
+        sign and f"the sign {sign} dropped",
+    ]
+    remark = " and ".join(words for words in remarks if isinstance(words, str) and words)
+    return replace(spelling, remark=f"{remark} in {quoted(name)}" if remark else None)
+
+
+def _mark_needed(marked: list[str]) -> str | None:
+    """The mark that more cells can only be read with."""
+    votes = {".": 0, ",": 0}
+    for position, cell in enumerate(marked):
+        with_point, with_comma = parse_number(cell, ".") is not None, parse_number(cell, ",") is not None
+        if with_point != with_comma:
+            votes["." if with_point else ","] += 1
+        if position > _ENOUGH_TO_JUDGE and any(votes.values()):
+            break
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def _date_spelling(name: str, cells: list[str], order: str | None) -> Spelling:
+    if iso_days(cells) is not None:
+        return Spelling("date", date_orders=(order,) if order else DATE_ORDERS)
+    readings = [found for cell in cells if (found := date_readings(cell, order))]
+    fits = Counter(name for found in readings for name in found)
+    orders = (order,) if order else tuple(one for one in DATE_ORDERS if fits[one] == max(fits.values()))
+    in_doubt = any(len({found[one] for one in orders if one in found}) > 1 for found in readings)
+    remarks = []
+    if len(orders) == 1:
+        remarks.append({"dmy": "day first", "mdy": "month first", "ymd": "year first"}[orders[0]])
+    if any(map(has_short_year, cells)):
+        remarks.append("years from 1969 to 2068")
+    remark = f"dates with {' and '.join(remarks)} in {quoted(name)}" if remarks else None
+    return Spelling("date", date_orders=orders, in_doubt=in_doubt, remark=remark)

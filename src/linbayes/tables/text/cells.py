@@ -1,0 +1,93 @@
+"""Some whole records of a text file as columns, by the quickest reader that is sure to be right."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbayes.core.arrays import IntArray
+from linbayes.tables.batch import Values
+from linbayes.tables.conversion import labels_of
+from linbayes.tables.numbers import plain_numbers
+from linbayes.tables.text.layout import Layout
+from linbayes.tables.text.records import BLANKS, decode, detect_encoding, squeeze, table_rows
+from linbayes.tables.text.regular import read_regular, regular_lines
+
+POLARS_FROM_BYTES = 1 << 19
+"""Below this, Python has finished before Polars is imported."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The fields to read. Those in `numeric` are first tried as bare numbers with the decimal `mark`."""
+
+    positions: tuple[int, ...] = ()
+    numeric: frozenset[int] = frozenset()
+    mark: str = "."
+
+
+def read_cells(
+    data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str
+) -> tuple[list[Values], IntArray]:
+    """The columns, and the line of each row from 0. A broken record raises `Flaw`."""
+    if len(data) >= POLARS_FROM_BYTES:
+        encoding = encoding or detect_encoding(data, title)
+        if quickly := _read_quickly(data, encoding, layout, wanted, title):
+            return quickly
+
+    text = decode(data, encoding, title)
+    width = len(layout.header)
+    cells = _split_plainly(text, layout.separator, width)
+    if cells is None:
+        rows, found = table_rows(text, layout.separator, width, layout.named)
+        columns = [[row[position] for row in rows] for position in wanted.positions]
+        lines = np.array(found, dtype=np.int64)
+    else:
+        columns = [cells[position::width] for position in wanted.positions]
+        lines = np.arange(len(cells) // width)
+    return values_of(columns, wanted.positions, wanted.numeric, wanted.mark), lines
+
+
+def values_of(
+    columns: Sequence[Sequence[str]], positions: Sequence[int], numeric: Collection[int], mark: str
+) -> list[Values]:
+    values: list[Values] = []
+    for position, cells in zip(positions, columns, strict=True):
+        numbers = plain_numbers(cells, mark) if position in numeric else None
+        values.append(labels_of(cells) if numbers is None else numbers)
+    return values
+
+
+def _read_quickly(
+    data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str
+) -> tuple[list[Values], IntArray] | None:
+    separator, width = layout.separator, len(layout.header)
+    if separator == BLANKS:
+        data = squeeze(decode(data, encoding, title)).encode()
+    elif encoding not in (None, "utf_8", "utf-8") and not data.isascii():
+        data = decode(data, encoding, title).encode()
+    if data[-3:].strip(b"\r\n") == b"" or data.endswith(b"\n\n"):
+        data = data.rstrip(b"\r\n")
+    # Polars looks for compression and a byte-order mark at the start of what it is given.
+    if not data or data.startswith((b"x^", b"x\x01", b"\xef\xbb\xbf")):
+        return None
+    lines = regular_lines(data, separator, width)
+    if lines is None:
+        return None
+    if not wanted.positions:
+        return [], lines
+    columns = read_regular(data, separator, width, wanted.positions, wanted.numeric, wanted.mark)
+    if columns is None or len(getattr(columns[0], "codes", columns[0])) != len(lines):
+        return None
+    return columns, lines
+
+
+def _split_plainly(text: str, separator: str, width: int) -> list[str] | None:
+    """All the cells in one list, if there are no quotes and every line is a full row."""
+    if '"' in text or separator == BLANKS:
+        return None
+    lines = text.rstrip("\n").split("\n")
+    filler = separator + " \t\0\x1a\xa0"
+    if all(line.count(separator) == width - 1 and line.lstrip(filler) for line in lines):
+        return separator.join(lines).split(separator)
+    return None

@@ -1,0 +1,215 @@
+"""One file of delimited text: where its rows start and stop, and the pieces that it is read in."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from linbayes.core.arrays import IntArray
+from linbayes.core.errors import DataError
+from linbayes.core.reading import Reading
+from linbayes.core.wording import printable
+from linbayes.tables.batch import Values
+from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked, undecodable
+from linbayes.tables.header import HEAD_ROWS, Row, is_blank
+from linbayes.tables.origins import Rows
+from linbayes.tables.text.cells import Wanted, read_cells
+from linbayes.tables.text.layout import Layout, find_layout
+from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
+from linbayes.tables.totals import LAST_ROWS, refuse_labelled
+
+PIECE_BYTES = 8 << 20
+"""A single file up to this size is read whole."""
+_WINDOW = 1 << 16
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    contents: Contents
+    title: str
+    encoding: str | None
+    """That of `contents`; `None` where all that has been seen is ASCII."""
+    saved_as: str | None
+    """The encoding of the file itself."""
+    layout: Layout
+    start: int
+    stop: int
+    step: int
+    """The size of a piece. Its true bounds are the starts of the records that follow."""
+    _counts: dict[int, tuple[int, int | None]] = field(default_factory=dict, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_counts": {}}
+
+    @property
+    def piece_count(self) -> int:
+        return max(1, -(-(self.stop - self.start) // self.step))
+
+    def read_piece(self, index: int, wanted: Wanted) -> tuple[list[Values], IntArray]:
+        """A piece's columns, and the line of each row within the piece."""
+        data = self._bytes_of(index)
+        try:
+            columns, lines = read_cells(data, self.encoding, self.layout, wanted, self.title)
+        except Flaw as flaw:
+            rows_before, lines_before = self.before(index)
+            rows = Rows(rows_before + flaw.row, 1, self.title, [lines_before + flaw.line + 1])
+            at_end = index == self.piece_count - 1 and flaw.line + 1 >= len(data.rstrip().splitlines())
+            raise _broken(rows.place(0), flaw, at_end) from None
+        self._counts[index] = len(lines), None
+        return columns, lines
+
+    def rows_before(self, index: int) -> int:
+        """Reads any earlier pieces that this process has not yet seen."""
+        for earlier in range(index):
+            if earlier not in self._counts:
+                self.read_piece(earlier, Wanted())
+        return sum(self._counts[earlier][0] for earlier in range(index))
+
+    def before(self, index: int) -> tuple[int, int]:
+        """The rows and the lines above a piece."""
+        rows, lines = self.rows_before(index), self.layout.first_line
+        for earlier in range(index):
+            count, line_ends = self._counts[earlier]
+            if line_ends is None:
+                data = self._bytes_of(earlier)
+                line_ends = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+                self._counts[earlier] = count, line_ends
+            lines += line_ends
+        return rows, lines
+
+    def sample_rows(self, windows: int) -> Iterator[Row]:
+        """Sound rows from stretches spread evenly from the start to the end. Broken ones are met later."""
+        size = max(_WINDOW // 4, 64 * len(self.layout.header))
+        span = max(0, self.stop - self.start - size)
+        windows = min(windows, 2 + span // size) if span else 1
+        for index in range(windows):
+            yield from self._rows_at(self.start + span * index // max(windows - 1, 1), size)
+
+    def refuse_totals(self) -> None:
+        size = max(1024, 32 * len(self.layout.header) * LAST_ROWS)
+        last = self._rows_at(max(self.start, self.stop - size), size, LAST_ROWS)
+
+        def earlier() -> list[Row]:
+            return list(self.sample_rows(8))[: -len(last)]
+
+        def place(from_end: int) -> str:
+            index = self.piece_count - 1
+            while from_end > len(lines := self.read_piece(index, Wanted())[1]) and index:
+                index, from_end = index - 1, from_end - len(lines)
+            rows, above = self.before(index)
+            return Rows(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - from_end))
+
+        refuse_labelled(last, earlier, place)
+
+    def _rows_at(self, position: int, size: int, most: int | None = None) -> list[Row]:
+        start = self._record_start(position, size)
+        data = self.contents.read(start, self._record_start(position + size, size))
+        found = records(decode(data, self.encoding, self.title), self.layout.separator)
+        width = len(self.layout.header)
+        rows: list[Row] = [row for _, row in found if row and len(row) == width and not is_blank(row)]
+        return rows[-most:] if most else rows
+
+    def _bytes_of(self, index: int) -> bytes:
+        start, stop = (self._record_start(self.start + self.step * i, self.step) for i in (index, index + 1))
+        return self.contents.read(start, stop)
+
+    def _record_start(self, position: int, reach: int) -> int:
+        """The start of a record at or after a position, found without reading what comes before.
+
+        A line may start inside a quoted field. The first from which a few records are well formed does not;
+        were that ever wrong, the piece before would end inside quotes and be refused.
+        """
+        if not self.start < position < self.stop:
+            return min(max(position, self.start), self.stop)
+        size = max(_WINDOW // 4, 256 * len(self.layout.header))
+        while b"\n" not in (window := self.contents.read(position - 1, min(position + size, self.stop))):
+            if position + size >= self.stop:
+                return self.stop
+            size *= 4
+        first = at = window.index(b"\n") + 1
+        if b'"' in window:
+            between = re.escape(self.layout.separator.encode())
+            cell = rb'(?: *+"(?:[^"]++|"")*+" *+|[^"\n%s]*+)' % between
+            record = rb"(?:%s%s){%d}%s\r?\n" % (cell, between, len(self.layout.header) - 1, cell)
+            sound = re.compile(rb"(?:%s){3}|(?:%s)*\Z" % (record, record))
+            while 0 < at <= reach and not sound.match(window, at):
+                at = window.find(b"\n", at) + 1
+        return position - 1 + (at if 0 < at <= reach else first)
+
+
+def _broken(place: str, flaw: Flaw, at_end: bool) -> DataError:
+    if at_end:
+        advice = (
+            "The file may be cut off: copy it again. If that line is a footnote, leave it out with "
+            "--skip-footer (skip_footer= in Python)."
+        )
+    elif "many" in flaw.problem:
+        advice = "A cell that contains the separator must be in quotes. Correct that line."
+    else:
+        advice = "Correct that line."
+    return DataError(f"{place[0].upper()}{place[1:]} {flaw.problem}. {advice}")
+
+
+def open_text(contents: Contents, title: str, reading: Reading) -> TextFile:
+    head = _head_of(contents, reading)
+    saved_as = encoding = reading.encoding or ("utf_16" if head.startswith(UTF16_MARKS) else None)
+    wide = encoding is not None and not "\n,".encode(encoding).endswith(b"\n,")
+    if not wide:
+        saved_as = encoding = encoding or detect_encoding(_spread_of(contents, head), title)
+    if wide or (contents.size > PIECE_BYTES and b"\n" not in head and b"\r" in head):
+        contents, encoding = Unpacked(contents, title, encoding or "ascii"), "utf_8"
+        if contents.size <= PIECE_BYTES:
+            contents = InMemory(contents.read(0, PIECE_BYTES))
+        head = _head_of(contents, reading)
+    if 8 * head.count(b"\0", 0, 4096) > min(len(head), 4096):
+        raise undecodable(title, reading.encoding)
+
+    mark = 3 if head.startswith(b"\xef\xbb\xbf") else 0
+    layout = find_layout(decode(head[mark:], encoding, title), reading, title)
+    start, line_ends = mark, _LINE_END.finditer(head)
+    for _ in range(layout.first_line):
+        start = end.end() if (end := next(line_ends, None)) else len(head)
+    stop = _end_of_rows(contents, start, reading.skip_footer or 0, layout.separator)
+    return TextFile(contents, title, encoding, saved_as, layout, start, stop, PIECE_BYTES)
+
+
+def _head_of(contents: Contents, reading: Reading) -> bytes:
+    """Whole lines from the start: enough to get past any titles."""
+    size = _WINDOW
+    while len(head := contents.read(0, size)) < contents.size:
+        lines = max(head.count(b"\n"), head.count(b"\r")) - (reading.skip_rows or 0)
+        if lines >= HEAD_ROWS or (lines >= 10 and size >= 4 * _WINDOW) or size >= 4096 * _WINDOW:
+            return head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1 or None]
+        size *= 4
+    return head
+
+
+def _spread_of(contents: Contents, head: bytes) -> bytes:
+    """Whole lines from all over the file, or all of a small one."""
+    if contents.size <= PIECE_BYTES:
+        return contents.read(0, PIECE_BYTES)
+    windows = (
+        contents.read(at, at + _WINDOW // 4) for at in range(0, contents.size, contents.size // 32 + 1)
+    )
+    return head + b"".join(data[data.find(b"\n") + 1 : data.rfind(b"\n") + 1] for data in windows)
+
+
+def _end_of_rows(contents: Contents, start: int, footer: int, separator: str) -> int:
+    stop, size = contents.size, _WINDOW
+    while footer and stop > start:
+        lines = contents.read(max(start, stop - size), stop).splitlines(keepends=True)
+        whole, size = lines if stop - size <= start else lines[1:], 2 * size
+        while footer and whole:
+            line = whole.pop()
+            stop -= len(line)
+            text = line.decode("latin-1")
+            footer -= not (is_blank(text.split(separator)) or is_comment(text))
+    return stop
+
+
+def describe_encoding(encoding: str | None) -> str | None:
+    """The name of an encoding that is worth a remark."""
+    if encoding is None or encoding.lower().replace("_", "").replace("-", "") in ("utf8", "ascii"):
+        return None
+    return {"cp1252": "Windows-1252", "utf_16": "UTF-16"}.get(encoding, printable(encoding))

@@ -1,0 +1,107 @@
+"""Text to rows of cells by Python's `csv`: the exact reader, for small files and irregular pieces."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from linbayes.tables.contents import undecodable
+from linbayes.tables.header import is_blank
+
+BLANKS = " "
+_WORD = re.compile(r'(?:"[^"]*"|[^ \t])+')
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+
+
+@dataclass(frozen=True)
+class Flaw(Exception):
+    """A record that breaks the table. Its row and line count from 0 at the start of the piece."""
+
+    problem: str
+    row: int
+    line: int
+
+
+def detect_encoding(data: bytes, title: str) -> str | None:
+    """`None` for plain ASCII, which leaves the question open."""
+    if data.isascii():
+        return None
+    from charset_normalizer import from_bytes
+
+    # With no limit on "mess", a table of symbols and figures is still taken for text.
+    choices = ["utf_8", "utf_16", "cp1252"]
+    best = from_bytes(data, cp_isolation=choices, threshold=float("inf"), preemptive_behaviour=False).best()
+    if best is None:
+        raise undecodable(title, None)
+    return best.encoding
+
+
+def decode(data: bytes, encoding: str | None, title: str) -> str:
+    """Text with plain line ends."""
+    try:
+        text = data.decode(encoding or detect_encoding(data, title) or "ascii")
+    except UnicodeError as error:
+        raise undecodable(title, encoding) from error
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def squeeze(text: str) -> str:
+    """Blank-separated text with exactly one space between fields."""
+    if '"' in text:
+        return "\n".join(" ".join(_WORD.findall(line)) for line in text.split("\n"))
+    return "\n".join(" ".join(filter(None, line.split(" "))) for line in text.replace("\t", " ").split("\n"))
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "```", "//")) and not line.lstrip().startswith("#N/A")
+
+
+def records(text: str, separator: str) -> Iterator[tuple[int, list[str] | None]]:
+    """Each record with the line that it starts on. One whose quotes do not close is `None`."""
+    if separator == BLANKS:
+        text = squeeze(text)
+    if '"' not in text:
+        yield from enumerate(line.split(separator) for line in text.split("\n"))
+        return
+    if separator != BLANKS and '" ' in text:
+        text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
+    lines = [line + "\n" for line in text.split("\n")]
+    start = 0
+    while start < len(lines):
+        offset = start
+        remaining = map(lines.__getitem__, range(offset, len(lines)))
+        reader = csv.reader(remaining, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                yield start, row
+                start = offset + reader.line_num
+        except csv.Error:
+            # Quotes that pair up within the line, as in `"Bud" Smith`, cannot swallow other rows.
+            paired = lines[start].count('"') % 2 == 0
+            loose = csv.reader([lines[start]], delimiter=separator, skipinitialspace=True)
+            yield start, next(loose) if paired else None
+            start += 1
+
+
+def table_rows(text: str, separator: str, width: int, named: int) -> tuple[list[list[str]], list[int]]:
+    """The rows of data and their lines. Each has `width` fields, or stops after the `named` ones."""
+    rows: list[list[str]] = []
+    lines: list[int] = []
+    for line, row in records(text, separator):
+        if row is None:
+            raise Flaw("has a quotation mark that is never closed", len(rows), line)
+        if is_blank(row):
+            continue
+        if len(row) != width:
+            if is_comment(row[0]):
+                continue
+            # An empty last field may be a field lost or gained further left, so it is not forgiven.
+            if not (named <= len(row) < width and row[named - 1].strip() and is_blank(row[named:])):
+                many = "few" if len(row) < width else "many"
+                problem = f"has too {many} fields: {len(row):,} where the table has {width:,}"
+                raise Flaw(problem, len(rows), line)
+            row += [""] * (width - len(row))
+        rows.append(row)
+        lines.append(line)
+    return rows, lines

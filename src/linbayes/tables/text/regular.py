@@ -1,0 +1,113 @@
+"""The fast reader for large pieces. Polars pads short rows silently, so it only sees text proved regular."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.arrays import IntArray
+from linbayes.tables.batch import Values
+from linbayes.tables.numbers import MISSING
+from linbayes.tables.series import polars_errors, polars_labels
+
+_QUOTE, _RETURN, _NEWLINE = b'"\r\n'
+
+
+def regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
+    """The line that each record starts on, if all have `width` fields, none is blank and quoting is standard."""
+    codes = np.frombuffer(data, np.uint8)
+    newlines = np.flatnonzero(codes == _NEWLINE)
+    if b"\r" in data and np.count_nonzero(codes == _RETURN) != np.sum(codes[newlines - 1] == _RETURN):
+        return None
+    ends = newlines if data.endswith(b"\n") else np.append(newlines, len(data))
+    separators = codes == ord(separator)
+    if b'"' in data:
+        quotes = np.flatnonzero(codes == _QUOTE)
+        if not _quoting_is_standard(codes, quotes, ord(separator)):
+            return None
+        outside = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
+        ends, lines = ends[outside], np.append(0, outside[:-1] + 1)
+        places = np.flatnonzero(separators)
+        edges = np.searchsorted(places, quotes)
+        enclosed = np.append(0, np.cumsum(edges[1::2] - edges[::2]))
+        so_far = np.searchsorted(places, ends) - enclosed[np.searchsorted(quotes, ends) // 2]
+        even = bool(np.all(np.diff(so_far, prepend=0) == width - 1))
+    else:
+        lines = np.arange(len(ends))
+        # Counts in single bytes are quick, but wrap round. With the right total, none can be 256 too high.
+        counter = np.uint8 if width <= 256 else np.int32
+        counts = np.add.reduceat(separators.view(np.uint8), np.append(0, ends[:-1] + 1), dtype=counter)
+        even = np.count_nonzero(separators) == len(ends) * (width - 1) and bool(np.all(counts == width - 1))
+    return lines if even and not _has_blank_record(data, codes, ends, separator) else None
+
+
+def _quoting_is_standard(codes: IntArray, quotes: IntArray, separator: int) -> bool:
+    """Whether quotes only open at the start of a field and close at its end, or are doubled."""
+    opening, closing = quotes[::2], quotes[1::2]
+    before, after = codes[opening[opening > 0] - 1], codes[closing[closing < len(codes) - 1] + 1]
+    return bool(
+        len(opening) == len(closing)
+        and np.all((before == separator) | (before == _NEWLINE) | (before == _QUOTE))
+        and np.all((after == separator) | (after == _NEWLINE) | (after == _QUOTE) | (after == _RETURN))
+    )
+
+
+def _has_blank_record(data: bytes, codes: IntArray, ends: IntArray, separator: str) -> bool:
+    filler = f'{separator}" \t\r\n\0\x1a'.encode()
+    is_filler = np.zeros(256, bool)
+    is_filler[list(filler)] = True
+    starts = np.append(0, ends[:-1] + 1)
+    for step in range(16):
+        suspects = is_filler[codes[np.minimum(starts + step, len(codes) - 1)]] | (starts + step >= ends)
+        starts, ends = starts[suspects], ends[suspects]
+        if not len(starts):
+            return False
+    return any(not data[a:b].strip(filler) for a, b in zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def read_regular(
+    data: bytes, separator: str, width: int, positions: Sequence[int], numeric: Collection[int], mark: str
+) -> list[Values] | None:
+    """Columns of regular UTF-8 text, or `None` if Polars will not have it.
+
+    Those in `numeric` come as floats if every cell is a bare number or missing. The rest come as labels.
+    """
+    import polars as pl
+
+    def parse(floats: Collection[int], **options: Any) -> pl.DataFrame | None:
+        schema = {f"column_{i}": pl.Float64 if i in floats else pl.String for i in range(width)}
+        try:
+            scan = pl.scan_csv(data, has_header=False, separator=separator, schema=schema, **options)
+            return scan.select(f"column_{i}" for i in positions).collect()
+        except polars_errors():
+            return None
+
+    frame = None
+    # With decimal commas Polars takes points too, though they might group thousands.
+    if numeric and (mark == "." or (separator != "," and b"." not in data)):
+        frame = parse(numeric, decimal_comma=mark == ",")
+        if frame is None:
+            frame = parse(numeric, decimal_comma=mark == ",", null_values=sorted(MISSING - {""}))
+    if frame is None:
+        frame = parse(())
+    if frame is None:
+        return None
+
+    columns: list[Values] = []
+    for position, series in zip(positions, frame, strict=True):
+        if position in numeric and series.dtype == pl.String:
+            series = _as_numbers(series, mark)
+        columns.append(polars_labels(series) if series.dtype == pl.String else series.to_numpy())
+    return columns
+
+
+def _as_numbers(series: Any, mark: str) -> Any:
+    """A column of text as floats if it holds nothing else, padding aside."""
+    import polars as pl
+
+    cells = series.str.strip_chars()
+    missing = cells.is_null() | cells.is_in(list(MISSING))
+    if mark == ",":
+        cells = cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    numbers = cells.cast(pl.Float64, strict=False)
+    return numbers if (numbers.is_not_null() | missing).all() else series
