@@ -64,6 +64,10 @@ class Table:
         return Selection(infos, lambda: iter(parts), len(parts), rows)
 
 
+def shipped(value):
+    return pickle.loads(pickle.dumps(value))  # noqa: S301
+
+
 class Scan:
     """Counts the passes, and pickles the work and its results as a cluster would."""
 
@@ -71,8 +75,8 @@ class Scan:
 
     def __call__(self, selection, work):
         self.passes += 1
-        work = pickle.loads(pickle.dumps(work))
-        return (pickle.loads(pickle.dumps(work(part.read()))) for part in selection.parts())
+        work = shipped(work)
+        return (shipped(work(part.read())) for part in selection.parts())
 
 
 class Built:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import replace
 
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.labels import named_number, value_names
@@ -203,7 +202,7 @@ def _comparable(side: Step, subject: Step, columns: Columns) -> Step:
     if side.operation == "constant" and side.kind == "text":
         if subject.kind == "text":
             codes = {label: code for code, label in value_names(info).items()}
-            return replace(side, setting=codes.get(side.setting, side.setting))
+            return side._replace(setting=codes.get(side.setting, side.setting))
         if (value := named_number(side.setting, info)) is not None:
             return Step("constant", subject.kind, side.node, (), value)
         if subject.kind == "date":
@@ -240,7 +239,7 @@ def _call(node: Call, columns: Columns) -> Step:
     if function == "scale":
         given = match_arguments(node, ("x", "center", "scale"), 1)
         options = [literal(given[name]) if name in given else True for name in ("center", "scale")]
-        if any(isinstance(option, str) or not math.isfinite(option) for option in options):
+        if any(isinstance(option, str) or not abs(option) < 1e150 for option in options):
             raise node.span.error("center= and scale= must each be TRUE, FALSE or a number.")
         return Step("scale", "number", node, (bind_number(given["x"], columns),), tuple(options))
     if function == "ifelse":

@@ -1,6 +1,6 @@
 """A formula with its levels and constants frozen, which turns any batch into rows of the design matrix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from linbayes.design.layout import Layout, Term, lay_out
 from linbayes.design.levels import level_names
 from linbayes.design.matrix import Builder, Rows
 from linbayes.design.outline import Outline
+from linbayes.design.pieces import cut
 from linbayes.design.response import ResponseScale, response_scale
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import SUMMARIES, Constants
@@ -123,6 +124,10 @@ class Design:
                     f"{quoted(name)} is a {found} column in {table.title}, but a {kind} column in the fit."
                 )
         return selection
+
+    def pieces(self, batch: Batch) -> Iterator[Batch]:
+        """The batch, cut up if its matrix would be large. Build each piece in turn to keep memory level."""
+        return cut(batch, len(self.layout.slopes) + 2)
 
     def build(self, batch: Batch) -> Rows:
         """[1 | X without its intercept | y - offset] for the rows that are used."""

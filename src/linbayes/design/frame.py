@@ -17,6 +17,8 @@ from linbayes.tables.batch import Batch, Labels, Values
 
 LARGEST = 1e150
 """Squares of larger values overflow."""
+# OpenBLAS hands a longer dot product to its threads, which is far slower on a busy machine.
+_UNTHREADED = 10_000
 
 
 class RowError(Exception):
@@ -38,7 +40,11 @@ def reading(batch: Batch) -> Iterator[None]:
 
 def is_tame(values: FloatArray) -> bool:
     """In one quick pass: true only if no value is missing, infinite or huge."""
-    return bool(np.einsum("i,i", values, values) < LARGEST * LARGEST)
+    for start in range(0, len(values), _UNTHREADED):
+        piece = values[start : start + _UNTHREADED]
+        if not piece.dot(piece) < LARGEST * LARGEST:
+            return False
+    return True
 
 
 def _is_among(subject: Values, values: frozenset[Any], ranges: list[tuple[float, float]]) -> FloatArray:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from typing import NamedTuple
 
 from linbayes.core import limits
 from linbayes.design.outline import Outline
@@ -29,8 +29,7 @@ class Term:
     """All that it may be called: its label, and its text as typed."""
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """The adjacent columns of one term. The first of its variables varies fastest."""
 
     variables: tuple[int, ...]
@@ -137,7 +136,10 @@ def _labels(variables: Sequence[Variable]) -> list[str]:
 
 
 def _cells(parts: Sequence[Sequence[str]]) -> list[str]:
-    return [":".join(cell[::-1]) for cell in product(*parts[::-1])]
+    cells = list(parts[0])
+    for names in parts[1:]:
+        cells = [f"{cell}:{name}" for name in names for cell in cells]
+    return cells
 
 
 def _numbered_if_repeated(names: list[str]) -> tuple[str, ...]:

@@ -97,7 +97,7 @@ def response_scale(step: Step, columns: Columns, constants: Constants) -> Respon
             return ResponseScale(None)
         place = varying[0]
         with np.errstate(all="ignore"):
-            values = [None if i == place else frame.value(part) for i, part in enumerate(step.operands)]
+            values = [None if i == place else frame.numbers(part)[0] for i, part in enumerate(step.operands)]
             outer = _stages(step, place, values, constants)
         if outer is None or not all(math.isfinite(c) and (c or rule == "add") for rule, c in outer):
             return ResponseScale(None)

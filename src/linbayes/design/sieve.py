@@ -102,7 +102,10 @@ class Sieve:
             zero += before - frame.size
         required = dict.fromkeys([name for name in self.required if name not in trusted] + amounts)
         if required or self.choices:
-            frame = frame.narrowed(~_count_gaps(frame, required, self.choices, gaps))
+            incomplete = _count_gaps(frame, required, self.choices, gaps)
+            if incomplete.any():  # No later check sees these rows, so their other gaps are counted now.
+                others = [name for name in self.required if name not in required]
+                frame = frame.narrowed(~(incomplete | _count_gaps(frame, others, (), gaps)))
         return frame, Tally(read, outside, zero, read - outside - zero - frame.size, gaps)
 
     def weights_of(self, frame: Frame) -> FloatArray | None:

@@ -1,8 +1,7 @@
 """Expressions whose names and types have been checked against the columns."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from linbayes.core.wording import printable
 from linbayes.language.tree import Node
@@ -16,8 +15,7 @@ Constants = Mapping[str, tuple[float, ...]]
 """What was learned for each such step, by its text."""
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One operation on the results of others. `setting` is a column's name, a constant or an option."""
 
     operation: str

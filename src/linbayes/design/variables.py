@@ -1,6 +1,6 @@
 """The variables that terms multiply: numbers, polynomials and factors."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from linbayes.core import limits
 from linbayes.design.binding import (
@@ -19,8 +19,7 @@ from linbayes.language.tree import Call, Name, Node, bare
 _FACTOR_SETTINGS = ("x", "reference", "ref", "levels", "match_case")
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """`label` is what coefficients are named after, and `text` is the variable as typed."""
 
     label: str
@@ -85,8 +84,7 @@ def _factor(node: Call, columns: Columns) -> Variable:
         reference = match_arguments(reference, ("reference",), 0).get("reference")
     elif isinstance(reference, Name) and reference.name.startswith(("contr.", "Sum", "Helmert", "Poly")):
         raise reference.span.error('Only treatment contrasts are supported: factor(x, reference="A").')
-    return replace(
-        variable,
+    return variable._replace(
         label=factor_column(node) or text,
         text=text,
         reference=reference or variable.reference,

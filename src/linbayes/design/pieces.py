@@ -1,0 +1,36 @@
+"""Cutting a batch so that its design matrix stays small: two columns of data can give 5,000 of design."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from linbayes.core.arrays import IntArray
+from linbayes.tables.batch import Batch, Labels, Origin
+
+_MATRIX_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    whole: Origin
+    rows: slice
+
+    def row_numbers(self) -> IntArray:
+        return self.whole.row_numbers()[self.rows]
+
+    def place(self, index: int) -> str:
+        return self.whole.place(self.rows.start + index)
+
+
+def cut(batch: Batch, width: int) -> Iterator[Batch]:
+    """The batch in pieces whose matrices of that width take about 32 MB, but are never wider than long."""
+    most = max(_MATRIX_VALUES // width, width)
+    if batch.size <= most:
+        yield batch
+        return
+    for start in range(0, batch.size, most):
+        rows = slice(start, start + most)
+        columns = {
+            name: Labels(values.codes[rows], values.levels) if isinstance(values, Labels) else values[rows]
+            for name, values in batch.columns.items()
+        }
+        yield Batch(columns, min(most, batch.size - start), _Stretch(batch.origin, rows))
