@@ -8,6 +8,7 @@ from linbayes.engine.result import Result
 from linbayes.model.assignment import Assignment
 from linbayes.model.building import WEAK_WIDTH
 from linbayes.model.model import Model
+from linbayes.model.shrinkage import hyperparameter, hyperprior_in_words, shrinkage_in_words
 
 
 def prior_statements(result: Result) -> list[tuple[str, str]]:
@@ -18,13 +19,16 @@ def prior_statements(result: Result) -> list[tuple[str, str]]:
         if on == OTHERS:
             on = "coefficients" if len(model.assignments) == 1 else "other coefficients"
         statements.append((on, _in_words(assignment, model)))
+    if model.prior.shrinkage:
+        statements.append((hyperparameter(model), hyperprior_in_words(model)))
     noise = model.noise.declared
     if result.request.noise_prior is None and isinstance(noise, priors.Exponential):
-        return [
-            *statements,
-            ("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is the SD of the response"),
-        ]
-    return [*statements, (model.noise.parameter, str(noise))]
+        statements.append(("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is the SD of the response"))
+    else:
+        statements.append((model.noise.parameter, str(noise)))
+    if model.errors and model.errors.df is None:
+        statements.append(("nu", "gamma(shape={:g}, rate={:g}), above 1".format(*model.errors.shape_and_rate)))
+    return statements
 
 
 def _in_words(assignment: Assignment, model: Model) -> str:
@@ -41,6 +45,8 @@ def _in_words(assignment: Assignment, model: Model) -> str:
         return f"weak: {'; '.join(parts)}"
     if isinstance(prior, priors.G):
         return str(priors.G(prior.g or model.data.observations))
+    if isinstance(prior, priors.Shrinkage):
+        return f"{prior}: {shrinkage_in_words(prior, model.has_intercept)}"
     if isinstance(prior, priors.Gaussian) and any(np.size(value) > 64 for value in prior.settings().values()):
         return f"{prior.name}, with the given mean and {prior.spread} for {len(assignment.columns):,} coefficients"
     return str(prior)

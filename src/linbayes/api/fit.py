@@ -13,10 +13,11 @@ from linbayes.analysis.verdict import Verdict, verdict_on
 from linbayes.api.draws import Draws
 from linbayes.api.options import ReadingOptions, make_reading, several
 from linbayes.api.rows import rows_of
+from linbayes.api.rows import rows_of
 from linbayes.api.summary import Derived, Summary
 from linbayes.api.work import working_on
 from linbayes.core.errors import ConvergenceWarning
-from linbayes.core.files import PathLike
+from linbayes.core.files import PathLike, replacing
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.core.request import DEFAULT_LEVEL, checked_level
@@ -26,6 +27,7 @@ from linbayes.engine.scan import LocalScan
 from linbayes.render.progress import shown_progress
 
 if TYPE_CHECKING:
+    from linbayes.api.outliers import Outliers
     from linbayes.api.sensitivity import Sensitivity
     from linbayes.render.plots.canvas import Figure
     from linbayes.render.plots.catalogue import Subject
@@ -151,6 +153,17 @@ class Fit:
         with shown_progress(progress) as report:
             return vary_prior(self.result, several(scales), on, level, several(show), data, report)
 
+    def outliers(self, data: Any = None, *, progress: Progress | None = None) -> "Outliers":
+        """Each row's posterior mean weight under Student-t errors. A loaded fit takes its rows as `data`."""
+        from linbayes.analysis.outliers import require_student, row_weights
+        from linbayes.api.outliers import Outliers
+
+        require_student(self.result)
+        with shown_progress(progress) as report:
+            rows = rows_of(self.result, data)
+            record = row_weights(self.result, rows, LocalScan(report))
+        return Outliers(record, (*self.result.provenance.paths, *rows.table.paths))
+
     def update(
         self,
         data: Any,
@@ -164,6 +177,15 @@ class Fit:
         how = make_reading(reading, self.result.request.reading)
         with working_on(data, how, progress, scheduler, client) as work:
             return checked_fit(run.update(self.result, work.table, work.scan, work.progress))
+
+    def report(
+        self, path: PathLike, summary: Summary | None = None, *, data: Any = None, progress: Progress | None = None
+    ) -> None:
+        """Write one self-contained HTML page. Give a `summary` to choose its level and derived quantities."""
+        from linbayes.api.report import report_html
+
+        with shown_progress(progress) as shown, replacing(path, self.result.provenance.paths) as scratch:
+            scratch.write_text(report_html(self, summary, data, shown), encoding="utf-8")
 
     def save(self, path: PathLike) -> None:
         """Write the fit to one file, without its data rows, for `linbayes.load`."""

@@ -41,10 +41,15 @@ class ResultOptions:
     save_draws: Annotated[
         Path | None, option("Files", "--save-draws", "FILE", "Write the draws as .csv or .parquet.")
     ] = None
+    save_weights: Annotated[
+        Path | None,
+        option("Files", "--save-weights", "FILE", "Write each row's Student-t weight as .csv or .parquet."),
+    ] = None
     save_plots: Annotated[
         Path | None, option("Files", "--save-plots", "FOLDER", "Write all the plots here.")
     ] = None
     plot_format: Annotated[str, option("Files", "--plot-format", "F", "png (default), svg or pdf.")] = "png"
+    report: Annotated[Path | None, option("Files", "--report", "FILE", "Write a self-contained HTML report.")] = None
 
     def check(self, inputs: Iterable[Path]) -> None:
         """Refuse what could not be written, before the work is done and before anything else is written."""
@@ -58,9 +63,8 @@ class ResultOptions:
 
             plot_folder(self.save_plots)
             require_choice("plot format", self.plot_format, FORMATS)
-        if self.save_draws:
-            table_path(self.save_draws)
-        targets = [writable_path(path, inputs).resolve() for path in (self.save, self.save_draws) if path]
+        tables = [table_path(path) for path in (self.save_draws, self.save_weights) if path]
+        targets = [writable_path(path, inputs).resolve() for path in (self.save, *tables, self.report) if path]
         if repeated := [path for path in targets if targets.count(path) > 1]:
             raise LinbayesError(f"Two outputs would both be written to {quoted(repeated[0].name)}.")
 
@@ -81,7 +85,18 @@ class ResultOptions:
         if self.save_draws:
             fit.draws.save(self.save_draws)
             tell(f"Wrote the draws to {self.save_draws}")
+        if self.save_weights or (fit.result.model.errors and (fit.result.rows or data)):
+            from linbayes.api.outliers import SummaryWithOutliers
+
+            outliers = fit.outliers(data)
+            if self.save_weights:
+                outliers.save(self.save_weights)
+                tell(f"Wrote the weights to {self.save_weights}")
+            summary = SummaryWithOutliers(summary, outliers)
         printer.print(summary)
+        if self.report:
+            fit.report(self.report, summary, data=data)
+            tell(f"Wrote the report to {self.report}")
         if self.save_plots:
             written = fit.save_plots(
                 self.save_plots, self.plot_format, show=self.show or (), level=self.level, data=data

@@ -29,6 +29,10 @@ def run(
     """Fit a model. Rows that the formulas in `also_complete` could not use are left out too."""
     design, selection = learn_design(request, table, scan, also_complete)
     assign_priors(request.priors, design)  # A misspelt name should not wait for a long read.
+    if request.errors:
+        from linbayes.engine.student import require_possible
+
+        require_possible(request, None if request.subset else selection.estimated_rows, len(design.columns))
     rows = RowSource(design, table, selection)
     data, tally = rows.summarize(scan)
     provenance = Provenance((table.title,), tally, selection.note, table.paths)
@@ -81,6 +85,15 @@ def posterior_of(
     sampler: Sampler | None = None
     if exact:
         sampler = sampler_beside_exact(exact, sampling)
+    elif model.errors:
+        from linbayes.engine.student import student_sampler
+
+        assert rows is not None, "a fit with Student-t errors is never updated"
+        sampler = student_sampler(model, sampling, rows, scan)
+    elif model.prior.shrinkage:
+        from linbayes.samplers.shrinkage import shrinkage_sampler
+
+        sampler = shrinkage_sampler(model, sampling)
     if sampler is None:
         require_room(len(model.names) + 1, (sampling.chains or 1) * (sampling.iterations or EXACT_DRAWS))
     return exact, sampler and run_chains(sampler, sampling, progress)

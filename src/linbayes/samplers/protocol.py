@@ -24,11 +24,22 @@ class TuningLoop:
 
 
 @dataclass(frozen=True)
+class ModeVisits:
+    """One of several modes: about what share of the posterior it holds, and what share of a chain."""
+
+    parameters: tuple[float, ...]
+    share: float
+    spent: float
+
+
+@dataclass(frozen=True)
 class ChainReport:
     """What one chain says about itself: the acceptance rate of each block, and how it was tuned."""
 
     acceptance: tuple[tuple[str, float], ...] = ()
     tuning: tuple[TuningLoop, ...] = ()
+    modes: tuple[ModeVisits, ...] = ()
+    """Empty unless the sampler knows of more than one mode."""
 
 
 class Chain(ABC):

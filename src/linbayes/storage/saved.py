@@ -28,7 +28,7 @@ from linbayes.linalg.factor import Factor
 from linbayes.linalg.moments import Moments
 from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
-from linbayes.samplers.protocol import ChainReport, Chains, TuningLoop
+from linbayes.samplers.protocol import ChainReport, Chains, ModeVisits, TuningLoop
 
 FORMAT = "linbayes-fit"
 FORMAT_VERSION = 1
@@ -172,5 +172,7 @@ def _read_request(record: dict[str, Any]) -> Request:
 
 def _read_report(record: dict[str, Any]) -> ChainReport:
     return ChainReport(
-        tuple(map(tuple, record["acceptance"])), tuple(TuningLoop(**t) for t in record["tuning"])
+        tuple(map(tuple, record["acceptance"])),
+        tuple(TuningLoop(**t) for t in record["tuning"]),
+        tuple(ModeVisits(tuple(m["parameters"]), m["share"], m["spent"]) for m in record.get("modes", ())),
     )

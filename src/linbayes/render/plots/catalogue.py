@@ -51,6 +51,10 @@ def _needs_slopes(result: Result) -> str | None:
     return None if result.model.names else "the model has no coefficients"
 
 
+def _needs_student(result: Result) -> str | None:
+    return None if result.model.errors else "only Student-t errors give the rows weights"
+
+
 @dataclass(frozen=True)
 class Kind:
     """`function` is "module.name" in this package, and takes a `Subject`."""
@@ -69,6 +73,7 @@ KINDS = {
     "trace": Kind("Trace, autocorrelation and density", "chains.panels", _needs_spread),
     "prior": Kind("Prior against posterior", "posterior.against_prior", _needs_spread),
     "pairs": Kind("Pairs of parameters", "pairs.pairs", _needs_spread),
+    "weights": Kind("Weights of the rows", "weights.weights", _needs_student, needs_rows=True),
 }
 
 

@@ -1,0 +1,113 @@
+"""Student-t errors: gathering the rows into memory, and choosing the sampler."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import LimitError, LinbayesError, PriorError
+from linbayes.core.priors import Shrinkage
+from linbayes.core.request import Request, Sampling
+from linbayes.design.design import Rows
+from linbayes.engine.recognition import RecognisedRows
+from linbayes.engine.rows import RowSource
+from linbayes.model.building import too_few_rows
+from linbayes.model.exact import LEAST_TAIL_INDEX
+from linbayes.model.model import Model
+from linbayes.model.rotation import rotate
+from linbayes.samplers.protocol import Sampler
+from linbayes.samplers.starts import given_starts
+from linbayes.samplers.student.approximation import approximate
+from linbayes.samplers.student.independence import Independence
+from linbayes.samplers.student.posterior import StudentPosterior
+from linbayes.samplers.student.whitening import Whitening
+from linbayes.tables.batch import Batch, Scan
+
+# Beside the columns: the response, the counts, and the residuals and weights that are being worked on.
+_OTHER_VALUES_A_ROW = 8
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def require_possible(request: Request, rows: int | None, columns: int) -> None:
+    """Refuse what Student-t errors cannot obey, and rows that will not fit in memory."""
+    sampling = request.sampling
+    for _, prior in request.priors:
+        if isinstance(prior, Shrinkage):
+            raise PriorError(
+                f"The {prior.name} prior is only for normal errors. With Student-t errors, use flat, normal, "
+                "conjugate, weak or g."
+            )
+    if sampling.sampler == "exact":
+        raise LinbayesError("Student-t errors have no exact posterior. Use the sampler auto or gibbs.")
+    if sampling.proposal == "identity":
+        raise LinbayesError(
+            "With Student-t errors, Metropolis draws its proposals about the mode with the Hessian there, so it "
+            "has no identity proposal. Leave the proposal out."
+        )
+    _require_memory(rows or 0, columns)
+
+
+def _require_memory(rows: int, columns: int) -> None:
+    needed, memory = 8 * rows * (columns + _OTHER_VALUES_A_ROW), _memory()
+    if memory and needed > 0.8 * memory:
+        raise LimitError(
+            f"Student-t errors need all the rows in memory. About {rows:,} rows of {columns:,} columns take "
+            f"{needed / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB. Use a subset of the rows, or "
+            "normal errors, which take any number."
+        )
+
+
+def student_sampler(model: Model, sampling: Sampling, rows: RowSource, scan: Scan) -> Sampler:
+    """Independence Metropolis where a pilot finds that it suits, and otherwise Gibbs."""
+    posterior = student_posterior(model, rows, scan)
+    given = given_starts(sampling, posterior.names)
+    if posterior.errors.df is None and given[-1] <= 1:
+        raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
+    approximation = approximate(posterior)
+    if sampling.sampler != "gibbs" and (independence := Independence(approximation, given)).suits():
+        return independence
+    if sampling.sampler == "metropolis" or sampling.proposal:
+        raise LinbayesError(
+            "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this posterior "
+            "is too far from that for the draws to be trusted. Use the sampler auto or gibbs, with no proposal."
+        )
+    from linbayes.samplers.student.gibbs import StudentGibbs
+
+    return StudentGibbs(approximation, given, jumps=sampling.sampler == "auto")
+
+
+def student_posterior(model: Model, source: RowSource, scan: Scan) -> StudentPosterior:
+    """Read the rows again, and keep them whitened."""
+    assert model.errors is not None
+    data, flat = model.data, len(model.prior.flat)
+    # As sigma2 grows, every row comes to look normal, so this limit is that of normal errors.
+    if model.noise.tail_index + (data.observations - flat) / 2 < LEAST_TAIL_INDEX:
+        raise too_few_rows("flat", flat, data.observations)
+    _require_memory(data.rows, len(model.names))
+    whitening = Whitening(model, rotate(model))
+    advice = "It changed while it was being read. Fit it again."
+    source = RecognisedRows(source.design, source.table, source.selection, data, advice)
+    rows, done = np.empty((data.rows, len(model.names) + 1)), 0
+    counts = np.empty(data.rows) if data.observations != data.rows else None
+    for more, copies in source.map(partial(_whitened, whitening), scan):
+        span, done = slice(done, done + len(more)), done + len(more)
+        if done <= data.rows:
+            rows[span] = more
+            if counts is not None:
+                counts[span] = copies
+    return StudentPosterior(whitening, model.errors, rows, counts)
+
+
+def _whitened(whitening: Whitening, batch: Batch, rows: Rows) -> tuple[FloatArray, FloatArray | None]:
+    return whitening.rows(rows.matrix, rows.weights), rows.counts
+
+
+def _memory() -> int | None:
+    """The bytes that this machine, or this container, has. `None` where the system does not say."""
+    if not hasattr(os, "sysconf"):
+        return None
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
+    return min(physical, int(limit)) if limit.isdigit() else physical

@@ -1,0 +1,1 @@
+"""Samplers for Student-t errors, which need the rows themselves."""

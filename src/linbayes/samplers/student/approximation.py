@@ -1,0 +1,101 @@
+"""A mixture of multivariate t distributions, one at each mode, that stands in for the posterior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.linalg.factor import inverse_triangle
+from linbayes.samplers.protocol import ModeVisits
+from linbayes.samplers.starts import DISPERSION
+from linbayes.samplers.student.modes import Mode, find_modes, shares
+from linbayes.samplers.student.posterior import StudentPosterior
+from linbayes.samplers.student.search import leverages, likely_places, sketch
+from linbayes.samplers.student.ties import collapsed, least_log_variance, require_untied
+
+# A chain that starts at a mode with less of the posterior than this could only mislead by staying there.
+_SHARE_WORTH_A_START = 0.01
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """Component m is `centres[m] + spreads[m] @ t`, for a standard t with `df` degrees of freedom."""
+
+    posterior: StudentPosterior
+    modes: list[Mode]
+    df: float
+    least_u: float
+    influential: FloatArray
+    """The whitened columns of the rows of highest leverage."""
+
+    @cached_property
+    def centres(self) -> FloatArray:
+        return np.array([mode.centre for mode in self.modes])
+
+    @cached_property
+    def roots(self) -> FloatArray:
+        return np.array([mode.root for mode in self.modes])
+
+    @cached_property
+    def spreads(self) -> FloatArray:
+        return np.array([inverse_triangle(root) for root in self.roots])
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """More even than Laplace's shares, which may be too low for a skewed mode."""
+        weights = np.sqrt(shares(self.modes))
+        return weights / weights.sum()
+
+    def log_components(self, states: FloatArray) -> FloatArray:
+        """Each component's part of the density, up to one constant, with shape (mode, state)."""
+        white = (states - self.centres[:, None]) @ self.roots.mT
+        kernel = np.log1p(np.einsum("msj,msj->ms", white, white) / self.df)
+        return self._log_heights - (self.df + states.shape[1]) / 2 * kernel
+
+    def log_ratios(self, states: FloatArray) -> FloatArray:
+        """The log of the posterior's density over the mixture's, up to a constant."""
+        return self.posterior.log_density(states) - np.logaddexp.reduce(self.log_components(states))
+
+    def start(self, given: FloatArray, rng: np.random.Generator, index: int) -> FloatArray:
+        """The given values, and dispersed ones where `given` is NaN. Successive chains take the modes in turn."""
+        place = index % np.count_nonzero(shares(self.modes) >= _SHARE_WORTH_A_START)
+        state = self.centres[place] + DISPERSION * self.spreads[place] @ rng.standard_normal(len(given))
+        state[self.posterior.size + 1 :] = np.abs(state[self.posterior.size + 1 :])
+        if np.isnan(given).all():
+            return state
+        dispersed = self.posterior.parameters(state[None])[:, 0]
+        return self.posterior.state(np.where(np.isnan(given), dispersed, given))
+
+    def tally(self, states: FloatArray) -> IntArray:
+        """How many of the states belong to each mode."""
+        if len(self.modes) == 1:
+            return np.array([len(states)])
+        return np.bincount(self.log_components(states).argmax(axis=0), minlength=len(self.modes))
+
+    def visits(self, tally: IntArray) -> tuple[ModeVisits, ...]:
+        """A chain's tally for its report, which says nothing of a single mode."""
+        if len(self.modes) == 1:
+            return ()
+        places, spent = self.posterior.parameters(self.centres).T.tolist(), tally / tally.sum()
+        return tuple(map(ModeVisits, map(tuple, places), shares(self.modes).tolist(), spent.tolist()))
+
+    @cached_property
+    def _log_heights(self) -> FloatArray:
+        return (np.log(self.weights) + np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1))[:, None]
+
+
+def approximate(posterior: StudentPosterior) -> Approximation:
+    """Find the modes, or say why the posterior is improper."""
+    leverage, size = leverages(posterior), posterior.size
+    sample = sketch(posterior, leverage)
+    least_u = least_log_variance(sample)
+    places = likely_places(sample, least_u)
+    require_untied(posterior, sample, places, least_u)
+    modes = find_modes(posterior, places, least_u)
+    if modes[0].centre[size] <= least_u:
+        raise collapsed()
+    # Heavier tails are safer, and lighter ones are accepted more often, the more so in many dimensions.
+    df = float(np.clip((posterior.observations - size) / 10, 5, 20 + 4 * size))
+    highest = np.argpartition(-leverage, min(32, len(leverage) - 1))[:32]
+    return Approximation(posterior, modes, df, least_u, posterior.rows[highest, :-1])

@@ -1,0 +1,93 @@
+"""The Gibbs sampler with one latent weight a row, and jumps that take it from one mode to another."""
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.compiled import compiled
+from linbayes.samplers.protocol import Chain, ChainReport, Sampler
+from linbayes.samplers.student import sweeps
+from linbayes.samplers.student.approximation import Approximation
+from linbayes.samplers.student.ties import collapsed
+
+_SWEEPS_BETWEEN_JUMPS = 10
+# A slice's first interval, in SDs.
+_SLICE_WIDTH = 3.0
+
+
+class StudentGibbs(Sampler):
+    """For every noise prior. Without `jumps` it is the textbook sampler, which seldom leaves a mode."""
+
+    name = "gibbs"
+
+    def __init__(self, approximation: Approximation, given: FloatArray, jumps: bool) -> None:
+        posterior = approximation.posterior
+        self.approximation, self.names, self._given = approximation, posterior.names, given
+        self.jumps = jumps and len(approximation.modes) > 1
+        whitening, size, rows = posterior.whitening, posterior.size, len(posterior.rows)
+        self.seconds_per_iteration = (
+            2e-6 + 2e-5 * self.jumps + rows * (4e-8 + 5e-11 * size**2) + 1e-10 * size**3
+        )
+        # The chains start near a mode, unless they are told otherwise.
+        self.burn_in = 1000 if self.seconds_per_iteration < 1e-4 or not np.isnan(given).all() else 100
+        # u and w are correlated, so a step in w carries u along. A triangular root holds both directions.
+        noise_spread, directions = approximation.spreads[0, size:, size:], np.zeros((2, 2))
+        directions[: len(noise_spread), : len(noise_spread)] = _SLICE_WIDTH * noise_spread.T
+        independent, conjugate = whitening.independent, whitening.conjugate
+        noise = whitening.model.noise
+        self.problem = sweeps.Problem(
+            rows=posterior.rows,
+            counts=np.zeros(0) if posterior.counts is None else posterior.counts,
+            observations=posterior.observations,
+            independent=independent,
+            conjugate=conjugate,
+            prior_products=np.array([independent.T @ independent, conjugate.T @ conjugate]),
+            noise=noise.terms,
+            has_conditional=noise.is_conjugate,
+            fixed_nu=posterior.errors.df or 0.0,
+            nu_prior=posterior.errors.shape_and_rate,
+            directions=directions,
+            least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
+        )
+        self.sweep = compiled(sweeps.sweep, sweeps.HELPERS)
+
+    def start(self, rng: np.random.Generator, index: int) -> Chain:
+        return _GibbsChain(self, self.approximation.start(self._given, rng, index), rng)
+
+
+class _GibbsChain(Chain):
+    def __init__(self, sampler: StudentGibbs, state: FloatArray, rng: np.random.Generator) -> None:
+        self._sampler, self._state, self._rng = sampler, state, rng
+        self._tally = np.zeros(len(sampler.approximation.modes), dtype=int)
+        self._jumps, self._tries = 0, 0
+
+    def advance(self, iterations: int, keep: slice) -> FloatArray:
+        sampler, approximation = self._sampler, self._sampler.approximation
+        path = np.empty((iterations, len(self._state)))
+        step = _SWEEPS_BETWEEN_JUMPS if sampler.jumps else iterations
+        for start in range(0, iterations, step):
+            if not sampler.sweep(self._state, path[start : start + step], sampler.problem, self._rng):
+                raise collapsed()
+            if sampler.jumps:
+                self._jump()
+        self._tally += approximation.tally(path)
+        return approximation.posterior.parameters(path[keep])
+
+    def report(self) -> ChainReport:
+        acceptance = (("jumps between modes", self._jumps / self._tries),) if self._tries else ()
+        return ChainReport(acceptance, modes=self._sampler.approximation.visits(self._tally))
+
+    def _jump(self) -> None:
+        """Move to the like place about another mode, or stay.
+
+        The state is given to a component m in proportion to its density there, and written as that component's
+        standard t. Given that t, m has a full conditional: its weight times the posterior over the mixture.
+        """
+        mixture, noise = self._sampler.approximation, self._rng.gumbel(size=(2, len(self._tally)))
+        here = np.argmax(mixture.log_components(self._state[None])[:, 0] + noise[0])
+        states = mixture.centres + mixture.spreads @ (
+            mixture.roots[here] @ (self._state - mixture.centres[here])
+        )
+        there = np.argmax(np.log(mixture.weights) + mixture.log_ratios(states) + noise[1])
+        self._tries += 1
+        if there != here:
+            self._state, self._jumps = states[there], self._jumps + 1

@@ -1,0 +1,119 @@
+"""Rough places of the posterior's modes, by iteratively reweighted least squares from many starts.
+
+Least squares alone is no guide, since outliers at high leverage draw it to themselves. So the starts also
+leave out the outer rows, or keep only a few at random, as searches for least trimmed squares do.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.model.student import expected_weight
+from linbayes.samplers.student.posterior import (
+    StudentPosterior,
+    contrast,
+    log_inefficiency,
+    slope_and_curvature,
+)
+from linbayes.samplers.student.reweighting import reweighted_steps
+
+_MOST_STEPS = 30
+_MOST_PLACES = 8
+# Where nu is estimated the search uses heavy tails, under which modes are the most distinct.
+_SEARCH_NU = 2.0
+# The weight of a row that a start leaves out. It is not 0, so that every column keeps some rows.
+_LEFT_OUT = 1e-7
+_WORK = 8e6
+"""Starts times rows times the square of the columns."""
+
+
+def leverages(posterior: StudentPosterior) -> FloatArray:
+    """That of one copy of each row, under least squares."""
+    singular, z = posterior.whitening.rotation.singular, posterior.rows[:, :-1]
+    return np.einsum("ij,ij,j->i", z, z, np.where(singular > 0, singular, np.inf) ** -2.0)
+
+
+def sketch(posterior: StudentPosterior, leverage: FloatArray) -> StudentPosterior:
+    """A sample of the rows whose counts stand for all of them. Rows of high leverage are sure to be in it."""
+    wanted, copies = 500 + 15 * posterior.size, posterior.copies
+    if len(copies) <= wanted:
+        return posterior
+    importance = copies * (leverage / max(posterior.size, 1) + 1 / posterior.observations)
+    chances = np.minimum(1.0, wanted * importance / importance.sum())
+    chosen = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    return replace(posterior, rows=posterior.rows[chosen], counts=copies[chosen] / chances[chosen])
+
+
+def likely_places(posterior: StudentPosterior, least_u: float) -> FloatArray:
+    """States near the modes, the highest first. They depend on the data alone, and never on a seed."""
+    rows, size, nu = posterior.rows, posterior.size, posterior.errors.df or _SEARCH_NU
+    weights = np.array(list(_starting_weights(posterior)))
+    theta = np.zeros((len(weights), size))
+    residual_variance = posterior.whitening.rotation.residual_sum / posterior.observations
+    v = np.full(len(theta), max(min(residual_variance, np.median(rows[:, -1] ** 2)), np.exp(least_u)))
+    theta += reweighted_steps(posterior, theta, rows[:, -1], weights * posterior.copies, v)[0]
+    residuals = contrast(theta) @ rows.T
+    middle = min((len(rows) + size) // 2, len(rows) - 1)
+    u = np.log(np.maximum(np.partition(residuals**2, middle, axis=1)[:, middle], np.exp(least_u)))
+    # Distances are in the posterior SDs that these rows would give without their counts.
+    unit = len(rows) / posterior.observations
+    for _ in range(_MOST_STEPS):
+        u_steps = _scale_steps(posterior, theta, residuals**2, u, nu)
+        u = np.maximum(u + u_steps, least_u)
+        v = np.exp(u)
+        weights = posterior.copies * expected_weight(residuals**2 / v[:, None], nu)
+        steps, roots = reweighted_steps(posterior, theta, residuals, weights, v)
+        roots *= np.sqrt(unit / v)[:, None, None]
+        kept = _distinct(theta + steps, u, roots)
+        theta, u = (theta + steps)[kept], u[kept]
+        moves = np.square(roots @ steps[..., None]).sum(axis=(1, 2)) + len(rows) * u_steps**2
+        if moves[kept].max() < (1.0 if len(kept) == 1 else 0.01):
+            break
+        residuals = contrast(theta) @ rows.T
+    states = np.column_stack([theta, u, np.full(len(u), np.cbrt(_SEARCH_NU - 1))])[:, : len(posterior.names)]
+    return states[np.argsort(-posterior.height(states))[:_MOST_PLACES]]
+
+
+def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
+    rows, size, rng = posterior.rows, posterior.size, np.random.default_rng(0)
+    count = len(rows)
+    yield np.ones(count)
+    yield np.full(count, _LEFT_OUT)  # The prior alone, where there is one.
+    # The model's own columns, in which a cluster of outliers is not masked as it is in the whitened ones.
+    columns = rows[:, :-1] @ posterior.whitening.rotation.inverse_basis
+    deviations = np.abs(columns - np.median(columns, axis=0))
+    spreads = np.median(deviations, axis=0) + deviations.mean(axis=0) / 100
+    distances = np.square(deviations / np.where(spreads > 0, spreads, np.inf)).sum(axis=1)
+    for outlying in distances, np.abs(rows[:, -1] - np.median(rows[:, -1])):
+        ranks = np.argsort(np.argsort(outlying))
+        for share in 0.5, 0.9:
+            yield np.where(ranks < share * (count - 1), 1.0, _LEFT_OUT)
+    for _ in range(int(np.clip(_WORK / (count * (size + 10) ** 2), 6, 40))):
+        # The weights differ, so that a level with two rows that disagree is drawn to one of them.
+        weights = _LEFT_OUT * rng.random(count) ** 4
+        weights[rng.choice(count, min(size + 1, count), replace=False)] = rng.random(min(size + 1, count))
+        yield weights
+
+
+def _scale_steps(
+    posterior: StudentPosterior, theta: FloatArray, squares: FloatArray, u: FloatArray, nu: float
+) -> FloatArray:
+    """A short Newton step for each u."""
+    whitening, extra = posterior.whitening, log_inefficiency(nu)
+    slope, curvature = slope_and_curvature(
+        lambda u: posterior.noise_term(u) + whitening.log_volume(u + extra), u
+    )
+    shares = squares / (squares + nu * np.exp(u)[:, None])
+    prior = np.square(contrast(theta) @ whitening.conjugate.T).sum(axis=1) * np.exp(-u) / 2
+    slope += (nu + 1) / 2 * (shares @ posterior.copies) + prior
+    curvature -= (nu + 1) / 2 * ((shares - shares**2) @ posterior.copies) + prior
+    return np.clip(slope / np.maximum(-curvature, 1e-3), -1.5, 1.5)
+
+
+def _distinct(theta: FloatArray, u: FloatArray, roots: FloatArray) -> IntArray:
+    """The starts that are not within one SD of an earlier one."""
+    gaps = np.square((theta - theta[:, None]) @ roots.mT).sum(axis=2)
+    near = (np.maximum(gaps, gaps.T) < 1) & (np.abs(u - u[:, None]) < 0.5)
+    return np.flatnonzero(~np.tril(near, -1).any(axis=1))

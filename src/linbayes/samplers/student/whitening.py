@@ -1,0 +1,78 @@
+"""Coordinates theta in which the columns are orthogonal, whatever their units and offsets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.model.blocks import NormalBlock
+from linbayes.model.model import Model
+from linbayes.model.rotation import Rotation
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The working coefficients are `origin + rotation.basis @ theta`.
+
+    The origin is a level line through the middle of the response. That of the rotation is least squares, which
+    one wild response can take so far away that the other rows lose their digits.
+    """
+
+    model: Model
+    rotation: Rotation
+
+    @cached_property
+    def origin(self) -> FloatArray:
+        origin = np.zeros(len(self.model.names))
+        origin[:1] = self.model.data.factor.shift[-1] * self.model.has_intercept
+        return origin
+
+    @cached_property
+    def independent(self) -> FloatArray:
+        """The independent prior as rows [z y] whose residuals are standard normal."""
+        return self._prior_rows(self.model.prior.independent)
+
+    @cached_property
+    def conjugate(self) -> FloatArray:
+        """The conjugate prior as rows [z y] whose residuals are normal with variance sigma2."""
+        return self._prior_rows(self.model.prior.conjugate)
+
+    def coefficients(self, theta: FloatArray) -> FloatArray:
+        """From shape (state, theta) to shape (coefficient, state), on the original scale."""
+        return self._basis @ theta.T + self.origin[:, None]
+
+    def theta(self, coefficients: FloatArray) -> FloatArray:
+        """The inverse of `coefficients`, for one point."""
+        return self.rotation.inverse_basis @ (
+            self.model.coordinates.from_original(coefficients) - self.origin
+        )
+
+    def rows(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
+        """Rows of [1 X y], which are overwritten, as rows [z y]."""
+        shift = self.model.data.factor.shift
+        transform = np.zeros((len(shift), len(self.origin) + 1))
+        transform[self.model.matrix_columns, :-1], transform[-1, -1] = self._basis, 1.0
+        transform[0] += shift @ transform
+        transform[0, -1] -= self.origin.sum()
+        matrix -= shift
+        rows = matrix @ transform
+        if weights is not None:
+            rows *= np.sqrt(weights)[:, None]
+        return rows
+
+    def log_volume(self, u: FloatArray) -> FloatArray:
+        """The log of the volume of theta's posterior given log(sigma2), under normal errors."""
+        free = self.rotation.free
+        value = free * u / 2
+        if self.rotation.contested:
+            value -= np.log1p(self.rotation.conflict[0] ** 2 * np.exp(-u)[..., None]).sum(axis=-1) / 2
+        return value
+
+    @cached_property
+    def _basis(self) -> FloatArray:
+        return self.model.coordinates.to_original(self.rotation.basis)
+
+    def _prior_rows(self, block: NormalBlock) -> FloatArray:
+        mean = block.mean - self.origin[block.columns]
+        return block.root @ np.column_stack([self.rotation.basis[block.columns], mean])
