@@ -76,7 +76,7 @@ def build_model(request: Request, design: Design, data: DataSummary) -> Model:
     if isinstance(scaled_prior, priors.G):
         root = r[len(flat) : rank, scaled] / np.sqrt(scaled_prior.g or data.observations)
         conjugate, scaled = [*conjugate, NormalBlock(scaled, np.zeros(len(scaled)), root)], scaled[:0]
-    shrinkage = scaled_prior if isinstance(scaled_prior, priors.Shrinkage) else None
+    shrinkage = scaled_prior if isinstance(scaled_prior, priors.Shrinkage) and scaled.size else None
     default_noise = priors.Exponential(rate=1 / moments.sd[-1]) if weak.size else priors.Jeffreys()
     return Model(
         names=tuple(design.columns[column] for column in kept),

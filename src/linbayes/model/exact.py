@@ -19,7 +19,7 @@ from linbayes.model.rotation import Rotation, rotate
 from linbayes.model.variance import VarianceMarginal
 
 # With a heavier tail than this, much of the posterior of sigma2 lies beyond what a float can hold.
-_LEAST_TAIL_INDEX = 0.1
+LEAST_TAIL_INDEX = 0.1
 _DRAW_BLOCK_VALUES = 100_000
 
 
@@ -120,7 +120,7 @@ def exact_posterior(model: Model, rotation: Rotation | None = None) -> ExactPost
     rotation, noise = rotation or rotate(model), model.noise
     spare_observations = rotation.observations - rotation.free
     tail_index = noise.tail_index + spare_observations / 2
-    if tail_index < _LEAST_TAIL_INDEX:
+    if tail_index < LEAST_TAIL_INDEX:
         raise too_few_rows("flat", len(model.prior.flat), model.data.observations)
     if (
         not rotation.residual_sum

@@ -1,0 +1,136 @@
+"""The regression that a shrinkage prior sees: flat coefficients integrated out, and columns of unit length.
+
+Slope j of those columns is normal with mean 0 and variance sigma2 d[j], where
+
+- ridge: d[j] = tau^2, and tau is half-Cauchy(0, 1);
+- lasso: d[j] is exponential with rate lambda^2 / 2, and lambda^2 is Gamma(1, rate 1.78) (Park and Casella, 2008);
+- horseshoe: sqrt(d[j]) is half-Cauchy(0, tau), and tau is half-Cauchy(0, 1 / K) for K slopes (Carvalho, Polson and
+  Scott, 2010).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import PriorError
+from linbayes.core.priors import Horseshoe, Lasso, Ridge, Shrinkage
+from linbayes.linalg.factor import column_norms, solve_triangle
+from linbayes.model.building import too_few_rows
+from linbayes.model.exact import LEAST_TAIL_INDEX
+from linbayes.model.model import Model
+
+LASSO_RATE = 1.78
+"""Of the exponential prior on lambda^2."""
+
+
+@dataclass(frozen=True)
+class ShrunkRegression:
+    """The sum of squares about the slopes b is `|y - x @ b|^2 + model.residual_sum`."""
+
+    model: Model
+    x: FloatArray
+    """Of shape (rank, slope)."""
+    y: FloatArray
+    lengths: FloatArray
+    """What the shrunk working columns were divided by."""
+    observations: float
+    """Less one for each flat coefficient."""
+
+    def coefficients(self, slopes: FloatArray, sigma: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Draw the flat coefficients given slopes of shape (slope, draw), and give all on the original scale."""
+        model = self.model
+        flat, shrunk = model.prior.flat, model.prior.shrunk
+        top = model.r[: len(flat)]
+        working = np.empty((len(model.names), len(sigma)))
+        working[shrunk] = slopes = slopes / self.lengths[:, None]
+        noise = sigma * rng.standard_normal((len(flat), len(sigma)))
+        working[flat] = solve_triangle(top[:, flat], top[:, -1:] - top[:, shrunk] @ slopes + noise)
+        return model.coordinates.to_original(working)
+
+
+def hyperparameter(model: Model) -> str:
+    """The name of the strength that is learned."""
+    return "lambda" if isinstance(model.prior.shrinkage, Lasso) else "tau"
+
+
+def shrinkage_in_words(prior: Shrinkage, centred: bool) -> str:
+    """The prior on the slopes, given the hyperparameter."""
+    if isinstance(prior, Lasso):
+        law = "Laplace with rate lambda / sigma"
+    else:
+        law = "normal with SD sigma tau" + (
+            "" if isinstance(prior, Ridge) else " times a half-Cauchy of its own"
+        )
+    return f"{law}, for {'centred ' * centred}columns of unit length"
+
+
+def hyperprior_in_words(model: Model) -> str:
+    """The prior on the hyperparameter."""
+    if isinstance(model.prior.shrinkage, Lasso):
+        return f"lambda^2 is gamma(shape=1, rate={LASSO_RATE})"
+    return f"half_cauchy(scale={tau_scale(model):.4g})"
+
+
+def tau_scale(model: Model) -> float:
+    """The scale of tau's prior. The horseshoe's expects about one large slope, and its tail allows for any number.
+
+    At a scale of 1 it would expect half of them to be large, and on wide data would fit the noise and put sigma2
+    near 0 (Piironen and Vehtari, 2017).
+    """
+    return 1 / len(model.prior.shrunk) if isinstance(model.prior.shrinkage, Horseshoe) else 1.0
+
+
+def shrunk_regression(model: Model) -> ShrunkRegression:
+    """The regression, or the reason why its posterior is improper."""
+    flat, shrunk = len(model.prior.flat), model.prior.shrunk
+    if _variance_tail(model) < LEAST_TAIL_INDEX:
+        raise too_few_rows("flat", flat, model.data.observations)
+    if _scale_tail(model) <= 0:
+        raise fits_too_well(model, "exactly")
+    # The factor's first rows belong to the flat columns, the intercept's first.
+    lengths = column_norms(model.r[int(model.has_intercept) :, shrunk])
+    rows = model.r[flat : flat + _rank(model)]
+    return ShrunkRegression(model, rows[:, shrunk] / lengths, rows[:, -1], lengths, _observations(model))
+
+
+def fits_too_well(model: Model, how: str) -> PriorError:
+    """The refusal of a posterior that runs off to sigma2 = 0."""
+    return PriorError(
+        f"The columns can fit the response {how}, so under {model.prior.shrinkage} and the noise prior "
+        f"{model.noise.declared} the posterior piles up at sigma2 = 0. Check that no covariate is made from the "
+        "response and that no row is repeated, or keep sigma2 from 0 with the scale of an inverse_gamma noise prior."
+    )
+
+
+def finite_moments(model: Model) -> FloatArray:
+    """For the coefficients, sigma2 and the hyperparameter, the order below which moments exist."""
+    variance = _variance_tail(model)
+    strength = math.inf if isinstance(model.prior.shrinkage, Lasso) else _scale_tail(model)
+    return np.append(np.full(len(model.names), 2 * variance), [variance, strength])
+
+
+def _observations(model: Model) -> float:
+    return model.data.observations - len(model.prior.flat)
+
+
+def _rank(model: Model) -> int:
+    """What the shrunk columns add to the rank of the flat ones."""
+    return len(model.r) - len(model.prior.flat) - (model.residual_sum > 0)
+
+
+def _variance_tail(model: Model) -> float:
+    """The posterior probability that sigma2 is above t falls as t to minus this power."""
+    return model.noise.tail_index + _observations(model) / 2
+
+
+def _scale_tail(model: Model) -> float:
+    """Likewise for tau, or 1 / lambda. Where the fit is exact, sigma2 can fall to 0 as the scale grows."""
+    of_prior = 2.0 if isinstance(model.prior.shrinkage, Lasso) else 1.0
+    terms, rank = model.noise.terms, _rank(model)
+    if model.residual_sum or terms.scale:
+        return of_prior + rank
+    if not model.r[len(model.prior.flat) :, -1].any():
+        return 0.0
+    return of_prior - (_observations(model) - rank) - 2 * terms.shape

@@ -1,0 +1,182 @@
+"""The samplers for the ridge, lasso and horseshoe priors.
+
+With m = min(rows, columns), an iteration costs O(m^2 K) for the lasso and the horseshoe. The ridge prior is
+diagonal in the singular vectors of X, so its chain costs O(m), and only kept draws are rotated back.
+"""
+
+import math
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.compiled import compiled
+from linbayes.core.errors import LinbayesError, PriorError
+from linbayes.core.priors import Lasso, Ridge
+from linbayes.core.request import Sampling
+from linbayes.linalg.routines import routines
+from linbayes.model.model import Model
+from linbayes.model.noise import NoiseTerms
+from linbayes.model.shrinkage import fits_too_well, hyperparameter, shrunk_regression, tau_scale
+from linbayes.samplers import shrinkage_steps as steps
+from linbayes.samplers.protocol import Chain, Sampler
+from linbayes.samplers.starts import given_starts
+
+# Up to this many columns for each row, factoring X'X costs less than forming X D X'.
+_WIDEST_FOR_GRAM = 1.2
+
+
+def shrinkage_sampler(model: Model, sampling: Sampling) -> Sampler:
+    """The sampler for a model that has a shrinkage prior, or the reason why the options allow none."""
+    prior = model.prior.shrinkage
+    if model.errors:
+        raise PriorError(
+            f"The {prior} prior is for normal errors. With Student-t errors, use the prior weak or normal."
+        )
+    if sampling.sampler == "exact":
+        raise LinbayesError(
+            f"The {prior} prior has no exact posterior. Leave out the sampler, or use the g prior, which has one."
+        )
+    if sampling.sampler == "metropolis" or sampling.proposal:
+        raise LinbayesError(
+            f"The {prior} prior has its own Gibbs sampler, since a random walk cannot follow a scale that is "
+            f"learned. Leave out {'the proposal' if sampling.proposal else 'the sampler'}."
+        )
+    return (_RidgeSampler if isinstance(prior, Ridge) else _ShrinkageSampler)(model, sampling)
+
+
+class _ShrinkageSampler(Sampler):
+    """Each slope has a variance of its own."""
+
+    name = "gibbs"
+    burn_in = 500
+
+    def __init__(self, model: Model, sampling: Sampling) -> None:
+        self.regression = shrunk_regression(model)
+        self.names = (*model.names, "sigma2", hyperparameter(model))
+        self.power = -0.5 if isinstance(model.prior.shrinkage, Lasso) else 0.5
+        """The hyperparameter is the global scale to this power."""
+        self.given = given_starts(sampling, self.names)
+        self.problem = self._pose()
+        self.iterate = compiled(steps.iterate, steps.HELPERS, fastmath=True)
+
+    def start(self, rng: np.random.Generator, index: int) -> Chain:
+        regression, model = self.regression, self.regression.model
+        count, shrunk = len(regression.lengths), model.prior.shrunk
+        total = regression.y @ regression.y + model.residual_sum + 2 * model.noise.terms.scale
+        slopes = math.sqrt(total / count) * rng.standard_normal(count)
+        given = self.given[shrunk] * model.coordinates.scale[shrunk] * regression.lengths
+        slopes = np.where(np.isnan(given), slopes, given)
+        v, strength = self.given[-2:]
+        if math.isnan(v):
+            v = total / (regression.observations + 1) * math.exp(rng.normal())
+        if math.isnan(strength):
+            strength = ((np.mean(slopes**2) / v + 1e-4) * math.exp(rng.normal())) ** self.power
+        return _ShrinkageChain(self, self._state(slopes, strength ** (1 / self.power), v), rng)
+
+    def slopes(self, path: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Of shape (slope, draw), from rows that `steps.iterate` filled."""
+        return path[:, 2:].T
+
+    def _pose(self) -> steps.Problem:
+        x, y = self.regression.x, self.regression.y
+        rank, count = x.shape
+        tall = count <= _WIDEST_FOR_GRAM * rank or not rank
+        size = count if tall else rank
+        factoring = 1e-6 + 2.5e-7 * size + 6e-9 * size**2 + 6e-11 * size**3
+        if not self.regression.model.noise.is_conjugate:
+            factoring *= 1.8
+        algebra, sweep = factoring + 3e-11 * rank**2 * count * (not tall), count * (8e-8 + 4e-10 * rank)
+        family = steps.LASSO if self.power < 0 else steps.HORSESHOE
+        # Effective draws a second peak where the sweeps take about a third of the time.
+        sweeps = min(10, math.ceil(0.55 * algebra / sweep)) if family == steps.HORSESHOE else 0
+        self.seconds_per_iteration = algebra + sweep * max(1, sweeps)
+        gram = x.T @ x if tall else np.zeros((0, 0))
+        return self._problem(
+            family, x.T, y, gram, x.T @ y, sweeps, 4 + 12 / math.sqrt(size) if sweeps else 3.0
+        )
+
+    def _problem(
+        self,
+        family: int,
+        xt: FloatArray,
+        y: FloatArray,
+        gram: FloatArray,
+        xy: FloatArray,
+        sweeps: int,
+        width: float,
+    ) -> steps.Problem:
+        model = self.regression.model
+        return steps.Problem(
+            family,
+            np.array(xt, order="C"),
+            np.array(y),
+            np.array(gram, order="C"),
+            xy,
+            float(model.residual_sum),
+            float(self.regression.observations),
+            NoiseTerms(*map(float, model.noise.terms)),
+            model.noise.is_conjugate,
+            tau_scale(model) ** 2,
+            sweeps,
+            width,
+        )
+
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
+        rank, count = len(self.problem.y), len(slopes)
+        size = len(self.problem.gram) or rank * bool(count)
+        return steps.State(
+            slopes,
+            np.full(count, scale),
+            np.array([scale, v]),
+            products=np.zeros((size, size)),
+            factor=np.zeros((size, size)),
+            solved=np.zeros(size),
+            residual=np.zeros(rank),
+            roots=np.zeros(count),
+            scaled=np.zeros((0 if len(self.problem.gram) else count, rank)),
+        )
+
+
+class _RidgeSampler(_ShrinkageSampler):
+    """The chain holds only tau and sigma2."""
+
+    def slopes(self, path: FloatArray, rng: np.random.Generator) -> FloatArray:
+        scale, v = path.T
+        singular, right = self.problem.xt[0][:, None], self._right
+        spread = scale / (1 + scale * singular**2)
+        seen = spread * singular * self.problem.y[:, None] + np.sqrt(v * spread) * rng.standard_normal(
+            spread.shape
+        )
+        if len(right) == right.shape[1]:
+            return right.T @ seen
+        # In the directions that the data cannot see, the posterior is the prior.
+        prior = np.sqrt(v * scale) * rng.standard_normal((right.shape[1], len(v)))
+        return prior + right.T @ (seen - right @ prior)
+
+    def _pose(self) -> steps.Problem:
+        x = self.regression.x
+        left, singular, self._right = np.linalg.svd(x, full_matrices=False)
+        self.seconds_per_iteration = 5e-7 + 5e-8 * len(x) + x.shape[1] * (2e-8 + 1e-10 * len(x))
+        rotated = left.T @ self.regression.y
+        return self._problem(steps.RIDGE, singular[None], rotated, np.zeros((0, 0)), np.zeros(0), 0, 20.0)
+
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
+        return super()._state(np.zeros(0), scale, v)
+
+
+class _ShrinkageChain(Chain):
+    def __init__(self, sampler: _ShrinkageSampler, state: steps.State, rng: np.random.Generator) -> None:
+        self._sampler, self._state, self._rng, self._routines = sampler, state, rng, routines()
+
+    def advance(self, iterations: int, keep: slice) -> FloatArray:
+        sampler, rng = self._sampler, self._rng
+        path = np.empty((iterations, 2 + len(self._state.slopes)))
+        if not sampler.iterate(sampler.problem, self._state, self._routines, rng, path):
+            if np.isnan(sampler.given).all():
+                raise fits_too_well(sampler.regression.model, "to within rounding")
+            raise LinbayesError(
+                "The chain was lost to rounding error. Leave out the starts, or give less extreme ones."
+            )
+        path = path[keep]
+        coefficients = sampler.regression.coefficients(sampler.slopes(path, rng), np.sqrt(path[:, 1]), rng)
+        return np.vstack([coefficients, path[:, 1], path[:, 0] ** sampler.power])
