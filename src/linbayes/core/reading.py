@@ -63,9 +63,9 @@ def _character(given: object) -> object:
 
 
 def _is_separator(given: object) -> bool:
-    return isinstance(given, str) and len(given) == 1 and given.isascii() and not (
-        given.isalnum() or given in '"\r\n\0'
-    )  # fmt: skip
+    if not isinstance(given, str) or len(given) != 1:
+        return False
+    return given.isascii() and not given.isalnum() and given not in '"\r\n\0'
 
 
 def _is_count(given: object) -> bool:

@@ -42,8 +42,8 @@ def array_column(name: str, array: np.ndarray) -> Column:
         values = days_of(array) if kind in "Mm" else array
     except (TypeError, OverflowError) as error:
         raise unusable(name, array.dtype) from error
-    if hasattr(values, "mask") and hasattr(values, "filled"):
-        values = values.astype(np.float64).filled(np.nan)
+    if hasattr(array, "mask"):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     return Column({"b": BOOLEAN, "M": DATE}.get(kind, NUMBER), values)
 
 

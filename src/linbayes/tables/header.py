@@ -13,12 +13,13 @@ Row = Sequence[str]
 HEAD_ROWS = 500
 """How many rows are searched for the header."""
 
+_DIGIT = re.compile(r"\d")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 def is_value(cell: str) -> bool:
     """Whether a trimmed cell is a number or a date, and so hardly a name."""
-    return cell[-1:].isdigit() | cell[:1].isdigit() and (is_number(cell) or bool(date_readings(cell)))
+    return bool(_DIGIT.search(cell)) and (is_number(cell) or bool(date_readings(cell)))
 
 
 def is_blank(row: Row) -> bool:
@@ -53,9 +54,8 @@ def find_header(rows: Sequence[Row], header: bool | None) -> tuple[int, bool]:
         return 2 * values > len(cells) and not _are_years(row, numeric, columns)
 
     def could_name(row: Row) -> bool:
-        return 2 * filled(row) >= max(len(live), 1) and not is_data(row) and (
-            not numeric or any(row[i] not in MISSING for i in numeric)
-        )  # fmt: skip
+        above_numbers = bool(row) and (not numeric or any(row[i] not in MISSING for i in numeric))
+        return above_numbers and 2 * filled(row) >= max(len(live), 1) and not is_data(row)
 
     def merit(row: Row) -> tuple[int, bool]:
         # The column of row names has no name, and a row of group names repeats its own.
@@ -73,7 +73,11 @@ def find_header(rows: Sequence[Row], header: bool | None) -> tuple[int, bool]:
             if (best is not None and merit(rows[best])[0] >= len(live)) or run > 5:
                 break
         elif could_name(row) and (first_data is None or after_gap):
-            if best is None or merit(row) > merit(rows[best]) or (numeric and after_gap and merit(row) == merit(rows[best]) and _is_title(rows[best], row)):
+            if (
+                best is None
+                or merit(row) > merit(rows[best])
+                or (numeric and after_gap and merit(row) == merit(rows[best]) and _is_title(rows[best], row))
+            ):
                 best = position
             if not numeric and merit(row)[0] >= len(live):
                 break

@@ -35,11 +35,15 @@ _TO_PYTHON = {
     ",": str.maketrans("−,", "-.", "." + _GAPS),
 }
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
+_ACCOUNTING = re.compile(r"\((.+)\)|([^.,]*[.,].*)-")
+"""Negatives as "(5)" or "5.00-". A bare "2-" may be a school grade."""
 _SIGNED = re.compile(rf"([-+−]?)([{_SIGNS}])\s?(.+)|(.+?)\s?([{_SIGNS}])")
 
 
 def split_sign(cell: str) -> tuple[str, str]:
-    """Take off a currency or per cent sign: "-$5" gives ("-5", "$")."""
+    """Take off a currency or per cent sign, and put an accountant's minus first: "($5)" gives ("-5", "$")."""
+    if cell.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(cell)):
+        cell = "-" + (negative[1] or negative[2])
     if cell[-1:] not in _SIGNS and cell.lstrip("-+−")[:1] not in _SIGNS:
         return cell, ""
     match = _SIGNED.fullmatch(cell)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -16,6 +17,7 @@ from linbayes.tables.contents import Contents, OnDisk
 from linbayes.tables.conversion import HOLDS
 from linbayes.tables.held import part_rows
 from linbayes.tables.origins import Rows
+from linbayes.tables.row_groups import first_group_rows
 from linbayes.tables.series import (
     by_names,
     first_line,
@@ -29,6 +31,8 @@ from linbayes.tables.streamed import Plan, StreamedTable, require_columns, sprea
 
 if TYPE_CHECKING:
     import polars as pl
+
+_SAMPLE_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -107,8 +111,7 @@ class _Store:
         texts = [name for name in names if any(schema[name] == pl.String for schema, _ in self._shapes)]
         samples = {}
         if texts:
-            pieces = spread(list(self._pieces(texts, 500, most=8)), 16)
-            frames = [piece.file.read(texts, piece.start, piece.size) for piece in pieces]
+            frames = [piece.file.read(texts, piece.start, piece.size) for piece in self._samples(texts)]
             for name in texts:
                 samples[name] = polars_labels(pl.concat([frame[name].cast(pl.String) for frame in frames]))
         count = sum(1 for _ in self.pieces(names, {}))
@@ -131,14 +134,19 @@ class _Store:
         return info
 
     def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
-        # A piece that cuts a row group decodes some of it twice, so pieces are larger than elsewhere.
-        return self._pieces(names, min(4 * part_rows(len(names)), part_rows(1)))
-
-    def _pieces(self, names: Sequence[str], size: int, most: int | None = None) -> Iterator[_Piece]:
+        # Cutting a row group means decoding some of it twice, so pieces follow the groups and may be large.
+        usual = part_rows(len(names))
+        largest = min(6 * usual, part_rows(1))
         for file, (_, rows) in zip(self.files, self._shapes, strict=True):
-            starts = range(0, rows or 1, size)
-            for start in spread(starts, most) if most else starts:
+            group = (first_group_rows(file.contents) if rows > usual else None) or usual
+            size = group * max(1, usual // group) if group <= largest else ceil(group / ceil(group / largest))
+            for start in range(0, rows or 1, size):
                 yield _Piece(file, tuple(names), start, min(size, rows - start))
+
+    def _samples(self, names: Sequence[str]) -> Iterator[_Piece]:
+        for file, (_, rows) in spread(list(zip(self.files, self._shapes, strict=True)), 16):
+            for start in spread(range(0, rows or 1, _SAMPLE_ROWS), max(2, 16 // len(self.files))):
+                yield _Piece(file, tuple(names), start, _SAMPLE_ROWS)
 
 
 def parquet_table(

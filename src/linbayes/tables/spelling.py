@@ -13,7 +13,7 @@ from linbayes.core.reading import DATE_ORDERS, Reading
 from linbayes.core.wording import quoted
 from linbayes.tables.batch import Kind, Labels
 from linbayes.tables.dates import date_readings, has_short_year, iso_days
-from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, split_sign
+from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, plain_numbers, split_sign
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _FEW_CODES = 20
@@ -77,7 +77,7 @@ def tidy(cell: str) -> str:
     if type(cell) is Stored:
         return cell
     trimmed = cell.strip().strip("\0\ufeff").strip()
-    return trimmed if trimmed.isascii() else unicodedata.normalize("NFC", trimmed)
+    return trimmed if trimmed.isascii() else unicodedata.normalize("NFC", trimmed).replace("\xa0", " ")
 
 
 def tally(labels: Labels) -> Counter[str]:
@@ -98,6 +98,11 @@ def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_fact
         return Spelling("text" if only_words else "number", conventions.reading.decimal, in_doubt=True)
     if not conventions.typed and all(cell.lower() in BOOLEANS for cell in cells):
         return Spelling("boolean")
+
+    mark = conventions.plain_mark
+    if mark and not conventions.typed and plain_numbers(list(cells), mark) is not None:
+        shown = conventions.reading.decimal or conventions.decimal
+        return Spelling("number", shown or (mark if any(mark in cell for cell in cells) else None))
 
     spread = list(cells)[:: 1 + len(cells) // _ENOUGH_TO_JUDGE]
     numbers = [cell for cell in spread if is_number(cell)]
@@ -155,6 +160,7 @@ def _number_spelling(name: str, cells: list[str], numbers: list[str], convention
         conventions.typed and len(written) == len(cells) and "text taken as numbers",
         spelling.decimal == "," != conventions.plain_mark and marked and "decimal commas",
         group and any(group in cell for cell in marked) and f"'{group}' between thousands",
+        any(cell.endswith((")", "-")) for cell in numbers) and "accountants' negatives",
         sign and f"the sign {sign} dropped",
     ]
     remark = " and ".join(words for words in remarks if isinstance(words, str) and words)

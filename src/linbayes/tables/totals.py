@@ -54,7 +54,7 @@ def _ends_in_its_sum(values: FloatArray) -> bool:
         total = total if total == total else float(np.nansum(above))
     if not abs(total - last) < 1e-6 * abs(last):
         return False
-    return np.count_nonzero(np.abs(above) > 0) >= 5 and not np.any(above == last)
+    return int(np.count_nonzero(np.abs(above) > 0)) >= 5 and not np.any(above == last)
 
 
 def _refusal(place: str, reason: str, count: int) -> DataError:

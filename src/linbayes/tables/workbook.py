@@ -46,11 +46,16 @@ class _Sheet:
     def __init__(self, book: Any, name: str) -> None:
         import polars as pl
 
-        self.name = name
-        self.texts, self.numbers = (
-            pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype))
-            for dtype in ("string", "float")
-        )
+        def load(dtype: str) -> Any:
+            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+
+        loaded = load("string")
+        self.name, self.visible = name, loaded.visible == "visible"
+        self.texts, self.numbers = pl.DataFrame(loaded), pl.DataFrame(load("float"))
+        if any(column.str.contains(r"^[^a-zA-Z]*\d,\d").any() for column in self.texts):
+            # Among decimal commas, the text "1.234" is not the number 1.234. Only real numbers load as booleans.
+            real = zip(self.numbers, pl.DataFrame(load("boolean")), strict=True)
+            self.numbers = pl.DataFrame([numbers.set(truth.is_null(), None) for numbers, truth in real])
         filled = np.zeros(self.texts.height, bool)
         for column in self.texts:
             filled |= (column.str.strip_chars().fill_null("") != "").to_numpy()
@@ -61,7 +66,7 @@ class _Sheet:
             frame.to_series(position).gather(rows).to_list() for frame in (self.texts, self.numbers)
         )
         return [
-            stored(number) if number is not None and _is_rounded(text, number) else text or ""
+            stored(number) if number is not None and text not in BOOLEANS else text or ""
             for text, number in zip(texts, numbers, strict=True)
         ]
 
@@ -78,11 +83,6 @@ class _Sheet:
         if numbers.null_count() == texts.null_count() and not texts.is_in(list(BOOLEANS)).any():
             return Column(NUMBER, numbers.to_numpy())
         return Column(TEXT, labels_of(self.cells(position, rows)))
-
-
-def _is_rounded(text: str | None, number: float) -> bool:
-    """Whether a text is the library's own for a number, which has no trailing zeros, and not one typed."""
-    return text not in BOOLEANS and not (text and "." in text and text.endswith("0"))
 
 
 def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Reading) -> HeldTable:
@@ -135,10 +135,14 @@ def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Re
 def _choose(book: Any, sheets: tuple[str, ...], wanted: str | int | None, title: str) -> _Sheet:
     """The sheet asked for, or else the first visible one that has more than a note on it."""
     if wanted is None:
-        for name in sheets:
-            found = book.load_sheet(name, header_row=None, n_rows=2)
-            if found.visible == "visible" and found.height > 1:
-                return _Sheet(book, name)
+        best = None
+        for sheet in (_Sheet(book, name) for name in sheets):
+            merit = sheet.visible and len(sheet.filled) > 1, sheet.texts.width > 1
+            if all(merit):
+                return sheet
+            best = best or (sheet if merit[0] else None)
+        if best:
+            return best
         wanted = 1
     if wanted in sheets:
         return _Sheet(book, str(wanted))

@@ -1,12 +1,11 @@
 """Some whole records of a text file as columns, by the quickest reader that is sure to be right."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from linbayes.core.arrays import IntArray
-from linbayes.tables.batch import Values
+from linbayes.tables.batch import Labels, Values
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.numbers import plain_numbers
 from linbayes.tables.text.layout import Layout
@@ -45,17 +44,11 @@ def read_cells(
     else:
         columns = [cells[position::width] for position in wanted.positions]
         lines = np.arange(len(cells) // width)
-    return values_of(columns, wanted.positions, wanted.numeric, wanted.mark), lines
-
-
-def values_of(
-    columns: Sequence[Sequence[str]], positions: Sequence[int], numeric: Collection[int], mark: str
-) -> list[Values]:
     values: list[Values] = []
-    for position, cells in zip(positions, columns, strict=True):
-        numbers = plain_numbers(cells, mark) if position in numeric else None
-        values.append(labels_of(cells) if numbers is None else numbers)
-    return values
+    for position, column in zip(wanted.positions, columns, strict=True):
+        numbers = plain_numbers(column, wanted.mark) if position in wanted.numeric else None
+        values.append(labels_of(column) if numbers is None else numbers)
+    return values, lines
 
 
 def _read_quickly(
@@ -77,9 +70,10 @@ def _read_quickly(
     if not wanted.positions:
         return [], lines
     columns = read_regular(data, separator, width, wanted.positions, wanted.numeric, wanted.mark)
-    if columns is None or len(getattr(columns[0], "codes", columns[0])) != len(lines):
+    if columns is None:
         return None
-    return columns, lines
+    height = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])
+    return (columns, lines) if height == len(lines) else None
 
 
 def _split_plainly(text: str, separator: str, width: int) -> list[str] | None:

@@ -80,7 +80,7 @@ class TextFile:
 
     def sample_rows(self, windows: int) -> Iterator[Row]:
         """Sound rows from stretches spread evenly from the start to the end. Broken ones are met later."""
-        size = max(_WINDOW // 4, 64 * len(self.layout.header))
+        size = max(_WINDOW // 8, 64 * len(self.layout.header))
         span = max(0, self.stop - self.start - size)
         windows = min(windows, 2 + span // size) if span else 1
         for index in range(windows):

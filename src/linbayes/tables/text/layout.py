@@ -40,9 +40,9 @@ class Layout:
 
 def find_layout(head: str, reading: Reading, title: str) -> Layout:
     """`head` is whole lines from the start of the file."""
-    if reading.header is not False and not reading.skip_rows and reading.separator in (None, ","):
-        if plain := _plain_layout(head):
-            return plain
+    may_be_plain = reading.header is not False and not reading.skip_rows and reading.separator in (None, ",")
+    if may_be_plain and (plain := _plain_layout(head)):
+        return plain
 
     hint = _EXCEL_HINT.match(head)
     above = max(reading.skip_rows or 0, bool(hint))

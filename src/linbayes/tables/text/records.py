@@ -29,12 +29,13 @@ def detect_encoding(data: bytes, title: str) -> str | None:
         return None
     from charset_normalizer import from_bytes
 
-    # With no limit on "mess", a table of symbols and figures is still taken for text.
-    choices = ["utf_8", "utf_16", "cp1252"]
-    best = from_bytes(data, cp_isolation=choices, threshold=float("inf"), preemptive_behaviour=False).best()
-    if best is None:
-        raise undecodable(title, None)
-    return best.encoding
+    # The library's own ranking scores prose: it garbles UTF-8 figures with a few symbols, such as minus signs.
+    choices = ["utf_8", "cp1252"]
+    matches = from_bytes(data, cp_isolation=choices, threshold=float("inf"), preemptive_behaviour=False)
+    for choice in choices:
+        if any(choice in match.could_be_from_charset for match in matches):
+            return choice
+    raise undecodable(title, None)
 
 
 def decode(data: bytes, encoding: str | None, title: str) -> str:

@@ -11,33 +11,66 @@ from linbayes.tables.numbers import MISSING
 from linbayes.tables.series import polars_errors, polars_labels
 
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
+_CACHED_BYTES = 1 << 18
+
+
+class _Marks:
+    """Where one byte occurs, at one bit a byte: several times quicker to search and count than the text."""
+
+    def __init__(self, codes: IntArray, byte: int) -> None:
+        bits = np.zeros(8 * (len(codes) // 64 + 1), np.uint8)
+        for start in range(0, len(codes), _CACHED_BYTES):
+            packed = np.packbits(codes[start : start + _CACHED_BYTES] == byte, bitorder="little")
+            bits[start // 8 :][: len(packed)] = packed
+        self._words = bits.view("<u8")
+
+    def count(self) -> int:
+        return int(np.bitwise_count(self._words).sum())
+
+    def before(self, places: IntArray) -> IntArray:
+        """How many there are before each place."""
+        running = np.cumsum(np.bitwise_count(self._words), dtype=np.int64)
+        at = places >> 6
+        return running[at] - np.bitwise_count(self._words[at] >> (places & 63).astype(np.uint64))
+
+    def places(self) -> IntArray:
+        at = np.flatnonzero(self._words != 0)
+        words = self._words[at]
+        counts = np.bitwise_count(words)
+        slots = np.cumsum(counts, dtype=np.int64) - counts
+        places = np.empty(int(counts.sum()), np.int64)
+        while len(words):
+            lowered = words - np.uint64(1)
+            places[slots] = 64 * at + np.bitwise_count(lowered & ~words)
+            words &= lowered
+            more = np.flatnonzero(words != 0)
+            at, words, slots = at[more], words[more], slots[more] + 1
+        return places
 
 
 def regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
     """The line that each record starts on, if all have `width` fields, none is blank and quoting is standard."""
     codes = np.frombuffer(data, np.uint8)
-    newlines = np.flatnonzero(codes == _NEWLINE)
-    if b"\r" in data and np.count_nonzero(codes == _RETURN) != np.sum(codes[newlines - 1] == _RETURN):
+    ends = _Marks(codes, _NEWLINE).places()
+    if b"\r" in data and _Marks(codes, _RETURN).count() != np.sum(codes[ends[ends > 0] - 1] == _RETURN):
         return None
-    ends = newlines if data.endswith(b"\n") else np.append(newlines, len(data))
-    separators = codes == ord(separator)
+    if not data.endswith(b"\n"):
+        ends = np.append(ends, len(data))
+    separators = _Marks(codes, ord(separator))
     if b'"' in data:
-        quotes = np.flatnonzero(codes == _QUOTE)
+        marks = _Marks(codes, _QUOTE)
+        quotes = marks.places()
         if not _quoting_is_standard(codes, quotes, ord(separator)):
             return None
-        outside = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
+        quotes_before = marks.before(ends)
+        outside = np.flatnonzero(quotes_before % 2 == 0)
         ends, lines = ends[outside], np.append(0, outside[:-1] + 1)
-        places = np.flatnonzero(separators)
-        edges = np.searchsorted(places, quotes)
+        edges = separators.before(quotes)
         enclosed = np.append(0, np.cumsum(edges[1::2] - edges[::2]))
-        so_far = np.searchsorted(places, ends) - enclosed[np.searchsorted(quotes, ends) // 2]
-        even = bool(np.all(np.diff(so_far, prepend=0) == width - 1))
+        so_far = separators.before(ends) - enclosed[quotes_before[outside] // 2]
     else:
-        lines = np.arange(len(ends))
-        # Counts in single bytes are quick, but wrap round. With the right total, none can be 256 too high.
-        counter = np.uint8 if width <= 256 else np.int32
-        counts = np.add.reduceat(separators.view(np.uint8), np.append(0, ends[:-1] + 1), dtype=counter)
-        even = np.count_nonzero(separators) == len(ends) * (width - 1) and bool(np.all(counts == width - 1))
+        so_far, lines = separators.before(ends), np.arange(len(ends))
+    even = np.all(np.diff(so_far, prepend=0) == width - 1)
     return lines if even and not _has_blank_record(data, codes, ends, separator) else None
 
 
