@@ -8,7 +8,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
 from linbayes.tables.batch import Table
-from linbayes.tables.contents import GZIP_MAGIC, Contents, InMemory, Unpacked
+from linbayes.tables.contents import GZIP_MAGIC, Contents, Unpacked
 from linbayes.tables.memory import library_of, memory_table
 
 _SIGNATURES = (
@@ -34,7 +34,6 @@ _NOT_TABLES = (
     ((b"bzh9", b"\xfd7zxz", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"), "compressed by something other than gzip"),
     ((b"**compressed**",), "a SAS CPORT file, which only SAS can read"),
 )
-_SMALL_BYTES = 1 << 20
 
 
 def open_table(source: Any, reading: Reading = Reading()) -> Table:  # noqa: B008
@@ -55,11 +54,10 @@ def _open_files(source: Any, reading: Reading) -> Table:
     from linbayes.tables.locating import locate
 
     found = locate(source)
-    alone = len(found.sources) == 1
-    sources = [(name, _opened(name, contents, alone)) for name, contents in found.sources]
+    sources = [(name, _unpacked(name, contents)) for name, contents in found.sources]
     kinds = {_format_of(name, contents): name for name, contents in reversed(sources)}
     kind = next(iter(kinds))
-    if len(kinds) > 1 or not (alone or kind in ("text", "parquet")):
+    if len(kinds) > 1 or not (len(sources) == 1 or kind in ("text", "parquet")):
         raise DataError(
             f"Files that are read together must be all delimited text or all Parquet, unlike "
             f"{' and '.join(map(printable, kinds.values()))}. Give one file or a narrower pattern."
@@ -85,15 +83,10 @@ def _open_files(source: Any, reading: Reading) -> Table:
     return statistical_table(kind, contents, title, found.paths, reading)
 
 
-def _opened(name: str, contents: Contents, alone: bool) -> Contents:
-    """Unpack gzip, and take in a small file at one go."""
+def _unpacked(name: str, contents: Contents) -> Contents:
     if not contents.size:
         raise DataError(f"{printable(name)} is empty: there is no data to read.")
-    small = alone and contents.size <= _SMALL_BYTES
-    start = contents.read(0, _SMALL_BYTES if small else 8)
-    if start.startswith(GZIP_MAGIC):
-        return Unpacked(contents, name)
-    return InMemory(start) if small and not start.startswith(b"PAR1") else contents
+    return Unpacked(contents, name) if contents.read(0, 2) == GZIP_MAGIC else contents
 
 
 def _format_of(name: str, contents: Contents) -> str:

@@ -151,7 +151,10 @@ def _broken(place: str, flaw: Flaw, at_end: bool) -> DataError:
     return DataError(f"{place[0].upper()}{place[1:]} {flaw.problem}. {advice}")
 
 
-def open_text(contents: Contents, title: str, reading: Reading) -> TextFile:
+def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> TextFile:
+    """A small file is taken into memory only if it is `alone`, not one of many."""
+    if alone and contents.size <= PIECE_BYTES:
+        contents = InMemory(contents.read(0, PIECE_BYTES))
     head = _head_of(contents, reading)
     saved_as = encoding = reading.encoding or ("utf_16" if head.startswith(UTF16_MARKS) else None)
     wide = encoding is not None and not "\n,".encode(encoding).endswith(b"\n,")
@@ -159,8 +162,6 @@ def open_text(contents: Contents, title: str, reading: Reading) -> TextFile:
         saved_as = encoding = encoding or detect_encoding(_spread_of(contents, head), title)
     if wide or (contents.size > PIECE_BYTES and b"\n" not in head and b"\r" in head):
         contents, encoding = Unpacked(contents, title, encoding or "ascii"), "utf_8"
-        if contents.size <= PIECE_BYTES:
-            contents = InMemory(contents.read(0, PIECE_BYTES))
         head = _head_of(contents, reading)
     if 8 * head.count(b"\0", 0, 4096) > min(len(head), 4096):
         raise undecodable(title, reading.encoding)
