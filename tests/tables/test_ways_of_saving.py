@@ -49,7 +49,7 @@ def test_a_file_that_is_cut_off_is_refused_by_name(way, share, tmp_path):
     content = path.read_bytes()
     end = int(share * len(content)) | (way == "utf-16" and share > 0)
     path.write_bytes(content[: content.rfind(b"Person", 0, end) + 12 if way == "plain" and share else end])
-    with pytest.raises(DataError, match="empty|cut off") as refusal:
+    with pytest.raises(DataError, match=r"empty|cut off") as refusal:
         read(path)
     assert path.name in str(refusal.value)
 

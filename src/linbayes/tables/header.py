@@ -82,17 +82,18 @@ def find_header(rows: Sequence[Row], header: bool | None) -> tuple[int, bool]:
             if not numeric and merit(row)[0] >= len(live):
                 break
 
-    first_filled = next(position for position, row in enumerate(rows) if not is_blank(row))
-    if best is None:
-        wide = (
-            position for position, row in enumerate(rows) if filled(row) > (len(live) > 2) or is_data(row)
-        )
-        return next(wide, first_filled), bool(header)
+    if best is None or header is False:
+        # With no header to mark the top, only a blank row sets a title apart from a sparse row of data.
+        anchors = [position for position in (best, first_data) if position is not None]
+        start = min(anchors or [next(position for position, row in enumerate(rows) if not is_blank(row))])
+        while start and not is_blank(rows[start - 1]):
+            start -= 1
+        return start, bool(header)
     if header is None and not numeric:
         below = [row for row in rows[best + 1 :] if row]
         recurs = [any(row[i] == rows[best][i] for row in below) for i in live]
         return best, not (recurs and all(recurs))
-    return best, header is not False
+    return best, True
 
 
 def _is_title(earlier: Row, later: Row) -> bool:

@@ -55,7 +55,7 @@ def squeeze(text: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "```", "//")) and not line.lstrip().startswith("#N/A")
+    return line.lstrip().startswith(("#", "```", "//")) and not line.lstrip().startswith(("#N/A", "# of "))
 
 
 def records(text: str, separator: str) -> Iterator[tuple[int, list[str] | None]]:

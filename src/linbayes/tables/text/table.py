@@ -82,7 +82,7 @@ class _Files:
     def at(self, index: int) -> TextFile:
         if index not in self._opened:
             title, contents = self._sources[index]
-            self._opened[index] = open_text(contents, title, self._reading)
+            self._opened[index] = open_text(contents, title, self._reading, self.count == 1)
         return self._opened[index]
 
 
