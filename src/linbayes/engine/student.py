@@ -9,7 +9,9 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LimitError, LinbayesError, PriorError
 from linbayes.core.priors import Shrinkage
+from linbayes.core.progress import Progress
 from linbayes.core.request import Request, Sampling
+from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Rows
 from linbayes.engine.recognition import RecognisedRows
 from linbayes.engine.rows import RowSource
@@ -59,15 +61,18 @@ def _require_memory(rows: int, columns: int) -> None:
         )
 
 
-def student_sampler(model: Model, sampling: Sampling, rows: RowSource, scan: Scan) -> Sampler:
+def student_sampler(
+    model: Model, sampling: Sampling, rows: RowSource, scan: Scan, progress: Progress
+) -> Sampler:
     """Independence Metropolis where a pilot finds that it suits, and otherwise Gibbs."""
     posterior = student_posterior(model, rows, scan)
     given = given_starts(sampling, posterior.names)
     if posterior.errors.df is None and given[-1] <= 1:
         raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
-    approximation = approximate(posterior)
-    if sampling.sampler != "gibbs" and (independence := Independence(approximation, given)).suits():
-        return independence
+    with single_threaded_blas():
+        approximation = approximate(posterior, progress)
+        if sampling.sampler != "gibbs" and (independence := Independence(approximation, given)).suits():
+            return independence
     if sampling.sampler == "metropolis" or sampling.proposal:
         raise LinbayesError(
             "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this posterior "

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.progress import Progress, silent
 from linbayes.linalg.factor import inverse_triangle
 from linbayes.samplers.protocol import ModeVisits
 from linbayes.samplers.starts import DISPERSION
@@ -28,6 +29,8 @@ class Approximation:
     least_u: float
     influential: FloatArray
     """The whitened columns of the rows of highest leverage."""
+    trail: FloatArray
+    """The states that the search passed through, unless it saw only a sample of the rows."""
 
     @cached_property
     def centres(self) -> FloatArray:
@@ -85,17 +88,24 @@ class Approximation:
         return (np.log(self.weights) + np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1))[:, None]
 
 
-def approximate(posterior: StudentPosterior) -> Approximation:
+def approximate(posterior: StudentPosterior, progress: Progress = silent) -> Approximation:
     """Find the modes, or say why the posterior is improper."""
     leverage, size = leverages(posterior), posterior.size
     sample = sketch(posterior, leverage)
     least_u = least_log_variance(sample)
-    places = likely_places(sample, least_u)
+    places, trail = likely_places(sample, least_u)
     require_untied(posterior, sample, places, least_u)
-    modes = find_modes(posterior, places, least_u)
+    modes = find_modes(posterior, places, least_u, progress)
     if modes[0].centre[size] <= least_u:
         raise collapsed()
     # Heavier tails are safer, and lighter ones are accepted more often, the more so in many dimensions.
     df = float(np.clip((posterior.observations - size) / 10, 5, 20 + 4 * size))
     highest = np.argpartition(-leverage, min(32, len(leverage) - 1))[:32]
-    return Approximation(posterior, modes, df, least_u, posterior.rows[highest, :-1])
+    return Approximation(
+        posterior,
+        modes,
+        df,
+        least_u,
+        posterior.rows[highest, :-1],
+        trail if sample is posterior else trail[:0],
+    )

@@ -16,6 +16,8 @@ _LEAST_EFFICIENCY = 0.25
 # A chain lingers where the posterior is this many times denser than the proposal, and seldom gets there.
 _STICKY_RATIO = 20.0
 _MOST_STICKY_MASS = 0.001
+# In log height below the mode.
+_SHOULDER_DEPTH = 8.0
 _LEAST_FITTED_VARIANCE = 0.02
 _PROBES = np.sinh(np.linspace(-4.0, 4.0, 33))
 
@@ -35,7 +37,7 @@ class Independence(Sampler):
 
     def suits(self) -> bool:
         """Whether the proposal is good in the bulk and in the tails. The pilot's random numbers are fixed."""
-        if len(self._approximation.modes) > 1 or _has_heavy_tail(self._approximation):
+        if len(self._approximation.modes) > 1 or _has_heavy_tail(self._approximation) or self._has_shoulder():
             return False
         # With many rows a pilot costs more, and the posterior has less room to surprise.
         count = int(np.clip(4e5 / len(self._proposal.posterior.rows), 200, 2000))
@@ -46,6 +48,23 @@ class Independence(Sampler):
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         return _IndependenceChain(self._proposal, self._approximation.start(self._given, rng, index), rng)
+
+    def _has_shoulder(self) -> bool:
+        """Look for a second account of the outliers that falls just short of being a mode.
+
+        It lies along a curved ridge, which random proposals miss but the search from robust starts has followed.
+        """
+        posterior, centre, trail = (
+            self._proposal.posterior,
+            self._approximation.centres[0],
+            self._approximation.trail,
+        )
+        states = np.vstack([centre, trail])
+        if posterior.errors.df is None:
+            states = np.vstack([states, np.column_stack([trail[:, :-1], np.full(len(trail), centre[-1])])])
+        heights = posterior.height(states)
+        ratios = self._proposal.log_ratios(states[heights >= heights[0] - _SHOULDER_DEPTH])
+        return bool(ratios.max() - ratios[0] > np.log(_STICKY_RATIO))
 
 
 class _IndependenceChain(Chain):

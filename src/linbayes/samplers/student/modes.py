@@ -1,11 +1,14 @@
 """The modes of the posterior and the curvature at each, by Newton's method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.progress import Progress
 from linbayes.linalg.factor import inverse_triangle
 from linbayes.model.student import expected_weight
 from linbayes.samplers.student.posterior import (
@@ -34,11 +37,14 @@ class Mode:
     """Laplace's approximation, up to a constant that all modes share."""
 
 
-def find_modes(posterior: StudentPosterior, places: FloatArray, least_u: float) -> list[Mode]:
+def find_modes(
+    posterior: StudentPosterior, places: FloatArray, least_u: float, progress: Progress
+) -> list[Mode]:
     """The distinct modes that lie uphill of the places, the heaviest first, without the negligible ones."""
     modes: list[Mode] = []
-    for place in places:
-        if mode := _climb(posterior, place, least_u, modes):
+    for done, place in enumerate(places):
+        report = partial(progress, "Finding modes", done / len(places))
+        if mode := _climb(posterior, place, least_u, modes, report):
             modes.append(mode)
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode, share in zip(modes, shares(modes), strict=True) if share > _NEGLIGIBLE_SHARE]
@@ -49,10 +55,17 @@ def shares(modes: list[Mode]) -> FloatArray:
     return softmax([mode.log_mass for mode in modes])
 
 
-def _climb(posterior: StudentPosterior, state: FloatArray, least_u: float, known: list[Mode]) -> Mode | None:
+def _climb(
+    posterior: StudentPosterior,
+    state: FloatArray,
+    least_u: float,
+    known: list[Mode],
+    report: Callable[[], None],
+) -> Mode | None:
     """The top of `posterior.height`, or `None` if the way leads to a known mode."""
     size, level, frame = posterior.size, posterior.height(state[None])[0], _frame(posterior, state)
     for _ in range(_MOST_STEPS):
+        report()
         if any(np.square(mode.root @ (state - mode.centre)).sum() < 1 for mode in known):
             return None
         inverse = inverse_triangle(frame)

@@ -20,7 +20,7 @@ def weighted_roots(posterior: StudentPosterior, weights: FloatArray, v: FloatArr
     for span in spans(len(z), max(256, _BLOCK_VALUES // (len(v) * size + 1))):
         products += (np.ascontiguousarray(z[span].T) * weights[:, None, span]) @ z[span]
     try:
-        roots = np.linalg.cholesky(products, upper=True)
+        roots = np.linalg.cholesky(products, upper=True).astype(float, copy=False)
     except np.linalg.LinAlgError:
         roots = np.zeros_like(products)
     pivots, diagonals = np.diagonal(roots, 0, 1, 2) ** 2, np.diagonal(products, 0, 1, 2)

@@ -46,8 +46,8 @@ def sketch(posterior: StudentPosterior, leverage: FloatArray) -> StudentPosterio
     return replace(posterior, rows=posterior.rows[chosen], counts=copies[chosen] / chances[chosen])
 
 
-def likely_places(posterior: StudentPosterior, least_u: float) -> FloatArray:
-    """States near the modes, the highest first. They depend on the data alone, and never on a seed."""
+def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArray, FloatArray]:
+    """States near the modes, the highest first, and all those passed on the way. No seed has any effect."""
     rows, size, nu = posterior.rows, posterior.size, posterior.errors.df or _SEARCH_NU
     weights = np.array(list(_starting_weights(posterior)))
     theta = np.zeros((len(weights), size))
@@ -59,6 +59,7 @@ def likely_places(posterior: StudentPosterior, least_u: float) -> FloatArray:
     u = np.log(np.maximum(np.partition(residuals**2, middle, axis=1)[:, middle], np.exp(least_u)))
     # Distances are in the posterior SDs that these rows would give without their counts.
     unit = len(rows) / posterior.observations
+    trail = []
     for _ in range(_MOST_STEPS):
         u_steps = _scale_steps(posterior, theta, residuals**2, u, nu)
         u = np.maximum(u + u_steps, least_u)
@@ -68,12 +69,14 @@ def likely_places(posterior: StudentPosterior, least_u: float) -> FloatArray:
         roots *= np.sqrt(unit / v)[:, None, None]
         kept = _distinct(theta + steps, u, roots)
         theta, u = (theta + steps)[kept], u[kept]
+        trail.append(
+            np.column_stack([theta, u, np.full(len(u), np.cbrt(_SEARCH_NU - 1))])[:, : len(posterior.names)]
+        )
         moves = np.square(roots @ steps[..., None]).sum(axis=(1, 2)) + len(rows) * u_steps**2
         if moves[kept].max() < (1.0 if len(kept) == 1 else 0.01):
             break
         residuals = contrast(theta) @ rows.T
-    states = np.column_stack([theta, u, np.full(len(u), np.cbrt(_SEARCH_NU - 1))])[:, : len(posterior.names)]
-    return states[np.argsort(-posterior.height(states))[:_MOST_PLACES]]
+    return trail[-1][np.argsort(-posterior.height(trail[-1]))[:_MOST_PLACES]], np.concatenate(trail)
 
 
 def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:

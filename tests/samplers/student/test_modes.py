@@ -1,0 +1,105 @@
+"""Posteriors with two modes, or with tails that rest on a few rows."""
+
+import numpy as np
+import pytest
+
+import linbayes as lb
+from linbayes.core.errors import ConvergenceWarning
+from linbayes.engine.scan import LocalScan
+from linbayes.engine.student import student_posterior
+from linbayes.samplers.student import modes
+from tests.support.simulation import codes
+from tests.support.student import Grid, errors_against_grid, formula_of, heavy_tailed, with_leverage
+
+TWO_MODES = with_leverage(30, 2, x=15, y=-20)
+
+
+def jeffreys(slope, v):
+    return -np.log(v) + 0 * slope
+
+
+def pair_that_disagrees(rows, slopes, gap):
+    """A level of two rows, whose effect is either about 0 or about `gap`, with equal probability."""
+    data = heavy_tailed(rows, slopes, df=30)
+    data["y"][0] += gap
+    return data | {"xpair": 1.0 * (np.arange(rows) < 2)}
+
+
+@pytest.mark.parametrize("df", [4, None])
+def test_auto_gives_each_mode_its_share_and_says_that_there_are_two(df):
+    data = TWO_MODES if df else with_leverage(30, 5, x=15, y=-20)
+    grid = Grid(data, (-2.5, 2.5), jeffreys, df, cells=(500, 45, 24))
+    negative = grid.mass[:250].sum()
+    assert 0.05 < negative < 0.95
+    fit = lb.fit("y ~ 0 + x1", data, errors=f"t({df})" if df else "t", seed=1)
+    assert fit.verdict.converged and codes(fit) == ["several_modes"]
+    share = fit.derive("x1 < 0")
+    assert abs(share.probability - negative) < 4 * share.mcse
+    assert errors_against_grid(fit, grid).max() < 4.5
+
+
+@pytest.mark.parametrize("chains", [1, 4])
+def test_the_textbook_sampler_is_caught_in_its_mode_even_with_one_chain(chains, tmp_path):
+    data = pair_that_disagrees(100, 1, gap=1000)
+    options = {"errors": "t(5)", "sampler": "gibbs", "iterations": 2000, "chains": chains, "seed": 1}
+    with pytest.warns(ConvergenceWarning, match="separate modes, near xpair = .* Use the sampler auto"):
+        fit = lb.fit(formula_of(data), data, **options)
+    fit.save(tmp_path / "fit.linbayes")
+    assert lb.load(tmp_path / "fit.linbayes").verdict.message == fit.verdict.message
+
+
+def test_two_rows_among_thousands_are_not_overlooked():
+    data = pair_that_disagrees(3000, 4, gap=100)
+    fit = lb.fit(formula_of(data), data, errors="t(5)", iterations=600, chains=2, seed=1)
+    share = fit.derive("xpair > 50")
+    assert "several_modes" in codes(fit) and abs(share.probability - 0.5) < 4 * share.mcse < 0.3
+
+
+def test_a_cluster_that_drags_least_squares_is_distrusted_among_many_rows_and_columns():
+    data = heavy_tailed(5000, 8, df=30)
+    data["y"] += 4 * data["x1"]
+    data["x1"][:100], data["y"][:100] = 40.0, np.linspace(-1, 1, 100)
+    assert lb.fit(formula_of(data), data).summary()["x1"].mean < 1
+    fit = lb.fit(formula_of(data), data, errors="t(3)", seed=1)
+    assert fit.summary()["x1"].mean == pytest.approx(5, abs=0.1)
+    assert set(fit.outliers().distrusted[:100]) == set(range(1, 101))
+
+
+@pytest.mark.parametrize("y", [-3, -5, -6, -7, -9])
+def test_auto_finds_a_shoulder_that_is_not_quite_a_mode(y):
+    data = with_leverage(25, 3, x=4, y=y)
+    fit = lb.fit("y ~ 0 + x1", data, errors="t(3)", iterations=5000, chains=2, seed=1)
+    assert errors_against_grid(fit, Grid(data, (-4, 3), jeffreys, 3, cells=(280, 90, 1))).max() < 4.5
+
+
+def test_a_level_with_one_row_keeps_the_tails_of_the_errors():
+    from scipy import stats
+
+    data = heavy_tailed(300, 1) | {"xone": 1.0 * (np.arange(300) == 0)}
+    fit = lb.fit(formula_of(data), data, errors="t(2)", iterations=10_000, seed=1)
+    draws = fit.draws
+    residual = data["y"][0] - draws["Intercept"] - draws["x1"] * data["x1"][0] - draws["xone"]
+    beyond = np.mean(np.abs(residual) / np.sqrt(draws["sigma2"]) > stats.t.isf(0.01, 2))
+    assert fit.result.sampler == "gibbs" and beyond == pytest.approx(0.02, abs=0.01)
+    with pytest.raises(lb.LinbayesError, match=r"too far from that.*auto or gibbs"):
+        lb.fit(formula_of(data), data, errors="t(2)", sampler="metropolis")
+
+
+def test_the_derivatives_are_those_of_the_height():
+    data = heavy_tailed() | {"n": np.arange(40) % 3 + 1}
+    options = {
+        "prior": {"x1": "conjugate(sd=0.5)", "x2": "normal(sd=0.2)"},
+        "noise_prior": "half_cauchy(scale=1)",
+    }
+    result = lb.fit("y ~ x1 + x2", data, errors="t", counts="n", seed=1, **options).result
+    posterior = student_posterior(result.model, result.rows, LocalScan())
+    state, steps = posterior.state(np.array([1.0, 0.7, -0.2, 2.0, 5.0])), 1e-4 * np.eye(5)
+    gradient, hessian = modes._derivatives(posterior, state, np.eye(3))
+
+    def slopes(at):
+        return (posterior.height(at + steps) - posterior.height(at - steps)) / 2e-4
+
+    assert gradient == pytest.approx(slopes(state), abs=1e-4)
+    assert hessian == pytest.approx(
+        np.array([slopes(state + s) - slopes(state - s) for s in steps]) / 2e-4, abs=1e-3
+    )
