@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from linbayes.analysis.glance import Glance
 from linbayes.analysis.summary import chosen_names
 from linbayes.core.errors import LinbayesError
 from linbayes.core.progress import Progress
 from linbayes.core.request import require_choice
 from linbayes.engine.result import Result
 from linbayes.engine.rows import RowSource
+from linbayes.model.left_out import can_leave_out
 from linbayes.tables.batch import Scan
 
 if TYPE_CHECKING:
@@ -19,13 +21,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Subject:
-    """What to draw. `rows` gives the fit's rows, or says why it cannot."""
+    """What to draw. `rows` gives the fit's rows, or says why it cannot. `glance` reads them only once."""
 
     result: Result
     show: Sequence[str]
     level: float
     variable: str | None
     rows: Callable[[], RowSource]
+    glance: Callable[[], Glance]
     scan: Scan
     progress: Progress
 
@@ -47,8 +50,16 @@ def _needs_spread(result: Result) -> str | None:
     return "the fit is perfect" if result.exact and not result.exact.rule else None
 
 
+def _needs_spare_row(result: Result) -> str | None:
+    return _needs_spread(result) or (None if can_leave_out(result.exact) else "it has no row to spare")
+
+
 def _needs_slopes(result: Result) -> str | None:
     return None if result.model.names else "the model has no coefficients"
+
+
+def _needs_variables(result: Result) -> str | None:
+    return None if result.design.covariates else "the model has no variables"
 
 
 def _needs_student(result: Result) -> str | None:
@@ -73,6 +84,11 @@ KINDS = {
     "trace": Kind("Trace, autocorrelation and density", "chains.panels", _needs_spread),
     "prior": Kind("Prior against posterior", "posterior.against_prior", _needs_spread),
     "pairs": Kind("Pairs of parameters", "pairs.pairs", _needs_spread),
+    "residuals": Kind("Residuals against fitted values", "checks.residuals", _needs_spread, needs_rows=True),
+    "qq": Kind("Quantiles of the residuals", "checks.qq", _needs_spread, needs_rows=True),
+    "predictive": Kind("Posterior predictive check", "checks.predictive", _needs_spread, needs_rows=True),
+    "influence": Kind("Influential rows", "checks.influence", _needs_spare_row, needs_rows=True),
+    "effect": Kind("Effect", "checks.effect_of_variable", _needs_variables, True, needs_variable=True),
     "weights": Kind("Weights of the rows", "weights.weights", _needs_student, needs_rows=True),
 }
 

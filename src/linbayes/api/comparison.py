@@ -1,0 +1,107 @@
+"""Comparing models: fits that exist, or formulas that are fitted here on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from linbayes.analysis import comparison
+from linbayes.analysis.estimates import finite_or_none
+from linbayes.analysis.verdict import verdict_on
+from linbayes.api.loo import criteria_as_json
+from linbayes.api.options import make_request
+from linbayes.api.output import Output, by_column
+from linbayes.api.rows import rows_of
+from linbayes.api.work import working_on
+from linbayes.core.findings import Finding
+from linbayes.core.progress import Progress
+from linbayes.core.request import Request
+from linbayes.core.wording import counted
+from linbayes.engine.result import Result
+from linbayes.engine.run import run
+from linbayes.render.blocks import Block
+from linbayes.render.comparison import comparison_blocks
+
+
+class Comparison(Output):
+    """`comparison[0]` is the first model given, with `.elpd_diff`, `.se_diff`, `.probability` and `.criteria`."""
+
+    def __init__(self, record: comparison.Comparison) -> None:
+        self.record = record
+
+    def __getitem__(self, model: int) -> comparison.Entry:
+        return self.record.entries[model]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What a reader should know, such as why there are no Bayes factors."""
+        return self.record.findings
+
+    def blocks(self) -> Sequence[Block]:
+        return comparison_blocks(self.record)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "observations": round(self.record.observations),
+            "units": self.record.units,
+            "models": [_as_json(entry) for entry in self.record.entries],
+            "findings": [asdict(finding) for finding in self.record.findings],
+        }
+
+    def columns(self) -> Mapping[str, Any]:
+        return by_column(self.to_dict()["models"])
+
+
+def compare_results(
+    results: Sequence[Result], data: Any, progress: Progress | None, scheduler: str | None, client: Any
+) -> Comparison:
+    """Each fit reads its own rows, or else `data`."""
+    sources = [rows_of(result, data) for result in results]
+    with working_on(sources[0], results[0].request.reading, progress, scheduler, client) as work:
+        record = comparison.compare(results, sources, work.scan, shared=False)
+    return Comparison(replace(record, findings=(*_unconverged(results), *record.findings)))
+
+
+def compare_formulas(
+    formulas: Sequence[str],
+    data: Any,
+    options: Mapping[str, Any],
+    progress: Progress | None,
+    scheduler: str | None,
+    client: Any,
+) -> Comparison:
+    """Fit each to the rows that all can use."""
+    first = make_request(formulas[0], options)
+    with working_on(data, first.reading, progress, scheduler, client) as work:
+        results: list[Result] = []
+        for place, formula in enumerate(formulas):
+            request = _for_formula(first, formula, results)
+            others = [*formulas[:place], *formulas[place + 1 :]]
+            results.append(run(request, work.table, work.scan, work.progress, others))
+        record = comparison.compare(results, [rows_of(result) for result in results], work.scan, shared=True)
+    findings, tally = [*_unconverged(results), *record.findings], results[0].provenance.tally
+    if dropped := tally.read - tally.used:
+        message = f"All models leave out {counted(dropped, 'row')}: {tally.reasons()}."
+        findings.append(Finding("rows_dropped", message))
+    if not all(result.exact for result in results):
+        findings.append(Finding("seed", f"The chains ran with seed {results[0].request.sampling.seed}."))
+    return Comparison(replace(record, findings=tuple(findings)))
+
+
+def _for_formula(request: Request, formula: str, earlier: Sequence[Result]) -> Request:
+    """All the fits share the seed that the first one chose."""
+    return replace(earlier[0].request if earlier else request, formula=formula)
+
+
+def _unconverged(results: Sequence[Result]) -> list[Finding]:
+    verdicts = [None if result.exact else verdict_on(result) for result in results]
+    return [
+        Finding("not_converged", f"Model {number}: {verdict.message}", serious=True)
+        for number, verdict in enumerate(verdicts, 1)
+        if verdict and not verdict.converged
+    ]
+
+
+def _as_json(entry: comparison.Entry) -> dict[str, Any]:
+    values = {name: finite_or_none(value) for name, value in vars(entry).items() if name != "criteria"}
+    values["largest_pareto_k"] = values.pop("largest_k")
+    return {"formula": entry.formula} | criteria_as_json(entry.criteria) | values
