@@ -175,7 +175,7 @@ def test_standardize_puts_the_prior_on_standardized_covariates(formula):
     theirs = lb.fit(formula, by_hand, **options).summary().to_dict()
     assert ours["log_marginal_likelihood"] == pytest.approx(theirs["log_marginal_likelihood"])
     for mine, expected in zip(ours["standardized"], theirs["parameters"][:-1], strict=True):
-        assert mine == pytest.approx(expected, rel=1e-6)
+        assert mine == pytest.approx(expected)
     assert ours["parameters"][-2]["mean"] * DATA["x3"].std(ddof=1) == pytest.approx(
         ours["standardized"][-1]["mean"]
     )

@@ -50,7 +50,10 @@ def exact_density(posterior: ExactPosterior, name: str) -> Curve:
 def prior_density(
     result: Result, name: str, low: float, high: float, peak: float
 ) -> tuple[str, FloatArray, FloatArray] | None:
-    """A label and the curve of the prior from `low` to `high` at least. An improper one is scaled to a tenth of `peak`."""
+    """A label and the curve of the prior from `low` to `high` at least.
+
+    An improper one is scaled to a tenth of `peak`.
+    """
     model, improper = result.model, "Improper prior (any height)"
     points = np.linspace(low, high, _POINTS)
     if name == "sigma2":

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from linbayes.analysis.modes import mode_findings
 from linbayes.analysis.prior_check import prior_findings
 from linbayes.analysis.verdict import Verdict
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed, printable
+from linbayes.design.design import Tally
 from linbayes.engine.result import Result
 from linbayes.model.aliases import Alias
 
@@ -13,8 +15,9 @@ from linbayes.model.aliases import Alias
 def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
     """All the findings, the serious ones first."""
     found = [
-        *_on_rows(result),
+        *on_rows(result.provenance.tally),
         *_on_posterior(result),
+        *mode_findings(result.chains),
         *prior_findings(result),
         *(_on_alias(result, a) for a in result.model.aliases),
     ]
@@ -25,8 +28,8 @@ def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
     return tuple(sorted(found, key=lambda finding: not finding.serious))
 
 
-def _on_rows(result: Result) -> Iterator[Finding]:
-    tally = result.provenance.tally
+def on_rows(tally: Tally) -> Iterator[Finding]:
+    """The rows that were left out."""
     if tally.missing or tally.zero_weight:
         total = tally.read - tally.used
         verb = "is" if total == 1 else "are"

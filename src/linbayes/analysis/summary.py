@@ -17,8 +17,9 @@ from linbayes.core.request import DEFAULT_LEVEL, checked_level, probabilities_fo
 from linbayes.core.wording import quoted, suggestion
 from linbayes.diagnostics.marginals import describe_draws
 from linbayes.diagnostics.summary import summarize_chains
-from linbayes.engine.result import Result
+from linbayes.engine.result import Provenance, Result
 from linbayes.language.quantities import resolve_name
+from linbayes.model.data import DataSummary
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,10 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON holds it."""
-        result, chains, tally = self.result, self.result.chains, self.result.provenance.tally
+        result, chains = self.result, self.result.chains
         return {
             "formula": result.request.formula,
-            "rows_used": result.model.data.rows,
-            "rows_dropped": tally.missing,
-            "rows_outside_subset": tally.outside_subset,
-            "rows_zero_weight": tally.zero_weight,
-            "missing_by_column": dict(tally.missing_by_column),
-            "observations": round(result.model.data.observations),
-            "reading": result.provenance.note,
+            **rows_record(result.model.data, result.provenance),
             "errors": str(result.model.errors or "normal"),
             "priors": [{"on": on, "prior": prior} for on, prior in prior_statements(result)],
             "standardize": result.request.standardize,
@@ -72,6 +67,20 @@ class Summary:
             "derived": [row.to_dict() for row in self.derived],
             "findings": [asdict(finding) for finding in self.findings],
         }
+
+
+def rows_record(data: DataSummary, provenance: Provenance) -> dict[str, Any]:
+    """What became of the rows, as JSON holds it."""
+    tally = provenance.tally
+    return {
+        "rows_used": data.rows,
+        "rows_dropped": tally.missing,
+        "rows_outside_subset": tally.outside_subset,
+        "rows_zero_weight": tally.zero_weight,
+        "missing_by_column": dict(tally.missing_by_column),
+        "observations": round(data.observations),
+        "reading": provenance.note,
+    }
 
 
 def summarize(

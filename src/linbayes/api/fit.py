@@ -13,7 +13,6 @@ from linbayes.analysis.verdict import Verdict, verdict_on
 from linbayes.api.draws import Draws
 from linbayes.api.options import ReadingOptions, make_reading, several
 from linbayes.api.rows import rows_of
-from linbayes.api.rows import rows_of
 from linbayes.api.summary import Derived, Summary
 from linbayes.api.work import working_on
 from linbayes.core.errors import ConvergenceWarning
@@ -27,7 +26,9 @@ from linbayes.engine.scan import LocalScan
 from linbayes.render.progress import shown_progress
 
 if TYPE_CHECKING:
+    from linbayes.api.loo import LeaveOneOut
     from linbayes.api.outliers import Outliers
+    from linbayes.api.prediction import Prediction
     from linbayes.api.sensitivity import Sensitivity
     from linbayes.render.plots.canvas import Figure
     from linbayes.render.plots.catalogue import Subject
@@ -127,11 +128,63 @@ class Fit:
         self, show: str | Sequence[str], level: float, variable: str | None, data: Any, progress: Progress
     ) -> "Subject":
         """What `render.plots` draws from."""
+        from linbayes.analysis.glance import glance
         from linbayes.render.plots.catalogue import Subject
 
         scan = LocalScan(progress)
         rows = cache(lambda: rows_of(self.result, data))
-        return Subject(self.result, several(show), checked_level(level), variable, rows, scan, progress)
+        seen = cache(lambda: glance(self.result, rows(), scan))
+        return Subject(self.result, several(show), checked_level(level), variable, rows, seen, scan, progress)
+
+    def predict(
+        self,
+        new_data: Any = None,
+        level: float = DEFAULT_LEVEL,
+        *,
+        original_units: bool = False,
+        draws: int = 0,
+        seed: int | None = None,
+        output: PathLike | None = None,
+        progress: Progress | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        **reading: Unpack[ReadingOptions],
+    ) -> "Prediction":
+        """For each row, the mean with its interval and the interval for a new observation.
+
+        Without `new_data` the rows are the fit's own, including those whose response was missing.
+        `original_units` gives medians of y for a response such as log(y). `draws` adds that many predictive
+        draws. `output` writes to a .csv or .parquet file as it goes, so that any number of rows will do.
+        """
+        from linbayes.api.prediction import as_table, predict
+
+        result, own = self.result, new_data is None
+        data = rows_of(result) if own else as_table(new_data, result.design)
+        with working_on(
+            data, make_reading(reading, result.request.reading), progress, scheduler, client
+        ) as work:
+            return predict(result, work, own, level, original_units, draws, seed, output)
+
+    def loo(
+        self,
+        data: Any = None,
+        *,
+        top: int = 10,
+        output: PathLike | None = None,
+        progress: Progress | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+    ) -> "LeaveOneOut":
+        """How well each row is predicted from the others, with WAIC, DIC and the `top` most influential rows.
+
+        It is exact wherever the posterior is. A loaded fit takes its rows as `data`. `output` writes each
+        row's values to a .csv or .parquet file.
+        """
+        from linbayes.api.loo import leave_one_out
+
+        rows = rows_of(self.result, data)
+        with working_on(rows, self.result.request.reading, progress, scheduler, client) as work:
+            return leave_one_out(self.result, rows, work, top, output)
 
     def sensitivity(
         self,
@@ -179,7 +232,12 @@ class Fit:
             return checked_fit(run.update(self.result, work.table, work.scan, work.progress))
 
     def report(
-        self, path: PathLike, summary: Summary | None = None, *, data: Any = None, progress: Progress | None = None
+        self,
+        path: PathLike,
+        summary: Summary | None = None,
+        *,
+        data: Any = None,
+        progress: Progress | None = None,
     ) -> None:
         """Write one self-contained HTML page. Give a `summary` to choose its level and derived quantities."""
         from linbayes.api.report import report_html
@@ -192,6 +250,17 @@ class Fit:
         from linbayes.storage.saved import save
 
         save(self.result, path)
+
+    def to_arviz(self, data: Any = None, *, log_likelihood: bool = True) -> Any:
+        """The posterior, log likelihood and observed data: an `InferenceData`, or from ArviZ 1.0 a `DataTree`.
+
+        A loaded fit takes its rows as `data`. Without `log_likelihood` it gives just the posterior, and needs none.
+        """
+        from linbayes.api.inference_data import inference_data
+
+        with shown_progress() as progress:
+            rows = rows_of(self.result, data) if log_likelihood else None
+            return inference_data(self.result, rows, LocalScan(progress))
 
     def __repr__(self) -> str:
         return repr(self.summary())

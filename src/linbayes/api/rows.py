@@ -4,10 +4,10 @@ from typing import Any
 
 from linbayes.core.errors import LinbayesError
 from linbayes.core.reading import Reading
+from linbayes.engine.partitions import open_data
 from linbayes.engine.recognition import RecognisedRows
 from linbayes.engine.result import Result
 from linbayes.engine.rows import RowSource
-from linbayes.tables.open import open_table
 
 
 def rows_of(result: Result, data: Any = None, reading: Reading | None = None) -> RowSource:
@@ -17,7 +17,7 @@ def rows_of(result: Result, data: Any = None, reading: Reading | None = None) ->
     """
     design, fitted = result.design, result.model.data
     if data is not None:
-        table = open_table(data, reading or result.request.reading)
+        table = open_data(data, reading or result.request.reading)
         advice = "Give the data that was fitted, with the rows of any updates."
         return RecognisedRows(design, table, design.select(table), fitted, advice)
     if result.rows is None:

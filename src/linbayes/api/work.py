@@ -7,6 +7,7 @@ from typing import Any
 
 from linbayes.core.progress import Progress
 from linbayes.core.reading import Reading
+from linbayes.engine.partitions import is_dask_frame, open_data
 from linbayes.engine.scan import LocalScan
 from linbayes.render.progress import shown_progress
 from linbayes.tables.batch import Scan, Table
@@ -32,4 +33,11 @@ def working_on(
 ) -> Iterator[Work]:
     """Open the data for the length of one call."""
     with shown_progress(progress) as report:
-        yield Work(open_table(data, reading), LocalScan(report), report)
+        if scheduler is None and client is None and not is_dask_frame(data):
+            yield Work(open_table(data, reading), LocalScan(report), report)
+            return
+        from linbayes.engine.cluster import ClusterScan, connected
+
+        with connected(scheduler, client) as cluster:
+            scan = ClusterScan(cluster, report) if cluster else LocalScan(report)
+            yield Work(open_data(data, reading, cluster), scan, report)

@@ -121,7 +121,8 @@ def _rising_root(
 ) -> FloatArray:
     """Newton's method, bisecting wherever a step would leave the bracket or is not half the one before last.
 
-    `function` gives the value and the slope. The error is about the square of `last_step`.
+    `function` gives the value and the slope. It stops when the step and the value are both below `last_step`,
+    which leaves an error of about its square.
     """
     before_last = last = np.abs(high - low) * 2 + last_step
     with np.errstate(all="ignore"):
@@ -129,13 +130,13 @@ def _rising_root(
             value, slope = function(x)
             step = value / slope
             size, newton = np.abs(step), x - step
-            close = size < last_step
+            close = np.maximum(size, np.abs(value)) < last_step
             if close.all():
                 return newton
             low, high = np.where(value < 0, x, low), np.where(value < 0, high, x)
             sound = close | ((newton > low) & (newton < high) & (size < before_last / 2))
             moved = np.where(sound, newton, (low + high) / 2)
             before_last, last, x = last, np.abs(moved - x), moved
-            if (close | (high - low < last_step**2)).all():
+            if (close | (high - low < last_step**3 * (1 + np.abs(x)))).all():
                 break
     return x

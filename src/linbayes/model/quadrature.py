@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray
+from linbayes.design.distribution import Distribution
 
 LogDensity = Callable[[FloatArray], FloatArray]
 
@@ -38,6 +39,11 @@ class Quadrature:
     def modes(self) -> FloatArray:
         """The peaks that are at least a thousandth as high as the highest."""
         return self.nodes[_peaks(self.weights) & (self.weights > 1e-3 * self.weights.max())]
+
+    def gauss(self, size: int) -> tuple[FloatArray, FloatArray]:
+        """The nodes and weights of the Gauss rule: the fewest that have the same first 2 size - 1 moments."""
+        rule = Distribution.of(self.nodes, self.weights, size - 1)
+        return rule.origin + rule.nodes, rule.weights / rule.weights.sum()
 
     def tilted_weights(self, power: float) -> FloatArray:
         """Weights for a function that grows as v ** power, which must be below `tail_index`.

@@ -9,9 +9,10 @@ from linbayes.analysis.estimates import Estimate
 from linbayes.analysis.statements import prior_statements
 from linbayes.analysis.summary import Summary
 from linbayes.core.findings import Finding
-from linbayes.core.request import QUANTILES
+from linbayes.core.request import QUANTILES, Request
 from linbayes.core.wording import counted, listed
-from linbayes.engine.result import Result
+from linbayes.engine.result import Provenance, Result
+from linbayes.model.data import DataSummary
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
 
@@ -32,7 +33,8 @@ def model_facts(summary: Summary) -> Facts:
     """What was fitted, to what, and how."""
     result = summary.result
     request, note = result.request, result.provenance.note
-    lines = [("Model", request.formula), ("Data", _data(result)), *[("", note)] * bool(note)]
+    data = data_in_words(request, result.model.data, result.provenance)
+    lines = [("Model", request.formula), ("Data", data), *[("", note)] * bool(note)]
     if request.errors:
         df = request.errors.df
         lines.append(("Errors", f"Student-t with {f'{df:g}' if df else 'nu'} degrees of freedom"))
@@ -124,10 +126,16 @@ def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
 
 
 def finding_blocks(summary: Summary) -> list[Block]:
-    """A passing verdict, and the findings. A long run of one kind is cut short."""
+    """A passing verdict, and the findings."""
     verdict = summary.verdict
     blocks: list[Block] = [Paragraph(verdict.message)] if verdict and verdict.converged else []
-    for code, run in groupby(summary.findings, lambda finding: finding.code):
+    return [*blocks, *shortened_findings(summary.findings)]
+
+
+def shortened_findings(found: Sequence[Finding]) -> list[Finding]:
+    """A long run of one kind is cut short."""
+    blocks: list[Finding] = []
+    for code, run in groupby(found, lambda finding: finding.code):
         findings = list(run)
         if len(findings) > _MOST_OF_A_KIND + 1:
             others = listed(finding.parameter or "" for finding in findings[_MOST_OF_A_KIND:])
@@ -173,9 +181,10 @@ def _condition(row: Derived) -> list[str]:
     return [row.name, ">0.9999" if shown == "1.0000" else shown, "exact"]
 
 
-def _data(result: Result) -> str:
-    request, data, tally = result.request, result.model.data, result.provenance.tally
-    text = f"{listed(result.provenance.titles)}: {counted(data.rows, 'row')}"
+def data_in_words(request: Request, data: DataSummary, provenance: Provenance) -> str:
+    """Where the rows came from, and how many were used."""
+    tally = provenance.tally
+    text = f"{listed(provenance.titles)}: {counted(data.rows, 'row')}"
     if tally.read > data.rows:
         text += f" used of {tally.read:,}"
     if request.subset:

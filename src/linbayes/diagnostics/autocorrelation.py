@@ -1,0 +1,37 @@
+"""Autocovariances and autocorrelations along the last axis."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from linbayes.core.arrays import FloatArray
+from linbayes.diagnostics.series import without_units
+
+# Up to this lag, one dot product for each is quicker than a Fourier transform.
+_MOST_DIRECT_LAGS = 80
+
+
+def autocovariance(series: FloatArray, max_lag: int) -> FloatArray:
+    """At lags 0 to `max_lag`, each divided by the length of the series."""
+    length = series.shape[-1]
+    direct = max_lag <= _MOST_DIRECT_LAGS
+    padded = np.zeros((*series.shape[:-1], length + max_lag if direct else _fast_length(length + max_lag)))
+    centred = np.subtract(series, series.mean(axis=-1, keepdims=True), out=padded[..., :length])
+    if direct:
+        return np.vecdot(sliding_window_view(padded, length, axis=-1), centred[..., None, :]) / length
+    spectrum = np.fft.rfft(padded)
+    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[..., : max_lag + 1] / length
+
+
+def autocorrelation_curve(draws: FloatArray, max_lag: int) -> FloatArray:
+    """The mean over the chains, of shape (parameter, lag). It is NaN past the length of the chains."""
+    within = min(max_lag, draws.shape[2] - 1)
+    covariance = autocovariance(without_units(draws)[0], within)
+    curve = np.full((len(draws), max_lag + 1), np.nan)
+    with np.errstate(invalid="ignore"):
+        curve[:, : within + 1] = (covariance / covariance[..., :1]).mean(axis=1)
+    return curve
+
+
+def _fast_length(least: int) -> int:
+    """The first even length of 8, 10 or 12 times a power of two."""
+    return min(base << max(0, (-(-least // base) - 1).bit_length()) for base in (8, 10, 12))

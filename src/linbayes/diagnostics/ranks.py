@@ -1,0 +1,106 @@
+"""R-hat and the bulk and tail effective sample sizes of Vehtari et al. (2021), on draws (parameter, chain, draw)."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.diagnostics.autocorrelation import autocovariance
+from linbayes.diagnostics.series import sorted_quantiles
+
+LEAST_DRAWS = 4
+_TAILS = np.array([0.05, 0.95])
+# Most series decorrelate within a few lags, so longer ones are worked out only for those that need them.
+_LAGS_TRIED = (9, 49)
+
+
+def rank_statistics(draws: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """R-hat, the bulk ESS and the tail ESS of each parameter."""
+    if draws.shape[2] < LEAST_DRAWS:
+        return (np.full(len(draws), np.nan),) * 3
+    halves = _split(draws)
+    bulk, folded, ordered = _normal_scores(halves)
+    if halves.size != draws.size:
+        ordered = np.sort(draws.reshape(len(draws), -1))
+    in_tails = halves <= sorted_quantiles(ordered, _TAILS).T[:, :, None, None]
+    ess = _effective_size(np.concatenate([bulk, *in_tails])).reshape(3, -1)
+    return np.fmax(_rhat(bulk), _rhat(folded)), ess[0], np.fmin(ess[1], ess[2])
+
+
+def _split(draws: FloatArray) -> FloatArray:
+    """Each chain as two, without the middle draw of an odd number."""
+    half = draws.shape[2] // 2
+    even = np.delete(draws, half, axis=2) if draws.shape[2] % 2 else draws
+    return even.reshape(len(draws), 2 * draws.shape[1], half)
+
+
+def _normal_scores(draws: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Normal quantiles at the ranks of the draws, and of their distances from the median; and the sorted draws."""
+    values = draws.reshape(len(draws), draws.shape[1] * draws.shape[2])
+    offsets = np.arange(len(values))[:, None] * values.shape[1]
+    order = values.argsort() + offsets
+    ordered, middle = values.take(order), values.shape[1] // 2
+    distances = np.abs(ordered - (ordered[:, middle - 1, None] + ordered[:, middle, None]) / 2)
+    # The distances fall and then rise, which a stable sort merges in one pass.
+    outwards = distances.argsort(kind="stable") + offsets
+    bulk, folded = _scores(ordered, order), _scores(distances.take(outwards), order.take(outwards))
+    return bulk.reshape(draws.shape), folded.reshape(draws.shape), ordered
+
+
+def _scores(ordered: FloatArray, places: IntArray) -> FloatArray:
+    """The score of each sorted value, put at its place in a flat array. Ties share their mean rank."""
+    count = ordered.shape[1]
+    table, scores = _score_table(count), np.empty(ordered.size)
+    scores[places] = table[::2]
+    ties = np.zeros(ordered.shape, dtype=bool)
+    np.equal(ordered[:, 1:], ordered[:, :-1], out=ties[:, :-1])
+    if (tied := np.flatnonzero(ties)).size:
+        first = tied[np.diff(tied, prepend=-2) > 1]
+        last = tied[np.diff(tied, append=ordered.size + 1) > 1] + 1
+        shared = table[first % count + last % count]
+        scores[places.take(tied)], scores[places.take(last)] = np.repeat(shared, last - first), shared
+    return scores
+
+
+@lru_cache(maxsize=1)
+def _score_table(count: int) -> FloatArray:
+    """Blom's scores at the ranks 1, 1.5, 2 and so on to `count`."""
+    lower = ndtri((np.arange(count) / 2 + 5 / 8) / (count + 1 / 4))
+    return np.concatenate([lower, -lower[-2::-1]])
+
+
+def _rhat(draws: FloatArray) -> FloatArray:
+    length, means = draws.shape[2], draws.mean(axis=2)
+    within = np.maximum(np.vecdot(draws, draws) - length * means**2, 0).mean(axis=1) / (length - 1)
+    return np.sqrt((length - 1) / length + means.var(axis=1, ddof=1) / within)
+
+
+def _effective_size(draws: FloatArray) -> FloatArray:
+    count, length = draws.shape[1] * draws.shape[2], draws.shape[2]
+    between = draws.mean(axis=2).var(axis=1, ddof=1)[:, None]
+    last_lag = max(1, (length - 3) // 2 * 2 + 1)
+    time, waiting = np.full(len(draws), np.nan), np.arange(len(draws))
+    for lags in [*(lags for lags in _LAGS_TRIED if lags < last_lag), last_lag]:
+        covariance = autocovariance(draws if len(waiting) == len(draws) else draws[waiting], lags).mean(
+            axis=1
+        )
+        within = covariance[:, :1]
+        correlation = 1 - (within * length / (length - 1) - covariance) / (within + between[waiting])
+        correlation[:, 0] = np.where(np.isnan(correlation[:, 1]), np.nan, 1.0)
+        time[waiting], ended = _autocorrelation_time(correlation)
+        if not len(waiting := waiting[~ended]):
+            break
+    return count / np.maximum(time, 1 / math.log10(count))
+
+
+def _autocorrelation_time(correlation: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Geyer's initial monotone sum over pairs of lags, and whether it ended within the lags given."""
+    pairs, rows = correlation[:, ::2] + correlation[:, 1::2], np.arange(len(correlation))
+    ends = ~(pairs > 0)
+    ended = ends.any(axis=1)
+    end = np.where(ended, ends.argmax(axis=1), pairs.shape[1] - 1)
+    total = np.minimum.accumulate(pairs, axis=1).sum(axis=1, where=np.arange(pairs.shape[1]) < end[:, None])
+    even = correlation[rows, 2 * end]
+    return 2 * total - 1 + np.where(pairs[rows, end] >= 0, even, np.maximum(even, 0)), ended

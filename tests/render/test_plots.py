@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import linbayes as lb
+from linbayes.analysis import curves
+from tests.support.simulation import regression
+
+DATA = regression(rows=50, slopes=2)
+
+
+def test_curves_are_the_densities_that_they_claim():
+    fit = lb.fit(
+        "y ~ .", DATA, prior="normal(mean=1, sd=2)", noise_prior="inverse_gamma(shape=2, scale=3)", seed=1
+    )
+    for name, prior in ("x1", stats.norm(1, 2)), ("sigma2", stats.invgamma(2, scale=3)):
+        points, heights = curves.exact_density(fit.result.exact, name)
+        assert np.trapezoid(heights, points) == pytest.approx(0.999, abs=1e-4)
+        assert np.trapezoid(heights * points, points) == pytest.approx(fit.summary()[name].mean, rel=0.005)
+        assert np.interp(points, *curves.drawn_density(fit.result, name)) == pytest.approx(
+            heights, abs=0.08 * heights.max()
+        )
+        _, points, heights = curves.prior_density(fit.result, name, 0.2, 3, 1)
+        assert heights == pytest.approx(prior.pdf(points))
+
+
+def test_the_coefficient_plot_draws_the_summary():
+    fit = lb.fit("y ~ .", DATA)
+    (axes,) = fit.plot("coefficients", level=0.8).axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["x1", "x2"]
+    row = fit.summary(0.8)["x2"]
+    assert axes.collections[0].get_segments()[1][:, 0] == pytest.approx([row.low, row.high])
+
+
+def test_saved_plots_are_named_by_parameter_and_stay_in_their_folder(tmp_path):
+    data = {"../$x^$": DATA["x1"], "INTERCEPT": DATA["x2"], "y": DATA["y"]}
+    lb.fit("y ~ .", data, sampler="gibbs", prior="normal(mean=0, sd=5)", seed=1).save(
+        tmp_path / "fit.linbayes"
+    )
+    paths = lb.load(tmp_path / "fit.linbayes").save_plots(tmp_path / "plots", "svg")
+    assert sorted(paths) == sorted((tmp_path / "plots").iterdir())
+    names = {path.stem for path in paths}
+    assert {
+        "trace-Intercept",
+        "trace-INTERCEPT_2",
+        "trace-_x",
+        "trace-sigma2",
+        "coefficients",
+        "prior",
+        "pairs",
+    } <= names
+    assert all(b"<svg" in path.read_bytes()[:500] for path in paths)
+
+
+def test_an_unknown_plot_offers_the_nearest():
+    with pytest.raises(lb.LinbayesError, match="Did you mean 'trace'"):
+        lb.fit("y ~ .", DATA).plot("traces")
