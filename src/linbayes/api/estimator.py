@@ -1,5 +1,6 @@
 """linbayes as a scikit-learn regressor."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +9,17 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from linbayes.analysis.fitted import Fitted
-from linbayes.api.fitting import fit
+from linbayes.api.fit import Fit
+from linbayes.api.fitting import array_model, fit
 from linbayes.api.prediction import Prediction
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import DataError
+from linbayes.core.errors import DataError, PriorError
+from linbayes.core.priors import InverseGamma
 from linbayes.core.request import DEFAULT_LEVEL
+
+_PASSED_ON = ("prior", "noise_prior", "errors", "standardize", "iterations", "chains")
+# As a share of the variance of y.
+_NOISE_FLOOR = 1e-12
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -28,7 +35,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     Attributes:
         coef_, intercept_: The posterior means. An aliased column's is 0.
-        fit_: The `linbayes.Fit`, for its summary, plots and leave-one-out.
+        fit_: The `linbayes.Fit`, for its summary, plots and leave-one-out. A pickle leaves out its rows.
     """
 
     def __init__(
@@ -59,30 +66,22 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         fractional they are known precisions instead, as in R's `lm`.
         """
         matrix, response = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        columns, roles = self._columns(matrix), {}
-        terms = " + ".join(name if name.isidentifier() else f"`{name}`" for name in columns)
-        given = {"y": response}
-        if sample_weight is not None:
-            amounts = _amounts(sample_weight, len(response))
-            given["counts" if (amounts == amounts.round()).all() else "weights"] = amounts
-        for role, values in given.items():
-            name = role
-            while name in columns:
-                name += "_"
-            roles[role], columns[name] = name, values
-        seed = self.random_state
-        self.fit_ = fit(
-            f"{roles.pop('y')} ~ {int(bool(self.fit_intercept))} + {terms}",
-            columns,
-            prior=self.prior,
-            noise_prior=self.noise_prior,
-            errors=self.errors,
-            standardize=self.standardize,
-            iterations=self.iterations,
-            chains=self.chains,
-            seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
-            **roles,  # type: ignore[arg-type]
+        amounts = None if sample_weight is None else _amounts(sample_weight, len(response))
+        role = "counts" if amounts is not None and (amounts == amounts.round()).all() else "weights"
+        formula, columns, roles = array_model(
+            self._columns(matrix), {"y": response, role: amounts}, bool(self.fit_intercept)
         )
+        options, seed = {name: getattr(self, name) for name in _PASSED_ON} | roles, self.random_state
+        options["seed"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
+        try:
+            self.fit_ = fit(formula, columns, **options)
+        except PriorError:
+            variance = np.cov(response, aweights=amounts, ddof=0)
+            if self.prior != "weak" or self.noise_prior is not None or not variance > 0:
+                raise
+            # The columns fit y exactly, and the posterior needs a floor under sigma2 to be proper.
+            options["noise_prior"] = InverseGamma(shape=1, scale=float(_NOISE_FLOOR * variance))
+            self.fit_ = fit(formula, columns, **options)
         means = Fitted.of(self.fit_.result).loadings[0]
         self.intercept_, self.coef_ = float(means[0]), means[1:]
         return self
@@ -97,6 +96,12 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """The interval for a new observation, with shape (row, 2)."""
         prediction = self._prediction(self._checked(X), level)
         return np.column_stack([prediction["low"], prediction["high"]])
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "fit_" in state:
+            state["fit_"] = Fit(replace(self.fit_.result, rows=None))
+        return state
 
     def _checked(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)

@@ -66,10 +66,18 @@ def fit_arrays(
     The coefficients are x1, x2 and so on, unless X is a data frame or `names` says otherwise. `weights` and
     `counts` have one value for each row. The other options are those of `fit`.
     """
-    columns = array_columns(X, names)
+    given = {"y": y, "weights": weights, "counts": counts}
+    formula, columns, roles = array_model(array_columns(X, names), given, intercept=False)
+    return fit(formula, columns, **roles, **options)
+
+
+def array_model(
+    columns: dict[str, Any], vectors: dict[str, Any], intercept: bool
+) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """A formula on all the columns, those with the `vectors` y, weights and counts, and the options that name them."""
     formula_terms = " + ".join(name if name.isidentifier() else f"`{name}`" for name in columns)
     rows, roles = len(next(iter(columns.values()))), {}
-    for role, given in ("y", y), ("weights", weights), ("counts", counts):
+    for role, given in vectors.items():
         if given is not None or role == "y":
             values = _numbers(given, role)
             if values.shape not in ((rows,), (rows, 1)):
@@ -78,7 +86,7 @@ def fit_arrays(
             while roles[role] in columns:
                 roles[role] += "_"
             columns[roles[role]] = values.reshape(rows)
-    return fit(f"{roles.pop('y')} ~ 0 + {formula_terms}", columns, **roles, **options)  # type: ignore[arg-type]
+    return f"{roles.pop('y')} ~ {int(intercept)} + {formula_terms}", columns, roles
 
 
 def array_columns(X: ArrayLike, names: Sequence[str] | None = None) -> dict[str, Any]:
