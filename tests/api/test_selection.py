@@ -1,0 +1,140 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import linbayes as lb
+from linbayes.api.selection import PLOTS
+from linbayes.cli.main import run
+from tests.support.averaging import brute_force, mixture_quantile
+from tests.support.simulation import matrices, regression
+
+DATA = regression(30, 4, noise=2.0)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_predictions_are_those_of_the_mixture(intercept):
+    x, y = matrices(DATA)
+    truth = brute_force(list(x.T[1:]), y, intercept=intercept)
+    new = {"x1": [0.0, 4.0], "x2": [1.0, -3.0], "x3": [2.0, 5.0], "x4": [3.0, 0.0]}
+    found = lb.select(f"y ~ {int(intercept)} + .", DATA, seed=1).predict(new, 0.9, draws=4000)
+    for place, row in enumerate(matrices(new | {"y": [0, 0]})[0][:, int(not intercept) :]):
+        centres, leverage = truth.centres @ row, truth.covariances @ row @ row
+        assert found["mean"][place] == pytest.approx(truth.mean @ row)
+        for key, noise, probability in ("mean_low", 0, 0.05), ("mean_high", 0, 0.95), ("high", 1, 0.95):
+            scales = np.sqrt((leverage + noise) * truth.squares / truth.df)
+            sd = np.sqrt(truth.probabilities @ (scales**2 + (centres - truth.mean @ row) ** 2))
+            # Four standard errors of a normal's 5% point in 20,000 draws.
+            expected = mixture_quantile(truth, centres, scales, probability)
+            assert found[key][place] == pytest.approx(expected, abs=0.06 * sd)
+        assert np.mean(found.draws[:, place] < found["high"][place]) == pytest.approx(0.95, abs=0.014)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ 1", {}, "no terms to choose"),
+        ("y ~ x1 + x2", {"force": "x9"}, "no term 'x9'"),
+        ("y ~ x1 + f", {"force": "f[b]"}, "Force 'f' whole"),
+        ("y ~ x1 + I(2 * x1)", {"force": ["x1", "I(2 * x1)"]}, "Force fewer"),
+        ("same ~ x1", {}, "same in every row"),
+        ("y ~ x1", {"subset": "place < 3"}, "at least 4 rows"),
+        ("y ~ x1", {"g": -1}, "positive"),
+        ("y ~ x1", {"model_prior": "horseshoe"}, "no model prior"),
+        ("y ~ x1", {"model_prior": "binomial(p=1)"}, "between 0 and 1"),
+        ("y ~ x1", {"prior": "weak"}, "no option 'prior'"),
+        ("y ~ x1", {"sampler": "metropolis"}, "exact, which enumerates"),
+        ("y ~ x1", {"sampler": "exact", "burn_in": 5}, "no use for burn_in"),
+        ("y ~ x1", {"level": 95}, "between 0 and 1"),
+        ("y ~ x1", {"models": 101}, "limit is 100"),
+    ],
+)
+def test_refusals(formula, options, message):
+    data = DATA | {"f": list("abc") * 10, "same": np.ones(30), "place": np.arange(30)}
+    with pytest.raises(lb.LinbayesError, match=message):
+        lb.select(formula, data, **options)
+
+
+def test_too_many_terms_to_enumerate():
+    with pytest.raises(lb.LimitError, match="limit is 32"):
+        lb.select("y ~ .", regression(50, 33), sampler="exact")
+
+
+@pytest.mark.parametrize(("terms", "stage"), [(25, "Enumerating"), (26, "Sampling")])
+def test_the_method_follows_the_size_and_progress_can_stop_it(terms, stage):
+    def stop(now, share):
+        if now in ("Enumerating", "Sampling"):
+            raise InterruptedError(now)
+
+    with pytest.raises(InterruptedError, match=stage):
+        lb.select("y ~ .", regression(50, terms), progress=stop)
+
+
+def test_all_models_use_the_rows_that_are_complete():
+    holed = DATA | {"x4": np.append(np.nan, DATA["x4"][1:])}
+    average = lb.select("y ~ .", holed)
+    assert average.inclusion == pytest.approx(lb.select("y ~ .", pl.DataFrame(DATA)[1:]).inclusion)
+    assert [finding.code for finding in average.findings] == ["rows_dropped"]
+
+
+def test_tables_and_keywords():
+    average = lb.select("y ~ .", DATA, model_prior=lb.Binomial(0.3), force="x3", models=2)
+    table = average.to_polars()
+    assert table["name"].to_list() == ["Intercept", "x1", "x2", "x3", "x4", "sigma2"]
+    assert table["inclusion_probability"][1:-1].to_list() == list(average.inclusion.values())
+    assert average.keywords == {"model_prior": "binomial(p=0.3)", "force": ["x3"]}
+    assert "forced" in average._repr_html_()
+    assert len(average.blocks()[3].rows) == 2
+
+
+def test_the_inclusion_plot_shows_the_probabilities():
+    average = lb.select("y ~ .", DATA)
+    (axes,) = average.plot().axes
+    bars = {
+        label.get_text(): bar.get_width()
+        for label, bar in zip(axes.get_yticklabels(), axes.patches, strict=True)
+    }
+    assert bars == pytest.approx(average.inclusion)
+    with pytest.raises(lb.LinbayesError, match="Did you mean 'sizes'"):
+        average.plot("size")
+
+
+def test_the_command(tmp_path, capsys):
+    path, out, plots = (str(tmp_path / name) for name in ("data.csv", "out.csv", "plots"))
+    pl.DataFrame(DATA).write_csv(path)
+    command = [
+        "select",
+        path,
+        "y ~ .",
+        "--model-prior",
+        "uniform",
+        "--force",
+        "x2",
+        "--g",
+        "9",
+        "--seed",
+        "1",
+    ]
+    average = lb.select("y ~ .", DATA, model_prior="uniform", force="x2", g=9)
+    means = average.predict(DATA)["mean"]
+
+    assert run([*command, "--json", "--predict", path]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert {row["name"]: row["inclusion_probability"] for row in record["terms"]} == pytest.approx(
+        average.inclusion
+    )
+    assert record["models"][0]["terms"] == average.models[0].terms
+    assert [row["mean"] for row in record["predictions"]] == pytest.approx(means)
+
+    assert (
+        run([*command, "--predict", path, "--output", out, "--save-plots", plots, "--plot-format", "svg"])
+        == 0
+    )
+    assert "Inclusion probabilities" in capsys.readouterr().out
+    assert pl.read_csv(out)["mean"].to_numpy() == pytest.approx(means)
+    assert {file.stem for file in (tmp_path / "plots").iterdir()} == set(PLOTS)
+
+    assert run([*command, "--predict", path, "--output", path]) == 2
+    assert "it is an input" in capsys.readouterr().err
+    assert run([*command, "--output", out]) == 2

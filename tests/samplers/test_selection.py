@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+import linbayes as lb
+from linbayes.samplers import selection
+from tests.support.calibration import LEVEL, calibration_p_value
+from tests.support.simulation import regression
+
+
+def values(average, key, of="terms"):
+    return np.array([row[key] for row in average.to_dict()[of]], dtype=float)
+
+
+def assert_agrees_with_enumeration(formula, data, **options):
+    exact, sampled = (lb.select(formula, data, sampler=s, seed=1, **options) for s in ("exact", "gibbs"))
+    assert sampled.record.converged
+    error = values(sampled, "inclusion_probability") - values(exact, "inclusion_probability")
+    assert (np.abs(error) <= 4 * values(sampled, "mcse") + 1e-4).all()
+    # The run is as good as 40,000 independent draws of the worst term, but a rare term's SD rests on fewer.
+    sd = values(exact, "sd", "parameters")
+    for key, share in ("mean", 0.03), ("sd", 0.1):
+        assert (
+            np.abs(values(sampled, key, "parameters") - values(exact, key, "parameters")) <= share * sd
+        ).all()
+    assert sampled.models[0].probability == pytest.approx(exact.models[0].probability, rel=0.05)
+    assert sampled.models[0].log_bayes_factor == pytest.approx(exact.models[0].log_bayes_factor)
+    sizes = [average.record.result.posterior.search.sizes for average in (sampled, exact)]
+    np.testing.assert_allclose(*sizes, atol=0.015)
+    return exact, sampled
+
+
+def test_sampling_agrees_with_enumeration_on_twenty_terms():
+    exact, sampled = assert_agrees_with_enumeration("y ~ .", regression(100, 20, noise=3.0))
+    assert exact.to_dict()["models_enumerated"] == 2**20
+    np.testing.assert_allclose(values(sampled, "prior_probability"), values(exact, "prior_probability"))
+    for key in "low", "high":
+        gap = values(sampled, key, "parameters") - values(exact, key, "parameters")
+        assert np.median(np.abs(gap) / values(exact, "sd", "parameters")) < 0.03
+
+
+def test_factors_interactions_weights_and_forced_terms():
+    data = regression(80, 5, noise=2.0) | {"f": list("abcd") * 20, "w": np.arange(80) % 3 + 1.0}
+    data["y"] += 0.5 * data["x1"] * data["x2"] + np.arange(80) % 4 * 0.4
+    formula = "y ~ x1 * x2 * x3 + f * x4 + x5"
+    assert_agrees_with_enumeration(formula, data, weights="w", force="x4", model_prior="uniform")
+
+
+def test_twins_that_cannot_be_in_together_share_the_probability():
+    data = regression(200, 4, noise=0.5)
+    data |= {"twin": -2 * data["x1"], "total": data["x2"] + data["x4"]}
+    sampled = assert_agrees_with_enumeration("y ~ .", data)[1]
+    assert sampled.inclusion["twin"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_more_columns_than_rows():
+    assert_agrees_with_enumeration("y ~ .", regression(9, 12, noise=0.5))
+
+
+def test_an_interaction_is_found_when_its_main_effects_alone_explain_nothing():
+    rng = np.random.default_rng(2)
+    data = {f"x{j}": rng.normal(size=3000) for j in range(40)}
+    data["y"] = data["x0"] * data["x1"] + rng.normal(size=3000)
+    average = lb.select("y ~ . + x0:x1", data, model_prior="binomial(p=0.001)", seed=1)
+    assert average.to_dict()["sampler"] == "gibbs"
+    assert average.models[0].terms == ["x0", "x1", "x0:x1"]
+
+
+def test_the_joint_distribution_by_calibration():
+    """The posterior does not depend on the intercept or sigma, so fixing them calibrates the rest."""
+    x = np.column_stack(list(regression(15, 4).values())[:-1])
+    x -= x.mean(axis=0)
+
+    def replicate(rng):
+        model = rng.random(4) < rng.random()
+        slopes, part = np.zeros(4), x[:, model]
+        slopes[model] = np.linalg.cholesky(6 * np.linalg.inv(part.T @ part)) @ rng.normal(size=model.sum())
+        data = {f"x{j}": x[:, j] for j in range(4)} | {"y": x @ slopes + rng.normal(size=15)}
+        options = {"sampler": "gibbs", "iterations": 400, "burn_in": 20, "seed": int(rng.integers(2**31))}
+        draws = lb.select("y ~ .", data, g=6, **options).record.result.posterior.draw(50, rng)
+        # A little noise breaks the ties at 0.
+        draws = np.vstack([draws[1:5] / np.sqrt(draws[5]), np.count_nonzero(draws[1:5], axis=0)])
+        return np.append(slopes, model.sum()) + 1e-9 * rng.normal(size=5), draws + 1e-9 * rng.normal(
+            size=draws.shape
+        )
+
+    with pytest.warns(lb.ConvergenceWarning):
+        assert calibration_p_value(replicate, 150) > LEVEL
+
+
+def test_a_seed_fixes_the_result_and_a_set_length_is_obeyed():
+    data = regression(60, 30, noise=3.0)
+    options = {"iterations": 5001, "burn_in": 7, "chains": 3, "seed": 5}
+    first, second = (lb.select("y ~ .", data, **options).to_dict() for _ in range(2))
+    assert first == second
+    assert {key: first[key] for key in options} == options
+
+
+@pytest.mark.parametrize("iterations", [1, 20, 150])
+def test_a_short_run_says_that_it_has_not_converged(iterations):
+    with pytest.warns(lb.ConvergenceWarning, match="cannot be trusted"):
+        average = lb.select("y ~ .", regression(60, 30, noise=3.0), iterations=iterations, seed=1)
+    assert average.findings[0].code == "not_converged"
+    assert "cannot be trusted" in repr(average)
+
+
+def test_the_cap_stops_a_run(monkeypatch):
+    monkeypatch.setattr(selection, "CAP_SECONDS", 1e-3)
+    monkeypatch.setattr(selection, "_FIRST_ITERATIONS", 128)
+    with pytest.warns(lb.ConvergenceWarning, match="reached its cap"):
+        lb.select("y ~ .", regression(60, 30, noise=3.0), seed=1)
+
+
+def test_a_few_strong_terms_among_many_more_than_there_are_rows():
+    rng = np.random.default_rng(3)
+    data = {f"x{j}": rng.normal(size=60) for j in range(300)}
+    average = lb.select("y ~ .", data | {"y": 2 * data["x7"] - 2 * data["x99"] + rng.normal(size=60)}, seed=1)
+    assert average.record.converged
+    assert average.record.median_model == ["x7", "x99"]
+    assert "60 most probable of 300" in repr(average)
