@@ -20,7 +20,9 @@ CASES = [("gibbs", noise) for noise in list(NOISE_PRIORS)[:3]] + [
 @pytest.mark.parametrize(("sampler", "noise"), CASES)
 def test_chains_match_the_exact_posterior(sampler, noise):
     exact = lb.fit("y ~ .", DATA, prior=MIXED, noise_prior=noise)
-    fit = lb.fit("y ~ .", DATA, prior=MIXED, noise_prior=noise, sampler=sampler, iterations=20_000, seed=1)
+    fit = lb.fit(
+        "y ~ .", DATA, prior=MIXED, noise_prior=noise, sampler=sampler, iterations=200_000, thin=5, seed=1
+    )
     assert standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
     assert fit.verdict.converged
 
@@ -92,7 +94,7 @@ def test_starting_values_are_used():
 
 def test_a_chain_stuck_in_one_of_two_modes_is_caught():
     y = 40 + 0.5 * stats.norm.ppf(np.linspace(0.02, 0.98, 30))
-    priors = {"prior": "normal(mean=0, variance=5.55)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
+    priors = {"prior": "normal(mean=0, variance=6)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
     assert len(lb.fit("y ~ 1", {"y": y}, **priors).result.exact.rule.modes()) == 2
     with pytest.warns(lb.ConvergenceWarning, match="separate modes"):
         fit = lb.fit("y ~ 1", {"y": y}, sampler="gibbs", iterations=5000, seed=1, **priors)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.diagnostics.density import kernel_density
+from linbayes.diagnostics.density import FURTHEST_SHOWN, kernel_density
 from linbayes.engine.result import Result
 from linbayes.model.exact import ExactPosterior
 from linbayes.model.marginals import Marginals
@@ -12,8 +12,6 @@ from linbayes.model.noise import log_noise_prior
 Curve = tuple[FloatArray, FloatArray]
 
 _POINTS = 300
-# A heavy tail is cut this many interquartile ranges beyond the quartiles, where it would flatten the rest.
-_FURTHEST = 8
 # A prior is shown whole if that leaves the posterior at least this share of the width.
 _LEAST_SHARE = 0.08
 
@@ -42,7 +40,10 @@ def exact_density(posterior: ExactPosterior, name: str) -> Curve:
     assert marginal is not None, "a perfect fit has no density"
     quantiles = marginal.quantiles(np.array([0.0005, 0.9995, 0.25, 0.75, *np.linspace(0.01, 0.99, 60)]))[0]
     low, high, first, third = quantiles[:4]
-    low, high = max(low, first - _FURTHEST * (third - first)), min(high, third + _FURTHEST * (third - first))
+    low, high = (
+        max(low, first - FURTHEST_SHOWN * (third - first)),
+        min(high, third + FURTHEST_SHOWN * (third - first)),
+    )
     points = np.unique(np.concatenate([np.linspace(low, high, _POINTS), quantiles.clip(low, high)]))
     return points, marginal.density(points[None])[0]
 

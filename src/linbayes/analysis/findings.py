@@ -15,16 +15,13 @@ from linbayes.model.aliases import Alias
 def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
     """All the findings, the serious ones first."""
     found = [
+        *filter(None, [verdict and verdict.finding]),
         *on_rows(result.provenance.tally),
         *_on_posterior(result),
         *mode_findings(result.chains),
         *prior_findings(result),
         *(_on_alias(result, a) for a in result.model.aliases),
     ]
-    if verdict and not verdict.converged:
-        found.insert(
-            0, Finding("not_converged", verdict.message, verdict.failures[0].parameter, serious=True)
-        )
     return tuple(sorted(found, key=lambda finding: not finding.serious))
 
 

@@ -56,7 +56,9 @@ def prior_findings(result: Result) -> Iterator[Finding]:
     if alone is None:
         return
     posterior = dict(zip(result.names, result.quantiles, strict=True))
-    if shared := [name for name in posterior if name in alone.quantiles]:
+    # The strength of a shrinkage prior is measured against sigma, so a move in it says nothing new.
+    compared = {*result.model.names, "sigma2", "nu"}.intersection(alone.quantiles)
+    if shared := [name for name in posterior if name in compared]:
         ours, theirs = (np.array([side[name] for name in shared]) for side in (posterior, alone.quantiles))
         yield from _changes(shared, ours, theirs)
     left_out = {result.design.columns[part] for alias in result.model.aliases for part in alias.multiples}
@@ -99,5 +101,5 @@ def _changes(names: list[str], ours: FloatArray, theirs: FloatArray) -> Iterator
 
 def _in_words(quantiles: FloatArray, label: str = "") -> str:
     low, _, median, _, high = quantiles
-    digits = int(np.clip(np.log10(abs(median) / (high - low)) + 2.5, 3, 12)) if median and high > low else 3
+    digits = int(np.clip(np.log10(abs(median) / (high - low)) + 2.3, 2, 12)) if median and high > low else 3
     return f"{figure(median, digits)} ({label}{figure(low, digits)} to {figure(high, digits)})"

@@ -5,9 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linbayes.analysis.modes import missed_modes, modes_as_cause
+from linbayes.core.arrays import FloatArray
+from linbayes.core.findings import Finding
 from linbayes.core.request import QUANTILES
 from linbayes.core.wording import figure, listed, printable
-from linbayes.diagnostics.verdict import ExactQuantiles, Failure, judge
+from linbayes.diagnostics.mixing import Mixing
+from linbayes.diagnostics.verdict import ExactQuantiles, Failure, judge, least_ess
 from linbayes.engine.result import Result
 from linbayes.model.exact import ExactPosterior
 from linbayes.samplers.driver import GOAL_ESS, GOAL_RHAT
@@ -15,6 +19,12 @@ from linbayes.samplers.protocol import Chains
 
 # Tuning from an identity proposal copes with posterior SDs that differ by less than this.
 _AWKWARD_SCALE_RATIO = 300
+_GENERAL_CAUSES = {
+    "short": "Run the sampler for longer.",
+    "stuck": "Either the sampler rejects every move, or that is a constant: leave it out with show.",
+    "rhat": "Chains, or the halves of one, disagree: discard more burn-in, run for longer, and look for several modes.",
+    "ess": "The draws are strongly autocorrelated, or too few: run for longer, or standardize the covariates.",
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,14 @@ class Verdict:
     def converged(self) -> bool:
         return not self.failures
 
+    @property
+    def finding(self) -> Finding | None:
+        """The warning of a run that failed."""
+        failures = self.failures
+        return (
+            Finding("not_converged", self.message, failures[0].parameter, serious=True) if failures else None
+        )
+
 
 def verdict_on(result: Result) -> Verdict | None:
     """Judge the chains, against the exact posterior too where there is one. `None` if no chain ran."""
@@ -35,25 +53,38 @@ def verdict_on(result: Result) -> Verdict | None:
     if chains is None:
         return None
     mixing, known = chains.statistics[1], exact and ExactQuantiles(np.array(QUANTILES), exact.quantiles)
-    failures = tuple(judge(chains.names, chains.draws, mixing, known))
-    subject = "The chain" if len(chains.reports) == 1 else "The chains"
+    failures = (*missed_modes(chains), *judge(chains.names, chains.draws, mixing, known))
     if failures:
-        message = f"{subject} cannot be trusted. {failures_in_words(failures)} {_cause(result, chains)}"
-        return Verdict(failures, message)
-    ess = min(mixing.ess_bulk.min(), mixing.ess_tail.min(), mixing.ess_spectral.min())
-    message = f"{subject} converged: every ESS is {int(ess):,} or more, and no R-hat is above {mixing.rhat.max():.3f}."
-    if exact:
-        message += " The draws agree with the exact posterior."
+        return _verdict(failures, mixing, len(chains.reports), _cause(result, chains))
+    remarks = ["The draws agree with the exact posterior."] if exact else []
     if chains.capped:
-        message += (
-            f" The run stopped at its cap, short of the goal of ESS {GOAL_ESS:,} and R-hat {GOAL_RHAT}: "
+        remarks.append(
+            f"The run stopped at its cap, short of the goal of ESS {GOAL_ESS:,} and R-hat {GOAL_RHAT}: "
             "set the iterations for more digits."
         )
-    return Verdict((), message)
+    return _verdict((), mixing, len(chains.reports), *remarks)
 
 
-def failures_in_words(failures: Sequence[Failure]) -> str:
-    """For example "It fails for Age (ESS 12, R-hat 1.31) and sigma2 (ESS 80)."."""
+def verdict_on_draws(names: Sequence[str], draws: FloatArray, mixing: Mixing) -> Verdict:
+    """Judge chains whose model is not known."""
+    failures = tuple(judge(names, draws, mixing))
+    kinds = {failure.kind for failure in failures}
+    remarks = [_GENERAL_CAUSES[kind] for kind in _GENERAL_CAUSES if kind in kinds]
+    return _verdict(failures, mixing, draws.shape[1], *remarks[:1])
+
+
+def _verdict(failures: tuple[Failure, ...], mixing: Mixing, chains: int, *remarks: str) -> Verdict:
+    subject = "The chain" if chains == 1 else "The chains"
+    if failures:
+        outcome = f"cannot be trusted. {_failures_in_words(failures)}"
+    else:
+        ess, rhat = int(least_ess(mixing).min()), mixing.rhat.max()
+        outcome = f"converged: every ESS is {ess:,} or more, and no R-hat is above {rhat:.3f}."
+    return Verdict(failures, " ".join([subject, outcome, *remarks]))
+
+
+def _failures_in_words(failures: Sequence[Failure]) -> str:
+    """For example "The checks fail for Age (ESS 12, R-hat 1.31) and sigma2 (ESS 80)."."""
     details: dict[str, list[str]] = {}
     for failure in failures:
         details.setdefault(failure.parameter, []).append(failure.detail)
@@ -63,6 +94,8 @@ def failures_in_words(failures: Sequence[Failure]) -> str:
 
 def _cause(result: Result, chains: Chains) -> str:
     exact, sampling = result.exact, result.request.sampling
+    if cause := modes_as_cause(chains):
+        return cause
     if exact and exact.rule and len(modes := exact.rule.modes()) > 1:
         return (
             f"The posterior has separate modes, near sigma2 = {listed(map(figure, np.exp(modes)))}, and a "

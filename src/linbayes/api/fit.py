@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from linbayes.analysis.derived import derive as derive_quantity
 from linbayes.analysis.findings import findings_on
-from linbayes.analysis.summary import summarize
+from linbayes.analysis.summary import chosen_names, summarize
 from linbayes.analysis.verdict import Verdict, verdict_on
 from linbayes.api.draws import Draws
 from linbayes.api.options import ReadingOptions, make_reading, several
@@ -26,6 +26,7 @@ from linbayes.engine.scan import LocalScan
 from linbayes.render.progress import shown_progress
 
 if TYPE_CHECKING:
+    from linbayes.api.diagnosis import Diagnosis
     from linbayes.api.loo import LeaveOneOut
     from linbayes.api.outliers import Outliers
     from linbayes.api.prediction import Prediction
@@ -84,6 +85,26 @@ class Fit:
     def derive(self, expression: str, level: float = DEFAULT_LEVEL) -> Derived:
         """Summarise a function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0.5"."""
         return Derived(derive_quantity(self.result, expression, checked_level(level)), level)
+
+    def diagnose(
+        self,
+        *,
+        lags: int | Sequence[int] = (),
+        level: float = DEFAULT_LEVEL,
+        show: str | Sequence[str] = (),
+        data: Any = None,
+        progress: Progress | None = None,
+    ) -> "Diagnosis":
+        """Autocorrelations at `lags`, ESS, R-hat, Geweke, Heidelberger-Welch, Raftery-Lewis, DIC and the tuning."""
+        from linbayes.analysis.deviance import dic
+        from linbayes.analysis.diagnosis import diagnose_fit
+        from linbayes.api.diagnosis import Diagnosis
+
+        result, names = self.result, chosen_names(self.result, several(show))
+        with shown_progress(progress) as report:
+            rows = rows_of(result, data) if result.rows or data is not None else None
+            deviance = dic(result, rows, LocalScan(report))
+        return Diagnosis(diagnose_fit(result, self.verdict, deviance, names, several(lags), level))
 
     def plot(
         self,

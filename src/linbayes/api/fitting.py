@@ -79,7 +79,7 @@ def array_model(
     rows, roles = len(next(iter(columns.values()))), {}
     for role, given in vectors.items():
         if given is not None or role == "y":
-            values = _numbers(given, role)
+            values = real_numbers(given, role)
             if values.shape not in ((rows,), (rows, 1)):
                 raise DataError(f"X has {rows:,} rows, but {role} has shape {values.shape}.")
             roles[role] = role
@@ -91,7 +91,7 @@ def array_model(
 
 def array_columns(X: ArrayLike, names: Sequence[str] | None = None) -> dict[str, Any]:
     """The columns of a matrix by name, without copying them."""
-    matrix = _numbers(X, "X")
+    matrix = real_numbers(X, "X")
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise DataError(f"X must have rows and at least one column, but its shape is {matrix.shape}.")
@@ -111,7 +111,8 @@ def load(path: PathLike) -> Fit:
     return Fit(saved.load(path))
 
 
-def _numbers(given: Any, what: str) -> np.ndarray:
+def real_numbers(given: Any, what: str) -> np.ndarray:
+    """Anything array-like as an array, without a copy where it is one already."""
     try:
         values = np.asarray(given)
         return (

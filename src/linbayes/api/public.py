@@ -1,9 +1,12 @@
 """The names that `import linbayes` offers."""
 
+from linbayes.api.compare import compare
 from linbayes.api.description import describe
+from linbayes.api.diagnosis import diagnose
 from linbayes.api.example import example_data
 from linbayes.api.fit import Fit
 from linbayes.api.fitting import fit, fit_arrays, load
+from linbayes.api.selection import select
 from linbayes.core.errors import (
     ConvergenceWarning,
     DataError,
@@ -61,9 +64,12 @@ __all__ = [
     "StudentT",
     "Uniform",
     "Weak",
+    "compare",
     "describe",
+    "diagnose",
     "example_data",
     "fit",
     "fit_arrays",
     "load",
+    "select",
 ]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from linbayes.cli import describe, fit, sensitivity
+from linbayes.cli import compare, describe, diagnose, fit, predict, select, sensitivity
 from linbayes.cli.options import with_groups
 from linbayes.cli.printing import tell
 from linbayes.core.errors import ConvergenceWarning, LinbayesError
@@ -16,9 +16,14 @@ from linbayes.core.version import __version__
 COMMANDS = [
     fit.fit,
     fit.show,
+    predict.predict,
     fit.update,
+    compare.compare,
+    compare.loo,
     describe.describe,
+    diagnose.diagnose,
     sensitivity.sensitivity,
+    select.select,
     fit.example,
 ]
 

@@ -1,9 +1,12 @@
 """Autocovariances and autocorrelations along the last axis."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.threads import single_threaded_blas
 from linbayes.diagnostics.series import without_units
 
 # Up to this lag, one dot product for each is quicker than a Fourier transform.
@@ -22,14 +25,13 @@ def autocovariance(series: FloatArray, max_lag: int) -> FloatArray:
     return np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[..., : max_lag + 1] / length
 
 
-def autocorrelation_curve(draws: FloatArray, max_lag: int) -> FloatArray:
+def autocorrelations(draws: FloatArray, lags: Sequence[int]) -> FloatArray:
     """The mean over the chains, of shape (parameter, lag). It is NaN past the length of the chains."""
-    within = min(max_lag, draws.shape[2] - 1)
-    covariance = autocovariance(without_units(draws)[0], within)
-    curve = np.full((len(draws), max_lag + 1), np.nan)
-    with np.errstate(invalid="ignore"):
-        curve[:, : within + 1] = (covariance / covariance[..., :1]).mean(axis=1)
-    return curve
+    scaled, length = without_units(draws)[0], draws.shape[2]
+    scaled -= scaled.mean(axis=2, keepdims=True)
+    with np.errstate(invalid="ignore"), single_threaded_blas():
+        sums = [np.vecdot(scaled[..., lag:], scaled[..., : max(0, length - lag)]) for lag in (0, *lags)]
+        return np.where(np.array(lags) < length, (np.array(sums[1:]) / sums[0]).mean(axis=2).T, np.nan)
 
 
 def _fast_length(least: int) -> int:

@@ -86,7 +86,7 @@ def estimate_grids(
 ) -> list[Grid]:
     """One table, and with `full` a second of quantiles and intervals. Names in `positive` have no P(>0)."""
     low, high = numbers.interval_headers(level)
-    cells = [_cells(row) | {"name": row.name + " *" * (row.name in marked)} for row in rows]
+    cells = [estimate_cells(row) | {"name": row.name + " *" * (row.name in marked)} for row in rows]
     for row, shown in zip(rows, cells, strict=True):
         shown["P(>0)"] = "" if row.name in positive else shown["P(>0)"]
     notes = ["* includes the effect of an aliased column, which is left out."] * any(
@@ -108,7 +108,7 @@ def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
     """Quantities, led by median and interval, and then probabilities."""
     grids = []
     if quantities := [row for row in derived if not row.is_condition]:
-        cells = [_cells(row) | ({"MCSE": "exact"} if row.exact else {}) for row in quantities]
+        cells = [estimate_cells(row) | ({"MCSE": "exact"} if row.exact else {}) for row in quantities]
         notes = [
             f"{row.name} has no mean or SD here, because a few draws dominate them. Its MCSE is the median's."
             for row in quantities
@@ -157,7 +157,8 @@ def _grid(
     )
 
 
-def _cells(row: Estimate) -> dict[str, str]:
+def estimate_cells(row: Estimate) -> dict[str, str]:
+    """All of a row's numbers as text, by column."""
     values = {"Mean": row.mean, "SD": row.sd, "Median": row.median, "low": row.low, "high": row.high}
     values |= dict(zip(map(numbers.percent, QUANTILES), row.quantiles, strict=True))
     values |= {"HPD low": row.hpd_low, "HPD high": row.hpd_high}

@@ -13,6 +13,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress, silent
 from linbayes.core.request import Sampling
 from linbayes.core.threads import map_in_order, single_threaded_blas
+from linbayes.diagnostics.verdict import least_ess
 from linbayes.samplers.protocol import Chain, ChainReport, Chains, Sampler
 
 T = TypeVar("T")
@@ -129,6 +130,6 @@ def _run_on(run: _Run, chains: Chains, may_thin: bool) -> Chains:
 def _shortfall(chains: Chains) -> float:
     """About how many times longer the chains must be to meet the goal."""
     mixing = chains.statistics[1]
-    ess = np.min([mixing.ess_bulk, mixing.ess_tail, mixing.ess_spectral])
+    ess = least_ess(mixing).min()
     gaps = np.array([GOAL_ESS / max(ess, 1.0), (np.max(mixing.rhat) - 1) / (GOAL_RHAT - 1)])
     return float(np.nan_to_num(gaps, nan=np.inf).max())

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from linbayes.analysis.curves import drawn_density, exact_density
 from linbayes.core.arrays import FloatArray
-from linbayes.diagnostics.autocorrelation import autocorrelation_curve
+from linbayes.diagnostics.autocorrelation import autocorrelations
 from linbayes.engine.result import Result
 from linbayes.render.plots import canvas
 from linbayes.render.plots.catalogue import Subject
@@ -60,7 +60,7 @@ def _trace(axes: Axes, draws: FloatArray, thin: int) -> None:
 
 
 def _autocorrelation(axes: Axes, draws: FloatArray) -> None:
-    curve = autocorrelation_curve(draws[None], min(_LAGS, draws.shape[1] - 1))[0]
+    curve = autocorrelations(draws[None], range(min(_LAGS + 1, draws.shape[1])))[0]
     axes.vlines(np.arange(len(curve)), 0, curve, color=canvas.BLUE, linewidth=1.2)
     axes.axhline(0, color=canvas.GREY, linewidth=0.6)
     axes.set_ylim(min(-0.1, np.nanmin(curve, initial=0) - 0.05), 1.02)
