@@ -65,11 +65,11 @@ def student_sampler(
     model: Model, sampling: Sampling, rows: RowSource, scan: Scan, progress: Progress
 ) -> Sampler:
     """Independence Metropolis where a pilot finds that it suits, and otherwise Gibbs."""
-    posterior = student_posterior(model, rows, scan)
-    given = given_starts(sampling, posterior.names)
-    if posterior.errors.df is None and given[-1] <= 1:
-        raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
     with single_threaded_blas():
+        posterior = student_posterior(model, rows, scan)
+        given = given_starts(sampling, posterior.names)
+        if posterior.errors.df is None and given[-1] <= 1:
+            raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
         approximation = approximate(posterior, progress)
         if sampling.sampler != "gibbs" and (independence := Independence(approximation, given)).suits():
             return independence
