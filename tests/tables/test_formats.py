@@ -10,7 +10,7 @@ import xlsxwriter
 from linbayes.core.errors import DataError
 from linbayes.tables.open import open_table
 from tests.support.shared_data import shared
-from tests.tables.support import read, select
+from tests.tables.support import read, saved, select, simulated
 
 
 def workbook(folder, **sheets):
@@ -63,6 +63,14 @@ def test_trouble_far_down_a_sheet(last, message, tmp_path):
     path = workbook(tmp_path, Data=[[], ["a", "x"], *([f"p{i}", i] for i in range(2000)), last])
     with pytest.raises(DataError, match=re.escape(message)):
         read(path, ["x"])
+
+
+def test_an_old_workbook_whose_table_of_sectors_is_wiped(tmp_path):
+    content = bytearray(saved(simulated(), "old.xls", tmp_path).read_bytes())
+    start = 512 * (1 + int.from_bytes(content[76:80], "little"))
+    content[start : start + 512] = bytes(512)
+    with pytest.raises(DataError, match="damaged"):
+        read(bytes(content))
 
 
 def test_text_that_is_named_xls(tmp_path):

@@ -90,6 +90,13 @@ def _either_reader(request):
         ("x,y\n01/02/2024,1\n", {"date_order": "dmy"}, {"x": [day(2024, 2, 1)], "y": [1]}),
         ("x,y\n01/02/2024,1\n", {"date_order": "mdy"}, {"x": [day(2024, 1, 2)], "y": [1]}),
         ("x,y\n01/02/24,1\n", {"date_order": "ymd"}, {"x": [day(2001, 2, 24)], "y": [1]}),
+        ("x,y\n2008/09,1\n2009/10,2\n", {}, {"x": ["2008/09", "2009/10"], "y": [1, 2]}),
+        ("x,y\n20240131,1\n20240132,2\n", {}, {"x": [20240131, 20240132], "y": [1, 2]}),
+        ("x,y\n20240131,1\n0,2\n", {"missing": "0"}, {"x": [day(2024, 1, 31), None], "y": [1, 2]}),
+        ("x,y\n20240131,2024Q1\n", {"date_order": "none"}, {"x": [20240131], "y": ["2024Q1"]}),
+        ("x,y\n20240131,2024Q1\n", {"factors": "xy"}, {"x": [20240131], "y": ["2024Q1"]}),
+        ("x,y\n–1.5,#NULL!\n2,3\n", {}, {"x": [-1.5, 2], "y": [None, 3]}),
+        (",x\n1.5,2\n2.5,3\n", {}, {"V1": [1.5, 2.5], "x": [2, 3]}),
         ("x,y\n1.2.10,1\n1.3.11,2\n", {}, {"x": ["1.2.10", "1.3.11"], "y": [1, 2]}),
     ],
 )
@@ -112,6 +119,25 @@ def test_layouts(text, options, expected):
 )
 def test_times_are_fractions_of_a_day(cell, hours):
     assert read(f"x,y\n{cell},1\n".encode())["x"] == [day(2024, 1, 31) + hours / 24]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (
+            ["20240401", "2024Q2", "2024-q2", "Q2 2024", "2024m4", "2024M04", "2024 Apr", "2024-W14"],
+            (2024, 4, 1),
+        ),
+        (
+            ["3 août 2024", "3. Aug. 2024", "3 de agosto de 2024", "03-ago-24", "3 augustus 2024"],
+            (2024, 8, 3),
+        ),
+        (["15-Mar-55", "15. März 1955", "15MAR55"], (1955, 3, 15)),
+    ],
+)
+def test_other_spellings_of_a_date(cells, expected):
+    for cell in cells:
+        assert read(f"x,y\n{cell},1\n".encode())["x"] == [day(*expected)], cell
 
 
 @pytest.mark.parametrize(
@@ -144,6 +170,18 @@ def test_times_are_fractions_of_a_day(cell, hours):
         ),
         ("a,x,y\n" + SIX + "Mean,3.5,15\nSD,1,2\n", "--skip-footer 2"),
         ("a,x,y\n" + SIX + ",21,91\n", "holds the sums of the rows above"),
+        ("a,x,y\n" + SIX + "All,21.01,91.1\n", "holds the sums of the rows above"),
+        ("a,x,y\n" + SIX + ",21,91\nSource: us,,\n", "--skip-footer 2"),
+        ("a,x,y\nWorld,21,91\n" + SIX, "row 1 (line 2) of the data: it holds the sums of the rows below"),
+        (
+            f"a,x,y\n{SIX}East,21,91\nq,7,1\nr,8,2\nWest,15,3\n",
+            "row 7 (line 8) of the data: it holds the sums",
+        ),
+        ("x,y\n" + "1,-\n" * 30 + "2,5.5\n3,6.5\n", "holds numbers, but has '-' in row 1"),
+        ("y,1,2\n5.5,1.2,3.4\n6.5,1.3,3.1\n", "--header"),
+        ("x,y\n15-Jan-38,1\n15-Jan-43,2\n", "two-digit years 38 and 43"),
+        ("x,y\n" + "".join(f"Jan-{i:02},1\n" for i in range(30)), "could be a day or a year"),
+        ("x,y\n" + "".join(f"USD {i}.50,1\n" for i in range(30)), "has 'USD 0.50' in row 1"),
         (
             'x,y\n"1,234",1\n12,2\n',
             "'1,234' in row 1 (line 2) of the data, which is ambiguous: it could be 1234 or 1.234",
@@ -170,6 +208,10 @@ def test_the_message_names_the_cause(text, message):
 def test_trouble_in_an_unused_column_is_no_trouble():
     text = b'x,a,a,b,c,d,y\n1,1,1,oops,"1,234",01/02/2024,2\n3,2,2,5,7,03/04/2024,4\n'
     assert read(text, ["x", "y"]) == XY
+
+
+def test_text_of_an_unknown_encoding_in_an_unused_column_is_no_trouble():
+    assert read("x,町,y\n1,東京、大阪,2\n3,京都,4\n".encode("shift_jis"), ["x", "y"]) == XY
 
 
 def test_a_totals_row_can_be_left_out_or_kept():

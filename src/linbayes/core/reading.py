@@ -27,7 +27,7 @@ class Reading:
     """Codes for a missing value, besides the usual ones."""
     encoding: str | None = None
     date_order: str | None = None
-    """One of `DATE_ORDERS`, for dates such as 01/02/2024."""
+    """One of `DATE_ORDERS`, for dates such as 01/02/2024, or "none" to take no text or number for a date."""
     skip_footer: int | None = None
     """Rows to leave out at the end, not counting blank ones. 0 keeps a row that looks like totals."""
 
@@ -51,7 +51,7 @@ class Reading:
             ("skip_footer", _is_count, count),
             ("sheet", lambda value: isinstance(value, str) or _is_count(value), "a name or a number from 1"),
             ("encoding", _is_encoding, "the name of a text encoding, such as 'utf-8' or 'cp1251'"),
-            ("date_order", lambda value: value in DATE_ORDERS, "'dmy', 'mdy' or 'ymd'"),
+            ("date_order", lambda value: value in (*DATE_ORDERS, "none"), "'dmy', 'mdy', 'ymd' or 'none'"),
         ):
             given = getattr(self, name)
             if given is not None and not valid(given):

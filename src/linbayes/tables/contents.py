@@ -155,7 +155,7 @@ def _unpack(source: Unpacked) -> _Copy:
 
 
 def undecodable(title: str, encoding: str | None) -> DataError:
-    tried = printable(encoding) if encoding else "UTF-8, UTF-16 or Windows-1252"
+    tried = printable(encoding) if encoding else "UTF-8, Windows-1252 or marked UTF-16"
     return DataError(
         f"{printable(title)} is not {tried} text throughout, or is cut off. If it is text, name its encoding "
         "with --encoding (encoding= in Python), such as cp1251, shift_jis or utf-16-le."

@@ -117,6 +117,10 @@ def _refusal(
         f"Correct it, declare it missing with --missing {quoted(cell)} (missing= in Python), "
         "or put the column in factor() if it holds categories."
     )
-    if len(rows) == 1 and origin.row_numbers()[rows[0]] == 1:
-        advice = f"If that row gives units or is a second header, delete it. Otherwise c{advice[1:]}"
+    if len(rows) <= 2 and origin.row_numbers()[rows[-1]] == len(rows):
+        if name[:1] == "V" and name[1:].isdigit():
+            first = "If that row holds the names, say so with --header (header=True in Python)."
+        else:
+            first = "If that row gives units or is a second header, delete it."
+        advice = f"{first} Otherwise c{advice[1:]}"
     return DataError(f"Column {quoted(name)} holds {HOLDS[spelling.kind]}, but has {where}{others}. {advice}")

@@ -7,13 +7,12 @@ from datetime import date
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.reading import DATE_ORDERS
+from linbayes.tables.months import MONTHS
 
 _EPOCH = date(1970, 1, 1).toordinal()
-_MONTH_NAMES = (
-    "january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december",
-)  # fmt: skip
-_MONTHS = {name[:size]: number for number, name in enumerate(_MONTH_NAMES, 1) for size in (3, 4, 9)}
+PIVOT = 40
+"""Two-digit years from this one on are in the 1900s."""
 
 _TIME = re.compile(
     r"(.{6,40}?)(?:[t:_]|,? +)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
@@ -21,23 +20,27 @@ _TIME = re.compile(
     re.ASCII,
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? +")
-_NAME, _DAY, _YEAR = r"(?P<m>[a-z]{3,9})\.?", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
+_NAME, _DAY, _YEAR = r"(?P<m>[a-zäçéû]{3,9})\.?", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
 _UNAMBIGUOUS = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"(?P<y>\d{4})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
+        r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
         r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
-        rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        rf"{_DAY}\.?(?: de |[-/ ]?){_NAME},?(?: de |[-/ ]?){_YEAR}",
         rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
         rf"(?P<y>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
-        r"(?P<y>(?:19|20)\d\d)[-/m](?P<m>\d\d)",
+        r"(?P<y>(?:19|20)\d\d)(?:[-/](?=..)|[- ]?m)(?P<m>\d\d?)",
         r"(?P<m>\d\d?)[-/](?P<y>(?:19|20)\d\d)",
         rf"{_NAME}[-/ ]?(?P<y>\d{{4}})",
+        rf"(?P<y>\d{{4}})[-/ ]{_NAME}",
     )
 )
 _IN_FIGURES = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?", re.ASCII)
-_SHORT_YEAR = re.compile(r"\d\d?[-/. ]?(?:\d\d?|[A-Za-z]{3,9})[-/. ]?\d\d(?:[ :]|$)|[A-Za-z]+ \d\d?, \d\d$")
+_PERIOD = re.compile(r"((?:19|20)\d\d)[-/: ]?([qw]\d\d?)|([qw]\d\d?)[-/ ]?((?:19|20)\d\d)", re.ASCII)
+_SEASON = re.compile(r"(?:19|20)(\d\d)[-/](\d\d)", re.ASCII)
+_COMPACT = re.compile(r"\d{8}", re.ASCII)
 
 
 def days_of(moments: np.ndarray) -> FloatArray:
@@ -57,25 +60,49 @@ def iso_days(cells: Sequence[str]) -> FloatArray | None:
         return None
 
 
-def has_short_year(cell: str) -> bool:
-    return bool(_SHORT_YEAR.match(cell))
+def is_compact(cell: str) -> bool:
+    """Whether a number is also a date, like 20240131."""
+    return bool(_COMPACT.fullmatch(cell) and date_readings(cell))
+
+
+def is_period(cell: str) -> bool:
+    """Whether a cell is a quarter or a week, like 2024Q1 or 2024-W05."""
+    return bool(_PERIOD.fullmatch(cell.lower()))
+
+
+def is_season(cell: str) -> bool:
+    """Whether a cell could be two years running, like 2008/09."""
+    match = _SEASON.fullmatch(cell)
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
+def short_year(cell: str, order: str) -> int | None:
+    """A date's year, if it is written with two digits."""
+    year = _fields(_split_time(cell)[0], order).get(order, ("",))[0]
+    return int(year) if len(year) == 2 else None
 
 
 def date_readings(cell: str, order: str | None = None) -> dict[str, float]:
     """A cell's value under each order of day, month and year that makes it a date; empty if none does."""
     if not 6 <= len(cell) <= 60:
         return {}
-    text, fraction = _split_time(_WEEKDAY.sub("", cell.lower()))
+    text, fraction = _split_time(cell)
     readings = {}
     for name, (year, month, day) in _fields(text, order).items():
-        # Two-digit years follow POSIX: 69 to 99 are in the 1900s.
-        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-        number = int(month) if month.isdigit() else _MONTHS.get(month, 0)
         try:
-            readings[name] = date(century + int(year), number, int(day)).toordinal() - _EPOCH + fraction
+            readings[name] = _date_of(year, month, day).toordinal() - _EPOCH + fraction
         except ValueError:
             continue
     return readings
+
+
+def _date_of(year: str, month: str, day: str) -> date:
+    """A quarter or a week stands in the month's place, and gives its first day."""
+    full = int(year) + (0 if len(year) == 4 else 1900 if int(year) >= PIVOT else 2000)
+    if month[0] in "qw" and month[1].isdigit():
+        number = int(month[1:])
+        return date(full, 3 * number - 2, 1) if month[0] == "q" else date.fromisocalendar(full, number, 1)
+    return date(full, int(month) if month.isdigit() else MONTHS.get(month, 0), int(day))
 
 
 def _fields(text: str, order: str | None) -> dict[str, tuple[str, str, str]]:
@@ -89,13 +116,15 @@ def _fields(text: str, order: str | None) -> dict[str, tuple[str, str, str]]:
         return fields
     for pattern in _UNAMBIGUOUS:
         if match := pattern.fullmatch(text):
-            found = (match["y"], match["m"], match.groupdict().get("d", "1"))
-            return dict.fromkeys(("dmy", "mdy", "ymd"), found)
+            return dict.fromkeys(DATE_ORDERS, (match["y"], match["m"], match.groupdict().get("d", "1")))
+    if match := _PERIOD.fullmatch(text):
+        return dict.fromkeys(DATE_ORDERS, (match[1] or match[4], match[2] or match[3], "1"))
     return {}
 
 
-def _split_time(text: str) -> tuple[str, float]:
-    """The date, and the time of day as a fraction of a day in UTC."""
+def _split_time(cell: str) -> tuple[str, float]:
+    """The date in lower case, and the time of day as a fraction of a day in UTC."""
+    text = _WEEKDAY.sub("", cell.lower())
     match = _TIME.fullmatch(text) if ":" in text else None
     if not match:
         return text, 0.0

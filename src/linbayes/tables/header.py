@@ -127,7 +127,7 @@ def column_names(header: Row | None, rows: Sequence[Row], width: int) -> tuple[l
             names.append(str(name))
         elif not any(cells) and (header or position in (0, width - 1)):
             names.append(None)
-        elif header and position == 0 and (len(set(cells)) == len(cells) or all(map(str.isdigit, cells))):
+        elif header and position == 0 and _are_row_names(cells):
             names.append(None)
             remarks.append("row names in the first column")
         else:
@@ -135,6 +135,11 @@ def column_names(header: Row | None, rows: Sequence[Row], width: int) -> tuple[l
     if not header:
         remarks.append("no header, so that the columns are V1, V2, ...")
     return names, remarks
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    """Row numbers, or names that do not repeat. Other numbers are data that lacks a name."""
+    return all(map(str.isdigit, cells)) or (len(set(cells)) == len(cells) and not all(map(is_value, cells)))
 
 
 def skipping(above: int, below: int | None, noun: str) -> list[str]:

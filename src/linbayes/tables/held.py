@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, printable, quoted, suggestion
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Selection, Values
 from linbayes.tables.conversion import convert, tidy_order, without_codes
+from linbayes.tables.numbers import stored
 from linbayes.tables.origins import Rows
 from linbayes.tables.spelling import AS_TEXT, Conventions, settle, tally
 from linbayes.tables.totals import refuse_sums
@@ -107,7 +109,7 @@ class HeldTable:
         for name, column in zip(names, loaded, strict=True):
             columns[name], remark = self._settled(name, column, name in factors, rows)
             remarks.append(remark)
-        if not self.conventions.typed and self.conventions.reading.skip_footer is None:
+        if not self.conventions.typed and self.conventions.reading.skip_footer != 0:
             refuse_sums([column.cells for column in columns.values() if column.info.kind == "number"], rows)
 
         count = max(1, -(-rows.size // part_rows(len(names))))
@@ -123,6 +125,12 @@ class HeldTable:
 
     def _settled(self, name: str, column: Column, as_factor: bool, rows: Rows) -> tuple[Column, str | None]:
         conventions = self.conventions
+        if column.info.kind == "number" and conventions.missing_numbers:
+            column = replace(column, cells=without_codes(np.asarray(column.cells, float), conventions))
+        if column.info.kind == "number" and not conventions.typed and _may_be_dates(column.cells):
+            found, codes = np.unique(column.cells, return_inverse=True)
+            cells = tuple(stored(value) if value == value else "" for value in found.tolist())
+            column = replace(column, cells=Labels(codes, cells))
         if isinstance(column.cells, Labels):
             spelling = (
                 AS_TEXT if column.declared else settle(name, tally(column.cells), conventions, as_factor)
@@ -130,6 +138,9 @@ class HeldTable:
             values = convert(name, column.cells, spelling, conventions, rows)
             info = replace(column.info, kind=spelling.kind, level_order=tidy_order(column.info, conventions))
             return Column(info, values), spelling.remark
-        if column.info.kind == "number" and conventions.missing_numbers:
-            return replace(column, cells=without_codes(np.asarray(column.cells, float), conventions)), None
         return column, None
+
+
+def _may_be_dates(values: FloatArray) -> bool:
+    """Whether all the numbers lie where dates such as 20240131 do. Most columns fail at once."""
+    return not any(np.any((some < 19e6) | (some > 21e6)) for some in (values[:8], values))

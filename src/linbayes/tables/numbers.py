@@ -7,7 +7,9 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 
-MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MISSING = frozenset(
+    {"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "#NULL!", "#NV", "#N/D"}
+)
 _SIGNS = "$€£¥₹%"
 _GAPS = " '’\u00a0\u202f\u2009"
 
@@ -26,13 +28,13 @@ def _pattern(mark: str, group: str) -> re.Pattern[str]:
     western = rf"[1-9]\d{{0,2}}(?:(?:[{group}]\d{{3}})+|(?:[{_GAPS}]\d{{3}})+)"
     indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if group == "," else ""
     digits = rf"(?:\d+|{western}{indian})(?:[{mark}]\d*)?|[{mark}]\d+"
-    return re.compile(rf"[-+−]?(?:(?:{digits})(?:e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE | re.ASCII)
+    return re.compile(rf"[-+−–]?(?:(?:{digits})(?:e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE | re.ASCII)
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_PYTHON = {
-    ".": str.maketrans("−", "-", "," + _GAPS),
-    ",": str.maketrans("−,", "-.", "." + _GAPS),
+    ".": str.maketrans("−–", "--", "," + _GAPS),
+    ",": str.maketrans("−–,", "--.", "." + _GAPS),
 }
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
 _ACCOUNTING = re.compile(r"\((.+)\)|([^.,]*[.,].*)-")

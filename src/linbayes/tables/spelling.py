@@ -9,16 +9,23 @@ from functools import cached_property
 
 import numpy as np
 
+from linbayes.core.errors import DataError
 from linbayes.core.reading import DATE_ORDERS, Reading
 from linbayes.core.wording import quoted
 from linbayes.tables.batch import Kind, Labels
-from linbayes.tables.dates import date_readings, has_short_year, iso_days
+from linbayes.tables.dates import PIVOT, date_readings, is_compact, is_period, is_season, iso_days, short_year
+from linbayes.tables.months import MONTHS
 from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, plain_numbers, split_sign
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _FEW_CODES = 20
 _ENOUGH_TO_JUDGE = 2000
-_NEARLY_A_NUMBER = re.compile(r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}|\d+(?::\d\d){1,2}")
+_NEARLY_A_NUMBER = re.compile(
+    r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}|\d+(?::\d\d){1,2}"
+    r"|(?:[A-Z]{1,2}\$ ?|[A-Z]{3} (?=.*[.,]))-?\d[\d.,]*|[-+]?\d*\.\d+[dD][-+]\d+"
+)
+_MONTH_AND_NUMBER = re.compile(r"\d\d?[-/ ](\w{3,9})|(\w{3,9})[-/ ]\d\d?")
+_PLACEHOLDER = re.compile(r"[-–—?*.:/]+|\.[A-Za-z_]|#[A-Z/0]+[!?]")
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,10 @@ def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_fact
     if not conventions.typed and all(cell.lower() in BOOLEANS for cell in cells):
         return Spelling("boolean")
 
+    order = conventions.reading.date_order
+    if not (conventions.typed or as_factor or order == "none") and all(map(is_compact, cells)):
+        return Spelling("date", remark=f"numbers such as {next(iter(cells))} as dates in {quoted(name)}")
+
     mark = conventions.plain_mark
     if mark and not conventions.typed and plain_numbers(list(cells), mark) is not None:
         shown = conventions.reading.decimal or conventions.decimal
@@ -106,6 +117,8 @@ def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_fact
 
     spread = list(cells)[:: 1 + len(cells) // _ENOUGH_TO_JUDGE]
     numbers = [cell for cell in spread if is_number(cell)]
+    # However many cells are "-" or "?", the numbers among them are not the names of levels.
+    spread = [cell for cell in spread if not (numbers and _PLACEHOLDER.fullmatch(cell))]
     if _prevail(numbers, spread, cells):
         if conventions.typed and _are_codes(numbers, cells, as_factor):
             return AS_TEXT
@@ -114,19 +127,29 @@ def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_fact
             return AS_TEXT
         return spelling
 
-    order = conventions.reading.date_order
-    dates = [cell for cell in spread if date_readings(cell, order)]
-    if _prevail(dates, spread, cells):
-        spelling = _date_spelling(name, list(cells), order)
-        if as_factor and (spelling.in_doubt or not all(date_readings(cell, order) for cell in cells)):
+    dates = [] if order == "none" else [cell for cell in spread if date_readings(cell, order)]
+    if _prevail(dates, spread, cells) and not (len(cells) > 1 and all(map(is_season, cells))):
+        if as_factor and not all(date_readings(cell, order) and not is_period(cell) for cell in cells):
             return AS_TEXT
-        return spelling
+        spelling = _date_spelling(name, list(cells), order)
+        return AS_TEXT if as_factor and spelling.in_doubt else spelling
 
-    # Many different cells such as "12.5 kg" are measurements, to be refused and not made into dummies.
-    measurements = sum(1 for cell in spread if _NEARLY_A_NUMBER.fullmatch(cell))
-    if not as_factor and measurements > max(_FEW_CODES, 0.9 * len(spread)):
+    # Many different cells such as "12.5 kg" or "Jan-24" are to be refused, and not made into dummies.
+    many = len(spread) + 1 if as_factor else max(_FEW_CODES, 0.9 * len(spread))
+    if order != "none" and sum(map(_is_part_of_a_date, spread)) > many:
+        raise DataError(
+            f"Column {quoted(name)} has dates such as {quoted(next(filter(_is_part_of_a_date, spread)))}, where "
+            "the number could be a day or a year. Write them in full, as 2024-01-31 or 2024-01, or put the "
+            "column in factor()."
+        )
+    if sum(1 for cell in spread if _NEARLY_A_NUMBER.fullmatch(cell)) > many:
         return Spelling("number", conventions.plain_mark)
     return AS_TEXT
+
+
+def _is_part_of_a_date(cell: str) -> bool:
+    match = _MONTH_AND_NUMBER.fullmatch(cell.lower())
+    return match is not None and (match[1] or match[2]) in MONTHS
 
 
 def _prevail(some: list[str], among: list[str], counts: Mapping[str, int]) -> bool:
@@ -189,7 +212,15 @@ def _date_spelling(name: str, cells: list[str], order: str | None) -> Spelling:
     remarks = []
     if len(orders) == 1:
         remarks.append({"dmy": "day first", "mdy": "month first", "ymd": "year first"}[orders[0]])
-    if any(map(has_short_year, cells)):
-        remarks.append("years from 1969 to 2068")
+    years = {year for cell in cells if (year := short_year(cell, orders[0])) is not None}
+    if years:
+        remarks.append(f"years from {1900 + PIVOT} to {1999 + PIVOT}")
+    if not in_doubt and {-1, 0} <= {(year - PIVOT) // 10 for year in years}:
+        raise DataError(
+            f"Column {quoted(name)} has the two-digit years {max(y for y in years if y < PIVOT)} and "
+            f"{min(y for y in years if y >= PIVOT)}, and nothing shows their century. Write the years in full."
+        )
+    if any(map(is_period, cells)):
+        remarks.append("each period at its first day")
     remark = f"dates with {' and '.join(remarks)} in {quoted(name)}" if remarks else None
     return Spelling("date", date_orders=orders, in_doubt=in_doubt, remark=remark)

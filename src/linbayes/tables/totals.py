@@ -1,4 +1,4 @@
-"""Noticing a row of totals below the data, which would otherwise enter the fit as a huge outlier."""
+"""Noticing rows of totals, which would otherwise enter the fit as huge outliers."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from linbayes.tables.batch import Origin
 
 LAST_ROWS = 4
 """How far from the end a labelled row is looked for: a mean, an SD and a source may follow it."""
+_LONGEST_GROUP = 2000
 
 _LABEL = re.compile(
     r"(?:(?:grand|sub|overall)[- ]?)?(?:total[esi]?|totaal|totalt|sum|summe|summa|suma|somme|gesamt(?:summe)?"
@@ -40,25 +41,67 @@ def refuse_labelled(
 
 
 def refuse_sums(columns: Sequence[FloatArray], origin: Origin) -> None:
-    """Refuse a last row, whatever its label, that holds the sums of the rows above."""
-    filled = [values for values in columns if len(values) > 5 and np.isfinite(values[-1])]
-    sums = sum(map(_ends_in_its_sum, filled))
-    if sums >= 2 or sums == len(filled) == 1:
-        raise _refusal(origin.place(len(filled[0]) - 1), "it holds the sums of the rows above", 1)
-
-
-def _ends_in_its_sum(values: FloatArray) -> bool:
-    above, last = values[:-1], float(values[-1])
+    """Refuse rows, whatever their labels, that hold the sums of others: at the end, at the top or after groups."""
+    size = len(columns[0]) if columns else 0
+    if size <= 5:
+        return
     with np.errstate(all="ignore"):
-        total = float(above.sum())
-        total = total if total == total else float(np.nansum(above))
-    if not abs(total - last) < 1e-6 * abs(last):
+        ends = np.isfinite([values[-LAST_ROWS:] for values in columns]).any(axis=0)
+        last = size - 1 - int(ends[::-1].argmax())
+        totals = [_sum_of(values[: last + 1]) for values in columns]
+        if _holds_the_rest(last, columns, totals):
+            raise _refusal(origin.place(last), "it holds the sums of the rows above", size - last)
+        if _holds_the_rest(0, columns, totals):
+            raise _refusal(origin.place(0), "it holds the sums of the rows below")
+        if len(columns) > 1 and (first := _first_subtotal(columns, last)):
+            raise _refusal(origin.place(first), "it holds the sums of its group, as later rows do")
+
+
+def _sum_of(values: FloatArray) -> float:
+    total = float(values.sum())
+    return total if total == total else float(np.nansum(values))
+
+
+def _holds_the_rest(row: int, columns: Sequence[FloatArray], totals: Sequence[float]) -> bool:
+    filled = [pair for pair in zip(columns, totals, strict=True) if np.isfinite(pair[0][row])]
+    sums = sum(_is_sum(float(values[row]), values, total, len(filled) == 1) for values, total in filled)
+    return sums >= max(2, len(filled) / 3) or sums == len(filled) == 1
+
+
+def _is_sum(value: float, values: FloatArray, total: float, alone: bool) -> bool:
+    """Whether one of some values is the sum of the others, by more than chance."""
+    miss = abs(total - 2 * value)
+    if not miss < 2e-3 * abs(value) or np.count_nonzero(np.abs(values) > 0) <= 5:
         return False
-    return int(np.count_nonzero(np.abs(above) > 0)) >= 5 and not np.any(above == last)
+    one_sign = not np.any(values * value < 0)
+    if miss < 1e-6 * abs(value):
+        many_digits = float(f"{value:.3g}") != value
+        return one_sign or many_digits or (not alone and np.count_nonzero(np.abs(values) >= abs(value)) == 1)
+    # Totals are often taken before rounding.
+    return one_sign and not alone
 
 
-def _refusal(place: str, reason: str, count: int) -> DataError:
+def _first_subtotal(columns: Sequence[FloatArray], last: int) -> int | None:
+    """The row that ends the first group, if groups that each end in their sums run down to the `last` row."""
+    ends: list[int] = []
+    start = 0
+    while start < last or not ends:
+        matches = True
+        for values in columns:
+            group = values[start : start + _LONGEST_GROUP]
+            matches &= np.abs(np.nancumsum(group) - 2 * group) <= 1e-6 * np.abs(group)
+            if not (found := np.flatnonzero(matches[1 if ends else 2 :])).size:
+                return None
+        ends.append(start + int(found[0]) + (1 if ends else 2))
+        start = ends[-1] + 1
+    # Columns of a few small counts add up by chance.
+    varied = len(np.unique(np.abs(np.nan_to_num(columns)))) > 8
+    return ends[0] if varied and len(ends) > 1 else None
+
+
+def _refusal(place: str, reason: str, count: int = 0) -> DataError:
+    skip = f", or leave it out with --skip-footer {count}" if count else ""
     return DataError(
-        f"There seems to be a totals row at {place}: {reason}. Delete it, or leave it out with "
-        f"--skip-footer {count} (skip_footer= in Python). If it is data, give --skip-footer 0."
+        f"There seems to be a totals row at {place}: {reason}. Delete it{skip}. If it is data, give "
+        "--skip-footer 0 (skip_footer= in Python)."
     )

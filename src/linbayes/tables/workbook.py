@@ -85,9 +85,29 @@ class _Sheet:
         return Column(TEXT, labels_of(self.cells(position, rows)))
 
 
+def _sectors_loop(data: bytes) -> bool:
+    """Whether an .xls file's chain of sectors runs in a circle, which the library would follow until memory ran out.
+
+    The header lists up to 109 sectors of a table that gives each sector's successor ([MS-CFB], 2.2 and 2.3).
+    """
+    if not data.startswith(b"\xd0\xcf") or len(data) < 512 or data[30] not in (9, 12):
+        return False
+    size = 1 << data[30]
+    table = b"".join(
+        data[(at + 1) * size : (at + 2) * size] for at in np.frombuffer(data, "<u4", 109, 76).tolist()
+    )
+    count = min(len(table) // 4, max(0, len(data) // size - 1))
+    following = np.append(np.minimum(np.frombuffer(table, "<u4", count), count), count)
+    for _ in range(count.bit_length()):
+        following = following[following]
+    return bool(np.any(following < count))
+
+
 def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Reading) -> HeldTable:
     import fastexcel
 
+    if _sectors_loop(data):
+        raise DataError(f"{printable(title)} is damaged: copy or download it again.")
     with _workbook_errors(title):
         book = fastexcel.read_excel(data)
         sheets = tuple(book.sheet_names)

@@ -213,4 +213,6 @@ def describe_encoding(encoding: str | None) -> str | None:
     """The name of an encoding that is worth a remark."""
     if encoding is None or encoding.lower().replace("_", "").replace("-", "") in ("utf8", "ascii"):
         return None
-    return {"cp1252": "Windows-1252", "utf_16": "UTF-16"}.get(encoding, printable(encoding))
+    return {"cp1252": "Windows-1252", "latin_1": "Latin-1", "utf_16": "UTF-16"}.get(
+        encoding, printable(encoding)
+    )

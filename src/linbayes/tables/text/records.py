@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from linbayes.tables.contents import undecodable
 from linbayes.tables.header import is_blank
+from linbayes.tables.numbers import MISSING
 
 BLANKS = " "
+_ERROR_CELLS = tuple(code for code in MISSING if code.startswith("#"))
 _WORD = re.compile(r'(?:"[^"]*"|[^ \t])+')
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
@@ -30,7 +32,8 @@ def detect_encoding(data: bytes, title: str) -> str | None:
     from charset_normalizer import from_bytes
 
     # The library's own ranking scores prose: it garbles UTF-8 figures with a few symbols, such as minus signs.
-    choices = ["utf_8", "cp1252"]
+    # Latin-1 takes any bytes, so that text in a column that is not used cannot stop a file.
+    choices = ["utf_8", "cp1252", "latin_1"]
     matches = from_bytes(data, cp_isolation=choices, threshold=float("inf"), preemptive_behaviour=False)
     for choice in choices:
         if any(choice in match.could_be_from_charset for match in matches):
@@ -55,7 +58,9 @@ def squeeze(text: str) -> str:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "```", "//")) and not line.lstrip().startswith(("#N/A", "# of "))
+    return line.lstrip().startswith(("#", "```", "//")) and not line.lstrip().startswith(
+        (*_ERROR_CELLS, "# of ")
+    )
 
 
 def records(text: str, separator: str) -> Iterator[tuple[int, list[str] | None]]:
