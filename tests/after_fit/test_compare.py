@@ -70,6 +70,22 @@ def test_formulas_are_fitted_to_the_rows_that_all_can_use():
     assert "rows_dropped" in codes(got)
 
 
+def test_a_prior_or_start_for_one_coefficient_goes_to_the_models_that_have_it():
+    prior = {"*": PROPER["prior"], "z": "normal(mean=1, sd=0.1)"}
+    options = {"data": DATA, "noise_prior": PROPER["noise_prior"]}
+    got = lb.compare("y ~ x", "y ~ x + z", prior=prior, start={"z": 1}, sampler="gibbs", seed=1, **options)
+    fits = lb.fit("y ~ x", prior=prior["*"], **options), lb.fit("y ~ x + z", prior=prior, **options)
+    assert got.to_dict()["models"] == lb.compare(*fits).to_dict()["models"]
+    assert repr(got).count("z: normal(mean=1, sd=0.1)") == 1
+    with pytest.raises(lb.PriorError, match="'zz'"):
+        lb.compare("y ~ x", "y ~ x + z", data=DATA, prior={"zz": "weak"})
+
+
+def test_what_the_fits_found_is_passed_on():
+    got = lb.compare("y ~ x", "y ~ x + I(2 * x)", data=DATA)
+    assert got.findings[codes(got).index("aliased")].message.startswith("Model 2: ")
+
+
 def test_loaded_fits_take_the_data(tmp_path):
     fits = lb.fit("y ~ x", DATA), lb.fit("y ~ z", DATA, errors="t(5)", seed=1)
     for number, fit in enumerate(fits):

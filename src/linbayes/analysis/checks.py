@@ -13,7 +13,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.design.design import Rows, Tally
 from linbayes.engine.result import Result
 
-_MOST_BINS = 30
+_GROUPS, _FEWEST_FOR_TREND = 100, 20
 _QQ_POINTS = 1500
 _REPLICATES = 50
 _CURVE_POINTS = 400
@@ -26,7 +26,7 @@ def defined_points(glance: Glance) -> Columns:
 
 @dataclass(frozen=True)
 class Trend:
-    """The mean and SD of the residuals in groups of like fitted values."""
+    """The mean and SD of the residuals among like fitted values."""
 
     fitted: FloatArray
     mean: FloatArray
@@ -34,17 +34,18 @@ class Trend:
 
 
 def residual_trend(points: Columns, robust: bool) -> Trend:
-    """The groups are of equal size. `robust` limits the say of each residual, for heavy-tailed errors."""
+    """Smoothed over the ranks of the fitted values. `robust` limits each residual's say, for heavy tails."""
     fitted, weights = points["fitted"], points["stands_for"]
     residual = points["residual"].clip(-3, 3) if robust else points["residual"]
-    bins = min(_MOST_BINS, int(np.sqrt(len(fitted)) / 2))
-    if bins < 2:
+    if len(fitted) < _FEWEST_FOR_TREND:
         return Trend(*np.zeros((3, 0)))
-    groups = np.searchsorted(np.quantile(fitted, np.arange(1, bins) / bins), fitted)
+    groups = np.searchsorted(np.quantile(fitted, np.arange(1, _GROUPS) / _GROUPS), fitted)
     sizes = np.bincount(groups, weights)
+    ranks = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    kernel = np.exp(-0.5 * ((ranks[sizes > 0, None] - ranks) / (0.35 * len(fitted) ** -0.2)) ** 2)
 
     def means(values: FloatArray) -> FloatArray:
-        return np.bincount(groups, weights * values)[sizes > 0] / sizes[sizes > 0]
+        return kernel @ np.bincount(groups, weights * values) / (kernel @ sizes)
 
     mean = means(residual)
     return Trend(means(fitted), mean, np.sqrt(np.maximum(means(residual**2) - mean**2, 0.0)))

@@ -13,6 +13,7 @@ from linbayes.analysis.fitted import Columns, row_numbers, taken
 from linbayes.analysis.scores import Account, Criteria, Scorer
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.findings import Finding
+from linbayes.core.request import OTHERS, Request
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import listed, printable, quoted
 from linbayes.design.design import Design, Rows
@@ -34,6 +35,8 @@ class Entry:
     """`elpd_diff` is from the model that predicts best, and `log_bayes_factor` from the most probable."""
 
     formula: str
+    options: str
+    """What else sets the model apart, such as "errors t; prior weak". Empty for the defaults."""
     criteria: Criteria
     elpd_diff: float
     se_diff: float
@@ -96,6 +99,7 @@ def compare(results: Sequence[Result], sources: Sequence[RowSource], scan: Scan,
     entries = tuple(
         Entry(
             result.request.formula,
+            _options(result.request),
             criteria[model],
             criteria[model].elpd_loo - criteria[best].elpd_loo,
             account.error_of_difference(model, best),
@@ -110,6 +114,17 @@ def compare(results: Sequence[Result], sources: Sequence[RowSource], scan: Scan,
     findings = (*account.findings(labels, [each.scorer for each in contenders]), *_no_bayes_factors(results))
     units = next((scale.column for scale in scales if scale.stages), None) if differ else None
     return Comparison(entries, account.defined.observations, units, findings)
+
+
+def _options(request: Request) -> str:
+    priors = [str(prior) if target == OTHERS else f"{target}: {prior}" for target, prior in request.priors]
+    given = {
+        "errors": request.errors,
+        "prior": ", ".join(priors) + ", standardized" * (request.standardize and bool(priors)),
+        "noise prior": request.noise_prior,
+        "weights": request.weights,
+    }
+    return "; ".join(f"{name} {value}" for name, value in given.items() if value)
 
 
 def _require_as_many_rows(results: Sequence[Result]) -> None:

@@ -22,7 +22,8 @@ from linbayes.model.pareto import DrawnLeftOut
 from linbayes.model.rowwise import runs
 
 POINTWISE = ("elpd_loo", "p_loo", "elpd_waic", "p_waic", "influence")
-_SUMMED = POINTWISE[:4]
+# The other two follow from these, and columns that depend on each other are several times slower to fold.
+_SUMMED = ("elpd_loo", "p_loo", "waic_less_loo")
 _NAMED_ROWS = 5
 # Small data gets all the draws, up to a point, and large data no fewer than this.
 _FEWEST_DRAWS, _MOST_DRAWS, _DENSITIES = 4000, 40_000, 4_000_000
@@ -141,15 +142,16 @@ class Account:
     ) -> "Account":
         matrix = np.empty((1 + len(_SUMMED) * len(scores), len(numbers)))
         matrix[0] = 1.0
-        for target, values in zip(matrix[1:], (s[name] for s in scores for name in _SUMMED), strict=True):
-            target[:] = values
         sums = np.zeros((len(scores), 3))
         for model, columns in enumerate(scores):
+            loo, p_loo, gap = (matrix[_column(model, name)] for name in _SUMMED)
+            loo[:], p_loo[:] = columns["elpd_loo"], columns["p_loo"]
+            np.subtract(columns["elpd_waic"], loo, out=gap)
             for place, name in enumerate(("mean", "at_mean", "jacobian")):
                 if name in columns:
                     sums[model, place] = np.sum(columns[name] * (1 if counts is None else counts))
             if "jacobian" in columns:
-                matrix[[_column(model, "elpd_loo"), _column(model, "elpd_waic")]] += columns["jacobian"]
+                loo += columns["jacobian"]
         alone = improper = Marked()
         if not (defined := np.isfinite(elpd := matrix[1 :: len(_SUMMED)]).all(axis=0)).all():
             lonely = np.isnan(elpd.sum(axis=0))
@@ -195,15 +197,18 @@ class Account:
 
     def criteria(self, model: int, result: Result) -> Criteria:
         totals = self.defined.factor.means * self.defined.observations
-        loo, p_loo, waic, p_waic = (_column(model, name) for name in _SUMMED)
+        loo, p_loo, gap = (_column(model, name) for name in _SUMMED)
         mean, at_mean, jacobian = self.sums[model].tolist()
         deviance = dic(result) or Deviance(-2 * mean, -2 * at_mean)
-        values = totals[loo], self._error(loo), totals[p_loo], totals[waic], self._error(waic), totals[p_waic]
-        return Criteria(*map(float, (*values, deviance.dic - 2 * jacobian, deviance.p_dic)))
+        r = self.defined.factor.r[1:]
+        values = totals[loo], self._error(r[:, loo]), totals[p_loo]
+        waic = totals[loo] + totals[gap], self._error(r[:, loo] + r[:, gap]), totals[p_loo] - totals[gap]
+        return Criteria(*map(float, (*values, *waic, deviance.dic - 2 * jacobian, deviance.p_dic)))
 
     def error_of_difference(self, model: int, other: int) -> float:
         """The standard error of the difference between two models' elpd_loo."""
-        return self._error(_column(model, "elpd_loo"), _column(other, "elpd_loo"))
+        r = self.defined.factor.r[1:]
+        return self._error(r[:, _column(model, "elpd_loo")] - r[:, _column(other, "elpd_loo")])
 
     def findings(self, labels: Sequence[str], scorers: Sequence[Scorer]) -> Iterator[Finding]:
         """`labels` say which model is meant, as in " under model 2"."""
@@ -218,8 +223,8 @@ class Account:
         if self.improper.count:
             yield Finding(
                 "others_fit_perfectly",
-                f"Leave-one-out is undefined for {self.improper}: the other rows fit perfectly, which leaves "
-                f"no estimate of sigma2. {left_out}",
+                f"Leave-one-out is undefined for {self.improper}: the other rows fit perfectly, or millions of "
+                f"times better, which leaves no estimate of sigma2. Is the response a mistake? {left_out}",
                 serious=True,
             )
         for label, scorer, marked, k in zip(labels, scorers, self.unreliable, self.largest_k, strict=True):
@@ -231,10 +236,9 @@ class Account:
                     serious=True,
                 )
 
-    def _error(self, column: int, less: int | None = None) -> float:
-        """The root of the number of observations times the sample variance."""
-        r, count = self.defined.factor.r[1:], self.defined.observations
-        spread = float(np.linalg.norm(r[:, column] - (0.0 if less is None else r[:, less])))
+    def _error(self, centred: FloatArray) -> float:
+        """The root of the number of observations times the sample variance, from a column of the factor."""
+        spread, count = float(np.linalg.norm(centred)), self.defined.observations
         return spread * math.sqrt(count / (count - 1)) if count > 1 else math.nan
 
 

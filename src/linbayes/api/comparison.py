@@ -1,11 +1,12 @@
 """Comparing models: fits that exist, or formulas that are fitted here on the same rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 from linbayes.analysis import comparison
 from linbayes.analysis.estimates import finite_or_none
+from linbayes.analysis.findings import findings_on
 from linbayes.analysis.verdict import verdict_on
 from linbayes.api.loo import criteria_as_json
 from linbayes.api.options import make_request
@@ -14,10 +15,9 @@ from linbayes.api.rows import rows_of
 from linbayes.api.work import working_on
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
-from linbayes.core.request import Request
 from linbayes.core.wording import counted
 from linbayes.engine.result import Result
-from linbayes.engine.run import run
+from linbayes.engine.rivals import run_rivals
 from linbayes.render.blocks import Block
 from linbayes.render.comparison import comparison_blocks
 
@@ -58,7 +58,8 @@ def compare_results(
     sources = [rows_of(result, data) for result in results]
     with working_on(sources[0], results[0].request.reading, progress, scheduler, client) as work:
         record = comparison.compare(results, sources, work.scan, shared=False)
-    return Comparison(replace(record, findings=(*_unconverged(results), *record.findings)))
+    unconverged = _of_each(results, lambda code: code == "not_converged")
+    return Comparison(replace(record, findings=(*unconverged, *record.findings)))
 
 
 def compare_formulas(
@@ -72,13 +73,10 @@ def compare_formulas(
     """Fit each to the rows that all can use."""
     first = make_request(formulas[0], options)
     with working_on(data, first.reading, progress, scheduler, client) as work:
-        results: list[Result] = []
-        for place, formula in enumerate(formulas):
-            request = _for_formula(first, formula, results)
-            others = [*formulas[:place], *formulas[place + 1 :]]
-            results.append(run(request, work.table, work.scan, work.progress, others))
+        results = run_rivals(first, formulas, work.table, work.scan, work.progress)
         record = comparison.compare(results, [rows_of(result) for result in results], work.scan, shared=True)
-    findings, tally = [*_unconverged(results), *record.findings], results[0].provenance.tally
+    findings = [*_of_each(results, lambda code: code != "rows_dropped"), *record.findings]
+    tally = results[0].provenance.tally
     if dropped := tally.read - tally.used:
         message = f"All models leave out {counted(dropped, 'row')}: {tally.reasons()}."
         findings.append(Finding("rows_dropped", message))
@@ -87,21 +85,18 @@ def compare_formulas(
     return Comparison(replace(record, findings=tuple(findings)))
 
 
-def _for_formula(request: Request, formula: str, earlier: Sequence[Result]) -> Request:
-    """All the fits share the seed that the first one chose."""
-    return replace(earlier[0].request if earlier else request, formula=formula)
-
-
-def _unconverged(results: Sequence[Result]) -> list[Finding]:
-    verdicts = [None if result.exact else verdict_on(result) for result in results]
+def _of_each(results: Sequence[Result], wanted: Callable[[str], bool]) -> list[Finding]:
+    """The fits' own findings, by their codes."""
     return [
-        Finding("not_converged", f"Model {number}: {verdict.message}", serious=True)
-        for number, verdict in enumerate(verdicts, 1)
-        if verdict and not verdict.converged
+        replace(finding, message=f"Model {number}: {finding.message}")
+        for number, result in enumerate(results, 1)
+        for finding in findings_on(result, None if result.exact else verdict_on(result))
+        if wanted(finding.code)
     ]
 
 
 def _as_json(entry: comparison.Entry) -> dict[str, Any]:
-    values = {name: finite_or_none(value) for name, value in vars(entry).items() if name != "criteria"}
+    texts = {"formula": entry.formula, "options": entry.options}
+    values = {name: finite_or_none(value) for name, value in vars(entry).items() if isinstance(value, float)}
     values["largest_pareto_k"] = values.pop("largest_k")
-    return {"formula": entry.formula} | criteria_as_json(entry.criteria) | values
+    return texts | criteria_as_json(entry.criteria) | values

@@ -1,7 +1,6 @@
 """From a request and data to a result: the one place where the stages are joined."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 
 from linbayes.core.errors import LinbayesError
@@ -23,17 +22,20 @@ from linbayes.samplers.protocol import Chains, Sampler
 from linbayes.tables.batch import Scan, Table
 
 
-def run(
-    request: Request, table: Table, scan: Scan, progress: Progress = silent, also_complete: Sequence[str] = ()
-) -> Result:
-    """Fit a model. Rows that the formulas in `also_complete` could not use are left out too."""
-    design, selection = learn_design(request, table, scan, also_complete)
+def run(request: Request, table: Table, scan: Scan, progress: Progress = silent) -> Result:
+    """Fit a model."""
+    design, selection = learn_design(request, table, scan)
+    return run_on(request, RowSource(design, table, selection), scan, progress)
+
+
+def run_on(request: Request, rows: RowSource, scan: Scan, progress: Progress = silent) -> Result:
+    """Fit a model whose design has been learned."""
+    design, table, selection = rows.design, rows.table, rows.selection
     assign_priors(request.priors, design)  # A misspelt name should not wait for a long read.
     if request.errors:
         from linbayes.engine.student import require_possible
 
         require_possible(request, None if request.subset else selection.estimated_rows, len(design.columns))
-    rows = RowSource(design, table, selection)
     data, tally = rows.summarize(scan)
     provenance = Provenance((table.title,), tally, selection.note, table.paths)
     return solve(request, design, data, provenance, rows, scan, progress)
@@ -64,8 +66,7 @@ def solve(
     progress: Progress = silent,
 ) -> Result:
     """Find the posterior of rows that have been summarised already. Only Student-t errors read them again."""
-    if request.sampling.seed is None:
-        request = replace(request, sampling=replace(request.sampling, seed=int.from_bytes(os.urandom(3))))
+    request = replace(request, sampling=seeded(request.sampling))
 
     def result_of(asked: Request) -> Result:
         model = build_model(asked, design, data)
@@ -75,6 +76,11 @@ def solve(
 
     result = result_of(request)
     return result if result.exact else replace(result, without_priors=without_priors(result, result_of))
+
+
+def seeded(sampling: Sampling) -> Sampling:
+    """The same with a seed, which is chosen if none was given."""
+    return replace(sampling, seed=int.from_bytes(os.urandom(3))) if sampling.seed is None else sampling
 
 
 def posterior_of(
@@ -89,7 +95,7 @@ def posterior_of(
         from linbayes.engine.student import student_sampler
 
         assert rows is not None, "a fit with Student-t errors is never updated"
-        sampler = student_sampler(model, sampling, rows, scan)
+        sampler = student_sampler(model, sampling, rows, scan, progress)
     elif model.prior.shrinkage:
         from linbayes.samplers.shrinkage import shrinkage_sampler
 

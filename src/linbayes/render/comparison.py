@@ -1,12 +1,15 @@
 """Leave-one-out and comparisons as blocks."""
 
 import math
+import textwrap
 
 from linbayes.analysis.comparison import Comparison
 from linbayes.analysis.loo import LeftOut
 from linbayes.core.wording import counted
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid
+
+_LONGEST_OPTIONS = 300
 
 
 def loo_blocks(record: LeftOut) -> list[Block]:
@@ -49,7 +52,14 @@ def influence_grid(record: LeftOut) -> Grid:
 
 def comparison_blocks(record: Comparison) -> list[Block]:
     """The models by number, and then tables with the best first."""
-    facts = [(f"Model {number}", entry.formula) for number, entry in enumerate(record.entries, 1)]
+    options = [textwrap.shorten(entry.options, _LONGEST_OPTIONS) for entry in record.entries]
+    alike = len({entry.options for entry in record.entries}) == 1
+    facts = [
+        (f"Model {number}", entry.formula if alike or not own else f"{entry.formula}  with {own}")
+        for number, (entry, own) in enumerate(zip(record.entries, options, strict=True), 1)
+    ]
+    if alike and options[0]:
+        facts.append(("All with", options[0]))
     facts.append(("Data", f"the same {_rows(record.observations)}"))
     if record.units:
         facts.append(("Units", f"those of {record.units}: each figure includes its response's Jacobian"))

@@ -30,7 +30,7 @@ def residuals(subject: Subject) -> canvas.Figure:
     axes.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
     trend = checks.residual_trend(points, robust=result.model.errors is not None)
     if trend.fitted.size:
-        axes.plot(trend.fitted, trend.mean, color=canvas.RED, linewidth=1.4, label="Mean in groups of rows")
+        axes.plot(trend.fitted, trend.mean, color=canvas.RED, linewidth=1.4, label="Local mean")
         for sign, label in (1, "One SD each way"), (-1, None):
             axes.plot(
                 trend.fitted, trend.mean + sign * trend.sd, color=canvas.ORANGE, linewidth=1, label=label
@@ -39,7 +39,9 @@ def residuals(subject: Subject) -> canvas.Figure:
     _name_rows(axes, points["row"][far], points["fitted"][far], points["residual"][far])
     axes.set(xlabel=canvas.plain(f"Fitted {result.design.response}", 80), ylabel=_RESIDUAL)
     canvas.legend(figure, [axes])
-    canvas.footnote(figure, f"If the model is right, the lines are level. Labels are row numbers. {note}")
+    canvas.footnote(
+        figure, f"If the model is right, the lines are about level. Labels are row numbers. {note}"
+    )
     return figure
 
 
@@ -178,8 +180,15 @@ def _cloud(axes: Axes, x: FloatArray, y: FloatArray, stands_for: FloatArray) -> 
 
 
 def _name_rows(axes: Axes, rows: Iterable[int], xs: Iterable[float], ys: Iterable[float]) -> None:
-    middle = np.mean(axes.get_xlim())
+    """Above each point, or below it if another label is there. With no room for either it gets none."""
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    placed: list[tuple[float, float]] = []
     for row, x, y in zip(rows, xs, ys, strict=True):
-        side = 1 if x < middle else -1
-        label = axes.annotate(f"{row:,}", (x, y), (4 * side, 0), textcoords="offset points", va="center")
-        label.set(fontsize=canvas.SMALL - 1, color=canvas.INK, ha="left" if side > 0 else "right")
+        text, across = f"{row:,}", (x - left) / (right - left)
+        for side in 1, -1:
+            height = (y - bottom) / (top - bottom) + 0.025 * side
+            if all(abs(across - a) > 0.02 * (len(text) + 1) or abs(height - b) > 0.035 for a, b in placed):
+                placed.append((across, height))
+                label = axes.annotate(text, (x, y), (0, 6 * side), textcoords="offset points", va="center")
+                label.set(fontsize=canvas.SMALL - 1, color=canvas.INK, ha="center")
+                break
