@@ -100,3 +100,10 @@ def test_an_update_keeps_scale_and_levels_frozen():
     assert column(updated, "mean") == pytest.approx(column(lb.fit("y ~ x2", by_hand), "mean"))
     with pytest.raises(lb.DataError, match="new level 'z'"):
         lb.fit("y ~ f", first).update(first | {"f": ["z"] * 20})
+
+
+def test_a_large_prior_covariance_is_kept_whole(tmp_path):
+    root = np.random.default_rng(0).normal(size=(520, 600))
+    fit = lb.fit("y ~ .", regression(rows=30, slopes=519), prior=lb.Conjugate(covariance=root @ root.T))
+    fit.save(tmp_path / "fit.linbayes")
+    assert lb.load(tmp_path / "fit.linbayes").result.request == fit.result.request

@@ -28,7 +28,11 @@ def posterior_density(result: Result, name: str) -> Curve:
 def drawn_density(result: Result, name: str) -> Curve:
     """A kernel estimate from the draws of all chains."""
     place = result.names.index(name)
-    return kernel_density(result.draws[place].ravel(), lower=None if place < len(result.model.names) else 0.0)
+    # A density needs less than a mean does: a step of the chain need only leave the kernel's width.
+    effective = max(4 * result.chains.statistics[1].ess_spectral[place], 500) if result.chains else np.inf
+    return kernel_density(
+        result.draws[place].ravel(), None if place < len(result.model.names) else 0.0, effective
+    )
 
 
 def exact_density(posterior: ExactPosterior, name: str) -> Curve:

@@ -7,9 +7,12 @@ from linbayes.analysis.sensitivity import scalable_parts
 from linbayes.api.summary import Summary
 from linbayes.core.progress import Progress, silent
 from linbayes.core.request import DEFAULT_LEVEL, Request
+from linbayes.design.design import Design
 from linbayes.engine.result import Provenance
+from linbayes.model.data import DataSummary
 from linbayes.render import summary as layout
 from linbayes.render.blocks import Block, Grid, Paragraph
+from linbayes.render.diagnosis import chain_blocks
 from linbayes.render.methods import methods_paragraph
 from linbayes.render.plots.catalogue import KINDS, available, draw
 from linbayes.render.report import Picture, Section, report_page
@@ -47,9 +50,12 @@ def report_html(
         Section(
             "Findings", layout.finding_blocks(record) or [Paragraph("The checks found nothing to remark on.")]
         ),
-        Section("Data, model and priors", [layout.model_facts(record), *_described(fit)]),
+        Section(
+            "Data, model and priors",
+            [layout.model_facts(record), *described_rows(result.design, result.model.data)],
+        ),
         Section("Posterior", tables, list(pictures("coefficients", "prior" if has_priors else "density"))),
-        Section("Chains", _diagnostics(fit, shown), list(pictures("trace")) if result.chains else ()),
+        Section("Chains", _diagnostics(fit, shown, data), list(pictures("trace")) if result.chains else ()),
         Section("Model checks", (), list(pictures(*(kind for kind in kinds if KINDS[kind].needs_rows)))),
         Section("Methods", [Paragraph(methods_paragraph(record))]),
         reproduction(result.request, result.provenance, summary={k: v for k, v in options.items() if v}),
@@ -75,11 +81,11 @@ def reproduction(
     return Section("To reproduce this", code=code)
 
 
-def _described(fit: "Fit") -> Sequence[Block]:
+def described_rows(design: Design, data: DataSummary) -> Sequence[Block]:
     """Means and SDs come from the factor, so they are those of the rows used, and a loaded fit has them too."""
     from linbayes.render.numbers import significant
 
-    design, moments = fit.result.design, fit.result.model.data.moments
+    moments = data.moments
     names = [
         *design.columns[design.has_intercept :],
         design.response + " less the offset" * bool(design.outline.offsets),
@@ -92,7 +98,7 @@ def _described(fit: "Fit") -> Sequence[Block]:
     return [Grid(["Column", "Mean", "SD"], [rows[-1], *rows[:-1]][:_MOST_DESCRIBED], "The rows used", notes)]
 
 
-def _diagnostics(fit: "Fit", shown: Sequence[str]) -> Sequence[Block]:
+def _diagnostics(fit: "Fit", shown: Sequence[str], data: Any) -> Sequence[Block]:
     if not fit.result.chains:
         return []
-    return [block for block in fit.diagnose(show=shown).blocks() if isinstance(block, Grid)]
+    return chain_blocks(fit.diagnose(show=shown, data=data).record)

@@ -60,7 +60,12 @@ def _frozen(value: Any) -> Any:
 def _text(value: Any) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(_text, value))}]"
-    return repr(value).removesuffix(".0")
+    text = repr(value).removesuffix(".0")
+    if len(text) > 15:  # Perhaps it was typed as a fraction, such as 10/3.
+        for denominator in range(3, 30):
+            if (numerator := round(value * denominator)) / denominator == value and abs(numerator) < 1000:
+                return f"{numerator}/{denominator}"
+    return text
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Tally:
         reasons = {
             "outside the subset": self.outside_subset,
             "with a weight or count of 0": self.zero_weight,
-            f"with a missing value ({gaps})": self.missing,
+            f"with a missing {f'value ({gaps})' if len(worst) != 1 else quoted(worst[0][0])}": self.missing,
         }
         return listed(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 

@@ -1,5 +1,7 @@
 """A kernel estimate of a density, for plots."""
 
+import math
+
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
@@ -9,12 +11,17 @@ _POINTS = 512
 FURTHEST_SHOWN = 8
 
 
-def kernel_density(values: FloatArray, lower: float | None = None) -> tuple[FloatArray, FloatArray]:
-    """Points and heights, by a normal kernel of Silverman's width. Mass below `lower` is reflected."""
+def kernel_density(
+    values: FloatArray, lower: float | None = None, effective: float = math.inf
+) -> tuple[FloatArray, FloatArray]:
+    """Points and heights, by a normal kernel of Silverman's width. Mass below `lower` is reflected.
+
+    Values that are worth only an `effective` number of independent ones are smoothed as that many would be.
+    """
     least, first, median, third, most = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
     unit = third - first or most - least or abs(median) * 1e-6 or 1.0
     scaled = (values - median) / unit
-    width = 0.9 * min(scaled.std() or 1.0, 1 / 1.34) * values.size**-0.2
+    width = 0.9 * min(scaled.std() or 1.0, 1 / 1.34) * min(values.size, effective) ** -0.2
     low = max(least - 3 * width * unit, first - FURTHEST_SHOWN * unit)
     high = min(most + 3 * width * unit, third + FURTHEST_SHOWN * unit)
     bounded = lower is not None and low < lower <= least

@@ -105,13 +105,10 @@ class ClusterScan:
 
     def _await(self, future: Any) -> Any:
         """Dask would wait for ever for a worker to join."""
-        from distributed import wait
-
         last_seen = time.monotonic()
         while not future.done():
             with suppress(TimeoutError):
-                wait(future, timeout=_POLL_SECONDS)
-                break
+                return future.result(timeout=_POLL_SECONDS)
             if self.client.status == "running" and self.client.nthreads():
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen > NO_WORKER_SECONDS:

@@ -14,16 +14,12 @@ from linbayes.render.blocks import Block, Facts, Grid
 _MOST_LEVELS = 12
 
 
-def description_blocks(description: Description) -> list[Block]:
-    """A row for each column, and then the levels of the factors."""
+def description_blocks(description: Description, digits: int | None = None) -> list[Block]:
+    """A row for each column, and then their labels, and the levels of the factors. `digits` shortens the numbers."""
     columns, note = description.columns, description.note
     readable = [column for column in columns if not column.problem]
-    labelled = any(column.label for column in columns)
-    headers = ["Column", *["Label"] * labelled, "Type", "N", "Missing", "Mean", "SD", "Min", "Max"]
-    rows = [
-        [c.name, *[c.label or ""] * labelled, c.kind, f"{c.n:,}", f"{c.missing:,}", *_statistics(c)]
-        for c in readable
-    ]
+    headers = ["Column", "Type", "N", "Missing", "Mean", "SD", "Min", "Max"]
+    rows = [[c.name, c.kind, f"{c.n:,}", f"{c.missing:,}", *_statistics(c, digits)] for c in readable]
     blocks: list[Block] = [
         Facts(
             [
@@ -31,8 +27,10 @@ def description_blocks(description: Description) -> list[Block]:
                 *([("", note)] if note else []),
             ]
         ),
-        Grid(headers, rows, labels=2 + labelled),
+        Grid(headers, rows, labels=2),
     ]
+    if labels := [[column.name, column.label] for column in columns if column.label]:
+        blocks.append(Grid(["Column", "Label"], labels, labels=2))
     if factors := [
         (column.name, _levels(column)) for column in readable if column.kind in ("text", "boolean")
     ]:
@@ -42,10 +40,13 @@ def description_blocks(description: Description) -> list[Block]:
     ]
 
 
-def _statistics(column: ColumnDescription) -> list[str]:
+def _statistics(column: ColumnDescription, digits: int | None) -> list[str]:
     if column.kind == "text":
         return [""] * 4
-    mean, sd, low, high = map(_in_full, (column.mean, column.sd, column.min, column.max))
+    mean, sd, low, high = (
+        numbers.significant(value, digits) if digits and math.isfinite(value) else _in_full(value)
+        for value in (column.mean, column.sd, column.min, column.max)
+    )
     if column.kind == "date" and column.n:
         mean, low, high = (
             str(np.datetime64(math.floor(day), "D")) for day in (column.mean, column.min, column.max)

@@ -19,13 +19,15 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:
     return [
         _facts(diagnosis),
         _intervals(diagnosis),
-        _precision(diagnosis),
-        _stationarity(diagnosis),
-        _run_length(diagnosis),
-        *_tuning(diagnosis),
+        *chain_blocks(diagnosis),
         *diagnosis.findings,
         verdict.finding or Paragraph(verdict.message),
     ]
+
+
+def chain_blocks(diagnosis: Diagnosis) -> list[Block]:
+    """What a summary does not say already."""
+    return [_precision(diagnosis), _stationarity(diagnosis), _run_length(diagnosis), *_tuning(diagnosis)]
 
 
 def _facts(diagnosis: Diagnosis) -> Facts:

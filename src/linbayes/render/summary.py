@@ -100,7 +100,7 @@ def estimate_grids(
     if full:
         columns = [*map(numbers.percent, QUANTILES), "HPD low", "HPD high"]
         intervals = f"Quantiles, and the {numbers.percent(level)} highest-density (HPD) interval"
-        grids.append(_grid(cells, columns, {}, intervals, []))
+        grids.append(_grid(cells, columns, {}, f"{title}. {intervals}" if title else intervals, []))
     return grids
 
 

@@ -16,6 +16,7 @@ from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.files import PathLike, replacing
+from linbayes.core.priors import COEFFICIENT_PRIORS, NOISE_PRIORS, Prior, StudentT
 from linbayes.core.reading import Reading
 from linbayes.core.request import QUANTILES, Request, Sampling
 from linbayes.core.version import __version__
@@ -23,7 +24,6 @@ from linbayes.core.wording import quoted
 from linbayes.design.design import Design, Tally
 from linbayes.engine.choice import posterior_if_exact
 from linbayes.engine.result import Provenance, Result
-from linbayes.language.priors import parse_errors, parse_noise_prior, parse_prior
 from linbayes.linalg.factor import Factor
 from linbayes.linalg.moments import Moments
 from linbayes.model.building import build_model
@@ -33,6 +33,7 @@ from linbayes.samplers.protocol import ChainReport, Chains, ModeVisits, TuningLo
 FORMAT = "linbayes-fit"
 FORMAT_VERSION = 1
 _RECORD = "fit.json"
+_PRIORS: dict[str, type[Prior]] = {kind.name: kind for kind in (*COEFFICIENT_PRIORS, *NOISE_PRIORS, StudentT)}
 _LARGEST_BYTES = 16 * limits.STORED_VALUES
 
 
@@ -106,12 +107,16 @@ def load(source: PathLike) -> Result:
 
 def _request_record(request: Request) -> dict[str, Any]:
     return vars(request) | {
-        "priors": [[target, str(prior)] for target, prior in request.priors],
-        "noise_prior": request.noise_prior and str(request.noise_prior),
-        "errors": str(request.errors or "normal"),
+        "priors": [[target, _prior_record(prior)] for target, prior in request.priors],
+        "noise_prior": request.noise_prior and _prior_record(request.noise_prior),
+        "errors": request.errors and _prior_record(request.errors),
         "reading": asdict(request.reading),
         "sampling": asdict(request.sampling),
     }
+
+
+def _prior_record(prior: Prior) -> dict[str, Any]:
+    return {"name": prior.name} | prior.settings()
 
 
 def _chains_record(chains: Chains) -> dict[str, Any]:
@@ -161,18 +166,22 @@ def _rebuild(record: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> Re
 def _read_request(record: dict[str, Any]) -> Request:
     reading, sampling = record["reading"], record["sampling"]
     parsed = {
-        "priors": tuple((target, parse_prior(text)[1]) for target, text in record["priors"]),
-        "noise_prior": record["noise_prior"] and parse_noise_prior(record["noise_prior"]),
-        "errors": parse_errors(record["errors"]),
+        "priors": tuple((target, _read_prior(prior)) for target, prior in record["priors"]),
+        "noise_prior": record["noise_prior"] and _read_prior(record["noise_prior"]),
+        "errors": record["errors"] and _read_prior(record["errors"]),
         "reading": Reading(**reading | {"missing": tuple(reading["missing"])}),
         "sampling": Sampling(**sampling | {"start": tuple(map(tuple, sampling["start"]))}),
     }
     return Request(**record | parsed)
 
 
+def _read_prior(record: dict[str, Any]) -> Prior:
+    return _PRIORS[record.pop("name")](**record)
+
+
 def _read_report(record: dict[str, Any]) -> ChainReport:
     return ChainReport(
         tuple(map(tuple, record["acceptance"])),
         tuple(TuningLoop(**t) for t in record["tuning"]),
-        tuple(ModeVisits(tuple(m["parameters"]), m["share"], m["spent"]) for m in record.get("modes", ())),
+        tuple(ModeVisits(tuple(m["parameters"]), m["share"], m["spent"]) for m in record["modes"]),
     )

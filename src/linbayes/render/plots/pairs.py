@@ -18,7 +18,7 @@ def pairs(subject: Subject) -> canvas.Figure:
     curves = [drawn_density(result, name) for name in names]
     size = max(4.5, 1.45 * len(names) + 1)
     figure = canvas.Figure(figsize=(size, size))
-    margins = {"left": 0.95 / size, "bottom": 0.95 / size, "right": 1 - 0.2 / size, "top": 1 - 0.2 / size}
+    margins = {"left": 0.95 / size, "bottom": 1.1 / size, "right": 1 - 0.2 / size, "top": 1 - 0.2 / size}
     grid = figure.add_gridspec(len(names), len(names), wspace=0.12, hspace=0.12, **margins)
     for row, column in zip(*np.tril_indices(len(names)), strict=True):
         axes = canvas.styled(figure.add_subplot(grid[row, column]))
@@ -31,6 +31,7 @@ def pairs(subject: Subject) -> canvas.Figure:
             axis.get_major_locator().set_params(nbins=3)  # type: ignore[call-arg]
             axis.set_label_text(canvas.plain(name, 18) * bool(shown))
             axis.set_tick_params(label1On=bool(shown))
+        axes.tick_params(axis="x", labelrotation=30)
         if row == column:
             axes.fill_between(*curves[row], color=canvas.BLUE, alpha=0.35, linewidth=0)
             canvas.as_density(axes)

@@ -103,8 +103,10 @@ def against_prior(subject: Subject) -> canvas.Figure:
             )
         if prior := prior_density(result, name, *axes.get_xlim(), heights.max()):
             label, *curve = prior
+            axes.spines["bottom"].set_position(("outward", 3))
             axes.plot(
                 *curve,
+                clip_on=bool(curve[1].max() > heights.max()),
                 color=canvas.ORANGE,
                 linewidth=1.6,
                 linestyle="-" if label == "Prior" else "--",
