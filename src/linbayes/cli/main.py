@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from linbayes.cli import compare, describe, diagnose, fit, predict, select, sensitivity
+from linbayes.cli.app import app as web_app
 from linbayes.cli.options import with_groups
 from linbayes.cli.printing import tell
 from linbayes.core.errors import ConvergenceWarning, LinbayesError
@@ -24,6 +25,7 @@ COMMANDS = [
     diagnose.diagnose,
     sensitivity.sensitivity,
     select.select,
+    web_app,
     fit.example,
 ]
 

@@ -1,0 +1,1 @@
+"""The tabs of the Results step, each with `panel()` and `serve()`."""

@@ -1,0 +1,76 @@
+"""Predictions for the rows of a second file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from htmltools import Tag, TagChild, TagList, tags
+from shiny import reactive, req, ui
+
+from linbayes.api.fit import Fit
+from linbayes.api.prediction import Prediction
+from linbayes.api.selection import ModelAverage
+from linbayes.core.wording import listed
+from linbayes.design.design import Design
+from linbayes.web import widgets as w
+from linbayes.web.results.summary import level_of
+from linbayes.web.runs import Runs
+from linbayes.web.saving import Saver
+from linbayes.web.tasks import Work
+from linbayes.web.visit import Visit
+
+_SHOWN_ROWS = 100
+
+
+def panel() -> Tag:
+    side = TagList(
+        w.file_drop("new_data", "Choose a file of new rows"),
+        ui.output_ui("needed_columns"),
+        tags.div(ui.input_switch("original_units", "In the response's own units"), class_="if-transformed"),
+        tags.div(w.button("save_predictions", "Download predictions (CSV)"), class_="if-new-rows"),
+    )
+    return w.columns(side, ui.output_ui("predictions"))
+
+
+def _design(result: Fit | ModelAverage) -> Design:
+    return (result.result if isinstance(result, Fit) else result.record.result).design
+
+
+def _is_transformed(design: Design) -> bool:
+    return design.response_scale.column not in (None, design.response.strip("`"))
+
+
+def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
+    file: reactive.Value[Path | None] = reactive.Value(None, name="new_data")
+
+    @visit.on("uploaded_new_data")
+    def _take_upload() -> None:
+        arrived = visit.upload("new_data")
+        visit.folder.discard(file())
+        file.set(arrived)
+
+    @visit.effect
+    async def _flag_the_state() -> None:
+        await visit.tell(
+            "flags", {"new-rows": bool(file()), "transformed": _is_transformed(_design(runs.result()))}
+        )
+
+    @visit.output
+    def needed_columns() -> TagChild:
+        names = [covariate.name for covariate in _design(runs.result()).covariates]
+        return w.hint(f"It needs the columns {listed(names, most=12)}.") if names else None
+
+    def predicting(**more: Any) -> Work[Prediction]:
+        result, path = runs.result(), req(file())
+        level = level_of(visit) if isinstance(result, Fit) else result.record.level
+        units = bool(visit.value("original_units")) and _is_transformed(_design(result))
+        return lambda progress: result.predict(path, level, original_units=units, progress=progress, **more)
+
+    @visit.slow_output
+    def predictions() -> Work[TagChild]:
+        predict, name = predicting(), req(file()).name
+        return lambda progress: TagList(
+            tags.h2(name), w.blocks(replace(predict(progress), shown=_SHOWN_ROWS).blocks())
+        )
+
+    saver.offer("save_predictions", "predictions.csv", lambda path: predicting(output=path))

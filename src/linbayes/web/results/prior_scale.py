@@ -1,0 +1,130 @@
+"""A slider for the scale of the prior. The posterior at every stop is worked out first, so it moves at once."""
+
+import numpy as np
+from htmltools import Tag, TagChild, TagList, tags
+from shiny import ui
+
+from linbayes.analysis import sensitivity
+from linbayes.api.sensitivity import Sensitivity
+from linbayes.core.arrays import FloatArray
+from linbayes.render import numbers
+from linbayes.render.sensitivity import what_is_scaled
+from linbayes.web import widgets as w
+from linbayes.web.results.summary import level_of
+from linbayes.web.runs import Runs
+from linbayes.web.tasks import Work, following
+from linbayes.web.visit import Visit, finished, offer, shown
+
+_PARTS = {"coefficients": "The coefficients' prior", "noise": "The noise prior"}
+_MOST_PARAMETERS = 40
+_NO_SCALE = (
+    "This fit has no prior scale to vary: its priors are flat, or learn their scale from the data. "
+    "Choose Weak, Normal, Conjugate or Zellner's g in the Priors step to see how much a prior matters."
+)
+
+
+def panel() -> Tag:
+    return tags.div(
+        tags.div(
+            tags.div(w.menu("scaled_part", "Vary", {}), class_="if-scales"),
+            ui.output_ui("scale_slider"),
+            class_="scaling",
+        ),
+        ui.output_ui("scaled"),
+        ui.output_ui("scale_overview"),
+    )
+
+
+def serve(visit: Visit, runs: Runs) -> None:
+    def parts() -> list[str]:
+        return sensitivity.scalable_parts(runs.fit().result.model)
+
+    @visit.effect
+    async def _offer_the_priors() -> None:
+        offer("scaled_part", {part: _PARTS[part] for part in parts()}, visit)
+        await visit.tell("flags", {"scales": len(parts()) > 1})
+
+    @following
+    def varied() -> Work[Sensitivity | None]:
+        fit, level, part = runs.fit(), level_of(visit), visit.text("scaled_part")
+        if not parts():
+            return lambda _: None
+        on = part if part in parts() else None
+        show = [*fit.names[: _MOST_PARAMETERS - 1], "sigma2"] if len(fit.names) > _MOST_PARAMETERS else []
+        return lambda progress: fit.sensitivity(on=on, level=level, show=show, progress=progress)
+
+    @visit.output
+    def scale_slider() -> TagChild:
+        return shown(varied(), lambda found: _slider(found.record)) if parts() else tags.p(_NO_SCALE)
+
+    @visit.output
+    def scaled() -> TagChild:
+        record, step = finished(varied()).record, visit.value("scale_step")
+        known = isinstance(step, int) and 0 <= step < len(record.scales)
+        return _table(record, step if known else _own_step(record), len(runs.fit().names))
+
+    @visit.slow_output
+    def scale_overview() -> Work[TagChild]:
+        found = finished(varied())
+        return lambda _: TagList(w.picture("At every scale", found.plot), w.blocks(found.blocks()[2:]))
+
+
+def _own_step(record: sensitivity.Sensitivity) -> int:
+    return int(np.abs(np.log(record.scales)).argmin())
+
+
+def _times(scale: float) -> str:
+    return f"×{numbers.significant(scale, 2)}"
+
+
+def _slider(record: sensitivity.Sensitivity) -> Tag:
+    slider = tags.input(
+        type="range", min=0, max=len(record.scales) - 1, value=_own_step(record), data_input="scale_step"
+    )
+    ends = (
+        tags.span(f"{_times(record.scales[0])}: tighter"),
+        slider,
+        tags.span(f"looser: {_times(record.scales[-1])}"),
+    )
+    return tags.label(f"Multiply the {what_is_scaled(record)}", tags.div(*ends, class_="line"))
+
+
+def _table(record: sensitivity.Sensitivity, step: int, parameters: int) -> TagChild:
+    own, (low, high) = _own_step(record), numbers.interval_headers(record.level)
+    rows = []
+    for name, values in zip(record.names, record.values, strict=True):
+        first, middle, last = numbers.to_spread(values[step].tolist(), 2.5 * np.ptp(values[step]))
+        bars = _bars(values, own, step, name in record.coefficients)
+        rows.append(
+            tags.tr(tags.th(name, scope="row", class_="words"), *map(tags.td, (middle, first, last, bars)))
+        )
+    key = (
+        tags.span(f"At {_times(record.scales[step])}", class_="key moved"),
+        tags.span("As fitted", class_="key"),
+    )
+    head = tags.tr(
+        tags.th("Parameter", class_="words"),
+        *map(tags.th, ("Median", low, high)),
+        tags.th(*key, class_="words"),
+    )
+    cut = w.hint(f"{len(rows)} of {parameters:,} parameters.") if len(rows) < parameters else None
+    return tags.div(
+        tags.table(tags.thead(head), tags.tbody(*rows), class_="intervals"), cut, class_="linbayes"
+    )
+
+
+def _bars(values: FloatArray, own: int, step: int, with_zero: bool) -> Tag:
+    """Both intervals on an axis that holds those of every scale, so that it stays still."""
+    start, stop = min(values.min(), 0), max(values.max(), 0)
+
+    def place(value: float) -> str:
+        return f"{100 * (value - start) / (stop - start or 1):.2f}%"
+
+    def bar(ends: FloatArray, kind: str) -> Tag:
+        style = f"--low: {place(ends[0])}; --median: {place(ends[1])}; --high: {place(ends[2])}"
+        return tags.div(class_=f"bar {kind}", style=style)
+
+    zero = tags.div(class_="zero", style=f"left: {place(0)}") if with_zero else None
+    return tags.div(
+        zero, bar(values[own], "own"), bar(values[step], "moved"), class_="axis", aria_hidden="true"
+    )

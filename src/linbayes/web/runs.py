@@ -1,0 +1,132 @@
+"""Go! and Cancel, the results so far, and whether the latest still matches the page."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from htmltools import Tag, TagChild, tags
+from shiny import reactive, req, ui
+from shiny.types import SilentException
+
+from linbayes.api.fit import Fit
+from linbayes.api.selection import ModelAverage
+from linbayes.core.errors import LinbayesError
+from linbayes.core.progress import Progress
+from linbayes.web import widgets as w
+from linbayes.web.choices import Choices
+from linbayes.web.tasks import Task
+from linbayes.web.visit import Visit
+
+MOST_KEPT = 8
+"""Fits for comparison. Each holds its draws in memory."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """One press of Go! that ended well."""
+
+    number: int
+    choices: Choices
+    result: Fit | ModelAverage
+
+
+class Runs:
+    """`latest` is the one on show, and `fits` are the recent fits to the same file."""
+
+    def __init__(self) -> None:
+        self.latest: reactive.Value[Run | None] = reactive.Value(None, name="latest")
+        self.fits: reactive.Value[tuple[Run, ...]] = reactive.Value((), name="fits")
+
+    def result(self) -> Fit | ModelAverage:
+        run = self.latest()
+        if run is None:
+            raise SilentException
+        return run.result
+
+    def fit(self) -> Fit:
+        """For what an average over models does not have."""
+        if not isinstance(result := self.result(), Fit):
+            raise SilentException
+        return result
+
+    def add(self, choices: Choices, result: Fit | ModelAverage) -> None:
+        with reactive.isolate():
+            latest, path = self.latest(), choices.specification.source.path
+            fits = [run for run in self.fits() if run.choices.specification.source.path == path]
+        run = Run(latest.number + 1 if latest else 1, choices, result)
+        if isinstance(result, Fit):
+            fits = [*(earlier for earlier in fits if earlier.choices != choices), run]
+        self.latest.set(run)
+        self.fits.set(tuple(fits[-MOST_KEPT:]))
+
+
+def controls() -> Tag:
+    go = w.button("go", "Go!", primary=True, disabled=True, title="Fit the model (Ctrl+Enter)")
+    return tags.div(tags.span(w.button("cancel", "Cancel"), class_="if-busy"), go, class_="actions")
+
+
+def status() -> Tag:
+    return ui.output_ui("run_status", role="status")
+
+
+def serve(visit: Visit, choices: Callable[[], Choices]) -> Runs:
+    runs = Runs()
+    task: reactive.Value[Task[tuple[Choices, Any]] | None] = reactive.Value(None, name="task")
+
+    @visit.on("go")
+    def _go() -> None:
+        if earlier := task():
+            earlier.abandon()
+        try:
+            asked: Choices | LinbayesError = choices()
+        except LinbayesError as error:
+            asked = error
+
+        def work(progress: Progress) -> tuple[Choices, Any]:
+            if isinstance(asked, LinbayesError):
+                raise asked
+            return asked, asked.carry_out(progress)
+
+        task.set(Task(work))
+
+    @visit.on("cancel")
+    def _cancel() -> None:
+        req(task()).stop()
+
+    @visit.effect
+    def _keep_the_result() -> None:
+        outcome = req(req(task()).outcome())
+        if outcome.value:
+            runs.add(*outcome.value)
+
+    @reactive.calc
+    def stale() -> bool:
+        try:
+            return bool(run := runs.latest()) and req(run).choices != choices()
+        except LinbayesError:
+            return True
+
+    @visit.effect
+    async def _flag_the_state() -> None:
+        current, run = task(), runs.latest()
+        outcome = current and current.outcome()
+        flags = {
+            "running": bool(current and not outcome),
+            "result": bool(run),
+            "average": bool(run and isinstance(run.result, ModelAverage)),
+            "stale": stale(),
+        }
+        await visit.tell("flags", flags)
+
+    def run_status() -> TagChild:
+        current = req(task())
+        if (outcome := current.outcome()) is None:
+            return w.working(*req(current.progress()))
+        if outcome.value:
+            return None
+        return w.dismissible(
+            w.problem(outcome.problem) if outcome.problem else "Cancelled. The work has stopped."
+        )
+
+    visit.output(run_status, eager=True)
+    return runs

@@ -1,0 +1,72 @@
+"""Running the app until it is interrupted."""
+
+import errno
+import os
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+
+import uvicorn
+
+import linbayes as lb
+from linbayes.api.example import EXAMPLE_FORMULA
+from linbayes.core.progress import silent
+from linbayes.core.wording import quoted
+from linbayes.web import widgets
+from linbayes.web.app import make_app
+
+USUAL_PORT = 8000
+_EVERYWHERE = ("0.0.0.0", "::")
+_LONGEST_MESSAGE = 4_000_000
+
+
+def serve(
+    host: str, port: int | None, names: Sequence[str], megabytes: int, ready: Callable[[str], None]
+) -> None:
+    """Without a `port` it takes the usual one, or any if that is in use. `ready` is given the address."""
+    everywhere = host in _EVERYWHERE
+    app = make_app([*names, *[host] * (not everywhere)], megabytes)
+    with _listening(host, port) as listener:
+        name = "localhost" if everywhere else f"[{host}]" if ":" in host else host
+        ready(f"http://{name}:{listener.getsockname()[1]}/")
+        # The event loop waits this long for the interpreter each time that it wakes while a thread is at work.
+        sys.setswitchinterval(0.0005)
+        threading.Thread(target=_warm_up, daemon=True).start()
+        settings = uvicorn.Config(
+            app,
+            log_level="warning",
+            proxy_headers=False,
+            ws_max_size=_LONGEST_MESSAGE,
+            ws_per_message_deflate=False,
+            ws_ping_timeout=300,
+            timeout_graceful_shutdown=3,
+        )
+        uvicorn.Server(settings).run([listener])
+
+
+def _listening(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None and error.errno == errno.EADDRINUSE:
+            return _listening(host, 0)
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise lb.LinbayesError(
+            f"Cannot listen on {quoted(host)}, port {USUAL_PORT if port is None else port}: {reason}. "
+            "Choose another --port or --host."
+        ) from None
+    # Connections inherit this. Without it, each small message waits 40 ms for the last to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _warm_up() -> None:
+    """Import what a first fit and plot need, while the visitor is still choosing a file."""
+    fit = lb.fit(EXAMPLE_FORMULA, lb.example_data(), prior="weak", progress=silent)
+    fit.summary()
+    lb.fit(
+        EXAMPLE_FORMULA, lb.example_data(), sampler="gibbs", iterations=5000, seed=1, progress=silent
+    ).summary()
+    widgets.picture("", fit.plot)

@@ -1,0 +1,169 @@
+"""Step 1: open a file or the example, and see how it was read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from htmltools import Tag, TagChild, TagList, tags
+from shiny import reactive, req, ui
+
+import linbayes as lb
+from linbayes.api.example import EXAMPLE_FILE
+from linbayes.api.preview import Preview, preview
+from linbayes.core.reading import SEPARATORS
+from linbayes.core.wording import counted
+from linbayes.render.blocks import Grid
+from linbayes.render.description import description_blocks
+from linbayes.tables.batch import Detected
+from linbayes.web import widgets as w
+from linbayes.web.choices import Source, count
+from linbayes.web.tasks import Task, Work, following
+from linbayes.web.visit import Visit, finished, offer, shown
+
+_MENUS = {
+    "header": ("Header", {"yes": "Yes", "no": "No"}),
+    "separator": ("Separator", {name: name.capitalize() for name in SEPARATORS}),
+    "decimal": ("Decimal mark", {"point": "Point", "comma": "Comma"}),
+}
+_DATE_ORDERS = {"": "Detect", "dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"}
+_LONGEST_CELL = 40
+
+
+@dataclass(frozen=True)
+class Data:
+    """What the later steps need from this one."""
+
+    file: reactive.Value[Path | None]
+    source: Callable[[], Source]
+    reading: Callable[[], Task[Preview]]
+
+    def preview(self) -> Preview:
+        return finished(self.reading())
+
+
+def panel(megabytes: int) -> Tag:
+    menus = (w.menu(id, label, {"": "Detect"} | choices) for id, (label, choices) in _MENUS.items())
+    more = w.folded(
+        "More reading options",
+        w.text_box("missing", "Codes for a missing value", placeholder="such as -99; unknown"),
+        w.text_box("skip_rows", "Lines above the table", placeholder="Detect"),
+        w.text_box("skip_footer", "Rows to leave out at the end", placeholder="Detect"),
+        w.text_box("encoding", "Text encoding", placeholder="Detect"),
+        w.menu("date_order", "Order of dates", _DATE_ORDERS),
+    )
+    side = w.card(
+        "Open data",
+        w.file_drop("data", "Choose a file"),
+        w.hint(f"CSV or other text, Excel, Parquet, Stata, SPSS or SAS, up to {megabytes:,} MB."),
+        w.button("example", "Open the example"),
+        tags.div(
+            tags.div(w.menu("sheet", "Sheet", {"": "First with data"}), class_="if-sheets"),
+            *menus,
+            more,
+            id="reading",
+            class_="if-file labelled",
+        ),
+    )
+    main = TagList(_welcome(), w.card("", ui.output_ui("data_preview"), class_="if-file"))
+    return w.columns(side, main)
+
+
+def _welcome() -> Tag:
+    steps = [
+        ("Open your data", "or the simulated example of 400 workers' wages."),
+        ("Choose the response and the covariates", "in the Model step."),
+        (
+            "Press Go!",
+            "The default priors add nothing to the data, and the answer is exact wherever it can be.",
+        ),
+    ]
+    return w.card(
+        "Bayesian linear regression",
+        tags.ol(*(tags.li(tags.strong(first), f" {rest}") for first, rest in steps)),
+        w.hint(
+            "Your file goes only to the computer that runs linbayes, and is deleted when you close this page."
+        ),
+        class_="welcome unless-file",
+    )
+
+
+def serve(visit: Visit) -> Data:
+    file: reactive.Value[Path | None] = reactive.Value(None, name="file")
+
+    @visit.on("uploaded_data")
+    def _take_upload() -> None:
+        file.set(visit.upload("data"))
+
+    @visit.on("example")
+    def _open_example() -> None:
+        path = visit.folder.new_file(EXAMPLE_FILE)
+        lb.example_data().write_csv(path)
+        file.set(path)
+
+    @reactive.calc
+    def source() -> Source:
+        options: dict[str, Any] = visit.filled("separator", "decimal", "encoding", "date_order")
+        options |= {
+            name: count(name, text) for name, text in visit.filled("skip_rows", "skip_footer").items()
+        }
+        if header := visit.text("header"):
+            options["header"] = header == "yes"
+        if sheet := visit.value("sheet"):
+            options["sheet"] = str(sheet)
+        if codes := visit.text("missing"):
+            options["missing"] = [code for code in codes.split(";") if code.strip()]
+        return Source(req(file()), options)
+
+    @following
+    def reading() -> Work[Preview]:
+        given = source()
+        return lambda progress: preview(given.path, progress=progress, **given.reading)
+
+    data = Data(file, source, reading)
+
+    @visit.output
+    def data_preview() -> TagChild:
+        return shown(reading(), _preview)
+
+    @visit.effect
+    async def _say_what_was_detected() -> None:
+        try:
+            detected, given = data.preview().detected, source().reading
+        except lb.LinbayesError:
+            return
+        labels = {id: f"{word} (detected)" for id, word in _in_words(detected).items() if id not in given}
+        offer("sheet", {"": "First with data"} | {name: name for name in detected.sheets}, visit)
+        await visit.tell("detected", {"labels": {id: labels.get(id, "Detect") for id in _MENUS}})
+        await visit.tell("flags", {"sheets": len(detected.sheets) > 1})
+
+    return data
+
+
+def _in_words(detected: Detected) -> dict[str, str]:
+    separators = {character: name for name, character in SEPARATORS.items()}
+    words = {
+        "header": {True: "yes", False: "no", None: None}[detected.header],
+        "separator": separators.get(detected.separator or "", detected.separator),
+        "decimal": {".": "point", ",": "comma"}.get(detected.decimal or ""),
+    }
+    return {id: word.capitalize() for id, word in words.items() if word}
+
+
+def _preview(seen: Preview) -> TagChild:
+    description, head = seen.description, seen.head
+    _, *statistics = description_blocks(description, digits=4)
+    cells = [[_cell(value) for value in values] for values in zip(*head.values(), strict=True)]
+    cut = [f"The first {len(head)} columns."] * (len(head) < len(description.columns))
+    size = f"{counted(description.rows, 'row')}, {counted(len(description.columns), 'column')}"
+    return TagList(
+        tags.div(tags.h2(description.title, tags.small(size)), w.onward("Model"), class_="heading"),
+        w.hint(description.note) if description.note else None,
+        w.blocks([*statistics, Grid(list(head), cells, "The first rows", cut, labels=0)]),
+    )
+
+
+def _cell(value: str | None) -> str:
+    if value is None:
+        return "(missing)"
+    return value if len(value) <= _LONGEST_CELL else value[: _LONGEST_CELL - 1] + "…"

@@ -1,0 +1,110 @@
+"""Step 2: the formula, the errors and the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from htmltools import Tag, TagChild, TagList, tags
+from shiny import reactive, req, ui
+
+from linbayes.api.draft import Draft
+from linbayes.core.errors import LinbayesError
+from linbayes.core.wording import counted, listed
+from linbayes.web import widgets as w
+from linbayes.web.choices import Declared, Specification
+from linbayes.web.steps.builder import builder, suggested_formula
+from linbayes.web.steps.data import Data
+from linbayes.web.tasks import Task, Work, following
+from linbayes.web.visit import Visit, offer, shown
+
+_ERRORS = {"normal": "Normal", "t": "Student-t, which resists outliers"}
+
+
+@dataclass(frozen=True)
+class Model:
+    """What the later steps need from this one."""
+
+    specification: Callable[[], Specification]
+    draft: Callable[[], Task[Draft]]
+    errors: Callable[[], Declared]
+
+
+def panel() -> Tag:
+    formula = ui.input_text_area(
+        "formula", "Tick terms in the builder, or type", rows=3, width="100%", spellcheck="false"
+    )
+    rows = w.folded(
+        "Subset and weights",
+        w.text_box("subset", "Use only the rows where", placeholder='such as age >= 18 & region != "West"'),
+        w.row(
+            w.menu("weights", "Weights (known precisions)", {"": "None"}),
+            w.menu("counts", "Counts", {"": "None"}),
+        ),
+    )
+    right = TagList(
+        w.card("Formula", formula, ui.output_ui("formula_check", aria_live="polite")),
+        w.card(
+            "",
+            ui.input_radio_buttons("errors", "Errors", _ERRORS, inline=True),
+            w.when("errors=t", w.text_box("errors_df", "Degrees of freedom", placeholder="Estimate them")),
+            ui.input_switch(
+                "standardize", "Standardize: put the priors on standardized covariates", width="100%"
+            ),
+            rows,
+            class_="labelled",
+        ),
+        w.onward("Priors"),
+    )
+    return tags.div(w.card("Formula builder", ui.output_ui("builder")), tags.div(right), class_="halves")
+
+
+def serve(visit: Visit, data: Data) -> Model:
+    formulas: dict[tuple[str, ...], str] = {}
+    """The formula that was in use with each earlier set of columns."""
+    names: tuple[str, ...] = ()
+
+    @visit.effect
+    def _follow_the_columns() -> None:
+        nonlocal names
+        try:
+            description = data.preview().description
+        except LinbayesError:
+            return
+        with reactive.isolate():
+            formulas[names] = visit.text("formula")
+        earlier, names = names, tuple(column.name for column in description.columns)
+        if not (formulas[earlier] and set(earlier) <= set(names)):
+            ui.update_text_area("formula", value=formulas.get(names) or suggested_formula(description))
+            ui.update_text("subset", value="")
+        numeric = {column.name: column.name for column in description.columns if column.kind == "number"}
+        for id in "weights", "counts":
+            offer(id, {"": "None"} | numeric, visit)
+
+    visit.output(lambda: shown(data.reading(), lambda seen: builder(seen.description)), "builder")
+
+    @reactive.calc
+    def specification() -> Specification:
+        return Specification(
+            data.source(), visit.text("formula"), visit.filled("subset", "weights", "counts")
+        )
+
+    @following
+    def draft() -> Work[Draft]:
+        req(data.preview())
+        return specification().draft
+
+    @visit.output
+    def formula_check() -> TagChild:
+        return shown(draft(), _verdict)
+
+    def errors() -> Declared:
+        df = visit.text("errors_df")
+        return Declared("t", {"df": df} if df else {}) if visit.text("errors") == "t" else Declared("normal")
+
+    return Model(specification, draft, errors)
+
+
+def _verdict(draft: Draft) -> TagChild:
+    tally, columns = draft.tally, draft.design.columns
+    left_out = f" Left out: {tally.reasons()}." * (tally.used < tally.read)
+    size = f"{counted(len(columns), 'coefficient')}, {counted(tally.used, 'row')}."
+    return tags.p(tags.strong(size), f"{left_out} ", tags.span(listed(columns, most=12)), class_="fine")

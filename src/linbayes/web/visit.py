@@ -1,0 +1,110 @@
+"""One visitor's page: their inputs, files and outputs, with every error kept from ending the visit."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from htmltools import TagChild
+from shiny import Inputs, Session, reactive, render, req, ui
+from shiny.types import SilentCancelOutputException, SilentException
+
+from linbayes.web import widgets
+from linbayes.web.tasks import Task, Work, following, in_words
+from linbayes.web.uploads import Folder
+
+T = TypeVar("T")
+_SILENT = (SilentException, SilentCancelOutputException)
+
+
+class Visit:
+    """What the steps of the page use in place of Shiny's bare session."""
+
+    def __init__(self, input: Inputs, session: Session, folder: Folder) -> None:
+        self.input, self.session, self.folder = input, session, folder
+
+    def value(self, name: str, default: Any = None) -> Any:
+        """An input, or the default while it is not on the page."""
+        given = self.input[name]
+        return given() if given.is_set() and given() is not None else default
+
+    def text(self, name: str) -> str:
+        """An input as text, whatever the browser sent."""
+        return str(self.value(name, "")).strip()
+
+    def filled(self, *names: str) -> dict[str, str]:
+        """Those of the inputs that are not blank."""
+        return {name: text for name in names if (text := self.text(name))}
+
+    def upload(self, slot: str) -> Path:
+        """Take the file that has just arrived."""
+        return req(self.folder.arrived.pop(slot, None))
+
+    def effect(self, action: Callable[[], Any]) -> None:
+        """Like `reactive.effect`, where an error would close the page."""
+
+        @reactive.effect
+        async def guarded() -> None:
+            try:
+                if inspect.isawaitable(pending := action()):
+                    await pending
+            except _SILENT:
+                raise
+            except Exception as error:
+                ui.notification_show(in_words(error), type="error", duration=None)
+
+    def on(self, name: str) -> Callable[[Callable[[], Any]], None]:
+        """Act when a button is pressed or an input changes."""
+        return lambda action: self.effect(reactive.event(self.input[name])(action))
+
+    def output(self, make: Callable[[], TagChild], name: str | None = None, eager: bool = False) -> None:
+        """Fill the output that has the function's name: while it is in view, or with `eager` always."""
+
+        @self.session.output(id=name or make.__name__, suspend_when_hidden=not eager)
+        @render.ui
+        def guarded() -> TagChild:
+            try:
+                return make()
+            except _SILENT:
+                raise
+            except Exception as error:
+                return widgets.problem(in_words(error))
+
+    def slow_output(self, plan: Callable[[], Work[TagChild]], name: str | None = None) -> None:
+        """The same for content that is made on a thread: `plan` reads the inputs, and gives the work."""
+        task = following(plan)
+        self.output(lambda: shown(task(), lambda content: content), name or plan.__name__)
+
+    async def tell(self, kind: str, message: Mapping[str, Any]) -> None:
+        """Send a message to the page's scripts."""
+        await self.session.send_custom_message(kind, dict(message))
+
+
+def shown(task: Task[T], layout: Callable[[T], TagChild]) -> TagChild:
+    """A task's value or problem. Until then the old content stays, dimmed, or gives way to a bar if it is slow."""
+    outcome = task.outcome()
+    if outcome is None:
+        progress = task.progress()
+        req(progress, cancel_output="progress")
+        assert progress is not None
+        return widgets.working(*progress)
+    if outcome.problem:
+        return widgets.problem(outcome.problem)
+    return None if outcome.value is None else layout(outcome.value)
+
+
+def finished(task: Task[T]) -> T:
+    """A task's value. Without one, whatever asked for it stops silently."""
+    outcome = task.outcome()
+    if outcome is None or outcome.value is None:
+        raise SilentException
+    return outcome.value
+
+
+def offer(id: str, choices: Mapping[str, str], visit: Visit) -> None:
+    """Change a menu's choices, and keep the chosen one if it is still among them."""
+    with reactive.isolate():
+        chosen = visit.value(id)
+    ui.update_select(
+        id, choices=choices, selected=chosen if chosen in list(choices) else next(iter(choices), None)
+    )
