@@ -95,7 +95,7 @@ def test_a_failed_verdict_is_in_the_output_of_every_format(linbayes):
         (("fit", "simulated.csv", "wage ~ educaton"), "Did you mean 'education'"),
         ((*FIT, "--prior", "normal(0, 1)"), "sd="),
         ((*FIT, "--level", 95), "between 0 and 1"),
-        ((*FIT, "--iterations", "many"), "--iterations"),
+        ((*FIT, "--iterations", "many"), "many"),
         ((*FIT, "--save-draws", "simulated.csv"), "it is an input"),
         ((*FIT, "--save", "a.csv", "--save-draws", "a.csv"), "Two outputs"),
         ((*FIT, "--save", "nowhere/fit.linbayes"), "no folder"),

@@ -5,7 +5,7 @@ import threading
 import webbrowser
 from typing import Annotated
 
-from linbayes.cli.options import option
+from linbayes.cli.command import option
 from linbayes.cli.printing import tell
 from linbayes.core.limits import UPLOAD_MEGABYTES
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
+from linbayes.cli.command import argument, option
 from linbayes.cli.options import (
     Data,
     ModelOptions,
@@ -12,8 +13,6 @@ from linbayes.cli.options import (
     SamplingOptions,
     SavedFit,
     Scheduler,
-    argument,
-    option,
 )
 from linbayes.cli.printing import Printer, tell
 

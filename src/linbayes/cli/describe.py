@@ -3,7 +3,8 @@
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.cli.options import Data, ReadingOptions, Scheduler, Subset, argument
+from linbayes.cli.command import argument
+from linbayes.cli.options import Data, ReadingOptions, Scheduler, Subset
 from linbayes.cli.printing import Printer
 
 

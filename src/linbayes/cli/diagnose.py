@@ -3,7 +3,8 @@
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.cli.options import Level, ReadingOptions, RowsOfFit, Show, argument, option
+from linbayes.cli.command import argument, option
+from linbayes.cli.options import Level, ReadingOptions, RowsOfFit, Show
 from linbayes.cli.printing import Printer
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
+from linbayes.cli.command import argument
 from linbayes.cli.options import (
     Data,
     Formula,
@@ -15,7 +16,6 @@ from linbayes.cli.options import (
     SamplingOptions,
     SavedFit,
     Scheduler,
-    argument,
 )
 from linbayes.cli.printing import Printer, tell
 from linbayes.cli.results import ResultOptions

@@ -1,20 +1,22 @@
 """The `linbayes` command. Commands import the library when they run, so that help and typos answer at once."""
 
+import gc
 import io
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Callable
 
-import typer
+import click
 
 from linbayes.cli import compare, describe, diagnose, fit, predict, select, sensitivity
 from linbayes.cli.app import app as web_app
-from linbayes.cli.options import with_groups
+from linbayes.cli.command import SETTINGS, Command
 from linbayes.cli.printing import tell
 from linbayes.core.errors import ConvergenceWarning, LinbayesError
 from linbayes.core.version import __version__
 
-COMMANDS = [
+_ABOUT = "Bayesian linear regression from a data file and a formula. To see it work, run: linbayes example"
+COMMANDS: list[Callable[..., None]] = [
     fit.fit,
     fit.show,
     predict.predict,
@@ -30,37 +32,23 @@ COMMANDS = [
 ]
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"linbayes {__version__}")
-        raise typer.Exit
+class _Overview(click.Group):
+    """Lists the commands in the order above, each with all of its description."""
 
-
-def _overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Bayesian linear regression from a data file and a formula. To see it work, run: linbayes example"""
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(command.__name__, command.__doc__ or "") for command in COMMANDS])
 
 
 def run(arguments: list[str]) -> int:
     """Carry out one command line, and give its exit status."""
-    app = typer.Typer(
-        callback=_overview,
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    # Typer takes a millisecond or two to build each command.
-    for command in [c for c in COMMANDS if [c.__name__] == arguments[:1]] or COMMANDS:
-        app.command()(with_groups(command))
+    wanted = [command for command in COMMANDS if [command.__name__] == arguments[:1]] or COMMANDS
+    overview = _Overview(commands=list(map(Command, wanted)), help=_ABOUT, context_settings=SETTINGS)
+    click.version_option(__version__, message="linbayes %(version)s", help="Print the version.")(overview)
     try:
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # The output has the verdict.
-            app(arguments, prog_name="linbayes")
+        # The output has the verdict.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            overview.main(arguments or ["--help"], "linbayes", windows_expand_args=False)
     except SystemExit as stop:
         return int(stop.code or 0)
     except (LinbayesError, OSError) as error:
@@ -74,4 +62,8 @@ def main() -> None:
     """The entry point of the installed command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    # Most of a small run is imports, whose objects the collector would search again and again, and once more at exit.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -1,28 +1,9 @@
-"""The options that several commands share, in groups.
+"""The options that several commands share, alone and in groups."""
 
-A command takes a whole group as one parameter, and `with_groups` spreads it out for Typer.
-"""
-
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
-
-def option(panel: str, flag: str, metavar: str | None, help: str, **settings: Any) -> Any:
-    """An option that the help lists under `panel`."""
-    return typer.Option(
-        flag, metavar=metavar, help=help, rich_help_panel=panel, show_default=False, **settings
-    )
-
-
-def argument(metavar: str, help: str) -> Any:
-    """A positional argument."""
-    return typer.Argument(metavar=metavar, help=help, show_default=False)
-
+from linbayes.cli.command import argument, option
 
 Data = Annotated[str, argument("DATA", "A data file, folder, glob or URL, or - for standard input.")]
 Formula = Annotated[str, argument("FORMULA", 'As in R, such as "log(wage) ~ education + region".')]
@@ -158,26 +139,3 @@ class ReadingOptions(Group):
     date_order: Annotated[
         str | None, option("Reading", "--date-order", "ORDER", "dmy or mdy, for dates such as 03/04/2020.")
     ] = None
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command with each dataclass parameter replaced by that class's fields."""
-    own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @wraps(command)
-    def spread(**given: Any) -> None:
-        built = {
-            name: group(**{key: given.pop(key) for key in members[name]}) for name, group in groups.items()
-        }
-        command(**given, **built)
-
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in members.get(name, {name: own[name]}).values()
-    ]
-    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return spread

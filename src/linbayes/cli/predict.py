@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import linbayes as lb
-from linbayes.cli.options import Level, ReadingOptions, SavedFit, Scheduler, argument, option
+from linbayes.cli.command import argument, option
+from linbayes.cli.options import Level, ReadingOptions, SavedFit, Scheduler
 from linbayes.cli.printing import Printer, tell
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from linbayes.cli.options import option
+from linbayes.cli.command import option
 
 if TYPE_CHECKING:
     from linbayes.api.output import Output

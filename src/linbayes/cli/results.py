@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from linbayes.cli.options import Level, Show, option
+from linbayes.cli.command import option
+from linbayes.cli.options import Level, Show
 from linbayes.cli.printing import Printer, tell
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import writable_path
@@ -49,7 +50,9 @@ class ResultOptions:
         Path | None, option("Files", "--save-plots", "FOLDER", "Write all the plots here.")
     ] = None
     plot_format: Annotated[str, option("Files", "--plot-format", "F", "png (default), svg or pdf.")] = "png"
-    report: Annotated[Path | None, option("Files", "--report", "FILE", "Write a self-contained HTML report.")] = None
+    report: Annotated[
+        Path | None, option("Files", "--report", "FILE", "Write a self-contained HTML report.")
+    ] = None
 
     def check(self, inputs: Iterable[Path]) -> None:
         """Refuse what could not be written, before the work is done and before anything else is written."""
@@ -64,7 +67,9 @@ class ResultOptions:
             plot_folder(self.save_plots)
             require_choice("plot format", self.plot_format, FORMATS)
         tables = [table_path(path) for path in (self.save_draws, self.save_weights) if path]
-        targets = [writable_path(path, inputs).resolve() for path in (self.save, *tables, self.report) if path]
+        targets = [
+            writable_path(path, inputs).resolve() for path in (self.save, *tables, self.report) if path
+        ]
         if repeated := [path for path in targets if targets.count(path) > 1]:
             raise LinbayesError(f"Two outputs would both be written to {quoted(repeated[0].name)}.")
 

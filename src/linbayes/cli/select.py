@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.cli.options import Data, Group, Level, ReadingOptions, RowOptions, Scheduler, argument, option
+from linbayes.cli.command import argument, option
+from linbayes.cli.options import Data, Group, Level, ReadingOptions, RowOptions, Scheduler
 from linbayes.cli.predict import OriginalUnits, OutputFile, print_prediction
 from linbayes.cli.printing import Printer, tell
 from linbayes.core.files import writable_path

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.cli.options import Level, RowsOfFit, SavedFit, Show, option
+from linbayes.cli.command import option
+from linbayes.cli.options import Level, RowsOfFit, SavedFit, Show
 from linbayes.cli.printing import Printer, tell
 
 
