@@ -34,7 +34,7 @@ def _million_rows() -> Iterator[Row]:
     data = harness.simulated(1_000_000, 19)
     fitting, fit = best_time(lambda: str(lb.fit("y ~ .", data))), lb.fit("y ~ .", data)
     for name, work in (
-        ("Prediction", lambda: str(fit.predict(data))),
+        ("Prediction", lambda: fit.predict(data)["mean"]),
         ("Leave-one-out", lambda: str(fit.loo())),
     ):
         yield harness.within(f"{name}, 1,000,000 x 20, flat prior", "The fit", best_time(work), fitting, 3)

@@ -95,6 +95,15 @@ def test_the_effect_of_a_factor_has_a_point_for_each_level():
     )
 
 
+def test_a_rare_dummy_counts_as_two_levels():
+    fit = lb.fit("y ~ x * d", DATA | {"d": 1 * (np.arange(30) < 2)})
+    assert {"d = 0", "d = 1"} <= set(lines(fit.plot("effect", variable="x")))
+    assert [label.get_text() for label in fit.plot("effect", variable="d").axes[0].get_xticklabels()] == [
+        "0",
+        "1",
+    ]
+
+
 @pytest.mark.parametrize(("variable", "message"), [(None, "Say which"), ("zz", "Did you mean 'z'")])
 def test_an_effect_needs_a_variable_of_the_model(variable, message):
     with pytest.raises(lb.LinbayesError, match=message):

@@ -135,6 +135,22 @@ def test_a_proper_prior_predicts_a_level_that_occurs_once():
     assert got.pointwise["elpd_loo"][[6]] == pytest.approx(refits(data, *MODELS[3], [6]), abs=1e-7)
 
 
+@pytest.mark.parametrize("prior", ["flat", "weak"])
+@pytest.mark.parametrize("count", [1, 10**9])
+def test_a_unix_time_and_a_large_response_keep_their_digits(prior, count):
+    near, far = (
+        lb.fit(
+            "y ~ t",
+            {"t": 200 * DATA["x1"] + 1.7 * shift, "y": DATA["y"] + shift, "n": [count] * 12},
+            prior=prior,
+            counts="n",
+        )
+        for shift in (0, 1e9)
+    )
+    assert far.loo().pointwise["elpd_loo"] == pytest.approx(near.loo().pointwise["elpd_loo"], abs=1e-5)
+    assert far.predict()["high"] - 1e9 == pytest.approx(near.predict()["high"], abs=1e-5)
+
+
 def test_what_has_no_density_says_why():
     x = np.arange(6.0)
     with pytest.raises(lb.LinbayesError, match="fits perfectly"):
@@ -142,6 +158,8 @@ def test_what_has_no_density_says_why():
     with pytest.raises(lb.LinbayesError, match="one row fewer"):
         lb.fit("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 2]}).loo()
     assert codes(lb.fit("y ~ x", with_outlier({"x": x, "y": 2 * x}, 1)).loo()) == ["others_fit_perfectly"]
+    priors = {"prior": "normal(mean=0, sd=5)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
+    assert codes(lb.fit("y ~ .", with_outlier(DATA, 1e10), **priors).loo()) == ["others_fit_perfectly"]
 
 
 @pytest.mark.parametrize("case", R["cases"], ids=lambda case: case["formula"])

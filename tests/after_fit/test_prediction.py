@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -51,6 +53,8 @@ def test_intervals_from_draws_hold_their_level_over_those_draws(options):
     nu = draws.get("nu", 4 if "errors" in options else 1e9)
     new = stats.t(nu, means, np.sqrt(draws["sigma2"] / NEW["w"][:, None]))
     assert got["mean"] == pytest.approx(means.mean(axis=1))
+    medians = fit.predict(NEW, original_units=True)["median"]
+    assert medians == pytest.approx(np.median(means, axis=1), rel=1e-5)
     for end, share in ("low", 0.025), ("high", 0.975):
         assert (means < got[f"mean_{end}"][:, None]).mean(axis=1) == pytest.approx(share, abs=2e-4)
         # Four standard errors of a share among 8,000 simulated observations.
@@ -147,6 +151,11 @@ def test_a_row_that_breaks_an_alias_gets_no_prediction():
 def test_a_perfect_fit_predicts_points():
     got = lb.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [3, 5, 7, 9]}).predict({"x": 10})
     assert table(got) == pytest.approx(np.full((1, 5), 21))
+
+
+def test_a_single_date_stands_for_all_rows():
+    fit = lb.fit("y ~ day", {"day": [date(2020, 1, day) for day in (1, 2, 3, 4)], "y": [1, 2, 3, 4]})
+    assert fit.predict({"day": date(2020, 1, 20)})["mean"] == pytest.approx([20])
 
 
 def test_a_matrix_stands_for_the_covariates():

@@ -143,14 +143,18 @@ def _name(design: Design, covariate: Covariate, value: Any) -> str:
         return "missing"
     if covariate.kind == "text":
         return value
-    return figure(value, 5) if covariate.kind == "number" else number_name(float(value), covariate.kind)
+    return (
+        figure(value, 5 if value % 1 else 15)
+        if covariate.kind == "number"
+        else number_name(float(value), covariate.kind)
+    )
 
 
 def _categories(design: Design, covariate: Covariate, values: np.ndarray, most: int) -> dict[str, Any]:
-    """The commonest values by name, in the factor's order. There are none for a number."""
-    if not _is_categorical(covariate):
-        return {}
+    """The commonest values by name, in the factor's order. A number has none, unless it takes just two."""
     counts = Counter(_present(values).tolist())
+    if not _is_categorical(covariate) and len(counts) != 2:
+        return {}
     names = _level_values(design, covariate) or {v: _name(design, covariate, v) for v in sorted(counts)}
     commonest = set(sorted(names, key=lambda value: -counts[value])[:most])
     return {name: value for value, name in names.items() if value in commonest}
@@ -162,10 +166,10 @@ def _places(values: np.ndarray, among: np.ndarray) -> FloatArray:
 
 
 def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArray:
-    """Even steps, unless it has few values or a factor is made from it, which knows only those that occur."""
+    """Even steps, unless a factor is made from it, which knows only those that occur."""
     distinct = np.unique(_present(values))
     factors = [v for v in design.outline.variables if v.is_factor and not v.is_plain_condition]
-    if len(distinct) <= 2 or any(covariate.name in v.step.columns(SUMMARIES) for v in factors):
+    if len(distinct) == 1 or any(covariate.name in v.step.columns(SUMMARIES) for v in factors):
         return distinct[
             np.unique(np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct))).round().astype(int))
         ]

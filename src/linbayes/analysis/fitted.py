@@ -10,7 +10,7 @@ from linbayes.design.design import Rows
 from linbayes.engine.result import Result
 from linbayes.linalg.factor import triangle
 from linbayes.model.left_out import ROUNDING
-from linbayes.model.rowwise import column_squares, on_matrix, runs
+from linbayes.model.rowwise import column_squares, exact_loadings, runs
 
 _MOST_DRAWS = 4000
 
@@ -31,12 +31,12 @@ class Fitted:
     def of(cls, result: Result) -> "Fitted":
         if exact := result.exact:
             if exact.rule is None:
-                return cls(on_matrix(result.model, np.column_stack([exact.offset, exact.basis])), 0.0, None)
+                return cls(exact_loadings(exact, 0 * exact.offset, exact.basis), 0.0, None)
             v = np.exp(exact.rule.nodes)
             variance = 1 / (exact.rule.weights @ (1 / v))
-            mean = exact.offset + exact.basis @ (exact.rule.weights @ exact.rotation.conditional(v)[0])
+            theta = exact.rule.weights @ exact.rotation.conditional(v)[0]
             root = exact.basis * np.sqrt(exact.rotation.conditional(np.array([variance]))[1] / variance)
-            return cls(on_matrix(result.model, np.column_stack([mean, root])), float(variance), None)
+            return cls(exact_loadings(exact, theta, root), float(variance), None)
         sample = thinned(result, _MOST_DRAWS)
         mean, nu = (
             sample.coefficients.mean(axis=0),

@@ -26,7 +26,7 @@ def predictor_for(result: Result, level: float, median: bool = False) -> Predict
     """The exact predictor wherever there is one, even if a chain ran."""
     if result.exact:
         return exact_predictor(result.exact, level, median)
-    return DrawnPredictor.of(thinned(result, SIMULATED), level)
+    return DrawnPredictor.of(thinned(result, SIMULATED), level, median)
 
 
 @dataclass(frozen=True)

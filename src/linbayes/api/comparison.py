@@ -28,6 +28,9 @@ class Comparison(Output):
     def __init__(self, record: comparison.Comparison) -> None:
         self.record = record
 
+    def __len__(self) -> int:
+        return len(self.record.entries)
+
     def __getitem__(self, model: int) -> comparison.Entry:
         return self.record.entries[model]
 

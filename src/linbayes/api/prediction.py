@@ -1,6 +1,6 @@
 """Predictions for new rows, held in memory or written to a file as they are made."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,7 @@ from linbayes.tables.batch import Scan, Selection
 # Every prediction has these keys in JSON, if only as null.
 _KEYS = ("mean", "mean_low", "mean_high", "low", "high")
 _MOST_DRAWS = 100_000
+_MOST_JSON_VALUES = 10_000_000
 _USE_A_FILE = "Write them to a file, with output= or --output."
 
 
@@ -72,7 +73,9 @@ class Prediction(Output):
     def blocks(self) -> Sequence[Block]:
         if self.path:
             return [Paragraph(f"Wrote {counted(self.rows, 'row')} to {self.path}"), *self.findings]
-        first = dict(zip(self.names, self._values[:, : self.shown], strict=False))
+        needed = np.searchsorted(np.cumsum([piece.shape[1] for piece in self.pieces]), self.shown) + 1
+        values = np.hstack([piece[: len(self.names), : self.shown] for piece in self.pieces[:needed]])
+        first = dict(zip(self.names, values[:, : self.shown], strict=True))
         return [prediction_grid(first, self.rows, self.response, self.level), *self.findings]
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,6 +83,8 @@ class Prediction(Output):
         if self.path:
             record["output"] = str(self.path)
         else:
+            amount = self.rows * len(self.pieces[0])
+            limits.require_within(amount, _MOST_JSON_VALUES, "The number of values for JSON", _USE_A_FILE)
             record["predictions"] = [self._entry(values) for values in self._values.T.tolist()]
         return record | {"findings": [asdict(finding) for finding in self.findings]}
 
@@ -103,8 +108,8 @@ class Prediction(Output):
 def as_table(new_data: Any, design: Design) -> Any:
     """Besides any table: a dict in which single values stand for all rows, or a matrix of the covariates."""
     if isinstance(new_data, Mapping):
-        single = {name for name, values in new_data.items() if values is None or np.isscalar(values)}
-        rows = next((len(v) for n, v in new_data.items() if n not in single and hasattr(v, "__len__")), 1)
+        single = {name for name, values in new_data.items() if _is_single(values)}
+        rows = next((len(values) for name, values in new_data.items() if name not in single), 1)
         return {name: [values] * rows if name in single else values for name, values in new_data.items()}
     names = [covariate.name for covariate in design.covariates]
     if isinstance(new_data, np.ndarray) and not new_data.dtype.names:
@@ -119,6 +124,10 @@ def as_table(new_data: Any, design: Design) -> Any:
                 )
             return array_columns(matrix, names)
     return new_data
+
+
+def _is_single(values: object) -> bool:
+    return np.isscalar(values) or not isinstance(values, Sized) or getattr(values, "ndim", 1) == 0
 
 
 def predict(

@@ -19,7 +19,7 @@ from linbayes.model.exact import LEAST_TAIL_INDEX, ExactPosterior
 from linbayes.model.noise import NoisePrior, log_noise_prior
 from linbayes.model.quadrature import LogDensity, Quadrature, integrate
 from linbayes.model.rotation import Rotation
-from linbayes.model.rowwise import column_squares, on_matrix, runs
+from linbayes.model.rowwise import column_squares, exact_loadings, runs
 
 ROUNDING = 1e-9
 """A leverage within this of 1 is 1."""
@@ -83,8 +83,10 @@ class ExactLeftOut:
             )
         informed = slice(rotation.free + rotation.contested)
         basis = posterior.basis[:, informed] / rotation.singular[informed]
-        least_squares = posterior.offset + basis @ rotation.observed[informed]
-        loadings = on_matrix(posterior.model, np.column_stack([-least_squares, basis]))
+        least_squares = np.zeros(len(rotation.singular))
+        least_squares[informed] = rotation.observed[informed] / rotation.singular[informed]
+        loadings = exact_loadings(posterior, least_squares, basis)
+        loadings[0] *= -1
         response = np.append(1.0, np.zeros(basis.shape[1]))
         return cls(rotation, posterior.model.noise, rule, np.column_stack([loadings, response]))
 
@@ -170,7 +172,9 @@ class ExactLeftOut:
         residual, slack, terms = float(row.residual[0]), float(row.slack[0]), self.noise.terms
         taken, whole = residual**2 / slack if slack else 0.0, self.rotation.residual_sum
         left = whole - taken if whole - taken > _NOTHING_LEFT * whole else 0.0
-        if not left and not terms.scale and terms.shape + (self.rotation.residual_df - bool(slack)) / 2 >= 0:
+        # A prior's floor under sigma2 is no help if it is lower than what rounding hides.
+        floorless = 2 * terms.scale <= _NOTHING_LEFT * whole
+        if not left and floorless and terms.shape + (self.rotation.residual_df - bool(slack)) / 2 >= 0:
             return -math.inf
         rest = replace(self.rotation, residual_sum=left)
 

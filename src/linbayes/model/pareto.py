@@ -20,6 +20,7 @@ from linbayes.model.sample import Sample
 _SHORTEST_TAIL = 5
 # The estimate of k is pulled towards 0.5 as if by this many more values.
 _PRIOR_VALUES = 10
+_FACTORS_PER_LOG = 8
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,18 @@ def _fit_pareto(excess: FloatArray) -> tuple[FloatArray, FloatArray]:
     points = 30 + int(math.sqrt(size))
     grid = (1 - np.sqrt(points / (np.arange(points) + 0.5))) / 3
     theta = 1 / excess[:, -1:] + grid / excess[:, int(size / 4 + 0.5) - 1, None]
-    terms = theta[:, :, None] * excess[:, None]
-    shapes = np.log(np.subtract(1, terms, out=terms), out=terms).mean(axis=2)
+    shapes = _log_sums(theta.T.copy(), excess).T / size
     estimate = (theta * softmax(size * (np.log(-theta / shapes) - shapes), axis=1)).sum(axis=1)
     k = np.log1p(-estimate[:, None] * excess).mean(axis=1)
     return (size * k + _PRIOR_VALUES / 2) / (size + _PRIOR_VALUES), -k / estimate
+
+
+def _log_sums(theta: FloatArray, excess: FloatArray) -> FloatArray:
+    """The sum of log(1 - theta x) over each row's x, with shape (theta, row). Logs of products are far fewer."""
+    padded = np.zeros((excess.shape[1] + -excess.shape[1] % _FACTORS_PER_LOG, 1, len(excess)))
+    padded[: excess.shape[1], 0] = excess.T
+    products = np.ones((len(padded) // _FACTORS_PER_LOG, *theta.shape))
+    for values in np.split(padded, _FACTORS_PER_LOG):
+        factors = values * theta
+        products *= np.subtract(1, factors, out=factors)
+    return np.log(products, out=products).sum(axis=0)

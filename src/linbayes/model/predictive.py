@@ -15,7 +15,7 @@ from linbayes.model.exact import ExactPosterior
 from linbayes.model.mixtures import NormalMixtures
 from linbayes.model.quadrature import Quadrature
 from linbayes.model.rotation import Rotation
-from linbayes.model.rowwise import column_squares, on_matrix
+from linbayes.model.rowwise import column_squares, exact_loadings
 from linbayes.model.sample import Sample
 
 SIMULATED = 8000
@@ -53,7 +53,7 @@ class Predictor(Protocol):
 def exact_predictor(posterior: ExactPosterior, level: float, median: bool = False) -> Predictor:
     """Intervals that hold `level`, with no Monte Carlo error."""
     rule, rotation = posterior.rule, posterior.rotation
-    loadings = on_matrix(posterior.model, np.column_stack([posterior.offset, posterior.basis]))
+    loadings = exact_loadings(posterior, np.zeros(len(rotation.singular)), posterior.basis)
     if rule is None or posterior.variance is None:
         return _Scaled(loadings, 0.0, 0.0)
     tails, mean_v = np.array([1 - level, 1 + level]) / 2, float(posterior.variance.mean[0])
@@ -62,7 +62,7 @@ def exact_predictor(posterior: ExactPosterior, level: float, median: bool = Fals
     if rotation.free == len(posterior.offset):
         return _Scaled(loadings, reach, mean_v)
     nodes = _Nodes.fewest(rotation, rule, tails)
-    loadings[0] += nodes.average @ loadings[1 + rotation.free :]
+    loadings = exact_loadings(posterior, np.append(np.zeros(rotation.free), nodes.average), posterior.basis)
     guesses = reach / math.exp(rule.weights @ rule.nodes / 2) * np.array([-1.0, 1.0, 0.0])
     return _Mixed(loadings, rotation.free, nodes, np.append(tails, [0.5] * median), guesses, mean_v)
 
@@ -211,9 +211,10 @@ class DrawnPredictor:
     unit: float
     error_variance: float
     level: float
+    median: bool
 
     @classmethod
-    def of(cls, sample: Sample, level: float) -> "DrawnPredictor":
+    def of(cls, sample: Sample, level: float, median: bool = True) -> "DrawnPredictor":
         """The errors are even quantiles, dealt out evenly over sigma2, which removes most of their noise."""
         draws = len(sample.variance)
         copies = max(1, SIMULATED // draws)
@@ -228,7 +229,7 @@ class DrawnPredictor:
         centre = sample.coefficients.mean(axis=0)
         deviations = np.ascontiguousarray((sample.coefficients - centre).T / unit)
         errors = (standard * np.sqrt(sample.variance) / unit).clip(-1e30, 1e30).astype(np.float32)
-        return cls(centre, deviations, errors, unit, float(variances.mean()), level)
+        return cls(centre, deviations, errors, unit, float(variances.mean()), level, median)
 
     @property
     def values_per_row(self) -> int:
@@ -237,17 +238,28 @@ class DrawnPredictor:
     def __call__(self, matrix: FloatArray, weights: FloatArray | float, /) -> Forecast:
         mean, shifts = matrix @ self.centre, matrix @ self.deviations
         variance = column_squares(shifts.T) / shifts.shape[1] * self.unit**2 + self.error_variance / weights
-        # Single precision sorts twice as fast, and is far finer than the Monte Carlo error.
+        # Single precision is ordered twice as fast, and is far finer than the Monte Carlo error.
         coarse = shifts.clip(-1e30, 1e30, out=shifts).astype(np.float32)
         errors = self.errors * np.reshape(weights**-0.5, (-1, 1, 1)).astype(np.float32)
-        outer = self._quantiles(mean, (coarse[:, None] + errors).reshape(len(mean), -1))
-        inner = self._quantiles(mean, coarse)
-        return Forecast(mean, inner[0], inner[1], outer[0], outer[1], np.sqrt(variance), inner[2])
+        tails = (1 - self.level) / 2, (1 + self.level) / 2
+        low, high = mean + self.unit * _drawn_quantiles(
+            (coarse[:, None] + errors).reshape(len(mean), -1), tails
+        )
+        inner = mean + self.unit * _drawn_quantiles(
+            coarse, (tails[0], 0.5, tails[1]) if self.median else tails
+        )
+        return Forecast(
+            mean, inner[0], inner[-1], low, high, np.sqrt(variance), inner[1] if self.median else mean
+        )
 
-    def _quantiles(self, mean: FloatArray, shifts: np.ndarray) -> FloatArray:
-        shifts.sort(axis=1)
-        last = shifts.shape[1] - 1
-        places = (np.array([1 - self.level, 1 + self.level, 1]) / 2 * (last + 1) - 0.5).clip(0, last)
-        below, share = places.astype(int), places % 1
-        between = shifts[:, below] * (1 - share) + shifts[:, np.minimum(below + 1, last)] * share
-        return mean + self.unit * between.T
+
+def _drawn_quantiles(values: np.ndarray, rising: tuple[float, ...]) -> FloatArray:
+    """With shape (probability, row). The values are partitioned in place, which takes half as long as a sort."""
+    found, last, start = np.empty((len(rising), len(values))), values.shape[1] - 1, 0
+    for target, probability in zip(found, rising, strict=True):
+        place = min(max(probability * (last + 1) - 0.5, 0), last)
+        below, share = int(place), place % 1
+        values[:, start:].partition(below - start, axis=1)
+        target[:] = values[:, below] * (1 - share) + values[:, min(below + 1, last) :].min(axis=1) * share
+        start = below
+    return found

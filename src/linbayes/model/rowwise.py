@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray
+from linbayes.model.exact import ExactPosterior
 from linbayes.model.model import Model
 
 _RUN_VALUES = 1 << 18
@@ -19,6 +20,16 @@ def on_matrix(model: Model, coefficients: FloatArray) -> FloatArray:
     placed = np.zeros((coefficients.shape[1], len(model.data.factor.shift) - 1))
     placed[:, model.matrix_columns] = coefficients.T
     return placed
+
+
+def exact_loadings(posterior: ExactPosterior, theta: FloatArray, basis: FloatArray) -> FloatArray:
+    """On the columns of [1 X]: the coefficients at `theta`, and then each column of `basis`.
+
+    The sum is taken in the centred coordinates, where a Unix time and a large response cannot multiply their rounding.
+    """
+    rotation, model = posterior.rotation, posterior.model
+    centre = model.coordinates.to_original(rotation.offset + rotation.basis @ theta)
+    return on_matrix(model, np.column_stack([centre, basis]))
 
 
 def runs(rows: int, values_per_row: int) -> Iterator[slice]:
