@@ -11,6 +11,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
+from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Rows
 from linbayes.engine.result import Result
 from linbayes.engine.rows import RowSource
@@ -77,7 +78,8 @@ def row_weights(result: Result, source: RowSource, scan: Scan) -> RowWeights:
     draws = draws[:, np.linspace(0, draws.shape[1] - 1, count).astype(int)]
     contrasts = _contrasts(result, draws[:size]) / np.sqrt(draws[size])
     work = partial(_weigh, mean, contrasts, model.errors.df or draws[-1])
-    files, *parts = zip(*source.map(work, scan), strict=True)
+    with single_threaded_blas():
+        files, *parts = zip(*source.map(work, scan), strict=True)
     names = np.repeat(np.array(files, dtype=object), list(map(len, parts[0])))
     numbers, *values = map(np.concatenate, parts)
     return RowWeights(numbers, names if len(source.table.paths) > 1 else None, *values)

@@ -13,7 +13,7 @@ from linbayes.samplers.starts import DISPERSION
 from linbayes.samplers.student.modes import Mode, find_modes, shares
 from linbayes.samplers.student.posterior import StudentPosterior
 from linbayes.samplers.student.search import leverages, likely_places, sketch
-from linbayes.samplers.student.ties import collapsed, least_log_variance, require_untied
+from linbayes.samplers.student.ties import collapsed, least_log_variance, tied_places
 
 # A chain that starts at a mode with less of the posterior than this could only mislead by staying there.
 _SHARE_WORTH_A_START = 0.01
@@ -94,7 +94,7 @@ def approximate(posterior: StudentPosterior, progress: Progress = silent) -> App
     sample = sketch(posterior, leverage)
     least_u = least_log_variance(sample)
     places, trail = likely_places(sample, least_u)
-    require_untied(posterior, sample, places, least_u)
+    places = np.vstack([places, *tied_places(posterior, sample, places, least_u)])
     modes = find_modes(posterior, places, least_u, progress)
     if modes[0].centre[size] <= least_u:
         raise collapsed()
