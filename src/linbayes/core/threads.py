@@ -1,15 +1,18 @@
 """Running independent pieces of work on all cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
-from functools import cache
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_WIDE = 1500
 
 
 def core_count() -> int:
@@ -17,16 +20,38 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
-    """Hold BLAS to one thread: on thin matrices its own threads only fight ours."""
-    return _blas_controller().limit(limits=1, user_api="blas")
+def single_threaded_blas(width: int = 0) -> AbstractContextManager[object]:
+    """Hold BLAS to one thread, unless the matrices are very wide: on a busy machine its own threads cost dearly."""
+    return _ONE_THREAD if width < _WIDE else nullcontext()
 
 
-@cache
-def _blas_controller() -> Any:
-    from threadpoolctl import ThreadpoolController
+class _OneThread:
+    """The limit is the whole process's, so the first thread in sets it and the last one out lifts it."""
 
-    return ThreadpoolController()
+    def __init__(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+    @cached_property
+    def _controller(self) -> Any:
+        import scipy.linalg  # noqa: F401  Its BLAS is apart from NumPy's, and must be loaded to be found.
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
+
+_ONE_THREAD = _OneThread()
 
 
 def map_in_order(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.request import QUANTILES, Request
+from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Design, Tally
 from linbayes.engine.rows import RowSource
 from linbayes.model.exact import ExactPosterior
@@ -73,7 +74,8 @@ class Result:
             assert self.exact is not None
             sampling = self.request.sampling
             generators = chain_generators(sampling.seed, sampling.chains or 1)
-            each = [self.exact.draw(sampling.iterations or EXACT_DRAWS, rng) for rng in generators]
+            with single_threaded_blas(len(self.names)):
+                each = [self.exact.draw(sampling.iterations or EXACT_DRAWS, rng) for rng in generators]
             draws = np.stack(each, axis=1) if len(each) > 1 else each[0][:, None]
         draws.flags.writeable = False
         return draws

@@ -3,7 +3,6 @@
 Factors of separate batches merge by one more QR (Demmel, Grigori, Hoemmen and Langou's tall-skinny QR).
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ from linbayes.core.threads import single_threaded_blas
 
 # Below this many values Householder QR is quick enough, and it keeps every digit that can be kept.
 _SMALL = 50_000
-_THIN = 100
 _BLOCK_VALUES = 100_000
 # Limits on the condition number of the scaled factor. Cholesky's error grows with its square.
 _CONDITION_FOR_ONE_PASS = 300.0
@@ -61,7 +59,7 @@ def fold_rows(columns: FloatArray, weights: FloatArray | None = None) -> Factor:
     if weights is not None:
         columns *= np.sqrt(weights)[:, None]
     rows, width = columns.shape
-    with single_threaded_blas() if columns.size > _SMALL and width < _THIN else nullcontext():
+    with single_threaded_blas(width):
         r = _by_cholesky(columns) if columns.size > _SMALL and rows > 2 * width else None
         return Factor(_by_householder(columns) if r is None else r, shift)
 

@@ -9,6 +9,7 @@ from linbayes.core import priors
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import PriorError
 from linbayes.core.request import Request
+from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted
 from linbayes.design.design import Design
 from linbayes.linalg.echelon import reduce_to_echelon, rounding_errors
@@ -27,6 +28,11 @@ WEAK_WIDTH = 2.5
 
 def build_model(request: Request, design: Design, data: DataSummary) -> Model:
     """Work out the priors, and leave out the columns that neither the data nor a prior can tell apart."""
+    with single_threaded_blas(len(design.columns)):
+        return _build(request, design, data)
+
+
+def _build(request: Request, design: Design, data: DataSummary) -> Model:
     assignments = assign_priors(request.priors, design)
     first, count = int(not design.has_intercept), len(design.columns)
     moments = data.moments

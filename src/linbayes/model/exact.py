@@ -9,6 +9,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
 from linbayes.core.priors import Jeffreys
 from linbayes.core.request import QUANTILES
+from linbayes.core.threads import single_threaded_blas
 from linbayes.model.building import too_few_rows
 from linbayes.model.marginals import Marginals
 from linbayes.model.mixtures import NormalMixtures, known_values
@@ -60,7 +61,12 @@ class ExactPosterior:
 
     def marginals(self) -> tuple[NormalMixtures, Marginals]:
         """Those of the coefficients, and that of sigma2."""
-        return self._mixtures(self.offset, self.basis), self.variance or known_values(np.zeros(1))
+        return self._coefficients, self.variance or known_values(np.zeros(1))
+
+    @cached_property
+    def _coefficients(self) -> NormalMixtures:
+        with single_threaded_blas(len(self.offset)):
+            return self._mixtures(self.offset, self.basis)
 
     def combinations(self, weights: FloatArray, constants: FloatArray | float = 0.0) -> NormalMixtures:
         """The marginals of `weights @ coefficients + constants`, for weights of shape (any, coefficient)."""
@@ -117,7 +123,8 @@ class ExactPosterior:
 
 def exact_posterior(model: Model, rotation: Rotation | None = None) -> ExactPosterior:
     """The posterior under flat and normal priors, or the reason why it is improper."""
-    rotation, noise = rotation or rotate(model), model.noise
+    with single_threaded_blas(len(model.names)):
+        rotation, noise = rotation or rotate(model), model.noise
     spare_observations = rotation.observations - rotation.free
     tail_index = noise.tail_index + spare_observations / 2
     if tail_index < LEAST_TAIL_INDEX:
