@@ -7,6 +7,7 @@ from linbayes.core.arrays import IntArray
 from linbayes.tables.batch import Batch, Labels, Origin
 
 _MATRIX_VALUES = 1 << 22
+_CACHED_VALUES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,12 @@ class _Stretch:
 
 
 def cut(batch: Batch, width: int) -> Iterator[Batch]:
-    """The batch in pieces whose matrices of that width take about 32 MB, but are never wider than long."""
-    most = max(_MATRIX_VALUES // width, width)
+    """The batch in pieces whose matrices of that width take 4 MB, or up to 32 MB if wide, but are never wider than long."""
+    most = max(_CACHED_VALUES // width, min(64 * width, _MATRIX_VALUES // width), width)
     if batch.size <= most:
         yield batch
         return
+    most = -(-batch.size // -(-batch.size // most))
     for start in range(0, batch.size, most):
         rows = slice(start, start + most)
         columns = {

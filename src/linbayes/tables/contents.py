@@ -154,6 +154,11 @@ def _unpack(source: Unpacked) -> _Copy:
     return copy
 
 
+def forget_copies() -> None:
+    """Delete the temporary copies. One that is needed again is made again."""
+    _unpack.cache_clear()
+
+
 def undecodable(title: str, encoding: str | None) -> DataError:
     tried = printable(encoding) if encoding else "UTF-8, Windows-1252 or marked UTF-16"
     return DataError(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import ceil
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _SAMPLE_ROWS = 500
+_VALUES_AT_ONCE = 2_700_000
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,26 @@ class _File:
 
     @contextmanager
     def scan(self) -> Iterator["pl.LazyFrame"]:
-        import polars as pl
-
-        contents = self.contents
-        if isinstance(contents, OnDisk):
-            contents.require_unchanged()
-        source = contents.path if isinstance(contents, OnDisk) else contents.read(0, contents.size)
         try:
-            frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-            keys = {key: value for key, value in self._keys().items() if key not in frame.collect_schema()}
-            yield frame.with_columns(value.alias(key) for key, value in keys.items()) if keys else frame
+            if isinstance(self.contents, OnDisk):
+                self.contents.require_unchanged()
+                yield _recent_scan(self).clone()
+            else:
+                yield self.open()
         except polars_errors() as error:
             raise DataError(
                 f"{printable(self.title)} is damaged or cut off, or is not Parquet: {first_line(error)}"
             ) from error
+
+    def open(self) -> "pl.LazyFrame":
+        import polars as pl
+
+        contents = self.contents
+        source = contents.path if isinstance(contents, OnDisk) else contents.read(0, contents.size)
+        frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        schema = frame.collect_schema()
+        keys = [value.alias(key) for key, value in self._keys().items() if key not in schema]
+        return frame.with_columns(keys) if keys else frame
 
     def _keys(self) -> dict[str, "pl.Expr"]:
         import polars as pl
@@ -64,8 +71,18 @@ class _File:
         return {k: pl.lit(None if v == "__HIVE_DEFAULT_PARTITION__" else v, pl.String) for k, v in pairs}
 
     def read(self, names: Sequence[str], start: int, size: int) -> "pl.DataFrame":
+        import polars as pl
+
+        # Polars holds the whole row group of each column that it is asked for, so it gets a few at a time.
+        step = max(1, _VALUES_AT_ONCE // max(size, 1))
         with self.scan() as frame:
-            return by_names(frame.slice(start, size), names).collect()
+            rows = frame.slice(start, size)
+            some = (by_names(rows, names[at : at + step]).collect(engine="in-memory") for at in range(0, len(names), step))
+            return pl.DataFrame([column for found in some for column in found])
+
+
+# A scan keeps the file's footer, whose length grows with the rows.
+_recent_scan = lru_cache(maxsize=8)(_File.open)
 
 
 @dataclass(frozen=True)
@@ -136,7 +153,7 @@ class _Store:
     def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
         # Cutting a row group means decoding some of it twice, so pieces follow the groups and may be large.
         usual = part_rows(len(names))
-        largest = min(6 * usual, part_rows(1))
+        largest = min(11 * usual, part_rows(1))
         for file, (_, rows) in zip(self.files, self._shapes, strict=True):
             group = (first_group_rows(file.contents) if rows > usual else None) or usual
             size = group * max(1, usual // group) if group <= largest else ceil(group / ceil(group / largest))

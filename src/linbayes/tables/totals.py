@@ -46,7 +46,7 @@ def refuse_sums(columns: Sequence[FloatArray], origin: Origin) -> None:
     if size <= 5:
         return
     with np.errstate(all="ignore"):
-        ends = np.isfinite([values[-LAST_ROWS:] for values in columns]).any(axis=0)
+        ends = np.isfinite([values[-LAST_ROWS:] for values in columns]).sum(axis=0) > 0
         last = size - 1 - int(ends[::-1].argmax())
         totals = [_sum_of(values[: last + 1]) for values in columns]
         if _holds_the_rest(last, columns, totals):
@@ -86,7 +86,7 @@ def _first_subtotal(columns: Sequence[FloatArray], last: int) -> int | None:
     ends: list[int] = []
     start = 0
     while start < last or not ends:
-        matches = True
+        matches = np.ones(min(_LONGEST_GROUP, len(columns[0]) - start), bool)
         for values in columns:
             group = values[start : start + _LONGEST_GROUP]
             matches &= np.abs(np.nancumsum(group) - 2 * group) <= 1e-6 * np.abs(group)
