@@ -64,7 +64,7 @@ class Grid:
         cells = {
             key: number(text, _cell_name(key)) for key, text in self.cells.items() if known.issuperset(key)
         }
-        if any(len(set(key)) > 1 and value for key, value in cells.items()):
+        if OTHERS in known or any(len(set(key)) > 1 and value for key, value in cells.items()):
             matrix = [
                 [cells.get((a, b), cells.get((b, a), variance * (a == b))) for b in names] for a in names
             ]

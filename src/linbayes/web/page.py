@@ -15,7 +15,7 @@ _UNUSED = ("shiny-busy-indicators", "ionrangeslider", "strftime", "bootstrap-dat
 
 def page(megabytes: int) -> Tag:
     """`megabytes` is the limit for an upload."""
-    steps = {
+    steps: dict[str, TagChild] = {
         "Data": data.panel(megabytes),
         "Model": _needing_data(model.panel()),
         "Priors": _needing_data(priors.panel()),
@@ -29,9 +29,10 @@ def page(megabytes: int) -> Tag:
     panels = (ui.nav_panel(name, content) for name, content in steps.items())
     messages = tags.div(tags.div(lost, class_="if-lost"), runs.status(), saving.status(), class_="messages")
     return ui.page_bootstrap(
-        *(HTMLDependency(name, "9999") for name in _UNUSED),  # An empty later version takes the place of each.
-        tags.head(
-            tags.meta(name="viewport", content="width=device-width, initial-scale=1"),
+        *(
+            HTMLDependency(name, "9999") for name in _UNUSED
+        ),  # An empty later version takes the place of each.
+        ui.head_content(
             tags.link(rel="icon", href="static/icon.svg"),
             tags.style(STYLE),
             *(tags.link(rel="stylesheet", href=f"static/{name}.css") for name in ("page", "steps")),

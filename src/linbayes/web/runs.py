@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from htmltools import Tag, TagChild, tags
-from shiny import reactive, req, ui
+from shiny import reactive, ui
 from shiny.types import SilentException
 
 from linbayes.api.fit import Fit
@@ -15,7 +15,7 @@ from linbayes.core.progress import Progress
 from linbayes.web import widgets as w
 from linbayes.web.choices import Choices
 from linbayes.web.tasks import Task
-from linbayes.web.visit import Visit
+from linbayes.web.visit import Visit, present
 
 MOST_KEPT = 8
 """Fits for comparison. Each holds its draws in memory."""
@@ -38,10 +38,7 @@ class Runs:
         self.fits: reactive.Value[tuple[Run, ...]] = reactive.Value((), name="fits")
 
     def result(self) -> Fit | ModelAverage:
-        run = self.latest()
-        if run is None:
-            raise SilentException
-        return run.result
+        return present(self.latest()).result
 
     def fit(self) -> Fit:
         """For what an average over models does not have."""
@@ -91,18 +88,18 @@ def serve(visit: Visit, choices: Callable[[], Choices]) -> Runs:
 
     @visit.on("cancel")
     def _cancel() -> None:
-        req(task()).stop()
+        present(task()).stop()
 
     @visit.effect
     def _keep_the_result() -> None:
-        outcome = req(req(task()).outcome())
+        outcome = present(present(task()).outcome())
         if outcome.value:
             runs.add(*outcome.value)
 
     @reactive.calc
     def stale() -> bool:
         try:
-            return bool(run := runs.latest()) and req(run).choices != choices()
+            return (run := runs.latest()) is not None and run.choices != choices()
         except LinbayesError:
             return True
 
@@ -119,9 +116,9 @@ def serve(visit: Visit, choices: Callable[[], Choices]) -> Runs:
         await visit.tell("flags", flags)
 
     def run_status() -> TagChild:
-        current = req(task())
+        current = present(task())
         if (outcome := current.outcome()) is None:
-            return w.working(*req(current.progress()))
+            return w.working(*present(current.progress()))
         if outcome.value:
             return None
         return w.dismissible(

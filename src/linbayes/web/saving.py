@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from htmltools import Tag, TagChild, tags
-from shiny import reactive, req, ui
+from shiny import reactive, ui
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 
 from linbayes.core.progress import Progress
 from linbayes.web import widgets as w
 from linbayes.web.tasks import Task, Work
-from linbayes.web.visit import Visit, finished
+from linbayes.web.visit import Visit, finished, present
 
 
 def status() -> Tag:
@@ -71,7 +71,7 @@ class Saver:
 
         @visit.effect
         async def _hand_over() -> None:
-            finished(req(current()))
+            finished(present(current()))
             await visit.tell("download", {"address": address, "name": name})
 
     def _started(self) -> dict[str, Task[Path]]:

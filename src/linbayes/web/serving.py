@@ -69,4 +69,4 @@ def _warm_up() -> None:
     lb.fit(
         EXAMPLE_FORMULA, lb.example_data(), sampler="gibbs", iterations=5000, seed=1, progress=silent
     ).summary()
-    widgets.picture("", fit.plot)
+    widgets.picture("", fit.plot, silent)

@@ -54,7 +54,7 @@ class Task(Generic[T]):
 
     def stop(self) -> None:
         """End the work at its next report of progress."""
-        self._stopped = True
+        self._stopped, self._latest = True, ("Stopping", 0.0)
 
     def abandon(self) -> None:
         """The same, when nobody waits for the outcome."""
@@ -98,7 +98,7 @@ def following(plan: Callable[[], Work[T]]) -> Callable[[], Task[T]]:
     @reactive.calc
     def current() -> Task[T]:
         task = Task(plan())
-        reactive.get_current_context().on_invalidate(task.abandon)
+        reactive.get_current_context().on_invalidate(task.abandon)  # type: ignore[attr-defined]
         return task
 
     return current

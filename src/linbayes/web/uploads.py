@@ -4,16 +4,24 @@ Shiny's own upload is not used. It has no size limit, and the path that it repor
 which a browser can set.
 """
 
+import asyncio
+import contextlib
+import gzip
 import re
 import secrets
 import shutil
 import tempfile
+import zipfile
+import zlib
 from pathlib import Path
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
+from linbayes.tables.contents import forget_copies
+
 SLOTS = ("data", "new_data")
+UNPACKED_TIMES = 10
 _LONGEST_NAME = 200
 """In bytes."""
 
@@ -48,6 +56,20 @@ def file_name(given: str) -> str:
     return name.encode()[-_LONGEST_NAME:].decode(errors="ignore").strip(". ") or "data"
 
 
+def _unpacks_beyond(path: Path, limit: int) -> bool:
+    """Whether a gzip file or a workbook holds more than so many bytes. A damaged one is left for the reader."""
+    with contextlib.suppress(
+        OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile
+    ):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > limit:
+                    return True
+    with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(path) as inflated:
+        return inflated.seek(limit + 1) > limit
+    return False
+
+
 class Uploads:
     """The folders of all visitors, and the route that fills them."""
 
@@ -67,6 +89,7 @@ class Uploads:
     def close(self, folder: Folder) -> None:
         """Delete a visitor's files, and take no more."""
         self._folders.pop(folder.token).delete()
+        forget_copies()
 
     async def receive(self, request: Request) -> Response:
         """Write the request's body to a new file, counting as it comes."""
@@ -85,6 +108,10 @@ class Uploads:
                     if folder.receiving[slot] != path:
                         return PlainTextResponse("A later upload took this one's place.", 409)
                     file.write(chunk)
+            if await asyncio.to_thread(_unpacks_beyond, path, UNPACKED_TIMES * self.limit):
+                return PlainTextResponse(
+                    f"This file unpacks to over {UNPACKED_TIMES} times the limit. {self.refusal}", 413
+                )
             folder.arrived[slot], path = path, folder.arrived.get(slot)
             return Response(status_code=204)
         except ClientDisconnect:

@@ -38,7 +38,7 @@ class Visit:
 
     def upload(self, slot: str) -> Path:
         """Take the file that has just arrived."""
-        return req(self.folder.arrived.pop(slot, None))
+        return present(self.folder.arrived.pop(slot, None))
 
     def effect(self, action: Callable[[], Any]) -> None:
         """Like `reactive.effect`, where an error would close the page."""
@@ -86,19 +86,22 @@ def shown(task: Task[T], layout: Callable[[T], TagChild]) -> TagChild:
     if outcome is None:
         progress = task.progress()
         req(progress, cancel_output="progress")
-        assert progress is not None
-        return widgets.working(*progress)
+        return widgets.working(*present(progress))
     if outcome.problem:
         return widgets.problem(outcome.problem)
     return None if outcome.value is None else layout(outcome.value)
 
 
-def finished(task: Task[T]) -> T:
-    """A task's value. Without one, whatever asked for it stops silently."""
-    outcome = task.outcome()
-    if outcome is None or outcome.value is None:
+def present(value: T | None) -> T:
+    """The value. If there is none yet, whatever asked for it stops silently."""
+    if value is None:
         raise SilentException
-    return outcome.value
+    return value
+
+
+def finished(task: Task[T]) -> T:
+    """Likewise a task's value."""
+    return present(present(task.outcome()).value)
 
 
 def offer(id: str, choices: Mapping[str, str], visit: Visit) -> None:

@@ -1,6 +1,5 @@
 """The pieces that the page is made of. Strings become text, never markup."""
 
-import threading
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -8,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 from htmltools import HTML, Tag, TagChild, tags
 from shiny import ui
 
+from linbayes.core.progress import Progress
 from linbayes.render.blocks import Block
 from linbayes.render.html import as_html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-PLOTTING = threading.Lock()
-"""Matplotlib's parser of mathematics, which labels log axes, is shared and not safe on threads."""
 
 _DPI = 160
 _PIXELS_AN_INCH = 112
@@ -67,13 +64,16 @@ def blocks(content: Iterable[Block]) -> HTML:
     return HTML(as_html(content))
 
 
-def picture(title: str, draw: Callable[[], "Figure"]) -> Tag:
+def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag:
     """A plot, with more pixels than it needs on an ordinary screen."""
     from linbayes.render.plots.canvas import image
 
-    with PLOTTING:
-        figure = draw()
-        address = f"data:image/png;base64,{b64encode(image(figure, 'png', _DPI)).decode()}"
+    progress("Plotting", 0)
+    figure = draw()
+    progress(
+        "Plotting", 0
+    )  # Matplotlib renders one figure at a time, so an unwanted one must not join the queue.
+    address = f"data:image/png;base64,{b64encode(image(figure, 'png', _DPI)).decode()}"
     width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
     return tags.figure(tags.figcaption(title), tags.img(src=address, alt=title, width=width))
 

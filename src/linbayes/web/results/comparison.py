@@ -1,32 +1,30 @@
 """A comparison of the models fitted so far."""
 
-from htmltools import Tag, TagChild, TagList, tags
+import textwrap
+
+from htmltools import Tag, TagChild, tags
 from shiny import reactive, ui
 
 import linbayes as lb
-from linbayes.analysis.statements import prior_statements
 from linbayes.api.fit import Fit
 from linbayes.web import widgets as w
 from linbayes.web.runs import MOST_KEPT, Runs
 from linbayes.web.tasks import Work
 from linbayes.web.visit import Visit
 
-_LONGEST_LABEL = 220
+_LONGEST_FORMULA = 200
 
 
 def panel() -> Tag:
-    return tags.div(ui.output_ui("fitted_models"), ui.output_ui("comparison"))
+    return tags.div(ui.output_ui("comparison"), ui.output_ui("fitted_models"))
 
 
 def _label(fit: Fit) -> str:
     request = fit.result.request
-    priors = "; ".join(f"{on}: {prior.partition(':')[0]}" for on, prior in prior_statements(fit.result))
-    extras = [f"errors: {request.errors}"] * bool(request.errors) + ["standardized"] * request.standardize
-    extras += [f"where {request.subset}"] * bool(request.subset)
-    parts = fit.formula, "; ".join([priors, *extras])
-    return "{} ({})".format(
-        *(part if len(part) < _LONGEST_LABEL else part[:_LONGEST_LABEL] + "…" for part in parts)
-    )
+    details = [f"{' and '.join(dict.fromkeys(prior.name for _, prior in request.priors)) or 'flat'} prior"]
+    details += ["Student-t errors"] * bool(request.errors) + ["standardized"] * request.standardize
+    details += [f"where {request.subset}"] * bool(request.subset)
+    return f"{textwrap.shorten(fit.formula, _LONGEST_FORMULA, placeholder=' …')} ({', '.join(details)})"
 
 
 def serve(visit: Visit, runs: Runs) -> None:
@@ -44,9 +42,8 @@ def serve(visit: Visit, runs: Runs) -> None:
         with reactive.isolate():
             ticked = [key for key in fits() if key not in offered or key in visit.value("compared", ())]
         offered.update(fits())
-        return w.checklist(
-            "compared", "Models to compare", {key: _label(fit) for key, fit in fits().items()}, ticked
-        )
+        labels = {key: _label(fit) for key, fit in fits().items()}
+        return w.checklist("compared", "Models to compare", labels, ticked)
 
     @visit.slow_output
     def comparison() -> Work[TagChild]:
@@ -54,4 +51,4 @@ def serve(visit: Visit, runs: Runs) -> None:
         if len(chosen) < 2:
             advice = w.hint("Tick two or more.") if len(fits()) > 1 else None
             return lambda _: advice
-        return lambda progress: TagList(w.blocks(lb.compare(*chosen, progress=progress).blocks()))
+        return lambda progress: w.blocks(lb.compare(*chosen, progress=progress).blocks())

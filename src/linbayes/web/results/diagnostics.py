@@ -1,8 +1,12 @@
 """Whether the chains can be trusted."""
 
-from htmltools import Tag, TagChild, tags
+from collections.abc import Sequence
+from dataclasses import replace
+
+from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
 
+from linbayes.render.blocks import Block, Grid
 from linbayes.render.plots.catalogue import available
 from linbayes.web import widgets as w
 from linbayes.web.results.plots import fit_picture, parameter_choices
@@ -19,7 +23,7 @@ _EXACT = (
 
 def panel() -> Tag:
     chooser = tags.div(w.row(w.menu("diagnosed", "Show", {})), class_="labelled if-chains")
-    return tags.div(chooser, ui.output_ui("diagnostics"), ui.output_ui("traces"))
+    return tags.div(ui.output_ui("diagnostics"), chooser, ui.output_ui("traces"))
 
 
 def serve(visit: Visit, runs: Runs) -> None:
@@ -33,10 +37,27 @@ def serve(visit: Visit, runs: Runs) -> None:
         fit, show = runs.fit(), str(visit.value("diagnosed", ""))
         if not fit.result.chains:
             return lambda _: tags.p(_EXACT)
-        return lambda _: w.blocks(fit.diagnose(show=[show] if show else []).blocks())
+        level = level_of(visit)
+        return lambda progress: _laid_out(
+            fit.diagnose(level=level, show=[show] if show else [], progress=progress).blocks()
+        )
 
     @visit.slow_output
     def traces() -> Work[TagChild]:
         fit, show, level = runs.fit(), str(visit.value("diagnosed", "")), level_of(visit)
         req(fit.result.chains and "trace" in available(fit.result))
         return lambda progress: fit_picture(fit, "trace", level, progress, show)
+
+
+def _laid_out(content: Sequence[Block]) -> TagChild:
+    """The verdict leads, and each table is folded away so that the traces are in view."""
+    facts, *rest = content
+    words = [block for block in rest if not isinstance(block, Grid)]
+    tables = (
+        w.folded(b.title or "More", w.blocks([replace(b, title="")])) for b in rest if isinstance(b, Grid)
+    )
+    return TagList(
+        w.blocks([*words[-1:], *words[:-1]]),
+        tags.div(w.blocks([facts]), class_="facts"),
+        tags.div(*tables, class_="tests"),
+    )

@@ -33,7 +33,7 @@ def fit_picture(
 ) -> Tag:
     """One of a fit's plots, which stops with its task."""
     subject = fit.plot_subject([show] if show else [], level, variable, None, progress)
-    return w.picture(KINDS[kind].title, lambda: draw(kind, subject))
+    return w.picture(KINDS[kind].title, lambda: draw(kind, subject), progress)
 
 
 def parameter_choices(fit: Fit) -> dict[str, str]:
@@ -66,7 +66,7 @@ def serve(visit: Visit, runs: Runs) -> None:
         titles = _titles(result)
         req(kind in titles)
         if not isinstance(result, Fit):
-            return lambda _: w.picture(titles[kind], lambda: result.plot(kind))
+            return lambda progress: w.picture(titles[kind], lambda: result.plot(kind), progress)
         if KINDS[kind].needs_variable:
             variable = str(req(visit.value("plot_variable")))
             return lambda progress: fit_picture(result, kind, level, progress, variable=variable)

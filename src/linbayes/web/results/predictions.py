@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import reactive, req, ui
+from shiny import reactive, ui
 
 from linbayes.api.fit import Fit
 from linbayes.api.prediction import Prediction
@@ -17,7 +17,7 @@ from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs
 from linbayes.web.saving import Saver
 from linbayes.web.tasks import Work
-from linbayes.web.visit import Visit
+from linbayes.web.visit import Visit, present
 
 _SHOWN_ROWS = 100
 
@@ -61,14 +61,14 @@ def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
         return w.hint(f"It needs the columns {listed(names, most=12)}.") if names else None
 
     def predicting(**more: Any) -> Work[Prediction]:
-        result, path = runs.result(), req(file())
+        result, path = runs.result(), present(file())
         level = level_of(visit) if isinstance(result, Fit) else result.record.level
         units = bool(visit.value("original_units")) and _is_transformed(_design(result))
         return lambda progress: result.predict(path, level, original_units=units, progress=progress, **more)
 
     @visit.slow_output
     def predictions() -> Work[TagChild]:
-        predict, name = predicting(), req(file()).name
+        predict, name = predicting(), present(file()).name
         return lambda progress: TagList(
             tags.h2(name), w.blocks(replace(predict(progress), shown=_SHOWN_ROWS).blocks())
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import ui
+from shiny import req, ui
 
 from linbayes.analysis import sensitivity
 from linbayes.api.sensitivity import Sensitivity
@@ -45,10 +45,9 @@ def serve(visit: Visit, runs: Runs) -> None:
         await visit.tell("flags", {"scales": len(parts()) > 1})
 
     @following
-    def varied() -> Work[Sensitivity | None]:
+    def varied() -> Work[Sensitivity]:
         fit, level, part = runs.fit(), level_of(visit), visit.text("scaled_part")
-        if not parts():
-            return lambda _: None
+        req(parts())
         on = part if part in parts() else None
         show = [*fit.names[: _MOST_PARAMETERS - 1], "sigma2"] if len(fit.names) > _MOST_PARAMETERS else []
         return lambda progress: fit.sensitivity(on=on, level=level, show=show, progress=progress)
@@ -66,7 +65,9 @@ def serve(visit: Visit, runs: Runs) -> None:
     @visit.slow_output
     def scale_overview() -> Work[TagChild]:
         found = finished(varied())
-        return lambda _: TagList(w.picture("At every scale", found.plot), w.blocks(found.blocks()[2:]))
+        return lambda progress: TagList(
+            w.picture("At every scale", found.plot, progress), w.blocks(found.blocks()[2:])
+        )
 
 
 def _own_step(record: sensitivity.Sensitivity) -> int:
@@ -96,7 +97,11 @@ def _table(record: sensitivity.Sensitivity, step: int, parameters: int) -> TagCh
         first, middle, last = numbers.to_spread(values[step].tolist(), 2.5 * np.ptp(values[step]))
         bars = _bars(values, own, step, name in record.coefficients)
         rows.append(
-            tags.tr(tags.th(name, scope="row", class_="words"), *map(tags.td, (middle, first, last, bars)))
+            tags.tr(
+                tags.th(name, scope="row", class_="words"),
+                *map(tags.td, (middle, first, last)),
+                tags.td(bars),
+            )
         )
     key = (
         tags.span(f"At {_times(record.scales[step])}", class_="key moved"),
@@ -114,7 +119,12 @@ def _table(record: sensitivity.Sensitivity, step: int, parameters: int) -> TagCh
 
 
 def _bars(values: FloatArray, own: int, step: int, with_zero: bool) -> Tag:
-    """Both intervals on an axis that holds those of every scale, so that it stays still."""
+    """Both intervals on an axis that holds those of every scale, so that it stays still.
+
+    A positive parameter can range over many decades, so its axis is logarithmic.
+    """
+    if not with_zero and values.min() > 0:
+        values = np.log(values / values.min())
     start, stop = min(values.min(), 0), max(values.max(), 0)
 
     def place(value: float) -> str:

@@ -1,6 +1,8 @@
 """The findings, and then the posterior table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
@@ -18,7 +20,12 @@ from linbayes.web.runs import Runs
 from linbayes.web.tasks import Work, following
 from linbayes.web.visit import Visit, finished, shown
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _LEVELS = {str(level): f"{level:.0%}" for level in (0.5, 0.8, 0.9, 0.95, 0.99)}
+_MODELS_SHOWN = 10
+_PLOT_INCHES = 4.9
 
 
 def panel() -> Tag:
@@ -31,6 +38,7 @@ def panel() -> Tag:
         ui.output_ui("summary"),
         tags.div(options, class_="unless-average labelled options"),
         ui.output_ui("summary_plot"),
+        class_="summary",
     )
 
 
@@ -44,7 +52,7 @@ def serve(visit: Visit, runs: Runs) -> None:
     def table() -> Work[TagChild]:
         result, level = runs.result(), level_of(visit)
         if isinstance(result, ModelAverage):
-            return lambda _: _laid_out(inclusion_in_words(result.record), result.blocks())
+            return lambda _: _of_average(result)
         full, standardized = bool(visit.value("full")), bool(visit.value("show_standardized"))
         return lambda _: _of_fit(result, level, full, standardized)
 
@@ -55,17 +63,32 @@ def serve(visit: Visit, runs: Runs) -> None:
         finished(table())
         result, level = runs.result(), level_of(visit)
         if isinstance(result, ModelAverage):
-            return lambda _: w.picture("Inclusion probabilities", result.plot)
+            return lambda progress: w.picture(
+                "Inclusion probabilities", lambda: _narrowed(result.plot()), progress
+            )
         req(result.result.model.names)
-        return lambda _: w.picture("Coefficients", lambda: result.plot(level=level))
+        return lambda progress: w.picture(
+            "Coefficients", lambda: _narrowed(result.plot(level=level)), progress
+        )
+
+
+def _narrowed(figure: "Figure") -> "Figure":
+    """To stand beside the table with its labels at full size."""
+    figure.set_figwidth(min(figure.get_figwidth(), _PLOT_INCHES))
+    return figure
 
 
 def _of_fit(fit: Fit, level: float, full: bool, standardized: bool) -> TagChild:
     record = fit.summary(level, show_standardized=standardized).record
-    return _laid_out(effects_in_words(record), layout.summary_blocks(record, full))
+    return _laid_out(fit.formula, effects_in_words(record), layout.summary_blocks(record, full))
 
 
-def _laid_out(gist: Sequence[str], content: Sequence[Block]) -> TagChild:
+def _of_average(average: ModelAverage) -> TagChild:
+    content = replace(average, full=True, shown_models=_MODELS_SHOWN).blocks()
+    return _laid_out(average.request.formula, inclusion_in_words(average.record), content)
+
+
+def _laid_out(formula: str, gist: Sequence[str], content: Sequence[Block]) -> TagChild:
     """Warnings lead, since they put all the rest in doubt."""
 
     def only(kind: type) -> list[Block]:
@@ -74,8 +97,14 @@ def _laid_out(gist: Sequence[str], content: Sequence[Block]) -> TagChild:
     warnings = [block for block in content if isinstance(block, Finding) and block.serious]
     notes = [block for block in only(Finding) if block not in warnings]
     words = tags.div(
-        tags.h2("Findings"),
+        tags.div(tags.h2("Findings"), tags.code(formula), class_="line"),
         w.blocks([*warnings, *map(Paragraph, gist), *only(Paragraph), *notes]),
         class_="findings",
     )
-    return TagList(words, w.blocks(only(Grid)), tags.div(w.blocks(only(Facts)), class_="facts"))
+    main, *others = only(Grid)
+    return TagList(
+        words,
+        tags.div(w.blocks([main]), class_="tables"),
+        tags.div(w.blocks(others), class_="more") if others else None,
+        tags.div(w.blocks(only(Facts)), class_="facts"),
+    )

@@ -49,15 +49,20 @@ function setFlags(changes) {
 }
 Shiny.addCustomMessageHandler("flags", setFlags);
 $(document).on("shiny:disconnected", () => setFlags({ lost: true, running: false, saving: false }));
+// Leaving ends the visit, and its results with it.
+window.addEventListener("beforeunload", (event) => flags.result && !flags.lost && event.preventDefault());
 
-on("click", "[data-step]", (button) => {
-  openTab("step", button.dataset.step);
-  byId("step").querySelector(".active").focus();
-});
+/** The focus goes along, unless it is on something that stays in view. */
+function openStep(name) {
+  const stranded = !document.activeElement.closest(".actions");
+  openTab("step", name);
+  if (stranded) byId("step").querySelector(".active").focus();
+}
+on("click", "[data-step]", (button) => openStep(button.dataset.step));
 on("shown.bs.tab", "#step a", () => window.scrollTo(0, 0));
 on("click", "[data-press]", (button) => byId(button.dataset.press).click());
 on("click", "[data-dismiss]", (button) => button.parentElement.remove());
-on("click", "#go", () => openTab("step", "Results"));
+on("click", "#go", () => openStep("Results"));
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
     event.preventDefault();

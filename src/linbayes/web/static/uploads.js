@@ -3,7 +3,10 @@
 
 let uploads;
 const sending = {};
-Shiny.addCustomMessageHandler("uploads", (message) => void (uploads = message));
+Shiny.addCustomMessageHandler("uploads", (message) => {
+  uploads = message;
+  setFlags({ connected: true });
+});
 
 function resetReading() {
   for (const control of all("select, input", byId("reading"))) if (control.value) setValue(control, "");

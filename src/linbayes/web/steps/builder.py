@@ -49,7 +49,7 @@ def builder(description: Description) -> TagChild:
     cut = f"The first {len(listed):,} columns. Type the others' names, or . for all." * (listed != columns)
     return TagList(
         tags.div(
-            tags.label("Response", _menu("response", numeric)),
+            tags.label("Response", _menu("response", numeric, "Response")),
             tags.label(tags.input(type="checkbox", data_part="log"), " Log", class_="tick"),
             tags.span(class_="spacer"),
             _action("all", "All"),

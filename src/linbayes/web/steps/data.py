@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import reactive, req, ui
+from shiny import reactive, ui
 
 import linbayes as lb
 from linbayes.api.example import EXAMPLE_FILE
@@ -19,7 +19,7 @@ from linbayes.tables.batch import Detected
 from linbayes.web import widgets as w
 from linbayes.web.choices import Source, count
 from linbayes.web.tasks import Task, Work, following
-from linbayes.web.visit import Visit, finished, offer, shown
+from linbayes.web.visit import Visit, finished, offer, present, shown
 
 _MENUS = {
     "header": ("Header", {"yes": "Yes", "no": "No"}),
@@ -27,6 +27,7 @@ _MENUS = {
     "decimal": ("Decimal mark", {"point": "Point", "comma": "Comma"}),
 }
 _DATE_ORDERS = {"": "Detect", "dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"}
+_ANY_SHEET = {"": "First with data"}
 _LONGEST_CELL = 40
 
 
@@ -43,7 +44,7 @@ class Data:
 
 
 def panel(megabytes: int) -> Tag:
-    menus = (w.menu(id, label, {"": "Detect"} | choices) for id, (label, choices) in _MENUS.items())
+    header, *marks = (w.menu(id, label, {"": "Detect"} | choices) for id, (label, choices) in _MENUS.items())
     more = w.folded(
         "More reading options",
         w.text_box("missing", "Codes for a missing value", placeholder="such as -99; unknown"),
@@ -58,11 +59,12 @@ def panel(megabytes: int) -> Tag:
         w.hint(f"CSV or other text, Excel, Parquet, Stata, SPSS or SAS, up to {megabytes:,} MB."),
         w.button("example", "Open the example"),
         tags.div(
-            tags.div(w.menu("sheet", "Sheet", {"": "First with data"}), class_="if-sheets"),
-            *menus,
+            tags.div(w.menu("sheet", "Sheet", _ANY_SHEET), class_="if-workbook"),
+            tags.div(header, class_="unless-typed"),
+            tags.div(*marks, class_="unless-typed unless-workbook"),
             more,
             id="reading",
-            class_="if-file labelled",
+            class_="if-file",
         ),
     )
     main = TagList(_welcome(), w.card("", ui.output_ui("data_preview"), class_="if-file"))
@@ -113,7 +115,7 @@ def serve(visit: Visit) -> Data:
             options["sheet"] = str(sheet)
         if codes := visit.text("missing"):
             options["missing"] = [code for code in codes.split(";") if code.strip()]
-        return Source(req(file()), options)
+        return Source(present(file()), options)
 
     @following
     def reading() -> Work[Preview]:
@@ -129,13 +131,19 @@ def serve(visit: Visit) -> Data:
     @visit.effect
     async def _say_what_was_detected() -> None:
         try:
-            detected, given = data.preview().detected, source().reading
+            seen, given = present(reading().outcome()).value, source().reading
         except lb.LinbayesError:
             return
+        detected = seen.detected if seen else Detected("text")
         labels = {id: f"{word} (detected)" for id, word in _in_words(detected).items() if id not in given}
-        offer("sheet", {"": "First with data"} | {name: name for name in detected.sheets}, visit)
         await visit.tell("detected", {"labels": {id: labels.get(id, "Detect") for id in _MENUS}})
-        await visit.tell("flags", {"sheets": len(detected.sheets) > 1})
+        flags = {
+            "typed": detected.format not in ("text", "workbook"),
+            "workbook": detected.format == "workbook",
+        }
+        if seen or "sheet" not in given:  # An unreadable sheet must leave the way to the others open.
+            offer("sheet", _ANY_SHEET | {name: name for name in detected.sheets}, visit)
+            await visit.tell("flags", flags)
 
     return data
 
@@ -145,7 +153,7 @@ def _in_words(detected: Detected) -> dict[str, str]:
     words = {
         "header": {True: "yes", False: "no", None: None}[detected.header],
         "separator": separators.get(detected.separator or "", detected.separator),
-        "decimal": {".": "point", ",": "comma"}.get(detected.decimal or ""),
+        "decimal": {".": "point", ",": "comma"}.get(detected.decimal or "." * (detected.separator == ",")),
     }
     return {id: word.capitalize() for id, word in words.items() if word}
 
@@ -155,11 +163,11 @@ def _preview(seen: Preview) -> TagChild:
     _, *statistics = description_blocks(description, digits=4)
     cells = [[_cell(value) for value in values] for values in zip(*head.values(), strict=True)]
     cut = [f"The first {len(head)} columns."] * (len(head) < len(description.columns))
-    size = f"{counted(description.rows, 'row')}, {counted(len(description.columns), 'column')}"
+    size = f"{counted(description.rows, 'row')}, " * bool(head) + counted(len(description.columns), "column")
     return TagList(
         tags.div(tags.h2(description.title, tags.small(size)), w.onward("Model"), class_="heading"),
         w.hint(description.note) if description.note else None,
-        w.blocks([*statistics, Grid(list(head), cells, "The first rows", cut, labels=0)]),
+        w.blocks([*statistics, *[Grid(list(head), cells, "The first rows", cut, labels=0)] * bool(head)]),
     )
 
 

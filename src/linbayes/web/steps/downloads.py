@@ -9,6 +9,7 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import ui
 
 from linbayes.api import selection
+from linbayes.api.example import EXAMPLE_FILE
 from linbayes.api.fit import Fit
 from linbayes.api.report import reproduction
 from linbayes.core.progress import Progress
@@ -35,7 +36,7 @@ def panel() -> TagList:
     )
     files = w.card(
         "Files",
-        item("save_report", "Report (HTML)", "One page with everything, which prints well."),
+        item("save_report", "Report (HTML)", "Everything on one printable page."),
         item("save_chains", "Posterior chains (CSV)", "Every draw of every parameter.", only_fits=True),
         item("save_graphs", "Posterior graphs (zip)", "Every plot, each in a file of its own.", formats),
         item("save_table", "Summary table (CSV)", "The estimates at full precision."),
@@ -66,14 +67,11 @@ def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
     def report(path: Path) -> Work[None]:
         result, options = runs.result(), summary_options()
 
-        def write(progress: Progress) -> None:
-            with w.PLOTTING:
-                if isinstance(result, Fit):
-                    result.report(path, result.summary(**options(result, progress)), progress=progress)
-                else:
-                    result.report(path, progress=progress)
-
-        return write
+        if not isinstance(result, Fit):
+            return lambda progress: result.report(path, progress=progress)
+        return lambda progress: result.report(
+            path, result.summary(**options(result, progress)), progress=progress
+        )
 
     def table(path: Path) -> Work[int]:
         result, options = runs.result(), summary_options()
@@ -112,9 +110,9 @@ def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
             else:
                 provenance = result.record.result.provenance
                 lines = reproduction(result.request, provenance, "select", result.keywords)
-            advice = w.hint(
-                f"Run either in the folder that holds {provenance.titles[0]}. It gives the same numbers."
-            )
+            name = provenance.titles[0]
+            made = ", which the command linbayes example writes" * (name == EXAMPLE_FILE)
+            advice = w.hint(f"Run either in the folder that holds {name}{made}. It gives the same numbers.")
             return TagList(advice, *(_listing(label, text) for label, text in lines.code))
 
         return work
@@ -146,11 +144,6 @@ def _plot_files(
 
 
 def _write_zip(path: Path, files: Iterator[tuple[str, bytes]]) -> None:
-    """Other visitors' plots get their turn between one file and the next."""
     with ZipFile(path, "w") as archive:
-        while True:
-            with w.PLOTTING:
-                file = next(files, None)
-            if file is None:
-                return
-            archive.writestr(*file)
+        for name, content in files:
+            archive.writestr(name, content)

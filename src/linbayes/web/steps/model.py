@@ -36,7 +36,7 @@ def panel() -> Tag:
         "Subset and weights",
         w.text_box("subset", "Use only the rows where", placeholder='such as age >= 18 & region != "West"'),
         w.row(
-            w.menu("weights", "Weights (known precisions)", {"": "None"}),
+            w.menu("weights", "Weights (precisions)", {"": "None"}),
             w.menu("counts", "Counts", {"": "None"}),
         ),
     )

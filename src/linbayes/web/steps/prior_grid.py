@@ -19,8 +19,9 @@ _ABSURD = 1e6
 def grid(names: Sequence[str], editable: bool, full: bool) -> TagChild:
     """A row for each coefficient. A blank cell takes the value that all share."""
     note = None
-    if full and editable and len(names) > _MOST_IN_A_MATRIX:
+    if full and len(names) > _MOST_IN_A_MATRIX:
         full, note = False, f"A full matrix can be typed here for up to {_MOST_IN_A_MATRIX} coefficients."
+        note += " Covariances that were typed before still count."
     if len(names) > _MOST_ROWS:
         names, note = names[:_MOST_ROWS], f"The first {_MOST_ROWS:,} of {len(names):,} coefficients."
 
@@ -31,7 +32,8 @@ def grid(names: Sequence[str], editable: bool, full: bool) -> TagChild:
     spreads = list(names) if full else ["Variance"]
     headers = ["Coefficient", *(["Mean", *spreads] if editable else []), "95% range"]
     table = tags.table(
-        tags.thead(tags.tr(*(tags.th(h, scope="col") for h in headers))), tags.tbody(*map(row, names))
+        tags.thead(tags.tr(*(tags.th(h, scope="col", title=h) for h in headers))),
+        tags.tbody(*map(row, names)),
     )
     return TagList(tags.div(table, class_="sheet cells" + " matrix" * full), w.hint(note) if note else None)
 
@@ -39,8 +41,10 @@ def grid(names: Sequence[str], editable: bool, full: bool) -> TagChild:
 def _cell(key: tuple[str, ...]) -> Tag:
     what = "mean" if len(key) == 1 else "variance" if key[0] == key[1] else "covariance"
     label = f"Prior {what} of {' and '.join(dict.fromkeys(key))}"
-    attributes = {"data-cell": json.dumps(sorted(key)), "data-kind": what, "aria-label": label}
-    return tags.td(tags.input(attributes, type="text", spellcheck="false"))
+    box = tags.input(
+        type="text", spellcheck="false", data_cell=json.dumps(sorted(key)), data_kind=what, aria_label=label
+    )
+    return tags.td(box)
 
 
 def remarks(ranges: PriorRanges, standardized: bool) -> TagChild:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, ui
+from shiny.types import SilentException
 
 from linbayes.analysis.prior_ranges import PriorRanges
 from linbayes.api.draft import Draft
@@ -70,7 +71,7 @@ def panel() -> Tag:
                 ui.input_switch("full_covariance", "Full covariance matrix"),
             ),
         ),
-        w.when("prior=g averaging", w.row(w.text_box("g", "g", placeholder="The number of rows"))),
+        w.when("prior=g averaging", w.row(w.text_box("g", "g", placeholder="Number of rows"))),
         w.when(
             "prior=averaging",
             _family_inputs("model_prior", "Model prior", _MODEL_PRIORS),
@@ -125,10 +126,10 @@ def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
         return Priors(coefficients, noise, model.errors(), bool(visit.value("standardize")))
 
     @following
-    def ranges() -> Work[PriorRanges | None]:
+    def ranges() -> Work[PriorRanges]:
         draft, priors = finished(model.draft()), chosen()
         if isinstance(priors, Averaging):
-            return lambda _: None
+            raise SilentException
         return lambda _: draft.prior_ranges(**priors.options(draft.design.columns))
 
     def with_draft(layout: Callable[[Draft], TagChild]) -> TagChild:
@@ -145,7 +146,7 @@ def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
 
     def grid() -> TagChild:
         editable, full = visit.text("prior") in ("normal", "conjugate"), bool(visit.value("full_covariance"))
-        return prior_grid.grid(finished(model.draft()).design.columns, editable, full)
+        return prior_grid.grid(finished(model.draft()).design.columns, editable, editable and full)
 
     visit.output(grid, "prior_grid")
 

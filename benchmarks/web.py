@@ -1,0 +1,99 @@
+"""The web app as a visitor meets it, in Chromium, against Rscript with MCMCpack."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import polars as pl
+from playwright.sync_api import expect
+
+from benchmarks import harness
+from benchmarks.harness import FOOTBALL, FOOTBALL_FORMULA, Row, faster, seconds
+from benchmarks.normal import REGRESS
+from tests.support.web import Visitor, chromium, running_app
+
+# Timed in the page, from the click until the frame after the new table has been painted.
+_GO = """async (plot) => {
+    const shown = (selector) => new Promise((done) => {
+        const look = () => (document.querySelector(selector)?.checkVisibility() ? setTimeout(done) : requestAnimationFrame(look));
+        look();
+    });
+    for (const id of ["summary", "summary_plot"]) document.getElementById(id).replaceChildren();
+    const start = performance.now();
+    document.getElementById("go").click();
+    await shown("#summary table");
+    const time = (performance.now() - start) / 1000;
+    await shown(plot);
+    return time;
+}"""
+
+
+def run() -> Iterator[Row]:
+    with harness.scratch() as folder, running_app(folder) as server, chromium() as browser:
+        for measure in _football, _large_upload, _wide_model:
+            visitor = Visitor(browser, server)
+            yield from measure(visitor, folder)
+            visitor.page.close()
+
+
+def _to_table(visitor: Visitor, start: str = "Model", then: str = "#summary_plot img") -> float:
+    """Press Go! in one step, and afterwards wait for `then`."""
+    visitor.open(start)
+    return visitor.page.evaluate(_GO, then)
+
+
+def _football(visitor: Visitor, folder: Path) -> Iterator[Row]:
+    script = f'data <- read.csv("{FOOTBALL}"); print(summary({REGRESS.format(FOOTBALL_FORMULA)}))'
+    theirs = harness.process_time(["Rscript", "-e", script])
+    visitor.upload(FOOTBALL)
+    visitor.open("Model")
+    visitor["formula"].fill(FOOTBALL_FORMULA)
+    visitor.open("Priors")
+    visitor.choose("prior", "Normal")
+    visitor["noise_prior"].select_option("inverse_gamma")
+    visitor.open("Sampling")
+    visitor.choose("sampler", "Gibbs")
+    for id in "iterations", "burn_in":
+        visitor[id].fill("5000")
+    first, *later = (_to_table(visitor) for _ in range(8))
+    yield faster("Football, Gibbs, Go! to a visible table, first time", "Rscript", first, theirs, 3)
+    yield faster("The same, again", "Rscript", min(later), theirs, 3)
+    times = []
+    for _ in range(5):
+        visitor.open("Results", "Checks")
+        expect(visitor["check_residuals"].locator(".working, img")).to_be_attached()
+        visitor.open("Summary")
+        times.append(_to_table(visitor, "Results"))
+    yield faster("The same, while four plots are being drawn", "Rscript", sorted(times)[2], theirs, 3)
+
+
+def _large_upload(visitor: Visitor, folder: Path) -> Iterator[Row]:
+    path = folder / "large.csv"
+    pl.DataFrame(harness.simulated(530_000, 20)).write_csv(path, float_precision=6)
+    size = f"{path.stat().st_size / 1e6:.0f} MB"
+    yield _usable(f"{size}: upload and preview", _timed(lambda: visitor.upload(path)), 5)
+    yield _usable(f"{size}: Go! to a visible table", _to_table(visitor, "Data"), 3)
+
+
+def _wide_model(visitor: Visitor, folder: Path) -> Iterator[Row]:
+    path = folder / "wide.csv"
+    pl.DataFrame(harness.simulated(2000, 199)).write_csv(path)
+    yield _usable("2,000 x 200: upload and preview", _timed(lambda: visitor.upload(path)), 2)
+
+    def grid() -> None:
+        visitor.open("Priors")
+        visitor.choose("prior", "Normal")
+        expect(visitor.page.locator("[data-range=y]")).to_have_text("-62 to 62")
+
+    yield _usable("2,000 x 200: the grid of priors, with ranges", _timed(grid), 2)
+    yield _usable("2,000 x 200: Go! to a visible table", _to_table(visitor, "Priors"), 2)
+
+
+def _timed(action: Callable[[], None]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def _usable(work: str, taken: float, most: float) -> Row:
+    return Row(work, "", seconds(taken), "", "", f"under {most:g} s: {'met' if taken < most else 'MISSED'}")

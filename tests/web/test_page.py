@@ -1,0 +1,160 @@
+"""How the page behaves: mistakes, Cancel, several visitors, hostile names and the keyboard."""
+
+import numpy as np
+import polars as pl
+from playwright.sync_api import expect
+
+from tests.support.web import repeated, wait_until
+
+
+def test_the_builder_and_the_formula_box_follow_each_other(visitor):
+    page, formula = visitor.page, visitor["formula"]
+    visitor.open_example()
+    visitor.open("Model")
+    formula.fill("wage~I( hours ^2 )+poly(experience, 1 + 1) - 1")
+    expect(page.get_by_label("Square hours")).to_be_checked()
+    expect(page.get_by_label("Log", exact=True)).not_to_be_checked()
+    page.get_by_label("Square hours").uncheck()
+    page.get_by_label("Factor education").check()
+    page.get_by_label("Log education").check()
+    page.get_by_label("Interaction").first.select_option("education")
+    page.get_by_label("Second covariate").select_option("union")
+    page.get_by_role("button", name="Add").click()
+    rest = "poly(experience, 1 + 1) - 1 + log(education) + union + log(education):union"
+    expect(formula).to_have_value(f"wage ~ {rest}")
+    page.get_by_label("Include hours").check()
+    page.get_by_label("Response", exact=True).select_option("hours")
+    expect(formula).to_have_value(f"hours ~ {rest}")
+    expect(visitor["formula_check"]).to_contain_text("6 coefficients")
+
+
+def test_mistakes_show_in_place_and_keep_the_choices(visitor):
+    page, stale = visitor.page, visitor.page.locator(".stale:visible")
+    visitor.send("notes.pdf", b"%PDF-1.4")
+    expect(visitor["data_preview"].get_by_role("alert")).to_contain_text("notes.pdf is a PDF document")
+    visitor.send("large.csv", b"x\n" * 1_000_001)
+    expect(page.locator(".drop").first).to_contain_text("The limit for an upload is 2 MB")
+    visitor.open_example()
+    good = visitor["formula"].input_value()
+    first = visitor.go()
+    expect(stale).to_have_count(0)
+
+    visitor.open("Model")
+    for formula, message in {
+        "wage ~ educaton": "Did you mean 'education'?",
+        "wage ~ __import__('os')": "__import__",
+        "wage ~ log(experience)": "row",
+    }.items():
+        visitor["formula"].fill(formula)
+        expect(visitor["formula_check"].get_by_role("alert")).to_contain_text(message)
+    visitor["go"].click()
+    expect(visitor["run_status"].get_by_role("alert")).to_contain_text("log(experience)")
+    expect(stale).to_have_count(1)
+    assert visitor.table("summary") == first
+
+    visitor.open("Model")
+    visitor["formula"].fill(good)
+    visitor.open("Results")
+    expect(stale).to_have_count(0)
+    visitor.open("Sampling")
+    visitor["iterations"].fill("many")
+    visitor["go"].click()
+    expect(visitor["run_status"]).to_contain_text("Iterations must be a whole number, not 'many'.")
+    expect(stale).to_have_count(1)
+    visitor.open("Sampling")
+    visitor["iterations"].fill("")
+    assert visitor.go() == first
+    expect(visitor["run_status"]).to_be_empty()
+
+
+def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
+    patient, other = arrive(), arrive()
+    patient.upload("patient.csv", b"y,x\n1,1\n3,2\n2,3\n5,4\n4,5\n7,6\n")
+    patient.open("Sampling")
+    patient.choose("sampler", "Gibbs")
+    patient["iterations"].fill("9e8")
+    patient["thin"].fill("1e6")
+    patient["go"].click()
+    expect(patient["run_status"]).to_contain_text("Sampling")
+
+    other.upload("other.csv", b"b,a\n2,1\n4,2\n5,4\n9,5\n9,7\n")
+    assert list(other.go()) == ["Intercept", "a", "sigma2"]
+    expect(other["summary_plot"].locator("img")).to_be_visible()
+    expect(patient["run_status"]).to_contain_text("Sampling")
+    assert "patient" not in other.page.content()
+
+    assert not server.is_idle()
+    patient["cancel"].click()
+    expect(patient["run_status"]).to_contain_text("Cancelled")
+    assert server.is_idle()
+    expect(patient["iterations"]).to_have_value("9e8")
+
+    patient["go"].click()
+    expect(patient["run_status"]).to_contain_text("Sampling")
+    patient.page.close()
+    wait_until(lambda: not server.files("patient.csv"))
+    wait_until(server.is_idle)
+    assert len(server.files("other.csv")) == 1
+
+
+def test_names_and_values_stay_text(visitor, command, tmp_path):
+    script, image = "<script>", "<img src=x onerror=alert(1)>"
+    odd = "a + `b` ~ '$(touch x)': \"c\""
+    rng = np.random.default_rng(0)
+    columns = {"y": rng.normal(size=20), script: rng.normal(size=20), odd: rng.normal(size=20)}
+    pl.DataFrame(columns | {"=g": ["</td>", image] * 10}).write_csv(path := tmp_path / "it's & $(this).csv")
+    visitor.upload(path)
+    expect(visitor["data_preview"]).to_contain_text(image)
+    visitor.open("Model")
+    visitor.page.get_by_label(f"Include {odd}").uncheck()
+    expect(visitor["formula"]).to_have_value("y ~ `<script>` + `=g`")
+    visitor.page.get_by_label(f"Include {odd}").check()
+    visitor.open("Priors")
+    visitor.choose("prior", "Normal")
+    for name, mean in (script, "5"), (odd, "-3"):
+        visitor.page.get_by_label(f"Prior mean of {name}").fill(mean)
+        visitor.page.get_by_label(f"Prior variance of {name}").fill("1e-10")
+    table = visitor.go()
+    assert list(table) == ["Intercept", script, f"=g[{image}]", odd, "sigma2"]
+    assert [round(float(table[name]["Mean"]), 4) for name in (script, odd)] == [5, -3]
+    visitor.open("Plots")
+    visitor["plot_show"].select_option(script)
+    visitor.open("Prior scale")
+    expect(visitor["scaled"]).to_contain_text(script)
+
+    fit, printed = repeated(visitor, command)
+    assert [row["name"] for row in printed["parameters"]] == list(fit.names) == list(table)
+    assert round(printed["parameters"][3]["mean"], 4) == round(fit.summary()[odd].mean, 4) == -3
+    assert visitor.page.locator(".app script, img[src=x]").count() == 0
+    visitor.page.set_content(visitor.download("Report").read_text(encoding="utf-8"))
+    expect(visitor.page.get_by_role("rowheader", name=script).first).to_be_visible()
+    assert visitor.page.locator("script, img[src=x]").count() == 0
+
+
+def test_the_keyboard_is_enough_and_nothing_is_too_wide(visitor):
+    page, press = visitor.page, visitor.page.keyboard.press
+
+    def tab_to(selector):
+        for _ in range(20):
+            press("Tab")
+            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                return
+        raise AssertionError(f"The Tab key never reaches {selector}.")
+
+    tab_to("#example")
+    press("Enter")
+    expect(visitor["data_preview"]).to_contain_text("400 rows")
+    tab_to("[data-step=Model]")
+    press("Enter")
+    expect(page.get_by_label("Include education")).to_be_visible()
+    tab_to("[data-term=education]")
+    press("Space")
+    press("Control+Enter")
+    expect(visitor["summary"]).to_contain_text("log(wage) ~ experience +")
+    expect(page.get_by_role("tab", name="Results")).to_be_focused()
+    press("Home")
+    for step in "Data", "Model", "Priors", "Sampling", "Results", "Downloads":
+        expect(page.get_by_role("tab", name=step)).to_have_attribute("aria-selected", "true")
+        expect(visitor["go"]).to_be_in_viewport()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1280
+        press("ArrowRight")
