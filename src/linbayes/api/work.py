@@ -11,7 +11,6 @@ from linbayes.engine.partitions import is_dask_frame, open_data
 from linbayes.engine.scan import LocalScan
 from linbayes.render.progress import shown_progress
 from linbayes.tables.batch import Scan, Table
-from linbayes.tables.open import open_table
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ def working_on(
     """Open the data for the length of one call."""
     with shown_progress(progress) as report:
         if scheduler is None and client is None and not is_dask_frame(data):
-            yield Work(open_table(data, reading), LocalScan(report), report)
+            yield Work(open_data(data, reading), LocalScan(report), report)
             return
         from linbayes.engine.cluster import ClusterScan, connected
 
