@@ -1,3 +1,6 @@
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -53,8 +56,6 @@ def test_calibration_passes_a_sound_sampler_and_fails_a_wrong_one(sampler, monke
     build = kind.__init__
 
     def miscounting(self, posterior, sampling):
-        from dataclasses import replace
-
         rotation = replace(posterior.rotation, observations=posterior.rotation.observations + 2)
         build(self, replace(posterior, rotation=rotation), sampling)
 
@@ -68,7 +69,7 @@ def test_interpreted_and_compiled_loops_give_the_same_draws(module, sampler, mon
     def draws():
         return lb.fit("y ~ .", DATA, prior=MIXED, sampler=sampler, iterations=300, seed=3).result.draws
 
-    monkeypatch.setattr("linbayes.core.compiled._met", set())
+    monkeypatch.setattr("linbayes.core.compiled._steps_asked", Counter())
     interpreted = draws()
     monkeypatch.setattr(
         module, "compiled_if_worthwhile", lambda loop, steps, helpers=(): compiled(loop, helpers)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from linbayes.analysis.modes import mode_findings
 from linbayes.analysis.prior_check import prior_findings
+from linbayes.analysis.tails import moment_orders
 from linbayes.analysis.verdict import Verdict
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed, printable
@@ -15,7 +16,7 @@ from linbayes.model.aliases import Alias
 def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
     """All the findings, the serious ones first."""
     found = [
-        *filter(None, [verdict and verdict.finding]),
+        *filter(None, [verdict.finding if verdict else None]),
         *on_rows(result.provenance.tally),
         *_on_posterior(result),
         *mode_findings(result.chains),
@@ -64,4 +65,9 @@ def _on_posterior(result: Result) -> Iterator[Finding]:
             "no_moments",
             "With so few rows to spare, the posterior's tails are too heavy for some means or SDs to exist. "
             "Those are not given; medians and intervals are sound.",
+        )
+    elif not exact and (heavy := moment_orders(result) <= 2).any():
+        names = listed((printable(n) for n, is_heavy in zip(result.names, heavy, strict=True) if is_heavy), 4)
+        yield Finding(
+            "no_moments", f"The tail is too heavy for an SD to exist for {names}: use the interval."
         )

@@ -52,7 +52,8 @@ def verdict_on(result: Result) -> Verdict | None:
     chains, exact = result.chains, result.exact
     if chains is None:
         return None
-    mixing, known = chains.statistics[1], exact and ExactQuantiles(np.array(QUANTILES), exact.quantiles)
+    mixing = chains.statistics[1]
+    known = ExactQuantiles(np.array(QUANTILES), exact.quantiles) if exact else None
     failures = (*missed_modes(chains), *judge(chains.names, chains.draws, mixing, known))
     if failures:
         return _verdict(failures, mixing, len(chains.reports), _cause(result, chains))

@@ -1,5 +1,6 @@
 """Loops that cannot be vectorised, compiled by Numba on first use."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -7,27 +8,31 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from linbayes.core.progress import Progress
+
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # The interpreter takes about as long over this many inner steps as Numba takes to load.
 _STEPS_WORTH_LOADING = 1_000_000
-_met: set[Callable[..., Any]] = set()
+_steps_asked: Counter[Callable[..., Any]] = Counter()
 
 
-def compiled(loop: Loop, helpers: tuple[Callable[..., Any], ...] = (), fastmath: bool = False) -> Loop:
-    """The loop as machine code that releases the GIL. `helpers` are the plain functions that it calls."""
-    return cast(Loop, _compile(loop, helpers, fastmath))
+def compiled(loop: Loop, helpers: tuple[Callable[..., Any], ...] = (), tight: bool = False) -> Loop:
+    """The loop as machine code that releases the GIL. `helpers` are the plain functions that it calls.
+
+    A `tight` loop may reorder its sums, and its helpers, which must make no arrays, cost nothing to call.
+    """
+    return cast(Loop, _compile(loop, helpers, tight))
 
 
 def compiled_if_worthwhile(loop: Loop, steps: float, helpers: tuple[Callable[..., Any], ...] = ()) -> Loop:
-    """Interpret a process's first small job, as in one run of the command, and compile for all others.
+    """Interpret a process's small jobs until they have cost as much as loading Numba would, and then compile.
 
     The loop must index its arrays as `a[i][j]` and write only to arrays of its own making, since the
     interpreter is given lists, which it reads three times faster. Both ways give the same numbers.
     """
-    first_job = loop not in _met
-    _met.add(loop)
-    if not first_job or steps > _STEPS_WORTH_LOADING:
+    _steps_asked[loop] += int(steps)
+    if _steps_asked[loop] > _STEPS_WORTH_LOADING:
         return compiled(loop, helpers)
 
     def interpreted(*arguments: Any) -> Any:
@@ -36,14 +41,26 @@ def compiled_if_worthwhile(loop: Loop, steps: float, helpers: tuple[Callable[...
     return cast(Loop, interpreted)
 
 
+def await_compiling(first_call: Callable[[], object], progress: Progress) -> None:
+    """Make the first call of a loop, with progress meanwhile: it takes seconds unless Numba has it cached."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    with ThreadPoolExecutor(1) as pool:
+        call, share = pool.submit(first_call), 0.0
+        while not wait([call], timeout=0.1).done:
+            share += (1 - share) / 25
+            progress("Compiling the sampler for its first use", share)
+        call.result()
+
+
 @cache
-def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], fastmath: bool) -> Any:
+def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], tight: bool) -> Any:
     import numba
 
     for helper in helpers:
-        _register(helper)
+        _register(helper, tight)
     # Reordering sums lets them use vector instructions; infinities and NaN keep their meaning.
-    flags = {"reassoc", "contract", "nsz", "arcp"} if fastmath else False
+    flags = {"reassoc", "contract", "nsz", "arcp"} if tight else False
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(loop)
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written to.
         dispatcher.enable_caching()
@@ -51,7 +68,9 @@ def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], 
 
 
 @cache
-def _register(helper: Callable[..., Any]) -> None:
+def _register(helper: Callable[..., Any], tight: bool) -> None:
     from numba.extending import register_jitable
 
-    register_jitable(error_model="numpy")(helper)
+    # Otherwise each call counts a reference to every array that it is given, which can cost more than its work.
+    options = {"_nrt": False, "forceinline": True} if tight else {}
+    register_jitable(error_model="numpy", no_cfunc_wrapper=True, **options)(helper)

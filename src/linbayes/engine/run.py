@@ -102,4 +102,4 @@ def posterior_of(
         sampler = shrinkage_sampler(model, sampling)
     if sampler is None:
         require_room(len(model.names) + 1, (sampling.chains or 1) * (sampling.iterations or EXACT_DRAWS))
-    return exact, sampler and run_chains(sampler, sampling, progress)
+    return exact, run_chains(sampler, sampling, progress) if sampler else None

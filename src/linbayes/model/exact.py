@@ -1,7 +1,7 @@
 """The exact posterior of a model with normal errors, by one quadrature over log(sigma2)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -44,7 +44,8 @@ class ExactPosterior:
     @cached_property
     def variance(self) -> VarianceMarginal | None:
         """The marginal of sigma2, unless the fit is perfect."""
-        return self.rule and VarianceMarginal(lambda u: _log_density(self.model, self.rotation, u), self.rule)
+        density = partial(_log_density, self.model, self.rotation)
+        return VarianceMarginal(density, self.rule) if self.rule else None
 
     @property
     def log_marginal_likelihood(self) -> float | None:

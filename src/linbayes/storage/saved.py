@@ -165,7 +165,7 @@ def _rebuild(record: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> Re
 
 def _read_request(record: dict[str, Any]) -> Request:
     reading, sampling = record["reading"], record["sampling"]
-    parsed = {
+    parsed: dict[str, Any] = {
         "priors": tuple((target, _read_prior(prior)) for target, prior in record["priors"]),
         "noise_prior": record["noise_prior"] and _read_prior(record["noise_prior"]),
         "errors": record["errors"] and _read_prior(record["errors"]),
@@ -184,4 +184,5 @@ def _read_report(record: dict[str, Any]) -> ChainReport:
         tuple(map(tuple, record["acceptance"])),
         tuple(TuningLoop(**t) for t in record["tuning"]),
         tuple(ModeVisits(tuple(m["parameters"]), m["share"], m["spent"]) for m in record["modes"]),
+        tuple(map(int, record.get("lone", ()))),
     )

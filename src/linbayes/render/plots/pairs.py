@@ -20,7 +20,7 @@ def pairs(subject: Subject) -> canvas.Figure:
     figure = canvas.Figure(figsize=(size, size))
     margins = {"left": 0.95 / size, "bottom": 1.1 / size, "right": 1 - 0.2 / size, "top": 1 - 0.2 / size}
     grid = figure.add_gridspec(len(names), len(names), wspace=0.12, hspace=0.12, **margins)
-    for row, column in zip(*np.tril_indices(len(names)), strict=True):
+    for row, column in np.transpose(np.tril_indices(len(names))).tolist():
         axes = canvas.styled(figure.add_subplot(grid[row, column]))
         axes.set_xlim(*curves[column][0][[0, -1]])
         for axis, name, shown in (
