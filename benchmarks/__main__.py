@@ -4,7 +4,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-available = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if path.stem != "harness")
+modules = {path.stem for path in Path(__file__).parent.glob("[a-z]*.py")}
+available = sorted(modules - {"harness", "features"})
 if unknown := set(sys.argv[1:]) - set(available):
     sys.exit(f"There is no benchmark {', '.join(unknown)}. The choices are {', '.join(available)}.")
 for name in sys.argv[1:] or available:

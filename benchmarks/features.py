@@ -1,0 +1,162 @@
+"""Every feature on inputs of several shapes, each beside one a tenth of its size. There is no peer here.
+
+The first table times whole commands on a CSV file, with their peak memory. The second times calls in a warm process
+on a frame. Name inputs to run only those: python -m benchmarks.features small wide
+"""
+
+import os
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import linbayes as lb
+from benchmarks import harness
+
+# Rows, numeric columns and the levels of a factor.
+INPUTS = {
+    "small": (30, 3, 0),
+    "tall/10": (300_000, 8, 0),
+    "tall": (3_000_000, 8, 0),
+    "wide/10": (5000, 100, 0),
+    "wide": (5000, 1000, 0),
+    "levels/10": (50_000, 3, 50),
+    "levels": (50_000, 3, 500),
+}
+FIT = ["fit", "data.csv", "y ~ .", "--seed=1"]
+FEATURES: dict[str, tuple[list[str], Callable[[pl.DataFrame, lb.Fit], object]]] = {
+    "describe": (["describe", "data.csv"], lambda data, fit: lb.describe(data)),
+    "fit": (FIT, lambda data, fit: lb.fit("y ~ .", data)),
+    "fit, weak prior": (
+        [*FIT, "--prior=weak", "--save=fit.linbayes"],
+        lambda data, fit: _fit(data, prior="weak"),
+    ),
+    "gibbs": (
+        [*FIT, "--sampler=gibbs", "--save=chain.linbayes"],
+        lambda data, fit: _fit(data, sampler="gibbs"),
+    ),
+    "metropolis": ([*FIT, "--sampler=metropolis"], lambda data, fit: _fit(data, sampler="metropolis")),
+    "Student-t": ([*FIT, "--errors=t"], lambda data, fit: _fit(data, errors="t")),
+    "horseshoe": ([*FIT, "--prior=horseshoe"], lambda data, fit: _fit(data, prior="horseshoe")),
+    "select": (["select", *FIT[1:]], lambda data, fit: lb.select("y ~ .", data, seed=1)),
+    "diagnose": (["diagnose", "chain.linbayes"], lambda data, fit: fit.diagnose()),
+    "sensitivity": (["sensitivity", "fit.linbayes"], lambda data, fit: fit.sensitivity()),
+    "predict": (
+        ["predict", "fit.linbayes", "data.csv", "--output=out.parquet"],
+        lambda data, fit: fit.predict(data),
+    ),
+    "loo": (["loo", "fit.linbayes", "--data=data.csv"], lambda data, fit: fit.loo()),
+    "compare": (["compare", *FIT[1:], "y ~ x1"], lambda data, fit: lb.compare("y ~ .", "y ~ x1", data=data)),
+    "update": (["update", "fit.linbayes", "data.csv"], lambda data, fit: fit.update(data)),
+    "report": ([*FIT, "--report=report.html"], lambda data, fit: fit.report("report.html")),
+}
+
+
+def _fit(data: pl.DataFrame, **options: object) -> lb.Fit:
+    return lb.fit("y ~ .", data, seed=1, **options)
+
+
+def made_up(rows: int, columns: int, levels: int) -> pl.DataFrame:
+    """Skewed, correlated columns in mixed units, of which five matter; a factor of uneven levels; t(6) noise."""
+    rng = np.random.default_rng(7)
+    x = (rng.gamma(3, size=(rows, columns)) + rng.normal(size=(rows, 1))) * 10.0 ** rng.integers(
+        -1, 4, columns
+    )
+    y = 2 + (x / x.std(axis=0))[:, :5].sum(axis=1) / 2 + rng.standard_t(6, rows)
+    data = pl.DataFrame(x.round(4), schema=[f"x{place + 1}" for place in range(columns)])
+    if levels:
+        codes = (levels * rng.random(rows) ** 2).astype(int)
+        data, y = (
+            data.with_columns(site="s" + pl.Series(codes).cast(str)),
+            y + rng.normal(size=levels)[codes] / 2,
+        )
+    return data.with_columns(y=y.round(4))
+
+
+def command(arguments: list[str], folder: Path, **environment: str) -> str:
+    """The time and the peak memory of one whole command, and a mark if its chains did not converge."""
+    # A small process starts it, since a child's peak memory begins at that of its parent.
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True)\n"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    line = [sys.executable, "-Sc", launcher, harness.LINBAYES, *arguments]
+    done = subprocess.run(line, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    if done.returncode:
+        return "refused" if "Error: " in done.stderr and "status 2" in done.stderr else "FAILED"
+    mark = " †" * ("cannot be trusted" in " ".join(done.stdout.split()))
+    return f"{time.perf_counter() - start:.1f} s, {int(done.stdout.split()[-1]) / 1024:,.0f} MB{mark}"
+
+
+def call(work: Callable[[], object]) -> str:
+    """The time of a call and of printing its result. A quick one is timed again, now that it is warm."""
+    try:
+        first = harness.best_time(lambda: str(work()), 1, warm_ups=0)
+    except lb.LinbayesError:
+        return "refused"
+    return harness.seconds(harness.best_time(lambda: str(work()), 1, warm_ups=0) if first < 3 else first)
+
+
+def table(title: str, columns: dict[str, dict[str, str]]) -> Iterator[str]:
+    yield f"\n| {title} | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}"
+    for feature in next(iter(columns.values())):
+        yield f"| {feature} | {' | '.join(column[feature] for column in columns.values())} |"
+
+
+def many_draws(folder: Path) -> dict[str, dict[str, str]]:
+    made_up(*INPUTS["small"]).write_csv(folder / "data.csv")
+    jobs = {
+        "exact, a ratio and draws to Parquet": ["--derive=x1/x2", "--save-draws=draws.parquet"],
+        "gibbs": ["--sampler=gibbs", "--save=chain.linbayes"],
+        "metropolis": ["--sampler=metropolis"],
+        "Student-t": ["--errors=t"],
+    }
+    return {
+        f"{draws:,} draws": {
+            name: command([*FIT, f"--iterations={draws}", *more], folder) for name, more in jobs.items()
+        }
+        | {"diagnose": command(FEATURES["diagnose"][0], folder)}
+        for draws in (100_000, 1_000_000)
+    }
+
+
+def first_runs(folder: Path) -> dict[str, dict[str, str]]:
+    made_up(*INPUTS["small"]).write_csv(folder / "data.csv")
+    features = "fit", "gibbs", "metropolis", "Student-t", "horseshoe", "select"
+    return {
+        state: {
+            name: command(FEATURES[name][0], folder, NUMBA_CACHE_DIR=str(folder / name)) for name in features
+        }
+        for state in ("cold Numba cache", "warm")
+    }
+
+
+def main(wanted: list[str]) -> None:
+    commands, calls = {}, {}
+    with harness.scratch() as folder, chdir(folder), warnings.catch_warnings(action="ignore"):
+        print(
+            *table("First run", first_runs(folder)), *table("Draws", many_draws(folder)), sep="\n", flush=True
+        )
+        for name in wanted or INPUTS:
+            data = made_up(*INPUTS[name])
+            data.write_csv(folder / "data.csv")
+            fit, title = _fit(data, prior="weak"), "{:,} x {:,}".format(*INPUTS[name])
+            title += f" and {INPUTS[name][2]} levels" * bool(INPUTS[name][2])
+            commands[title], calls[title] = {}, {}
+            for feature, (arguments, work) in FEATURES.items():
+                commands[title][feature] = command(arguments, folder)
+                calls[title][feature] = call(partial(work, data, fit))
+                print(title, feature, commands[title][feature], calls[title][feature], file=sys.stderr)
+    print(*table("Command", commands), *table("Python", calls), sep="\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
