@@ -58,7 +58,7 @@ def test_a_loaded_fit_needs_its_own_rows(fit, frame, tmp_path):
 def test_rows_from_several_files_name_their_file(frame, tmp_path):
     frame.head(30).write_csv(tmp_path / "a.csv")
     frame.tail(20).write_csv(tmp_path / "b of c.csv")
-    outliers = lb.fit(FORMULA, tmp_path / "*.csv", errors="t(4)", seed=1).outliers()
+    outliers = lb.fit(FORMULA, tmp_path, errors="t(4)", seed=1).outliers()
     first, second = outliers.to_dict()["rows"][:2]
     assert first["file"].endswith("a.csv") and first["row"] == 12
     assert second["file"].endswith("b of c.csv") and second["row"] == 10

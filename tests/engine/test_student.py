@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::linbayes.core.errors.Convergenc
         ({"proposal": "identity"}, "no identity proposal"),
         ({"start": {"nu": 1}}, "'nu' cannot start at 1"),
         ({"start": {"nu": 4}, "errors": "t(4)"}, "no parameter 'nu'"),
-        ({"subset": "x1 > 100"}, "no rows"),
+        ({"subset": "x1 > 100"}, "No rows are left"),
     ],
 )
 def test_what_cannot_be_obeyed_is_refused(options, message):
@@ -41,7 +41,7 @@ def test_too_few_rows_are_refused_unless_a_prior_makes_up_for_them():
 
 
 def test_rows_that_will_not_fit_in_memory_are_refused_before_they_are_read(monkeypatch):
-    monkeypatch.setattr(student, "_memory", lambda: 2000)
+    monkeypatch.setattr(student, "free_memory", lambda: 2000)
     with pytest.raises(LimitError, match="all the rows in memory"):
         lb.fit(FORMULA, DATA, errors="t", subset="x1 > -100")
     monkeypatch.delattr(RowSource, "summarize")

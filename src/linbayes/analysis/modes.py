@@ -41,8 +41,8 @@ def mode_findings(chains: Chains | None) -> Iterator[Finding]:
             "several_modes",
             f"The posterior has more than one mode, {_places(chains)}, with "
             f"{listed(f'{share:.0%}' for share in spent[_material(chains)])} of the draws. The data allows "
-            "different accounts of which rows are outliers, and a mean may fall between them: look at the "
-            "density plot and at the rows of low weight.",
+            "different accounts of which rows are outliers, or conflicts with the prior. A mean may fall "
+            "between the modes: look at the density plot and at the rows of low weight.",
             chains.names[_telling_place(chains)],
         )
 

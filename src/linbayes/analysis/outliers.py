@@ -77,12 +77,13 @@ def row_weights(result: Result, source: RowSource, scan: Scan) -> RowWeights:
     count = min(draws.shape[1], int(np.clip(_WORK / model.data.rows, _FEWEST_DRAWS, _MOST_DRAWS)))
     draws = draws[:, np.linspace(0, draws.shape[1] - 1, count).astype(int)]
     contrasts = _contrasts(result, draws[:size]) / np.sqrt(draws[size])
-    work = partial(_weigh, mean, contrasts, model.errors.df or draws[-1])
+    several = len(source.table.paths) > 1
+    work = partial(_weigh, mean, contrasts, model.errors.df or draws[-1], several)
     with single_threaded_blas():
         files, *parts = zip(*source.map(work, scan), strict=True)
-    names = np.repeat(np.array(files, dtype=object), list(map(len, parts[0])))
+    names = np.repeat(np.array(files, dtype=object), list(map(len, parts[0]))) if several else None
     numbers, *values = map(np.concatenate, parts)
-    return RowWeights(numbers, names if len(source.table.paths) > 1 else None, *values)
+    return RowWeights(numbers, names, *values)
 
 
 def _contrasts(result: Result, coefficients: FloatArray) -> FloatArray:
@@ -93,7 +94,7 @@ def _contrasts(result: Result, coefficients: FloatArray) -> FloatArray:
 
 
 def _weigh(
-    mean: FloatArray, contrasts: FloatArray, nu: FloatArray | float, batch: Batch, rows: Rows
+    mean: FloatArray, contrasts: FloatArray, nu: FloatArray | float, named: bool, batch: Batch, rows: Rows
 ) -> tuple[str, IntArray, FloatArray, FloatArray, FloatArray, FloatArray]:
     matrix, numbers = rows.matrix, batch.origin.row_numbers()
     responses, residuals = matrix[:, -1] + (0.0 if rows.offset is None else rows.offset), matrix @ mean
@@ -103,6 +104,6 @@ def _weigh(
     for start in range(0, len(matrix), step):
         scaled = matrix[start : start + step] @ contrasts
         weights[start : start + step] = expected_weight(np.square(scaled, out=scaled), nu).mean(axis=1)
-    file = batch.origin.place(0).partition(" of ")[2] if batch.size else ""
+    file = batch.origin.place(0).partition(" of ")[2] if named and batch.size else ""
     numbers = numbers if rows.kept is None else numbers[rows.kept]
     return file, numbers, responses, residuals, matrix @ contrasts.mean(axis=1), weights

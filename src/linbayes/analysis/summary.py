@@ -10,6 +10,7 @@ import numpy as np
 from linbayes.analysis.derived import Derived, derive
 from linbayes.analysis.estimates import Estimate, drawn_estimates, exact_estimates
 from linbayes.analysis.statements import prior_statements
+from linbayes.analysis.tails import moment_orders
 from linbayes.analysis.verdict import Verdict
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
@@ -138,8 +139,11 @@ def parameter_estimates(result: Result, level: float) -> list[Estimate]:
     if level != DEFAULT_LEVEL:
         marginals = describe_draws(chains.draws, probabilities_for(level), level)
     rows = drawn_estimates(chains.names, marginals, mixing)
-    if exact and exact.rule and exact.rule.tail_index <= 2:
-        # Draws always have a mean and an SD, but here they would estimate nothing.
+    # Draws always have a mean and an SD, but under heavy tails they would estimate nothing.
+    if not exact:
+        orders = moment_orders(result)
+        rows = [_without(row, order <= 1, order <= 2) for row, order in zip(rows, orders, strict=True)]
+    elif exact.rule and exact.rule.tail_index <= 2:
         moments = np.hstack([[marginal.mean, marginal.sd] for marginal in exact.marginals()]).T
         rows = [_without(row, *np.isnan(pair)) for row, pair in zip(rows, moments, strict=True)]
     return rows

@@ -1,13 +1,12 @@
 """Student-t errors: gathering the rows into memory, and choosing the sampler."""
 
-import os
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LimitError, LinbayesError, PriorError
+from linbayes.core.memory import free_memory
 from linbayes.core.priors import Shrinkage
 from linbayes.core.progress import Progress
 from linbayes.core.request import Request, Sampling
@@ -19,6 +18,7 @@ from linbayes.model.building import too_few_rows
 from linbayes.model.exact import LEAST_TAIL_INDEX
 from linbayes.model.model import Model
 from linbayes.model.rotation import rotate
+from linbayes.model.student import variance_tail
 from linbayes.samplers.protocol import Sampler
 from linbayes.samplers.starts import given_starts
 from linbayes.samplers.student.approximation import approximate
@@ -27,9 +27,8 @@ from linbayes.samplers.student.posterior import StudentPosterior
 from linbayes.samplers.student.whitening import Whitening
 from linbayes.tables.batch import Batch, Scan
 
-# Beside the columns: the response, the counts, and the residuals and weights that are being worked on.
-_OTHER_VALUES_A_ROW = 8
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Beside the columns: the response, the counts, and each chain's residuals and weights.
+_OTHER_VALUES_A_ROW = 12
 
 
 def require_possible(request: Request, rows: int | None, columns: int) -> None:
@@ -52,11 +51,11 @@ def require_possible(request: Request, rows: int | None, columns: int) -> None:
 
 
 def _require_memory(rows: int, columns: int) -> None:
-    needed, memory = 8 * rows * (columns + _OTHER_VALUES_A_ROW), _memory()
-    if memory and needed > 0.8 * memory:
+    needed, memory = 8 * rows * (columns + _OTHER_VALUES_A_ROW), free_memory()
+    if memory is not None and needed > 0.9 * memory:
         raise LimitError(
             f"Student-t errors need all the rows in memory. About {rows:,} rows of {columns:,} columns take "
-            f"{needed / 1e9:,.1f} GB, and this machine has {memory / 1e9:,.1f} GB. Use a subset of the rows, or "
+            f"{needed / 1e9:,.1f} GB, and only {memory / 1e9:,.1f} GB is free. Use a subset of the rows, or "
             "normal errors, which take any number."
         )
 
@@ -80,15 +79,14 @@ def student_sampler(
         )
     from linbayes.samplers.student.gibbs import StudentGibbs
 
-    return StudentGibbs(approximation, given, jumps=sampling.sampler == "auto")
+    return StudentGibbs(approximation, given, sampling.sampler == "auto", progress)
 
 
 def student_posterior(model: Model, source: RowSource, scan: Scan) -> StudentPosterior:
     """Read the rows again, and keep them whitened."""
     assert model.errors is not None
     data, flat = model.data, len(model.prior.flat)
-    # As sigma2 grows, every row comes to look normal, so this limit is that of normal errors.
-    if model.noise.tail_index + (data.observations - flat) / 2 < LEAST_TAIL_INDEX:
+    if variance_tail(model) < LEAST_TAIL_INDEX:
         raise too_few_rows("flat", flat, data.observations)
     _require_memory(data.rows, len(model.names))
     whitening = Whitening(model, rotate(model))
@@ -107,12 +105,3 @@ def student_posterior(model: Model, source: RowSource, scan: Scan) -> StudentPos
 
 def _whitened(whitening: Whitening, batch: Batch, rows: Rows) -> tuple[FloatArray, FloatArray | None]:
     return whitening.rows(rows.matrix, rows.weights), rows.counts
-
-
-def _memory() -> int | None:
-    """The bytes that this machine, or this container, has. `None` where the system does not say."""
-    if not hasattr(os, "sysconf"):
-        return None
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
-    return min(physical, int(limit)) if limit.isdigit() else physical

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betaln
 
 from linbayes.core.arrays import FloatArray
+from linbayes.model.model import Model
 
 
 def log_t_density(residual: Any, scale_squared: Any, nu: Any) -> FloatArray:
@@ -25,3 +26,11 @@ def log_t_constant(nu: Any) -> FloatArray:
 def expected_weight(squared: FloatArray, nu: Any) -> FloatArray:
     """The mean of tau, given the square of the residual in units of its scale."""
     return (nu + 1) / (nu + squared)
+
+
+def variance_tail(model: Model) -> float:
+    """The posterior probability that sigma2 is above t falls as t to minus this power.
+
+    As sigma2 grows, every row comes to lie at the middle of its density, so this is as under normal errors.
+    """
+    return model.noise.tail_index + (model.data.observations - len(model.prior.flat)) / 2

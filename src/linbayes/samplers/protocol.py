@@ -40,6 +40,8 @@ class ChainReport:
     tuning: tuple[TuningLoop, ...] = ()
     modes: tuple[ModeVisits, ...] = ()
     """Empty unless the sampler knows of more than one mode."""
+    lone: tuple[int, ...] = ()
+    """The places of the coefficients that rest on a single row, and so have the tails of the errors."""
 
 
 class Chain(ABC):

@@ -49,8 +49,11 @@ def test_both_samplers_match_a_grid_with_known_precisions(prior, noise, df):
         fit = lb.fit("y ~ 0 + x1", data, sampler=sampler, iterations=8000, chains=2, seed=1, **options)
         assert fit.result.sampler == sampler
         assert errors_against_grid(fit, grid).max() < MOST_ERRORS
-    weights = [np.sum(grid.mass * (grid.nu + 1) / (grid.nu + squares)) for squares in grid.squares]
-    assert fit.outliers().weights == pytest.approx(weights, rel=0.03)
+    given = [(grid.nu + 1) / (grid.nu + squares) for squares in grid.squares]
+    mean, square = (np.array([np.sum(grid.mass * each**power) for each in given]) for power in (1, 2))
+    # The weights average 4,000 of the draws, and so have at most that effective size.
+    ess = min(4000, column(fit, "ess").min())
+    assert (np.abs(fit.outliers().weights - mean) / np.sqrt((square - mean**2) / ess)).max() < MOST_ERRORS
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

@@ -2,16 +2,18 @@
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import linbayes as lb
 from linbayes.core.errors import ConvergenceWarning
 from linbayes.engine.scan import LocalScan
 from linbayes.engine.student import student_posterior
 from linbayes.samplers.student import modes
-from tests.support.simulation import codes
+from tests.support.calibration import standard_errors_off
+from tests.support.simulation import codes, column
 from tests.support.student import Grid, errors_against_grid, formula_of, heavy_tailed, with_leverage
 
-TWO_MODES = with_leverage(30, 2, x=15, y=-20)
+TWO_MODES = with_leverage(30, 2, x=15, y=-5)
 
 
 def jeffreys(slope, v):
@@ -27,7 +29,7 @@ def pair_that_disagrees(rows, slopes, gap):
 
 @pytest.mark.parametrize("df", [4, None])
 def test_auto_gives_each_mode_its_share_and_says_that_there_are_two(df):
-    data = TWO_MODES if df else with_leverage(30, 5, x=15, y=-20)
+    data = TWO_MODES
     grid = Grid(data, (-2.5, 2.5), jeffreys, df, cells=(500, 45, 24))
     negative = grid.mass[:250].sum()
     assert 0.05 < negative < 0.95
@@ -50,7 +52,7 @@ def test_the_textbook_sampler_is_caught_in_its_mode_even_with_one_chain(chains, 
 
 def test_two_rows_among_thousands_are_not_overlooked():
     data = pair_that_disagrees(3000, 4, gap=100)
-    fit = lb.fit(formula_of(data), data, errors="t(5)", iterations=600, chains=2, seed=1)
+    fit = lb.fit(formula_of(data), data, errors="t(5)", iterations=1500, chains=2, seed=1)
     share = fit.derive("xpair > 50")
     assert "several_modes" in codes(fit) and abs(share.probability - 0.5) < 4 * share.mcse < 0.3
 
@@ -73,8 +75,6 @@ def test_auto_finds_a_shoulder_that_is_not_quite_a_mode(y):
 
 
 def test_a_level_with_one_row_keeps_the_tails_of_the_errors():
-    from scipy import stats
-
     data = heavy_tailed(300, 1) | {"xone": 1.0 * (np.arange(300) == 0)}
     fit = lb.fit(formula_of(data), data, errors="t(2)", iterations=10_000, seed=1)
     draws = fit.draws
@@ -83,6 +83,50 @@ def test_a_level_with_one_row_keeps_the_tails_of_the_errors():
     assert fit.result.sampler == "gibbs" and beyond == pytest.approx(0.02, abs=0.01)
     with pytest.raises(lb.LinbayesError, match=r"too far from that.*auto or gibbs"):
         lb.fit(formula_of(data), data, errors="t(2)", sampler="metropolis")
+
+
+@pytest.mark.parametrize(("errors", "has_mean"), [("t(1)", False), ("t(2)", True), ("t", True)])
+def test_moments_that_a_level_with_one_row_lacks_are_not_given(errors, has_mean, tmp_path):
+    data = heavy_tailed(60, 1, df=1) | {"xone": 1.0 * (np.arange(60) == 0)}
+    lb.fit(formula_of(data), data, errors=errors, seed=1).save(tmp_path / "fit.linbayes")
+    fit = lb.load(tmp_path / "fit.linbayes")
+    assert [row.name for row in map(fit.summary().__getitem__, fit.names) if np.isnan(row.sd)] == ["xone"]
+    assert np.isfinite(fit.summary()["xone"].mean) == has_mean and "no_moments" in codes(fit)
+    held = lb.fit(formula_of(data), data, errors=errors, prior={"xone": "normal(sd=50)"}, seed=1)
+    assert np.isfinite(column(held, "sd")).all()
+
+
+@pytest.mark.parametrize("rows", [5, 7, 8])
+def test_with_few_rows_the_moments_that_exist_are_those_of_normal_errors(rows):
+    data = heavy_tailed(rows)
+    normal, fit = (lb.fit("y ~ x1 + x2", data, errors=errors, seed=1) for errors in ("normal", "t(8)"))
+    for moment in "mean", "sd":
+        assert np.array_equal(np.isnan(column(fit, moment)), np.isnan(column(normal, moment)))
+
+
+@pytest.mark.parametrize("noise", ["jeffreys", "inverse_gamma(shape=0.0001, scale=0.0001)"])
+def test_a_close_fit_to_just_over_half_of_the_rows_is_found(noise):
+    """The broad fit to all the rows is a mode too, and the only one unless nu is near 1."""
+    rng = np.random.default_rng(0)
+    y = np.append(1e-3 * rng.normal(size=23), 2 + rng.normal(size=17))
+    fit = lb.fit("y ~ 1", {"y": y}, errors="t", noise_prior=noise, seed=1)
+    mean, u, nu = np.ix_(
+        np.sinh(np.linspace(-9, 9, 181)) / 2000, np.arange(-16, 3, 0.25), np.arange(1.01, 2, 0.05)
+    )
+    height = sum(stats.t.logpdf(each, nu, mean, np.exp(u / 2)) for each in y) + np.log(
+        np.gradient(mean, axis=0)
+    )
+    height += stats.gamma.logpdf(nu, 2, scale=10) - 1e-4 * (noise != "jeffreys") * (u + np.exp(-u))
+    expected = np.sum(special.softmax(height) * u)
+    assert expected < -8 and np.log(fit.draws["sigma2"]).mean() == pytest.approx(expected, abs=0.15)
+
+
+def test_a_prior_that_conflicts_with_the_data_gives_the_two_modes_of_normal_errors():
+    data = {"y": 10 + 0.55 * stats.norm.ppf(np.arange(0.05, 1, 0.1))}
+    priors = {"prior": "normal(mean=0, variance=1.7)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
+    exact, fit = (lb.fit("y ~ 1", data, errors=errors, seed=1, **priors) for errors in ("normal", "t(1e5)"))
+    assert "several_modes" in codes(fit)
+    assert standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
 
 
 def test_the_derivatives_are_those_of_the_height():

@@ -11,7 +11,7 @@ from linbayes.linalg.factor import inverse_triangle
 from linbayes.samplers.protocol import ModeVisits
 from linbayes.samplers.starts import DISPERSION
 from linbayes.samplers.student.modes import Mode, find_modes, shares
-from linbayes.samplers.student.posterior import StudentPosterior
+from linbayes.samplers.student.posterior import StudentPosterior, contrast
 from linbayes.samplers.student.search import leverages, likely_places, sketch
 from linbayes.samplers.student.ties import collapsed, least_log_variance, tied_places
 
@@ -49,6 +49,21 @@ class Approximation:
         """More even than Laplace's shares, which may be too low for a skewed mode."""
         weights = np.sqrt(shares(self.modes))
         return weights / weights.sum()
+
+    @cached_property
+    def lone(self) -> tuple[int, ...]:
+        """The coefficients that can move, at no cost in prior, so that one row's residual alone changes."""
+        posterior, centre = self.posterior, self.centres[0]
+        whitening = posterior.whitening
+        # These columns are orthonormal, so such a row has length 1 in them.
+        free = posterior.rows[:, : whitening.rotation.free]
+        alone = np.flatnonzero(np.einsum("ij,ij->i", free, free) > 1 - 1e-9)
+        # A wild covariate can make that so to rounding, in a row that the model does not follow.
+        squares = (posterior.rows[alone] @ contrast(centre[: posterior.size])) ** 2
+        moves = free[alone[squares < np.exp(centre[posterior.size])]]
+        basis = whitening.basis[:, : free.shape[1]]
+        moved = np.abs(basis @ moves.T) > 1e-6 * np.linalg.norm(basis, axis=1, keepdims=True)
+        return tuple(np.flatnonzero(moved.any(axis=1)).tolist())
 
     def log_components(self, states: FloatArray) -> FloatArray:
         """Each component's part of the density, up to one constant, with shape (mode, state)."""

@@ -3,7 +3,9 @@
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.compiled import compiled
+from linbayes.core.compiled import await_compiling, compiled
+from linbayes.core.progress import Progress, silent
+from linbayes.linalg.routines import Routines, routines
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.samplers.student import sweeps
 from linbayes.samplers.student.approximation import Approximation
@@ -19,7 +21,9 @@ class StudentGibbs(Sampler):
 
     name = "gibbs"
 
-    def __init__(self, approximation: Approximation, given: FloatArray, jumps: bool) -> None:
+    def __init__(
+        self, approximation: Approximation, given: FloatArray, jumps: bool, progress: Progress = silent
+    ) -> None:
         posterior = approximation.posterior
         self.approximation, self.names, self._given = approximation, posterior.names, given
         self.jumps = jumps and len(approximation.modes) > 1
@@ -48,10 +52,18 @@ class StudentGibbs(Sampler):
             directions=directions,
             least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
         )
-        self.sweep = compiled(sweeps.sweep, sweeps.HELPERS)
+        self.sweep = compiled(sweeps.sweep, sweeps.HELPERS, tight=True)
+        state, tools = approximation.centres[0].copy(), self.tools(np.random.default_rng(0))
+        await_compiling(lambda: self.sweep(state, np.empty((0, len(state))), *tools), progress)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         return _GibbsChain(self, self.approximation.start(self._given, rng, index), rng)
+
+    def tools(
+        self, rng: np.random.Generator
+    ) -> tuple[sweeps.Problem, sweeps.Room, Routines, np.random.Generator]:
+        """The last arguments of `sweep`, for one chain."""
+        return self.problem, sweeps.room_for(self.problem), routines(), rng
 
 
 class _GibbsChain(Chain):
@@ -59,13 +71,14 @@ class _GibbsChain(Chain):
         self._sampler, self._state, self._rng = sampler, state, rng
         self._tally = np.zeros(len(sampler.approximation.modes), dtype=int)
         self._jumps, self._tries = 0, 0
+        self._tools = sampler.tools(rng)
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
         sampler, approximation = self._sampler, self._sampler.approximation
         path = np.empty((iterations, len(self._state)))
         step = _SWEEPS_BETWEEN_JUMPS if sampler.jumps else iterations
         for start in range(0, iterations, step):
-            if not sampler.sweep(self._state, path[start : start + step], sampler.problem, self._rng):
+            if not sampler.sweep(self._state, path[start : start + step], *self._tools):
                 raise collapsed()
             if sampler.jumps:
                 self._jump()
@@ -73,8 +86,9 @@ class _GibbsChain(Chain):
         return approximation.posterior.parameters(path[keep])
 
     def report(self) -> ChainReport:
+        approximation = self._sampler.approximation
         acceptance = (("jumps between modes", self._jumps / self._tries),) if self._tries else ()
-        return ChainReport(acceptance, modes=self._sampler.approximation.visits(self._tally))
+        return ChainReport(acceptance, modes=approximation.visits(self._tally), lone=approximation.lone)
 
     def _jump(self) -> None:
         """Move to the like place about another mode, or stay.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.linalg.routines import Routines, cholesky, cross_products, solve_lower
 from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.samplers.student.posterior import LARGEST_NU_FOR_PRODUCTS
 from linbayes.samplers.student.reweighting import LEAST_PIVOT_SHARE
@@ -39,13 +40,33 @@ class Problem(NamedTuple):
     least_u: float
 
 
-def sweep(state: FloatArray, path: FloatArray, problem: Problem, rng: np.random.Generator) -> bool:
+class Room(NamedTuple):
+    """What one chain works in. Matrices are over the columns of [z residual], and only lower triangles count."""
+
+    contrast: FloatArray
+    residuals: FloatArray
+    weights: FloatArray
+    block: FloatArray
+    products: FloatArray
+    factor: FloatArray
+    vector: FloatArray
+
+
+def room_for(problem: Problem) -> Room:
+    """Fresh room."""
+    count, width = problem.rows.shape
+    block, (products, factor) = np.zeros((_BLOCK_ROWS, width)), np.zeros((2, width, width))
+    return Room(np.ones(width), np.zeros(count), np.zeros(count), block, products, factor, np.zeros(width))
+
+
+def sweep(
+    state: FloatArray, path: FloatArray, problem: Problem, room: Room, lib: Routines, rng: np.random.Generator
+) -> bool:
     """Advance the state in place, once for each row of `path`. False if sigma2 has fallen to rounding error."""
-    rows, size = problem.rows, problem.rows.shape[1] - 1
-    contrast, weights = np.ones(size + 1), np.empty(len(rows))
+    size, residuals, weights = len(room.contrast) - 1, room.residuals, room.weights
     for j in range(size):
-        contrast[j] = -state[j]
-    residuals, prior_squares = np.dot(rows, contrast), _squares(problem.conjugate, contrast)
+        room.contrast[j] = -state[j]
+    prior_squares = _measure(problem, room)
     u, w = state[size], 1.0 if problem.fixed_nu else state[-1]
     shape = problem.noise.shape + (problem.observations + len(problem.conjugate)) / 2
     for t in range(len(path)):
@@ -53,16 +74,23 @@ def sweep(state: FloatArray, path: FloatArray, problem: Problem, rng: np.random.
             if not (problem.fixed_nu > 0 if which else problem.has_conditional):
                 u, w = _slice_step(u, w, problem.directions[which], residuals, prior_squares, problem, rng)
         v, nu = math.exp(u), problem.fixed_nu or 1 + w**3
-        for i in range(len(rows)):
+        for i in range(len(weights)):
             # The weights of a row's copies matter only through their sum, which is one gamma variable.
             copies = problem.counts[i] if len(problem.counts) else 1.0
             weights[i] = 2 * rng.standard_gamma(copies * (nu + 1) / 2) / (nu + residuals[i] ** 2 / v)
-        _draw_coefficients(contrast, residuals, weights, v, problem, rng)
-        np.dot(rows, contrast, residuals)
-        prior_squares = _squares(problem.conjugate, contrast)
+        # The change in theta is drawn, by regressing the residuals, so that a close fit costs no digits.
+        if not _factor_products(v, problem, room, lib):
+            _factor_rows(v, problem, room)
+        for j in range(size):
+            room.vector[j] = room.factor[size, j] + math.sqrt(v) * rng.standard_normal()
+        room.vector[size], room.factor[size, size] = 0.0, 1.0
+        solve_lower(lib, room.factor, room.vector, 1)
+        for j in range(size):
+            room.contrast[j] -= room.vector[j]
+            state[j] = -room.contrast[j]
+        squares = prior_squares = _measure(problem, room)
         if problem.has_conditional:
-            squares = prior_squares
-            for i in range(len(rows)):
+            for i in range(len(weights)):
                 squares += weights[i] * residuals[i] ** 2
             u = math.log((problem.noise.scale + squares / 2) / rng.standard_gamma(shape))
         if not u > problem.least_u:
@@ -70,16 +98,24 @@ def sweep(state: FloatArray, path: FloatArray, problem: Problem, rng: np.random.
         state[-1] = w
         state[size] = u
         for j in range(len(state)):
-            if j < size:
-                state[j] = -contrast[j]
             path[t, j] = state[j]
     return True
 
 
-def _squares(rows: FloatArray, contrast: FloatArray) -> float:
+def _measure(problem: Problem, room: Room) -> float:
+    """Work out the rows' residuals, and give the sum of the squares of the conjugate prior's."""
+    for i in range(len(problem.rows)):
+        room.residuals[i] = _product(problem.rows, i, room.contrast)
+    squares = 0.0
+    for i in range(len(problem.conjugate)):
+        squares += _product(problem.conjugate, i, room.contrast) ** 2
+    return squares
+
+
+def _product(rows: FloatArray, i: int, contrast: FloatArray) -> float:
     total = 0.0
-    for i in range(len(rows)):
-        total += np.dot(rows[i], contrast) ** 2
+    for j in range(len(contrast)):
+        total += rows[i, j] * contrast[j]
     return total
 
 
@@ -97,14 +133,12 @@ def _slice_step(
     level = _log_density(u, w, residuals, prior_squares, problem) - rng.standard_exponential()
     low, to_left = -rng.random(), int(_MOST_WIDTHS * rng.random())
     high = low + 1
-    for _ in range(to_left):
-        if not _log_density(u + low * du, w + low * dw, residuals, prior_squares, problem) > level:
-            break
-        low -= 1
-    for _ in range(_MOST_WIDTHS - 1 - to_left):
-        if not _log_density(u + high * du, w + high * dw, residuals, prior_squares, problem) > level:
-            break
-        high += 1
+    for side in range(2):
+        for _ in range(_MOST_WIDTHS - 1 - to_left if side else to_left):
+            x = high if side else low
+            if not _log_density(u + x * du, w + x * dw, residuals, prior_squares, problem) > level:
+                break
+            low, high = (low, high + 1) if side else (low - 1, high)
     while high - low > 1e-12:
         x = low + (high - low) * rng.random()
         if _log_density(u + x * du, w + x * dw, residuals, prior_squares, problem) >= level:
@@ -143,88 +177,65 @@ def _log_density(u: float, w: float, residuals: FloatArray, prior_squares: float
     return value + problem.observations * constant + (shape - 1) * math.log(nu) - rate * nu + 2 * math.log(w)
 
 
-def _draw_coefficients(
-    contrast: FloatArray,
-    residuals: FloatArray,
-    weights: FloatArray,
-    v: float,
-    problem: Problem,
-    rng: np.random.Generator,
-) -> None:
-    """Draw the change in theta, by regressing the residuals, so that a close fit costs no digits."""
-    rows, size = problem.rows, len(contrast) - 1
-    r = np.empty((size + 1, size + 1))
+def _factor_products(v: float, problem: Problem, room: Room, lib: Routines) -> bool:
+    """Cholesky's factor of the weighted cross-products. False if it has lost too many digits."""
+    rows, factor, block, size = problem.rows, room.factor, room.block, len(room.contrast) - 1
     for j in range(size + 1):
         for k in range(size + 1):
-            r[j, k] = v * problem.prior_products[0, j, k] + problem.prior_products[1, j, k]
-        r[j, size] = np.dot(r[j], contrast)
+            factor[j, k] = v * problem.prior_products[0, j, k] + problem.prior_products[1, j, k]
+    for j in range(size):
+        factor[size, j] = _product(factor, j, room.contrast)
     for start in range(0, len(rows), _BLOCK_ROWS):
-        block = np.empty((min(_BLOCK_ROWS, len(rows) - start), size + 1))
-        for i in range(len(block)):
-            row, target, root = rows[start + i], block[i], math.sqrt(weights[start + i])
+        count = _BLOCK_ROWS if start + _BLOCK_ROWS < len(rows) else len(rows) - start
+        for i in range(count):
+            root = math.sqrt(room.weights[start + i])
             for j in range(size):
-                target[j] = root * row[j]
-            target[size] = root * residuals[start + i]
-        products = np.dot(block.T, block)
-        for j in range(size):
-            _subtract(r[j], -1.0, products[j], j)
-    if not _cholesky(r):
-        r = np.zeros((size + 1, size + 1))
+                block[i, j] = root * rows[start + i, j]
+            block[i, size] = root * room.residuals[start + i]
+        cross_products(lib, block[:count], room.products)
+        for j in range(size + 1):
+            for k in range(j + 1):
+                factor[j, k] += room.products[j, k]
+    for j in range(size):
+        room.vector[j] = LEAST_PIVOT_SHARE * factor[j, j]
+    factor[size, size] = 1e300  # The last pivot is not needed, and must not fail.
+    sound = cholesky(lib, factor)
+    for j in range(size):
+        sound &= factor[j, j] ** 2 > room.vector[j]
+    return sound
+
+
+def _factor_rows(v: float, problem: Problem, room: Room) -> None:
+    """The same factor from the rows themselves, by Givens rotations."""
+    factor, x, size = room.factor, room.vector, len(room.contrast) - 1
+    for j in range(size + 1):
+        for k in range(size + 1):
+            factor[j, k] = 0.0
+    for which in range(3):
+        rows = problem.rows if which == 0 else problem.independent if which == 1 else problem.conjugate
         for i in range(len(rows)):
-            _rotate_in(r, rows[i], contrast, math.sqrt(weights[i]))
-        for prior, root in ((problem.independent, math.sqrt(v)), (problem.conjugate, 1.0)):
-            for i in range(len(prior)):
-                _rotate_in(r, prior[i], contrast, root)
-    change = np.empty(size)
-    for j in range(size - 1, -1, -1):
-        total = r[j, size] + math.sqrt(v) * rng.standard_normal()
-        for k in range(j + 1, size):
-            total -= r[j, k] * change[k]
-        change[j] = total / r[j, j]
-        contrast[j] -= change[j]
-
-
-def _subtract(target: FloatArray, multiple: float, source: FloatArray, start: int) -> None:
-    target, source = target[start:], source[start:]
-    for k in range(len(target)):
-        target[k] -= multiple * source[k]
-
-
-def _cholesky(r: FloatArray) -> bool:
-    """Factor the upper triangle in place, but for its last row. False if that would lose too many digits."""
-    for j in range(len(r) - 1):
-        diagonal = r[j, j]
-        for i in range(j):
-            _subtract(r[j], r[i, j], r[i], j)
-        if not r[j, j] > LEAST_PIVOT_SHARE * diagonal:
-            return False
-        inverse = 1 / math.sqrt(r[j, j])
-        for k in range(j, len(r)):
-            r[j, k] *= inverse
-    return True
-
-
-def _rotate_in(r: FloatArray, row: FloatArray, contrast: FloatArray, root: float) -> None:
-    """Add a weighted row, with its residual in place of y, to the factor by Givens rotations."""
-    x = row.copy()
-    x[-1] = np.dot(row, contrast)
-    for j in range(len(x)):
-        x[j] *= root
-    for j in range(len(x) - 1):
-        length = math.sqrt(r[j, j] ** 2 + x[j] ** 2)
-        if length > 0:
-            cosine, sine = r[j, j] / length, x[j] / length
-            for k in range(j, len(x)):
-                r[j, k], x[k] = cosine * r[j, k] + sine * x[k], cosine * x[k] - sine * r[j, k]
+            root = math.sqrt(room.weights[i] if which == 0 else v if which == 1 else 1.0)
+            for j in range(size):
+                x[j] = root * rows[i, j]
+            x[size] = root * _product(rows, i, room.contrast)
+            for j in range(size):
+                length = math.sqrt(factor[j, j] ** 2 + x[j] ** 2)
+                if length > 0:
+                    cosine, sine = factor[j, j] / length, x[j] / length
+                    for k in range(j, size + 1):
+                        old = factor[k, j]
+                        factor[k, j], x[k] = cosine * old + sine * x[k], cosine * x[k] - sine * old
 
 
 HELPERS = (
     log_noise_prior,
-    _squares,
+    cholesky,
+    cross_products,
+    solve_lower,
+    _measure,
+    _product,
     _slice_step,
     _log_density,
-    _draw_coefficients,
-    _subtract,
-    _cholesky,
-    _rotate_in,
+    _factor_products,
+    _factor_rows,
 )

@@ -58,7 +58,9 @@ def tied_places(
     """
     whitening, total, size = posterior.whitening, posterior.observations, posterior.size
     rotation, terms, nu = whitening.rotation, whitening.model.noise.terms, posterior.errors.df or 1.0
-    spare = rotation.free + rotation.contested - len(whitening.conjugate) - 2 * terms.shape * (not terms.scale)
+    spare = (
+        rotation.free + rotation.contested - len(whitening.conjugate) - 2 * terms.shape * (not terms.scale)
+    )
     too_many = (spare + nu * total) / (1 + nu)
     share, tolerance = too_many / total * (1.0 if sample is posterior else 0.9), math.exp(least_u / 2)
     for start in [*places[:, :size], _crowded_level(sample, share)]:

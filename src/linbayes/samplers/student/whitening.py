@@ -40,7 +40,7 @@ class Whitening:
 
     def coefficients(self, theta: FloatArray) -> FloatArray:
         """From shape (state, theta) to shape (coefficient, state), on the original scale."""
-        return self._basis @ theta.T + self.origin[:, None]
+        return self.basis @ theta.T + self.origin[:, None]
 
     def theta(self, coefficients: FloatArray) -> FloatArray:
         """The inverse of `coefficients`, for one point."""
@@ -52,7 +52,7 @@ class Whitening:
         """Rows of [1 X y], which are overwritten, as rows [z y]."""
         shift = self.model.data.factor.shift
         transform = np.zeros((len(shift), len(self.origin) + 1))
-        transform[self.model.matrix_columns, :-1], transform[-1, -1] = self._basis, 1.0
+        transform[self.model.matrix_columns, :-1], transform[-1, -1] = self.basis, 1.0
         transform[0] += shift @ transform
         transform[0, -1] -= self.origin.sum()
         matrix -= shift
@@ -70,7 +70,8 @@ class Whitening:
         return value
 
     @cached_property
-    def _basis(self) -> FloatArray:
+    def basis(self) -> FloatArray:
+        """What each theta adds to the coefficients on the original scale."""
         return self.model.coordinates.to_original(self.rotation.basis)
 
     def _prior_rows(self, block: NormalBlock) -> FloatArray:
