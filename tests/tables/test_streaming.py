@@ -102,8 +102,9 @@ def test_one_late_cell_can_settle_a_column(cell, late, factors, first, found, tm
     assert (len(x), x[0], x[31_233]) == (40_000, first, found)
 
 
-def test_totals_below_a_long_file(tmp_path):
-    path = long_file(tmp_path, "1", {40_000: "Total,39999,"})
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_totals_below_a_long_file(label, tmp_path):
+    path = long_file(tmp_path, "1", {40_000: f"{label},39999,"})
     with pieces_of(200_000):
         with pytest.raises(DataError, match=r"totals row at row 40000 \(line 40001\)"):
             select(path, ["x"])
@@ -190,6 +191,12 @@ def test_parquet_pieces_follow_the_row_groups(by_arrow, tmp_path, monkeypatch):
     assert first_group_rows(OnDisk.at(path)) == pq.ParquetFile(path).metadata.row_group(0).num_rows == 3000
     assert [part.read().size for part in select(path).parts()] == [9000, 9000, 9000, 3000]
     assert read(path)["x"] == frame["x"].to_list()
+
+
+def test_a_large_row_group_is_read_a_few_columns_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("linbayes.tables.parquet._VALUES_AT_ONCE", 130)
+    WRITERS["parquet"](TABLE, path := tmp_path / "a.parquet")
+    assert read(path) == as_read(TABLE)
 
 
 def test_a_lazy_frame_is_streamed_and_only_in_its_used_columns(monkeypatch):

@@ -68,6 +68,7 @@ def _either_reader(request):
         ("x,,y\n1,a,2\n3,b,4\n", {}, {"x": [1, 3], "V2": ["a", "b"], "y": [2, 4]}),
         ("x,y,z\n1,2,\n3,4,\n", {}, XY | {"z": [None, None]}),
         ('a,y\n"two\nlines",2\n"say ""hi""",4\n', {}, {"a": ["two\nlines", 'say "hi"'], "y": [2, 4]}),
+        ('a,y\n"u"" ,v" ,2\nw,4\n', {}, {"a": ['u" ,v', "w"], "y": [2, 4]}),
         ("a,y\n5'10\",2\n6'1\",4\n", {}, {"a": ["5'10\"", "6'1\""], "y": [2, 4]}),
         ('a,y\n"Bud" Smith,2\nAl,4\n', {}, {"a": ["Bud Smith", "Al"], "y": [2, 4]}),
         ("a,y\nu|v;w,2\nw|u;v,4\n", {}, {"a": ["u|v;w", "w|u;v"], "y": [2, 4]}),
@@ -197,6 +198,7 @@ def test_other_spellings_of_a_date(cells, expected):
         ("x,y,x\n1,2,3\n", "The name 'x' is repeated in the data, as columns 1 and 3"),
         ("<!DOCTYPE html><html>", "a web page"),
         ('[{"x": 1}]', "JSON"),
+        ("".join(map(chr, range(1, 128))), "If it is text"),
         ("x\0,\0y\0\n\x001\0,\x002\0", "--encoding"),
     ],
 )

@@ -137,5 +137,5 @@ class ReadingOptions(Group):
         None
     )
     date_order: Annotated[
-        str | None, option("Reading", "--date-order", "ORDER", "dmy or mdy, for dates such as 03/04/2020.")
+        str | None, option("Reading", "--date-order", "ORDER", "dmy, mdy or ymd, for dates such as 03/04/20, or none for no dates.")
     ] = None

@@ -9,7 +9,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
 from linbayes.tables.dates import date_readings, iso_days
-from linbayes.tables.numbers import parse_number, plain_numbers, split_sign
+from linbayes.tables.numbers import parse_number, plain_numbers, split_sign, written_numbers
 from linbayes.tables.spelling import BOOLEANS, Conventions, Spelling, tidy
 
 _Readings = Callable[[str], set[float]]
@@ -69,9 +69,10 @@ def convert(name: str, cells: Labels, spelling: Spelling, conventions: Conventio
 def _all_at_once(cells: list[str], spelling: Spelling) -> FloatArray | None:
     if spelling.kind == "date":
         return iso_days(cells)
-    if spelling.kind == "number" and spelling.decimal and not spelling.sign:
-        return plain_numbers(cells, spelling.decimal)
-    return None
+    if spelling.kind != "number" or not spelling.decimal:
+        return None
+    plain = None if spelling.sign else plain_numbers(cells, spelling.decimal)
+    return written_numbers(cells, spelling.decimal, spelling.sign) if plain is None else plain
 
 
 def _reader(spelling: Spelling, conventions: Conventions) -> _Readings:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 
@@ -76,9 +77,13 @@ def is_season(cell: str) -> bool:
     return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
 
 
-def short_year(cell: str, order: str) -> int | None:
-    """A date's year, if it is written with two digits."""
-    year = _fields(_split_time(cell)[0], order).get(order, ("",))[0]
+def without_time(cell: str) -> str:
+    return _split_time(cell)[0]
+
+
+def short_year(day: str, order: str) -> int | None:
+    """The year of what `without_time` gives, if it is written with two digits."""
+    year = _fields(day, order).get(order, ("",))[0]
     return int(year) if len(year) == 2 else None
 
 
@@ -87,10 +92,15 @@ def date_readings(cell: str, order: str | None = None) -> dict[str, float]:
     if not 6 <= len(cell) <= 60:
         return {}
     text, fraction = _split_time(cell)
+    return {name: days + fraction for name, days in _day_readings(text, order).items()}
+
+
+@lru_cache(maxsize=1 << 15)
+def _day_readings(text: str, order: str | None) -> dict[str, int]:
     readings = {}
     for name, (year, month, day) in _fields(text, order).items():
         try:
-            readings[name] = _date_of(year, month, day).toordinal() - _EPOCH + fraction
+            readings[name] = _date_of(year, month, day).toordinal() - _EPOCH
         except ValueError:
             continue
     return readings

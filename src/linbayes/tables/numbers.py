@@ -86,6 +86,15 @@ def plain_numbers(cells: Sequence[str], mark: str) -> FloatArray | None:
             return None
 
 
+def written_numbers(cells: Sequence[str], mark: str, sign: str) -> FloatArray | None:
+    """A whole column at once, if every cell is a number with this decimal mark and sign. Otherwise `None`."""
+    if sign:
+        cells = [digits if found == sign else "" for digits, found in map(split_sign, cells)]
+    if Stored in set(map(type, cells)) or not all(map(_PATTERNS[mark].fullmatch, cells)):
+        return None
+    return np.fromiter(map(float, "\n".join(cells).translate(_TO_PYTHON[mark]).split()), np.float64)
+
+
 def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
     """The decimal marks that some column of numbers can only be read with."""
     shown: set[str] = set()

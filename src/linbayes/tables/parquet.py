@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from math import ceil
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
@@ -77,8 +77,8 @@ class _File:
         step = max(1, _VALUES_AT_ONCE // max(size, 1))
         with self.scan() as frame:
             rows = frame.slice(start, size)
-            some = (by_names(rows, names[at : at + step]).collect(engine="in-memory") for at in range(0, len(names), step))
-            return pl.DataFrame([column for found in some for column in found])
+            queries = (by_names(rows, names[at : at + step]) for at in range(0, len(names), step))
+            return reduce(pl.DataFrame.hstack, (query.collect(engine="in-memory") for query in queries))
 
 
 # A scan keeps the file's footer, whose length grows with the rows.

@@ -13,7 +13,16 @@ from linbayes.core.errors import DataError
 from linbayes.core.reading import DATE_ORDERS, Reading
 from linbayes.core.wording import quoted
 from linbayes.tables.batch import Kind, Labels
-from linbayes.tables.dates import PIVOT, date_readings, is_compact, is_period, is_season, iso_days, short_year
+from linbayes.tables.dates import (
+    PIVOT,
+    date_readings,
+    is_compact,
+    is_period,
+    is_season,
+    iso_days,
+    short_year,
+    without_time,
+)
 from linbayes.tables.months import MONTHS
 from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, plain_numbers, split_sign
 
@@ -205,6 +214,7 @@ def _mark_needed(marked: list[str]) -> str | None:
 def _date_spelling(name: str, cells: list[str], order: str | None) -> Spelling:
     if iso_days(cells) is not None:
         return Spelling("date", date_orders=(order,) if order else DATE_ORDERS)
+    cells = list(set(map(without_time, cells)))
     readings = [found for cell in cells if (found := date_readings(cell, order))]
     fits = Counter(name for found in readings for name in found)
     orders = (order,) if order else tuple(one for one in DATE_ORDERS if fits[one] == max(fits.values()))

@@ -57,6 +57,24 @@ def refuse_sums(columns: Sequence[FloatArray], origin: Origin) -> None:
             raise _refusal(origin.place(first), "it holds the sums of its group, as later rows do")
 
 
+def refuse_sampled_sums(samples: Sequence[FloatArray], rows: float, place: Callable[[int], str]) -> None:
+    """Refuse the last of about so many `rows` if it is near their sums. Each sample ends with that row."""
+    filled = [values[np.isfinite(values)] for values in samples if np.isfinite(values[-1])]
+    with np.errstate(all="ignore"):
+        sums = sum(
+            abs(values[-1]) > 10 * np.abs(values[:-1]).max()
+            and 0.7 < rows * values[:-1].mean() / values[-1] < 1.4
+            for values in filled
+            if len(values) > 20
+        )
+    if _are_enough(sums, len(filled)):
+        raise _refusal(place(1), "it is about as large as the sums of the rows above", 1)
+
+
+def _are_enough(sums: int, columns: int) -> bool:
+    return sums >= max(2, columns / 3) or sums == columns == 1
+
+
 def _sum_of(values: FloatArray) -> float:
     total = float(values.sum())
     return total if total == total else float(np.nansum(values))
@@ -65,7 +83,7 @@ def _sum_of(values: FloatArray) -> float:
 def _holds_the_rest(row: int, columns: Sequence[FloatArray], totals: Sequence[float]) -> bool:
     filled = [pair for pair in zip(columns, totals, strict=True) if np.isfinite(pair[0][row])]
     sums = sum(_is_sum(float(values[row]), values, total, len(filled) == 1) for values, total in filled)
-    return sums >= max(2, len(filled) / 3) or sums == len(filled) == 1
+    return _are_enough(sums, len(filled))
 
 
 def _is_sum(value: float, values: FloatArray, total: float, alone: bool) -> bool:

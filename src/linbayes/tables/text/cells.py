@@ -55,7 +55,7 @@ def _read_quickly(
     data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str
 ) -> tuple[list[Values], IntArray] | None:
     separator, width = layout.separator, len(layout.header)
-    if separator == BLANKS:
+    if separator == BLANKS and _has_spare_blanks(data):
         data = squeeze(decode(data, encoding, title)).encode()
     elif encoding not in (None, "utf_8", "utf-8") and not data.isascii():
         data = decode(data, encoding, title).encode()
@@ -74,6 +74,11 @@ def _read_quickly(
         return None
     height = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])
     return (columns, lines) if height == len(lines) else None
+
+
+def _has_spare_blanks(data: bytes) -> bool:
+    edges = data[:1] + data[-1:]
+    return b" " in edges or any(run in data for run in (b"  ", b"\t", b"\n ", b" \n", b" \r"))
 
 
 def _split_plainly(text: str, separator: str, width: int) -> list[str] | None:

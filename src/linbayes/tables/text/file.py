@@ -93,14 +93,15 @@ class TextFile:
         def earlier() -> list[Row]:
             return list(self.sample_rows(8))[: -len(last)]
 
-        def place(from_end: int) -> str:
-            index = self.piece_count - 1
-            while from_end > len(lines := self.read_piece(index, Wanted())[1]) and index:
-                index, from_end = index - 1, from_end - len(lines)
-            rows, above = self.before(index)
-            return Rows(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - from_end))
+        refuse_labelled(last, earlier, self.place_from_end)
 
-        refuse_labelled(last, earlier, place)
+    def place_from_end(self, count: int) -> str:
+        """A row for a message, where 1 is the last."""
+        index = self.piece_count - 1
+        while count > len(lines := self.read_piece(index, Wanted())[1]) and index:
+            index, count = index - 1, count - len(lines)
+        rows, above = self.before(index)
+        return Rows(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - count))
 
     def _rows_at(self, position: int, size: int, most: int | None = None) -> list[Row]:
         start = self._record_start(position, size)
@@ -163,7 +164,7 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     if wide or (contents.size > PIECE_BYTES and b"\n" not in head and b"\r" in head):
         contents, encoding = Unpacked(contents, title, encoding or "ascii"), "utf_8"
         head = _head_of(contents, reading)
-    if 8 * head.count(b"\0", 0, 4096) > min(len(head), 4096):
+    if _is_binary(head[:4096]):
         raise undecodable(title, reading.encoding)
 
     mark = 3 if head.startswith(b"\xef\xbb\xbf") else 0
@@ -173,6 +174,10 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
         start = end.end() if (end := next(line_ends, None)) else len(head)
     stop = _end_of_rows(contents, start, reading.skip_footer or 0, layout.separator)
     return TextFile(contents, title, encoding, saved_as, layout, start, stop, PIECE_BYTES)
+
+
+def _is_binary(start: bytes) -> bool:
+    return 8 * start.count(b"\0") > len(start) or sum(code in start for code in range(32)) > 16
 
 
 def _head_of(contents: Contents, reading: Reading) -> bytes:

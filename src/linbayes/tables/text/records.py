@@ -71,7 +71,9 @@ def records(text: str, separator: str) -> Iterator[tuple[int, list[str] | None]]
         yield from enumerate(line.split(separator) for line in text.split("\n"))
         return
     if separator != BLANKS and '" ' in text:
-        text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
+        between = re.escape(separator)
+        padded = rf'(?<![^{between}\n]) *+("(?:[^"]++|"")*+") *+(?![^{between}\n])'
+        text = re.sub(padded, r"\1", text)
     lines = [line + "\n" for line in text.split("\n")]
     start = 0
     while start < len(lines):

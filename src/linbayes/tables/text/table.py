@@ -12,15 +12,16 @@ from linbayes.core.wording import printable
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Table
 from linbayes.tables.contents import Contents
 from linbayes.tables.conversion import labels_of
-from linbayes.tables.header import skipping
+from linbayes.tables.header import Row, skipping
 from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable, positions
-from linbayes.tables.numbers import MISSING, is_number
+from linbayes.tables.numbers import MISSING, is_number, plain_numbers
 from linbayes.tables.origins import Rows
 from linbayes.tables.spelling import Conventions, Spelling
 from linbayes.tables.streamed import Plan, StreamedTable, require_columns, spread
 from linbayes.tables.text.cells import POLARS_FROM_BYTES, Wanted
 from linbayes.tables.text.file import TextFile, describe_encoding, open_text
 from linbayes.tables.text.layout import separator_name
+from linbayes.tables.totals import refuse_sampled_sums
 
 
 def text_table(
@@ -109,9 +110,15 @@ class _Store:
         sampled = spread(files, 16)
         for file in sampled:
             sample = list(file.sample_rows(max(2, 16 // len(sampled))))
-            rows, size = rows + len(sample), size + sum(len("".join(row)) + len(row) for row in sample)
-            for column, position in zip(cells, positions(file.layout.header, names, file.title), strict=True):
-                column += [row[position] for row in sample]
+            rows, size = rows + len(sample), size + _size_of(sample)
+            chosen = positions(file.layout.header, names, file.title)
+            found = [[row[position] for row in sample] for position in chosen]
+            for column, more in zip(cells, found, strict=True):
+                column += more
+            if sample and self.conventions.reading.skip_footer is None:
+                numbers = (plain_numbers(more, self.conventions.plain_mark or ".") for more in found)
+                count = (file.stop - file.start) * len(sample) / _size_of(sample)
+                refuse_sampled_sums([n for n in numbers if n is not None], count, file.place_from_end)
         return Plan(
             {name: ColumnInfo("text") for name in names},
             {name: labels_of(column) for name, column in zip(names, cells, strict=True)},
@@ -133,6 +140,10 @@ class _Store:
             wanted = Wanted(tuple(chosen), numeric, mark or ".")
             for index in range(file.piece_count):
                 yield _Piece(file, index, tuple(names), wanted)
+
+
+def _size_of(rows: Sequence[Row]) -> int:
+    return sum(len("".join(row)) + len(row) for row in rows)
 
 
 @dataclass(frozen=True)
