@@ -83,7 +83,7 @@ def test_tables_and_keywords():
     table = average.to_polars()
     assert table["name"].to_list() == ["Intercept", "x1", "x2", "x3", "x4", "sigma2"]
     assert table["inclusion_probability"][1:-1].to_list() == list(average.inclusion.values())
-    assert average.keywords == {"model_prior": "binomial(p=0.3)", "force": ["x3"]}
+    assert average.keywords == {"model_prior": "binomial(p=0.3)", "force": ["x3"], "models": 2}
     assert "forced" in average._repr_html_()
     assert len(average.blocks()[3].rows) == 2
 

@@ -135,12 +135,12 @@ def test_intervals_are_those_of_the_mixture(slopes, room, error, monkeypatch):
     monkeypatch.setattr(search, "_MOST_STANDING_IN", room)
     data, blocks, y = plain(slopes=slopes)
     average, truth = lb.select("y ~ .", data, level=0.9), brute_force(blocks, y)
-    rows = average.record.parameters
+    rows, gaps = average.record.parameters, (-error / 10, error / 10)
     for row, centres, scales, sd in zip(rows, truth.centres.T, truth.scales.T, truth.sd, strict=False):
         for found, probability in (row.low, 0.05), (row.high, 0.95):
-            assert found == pytest.approx(
-                mixture_quantile(truth, centres, scales, probability), abs=error * sd
-            )
+            # Beside the spike the density is nearly 0, and there the quantile's error is one of probability.
+            low, high = (mixture_quantile(truth, centres, scales, probability + gap) for gap in gaps)
+            assert low - error * sd <= found <= high + error * sd
         inside = truth.probabilities * (scales > 0)
         positive = inside @ stats.t.cdf(centres / np.where(scales > 0, scales, 1), truth.df)
         assert row.probability_positive == pytest.approx(positive, abs=error / 10)

@@ -40,9 +40,12 @@ def test_sampling_agrees_with_enumeration_on_twenty_terms():
 
 def test_factors_interactions_weights_and_forced_terms():
     data = regression(80, 5, noise=2.0) | {"f": list("abcd") * 20, "w": np.arange(80) % 3 + 1.0}
-    data["y"] += 0.5 * data["x1"] * data["x2"] + np.arange(80) % 4 * 0.4
+    data["y"] += 0.5 * data["x1"] * data["x2"] + np.arange(80) % 4 * (
+        0.9 + 0.5 * (data["x4"] - data["x4"].mean())
+    )
     formula = "y ~ x1 * x2 * x3 + f * x4 + x5"
-    assert_agrees_with_enumeration(formula, data, weights="w", force="x4", model_prior="uniform")
+    exact = assert_agrees_with_enumeration(formula, data, weights="w", force="x4", model_prior="uniform")[0]
+    assert 0.01 < exact.inclusion["f:x4"] < exact.inclusion["f"] < 0.99
 
 
 def test_twins_that_cannot_be_in_together_share_the_probability():

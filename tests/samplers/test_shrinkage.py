@@ -184,7 +184,7 @@ def test_an_update_and_counts_give_the_posterior_of_all_the_rows(prior):
 def test_twins_share_their_effect_and_a_constant_is_left_out(prior):
     data = regression(200, 1, noise=0.1)
     fit = lb.fit("y ~ .", data | {"twin": data["x1"], "same": np.ones(200)}, prior=prior, seed=1)
-    assert codes(fit) == ["aliased"]
+    assert codes(fit) == [*["no_moments"] * (prior != "lasso"), "aliased"]
     assert fit.derive("x1 + twin").mean == pytest.approx(1, abs=0.03)
     row = fit.derive("x1 - twin")
     assert abs(row.probability_positive - 0.5) < 0.06
@@ -205,7 +205,8 @@ def test_a_chain_starts_where_it_is_told_and_leaves(prior, start):
     fit = lb.fit(
         "y ~ x1", regression(), prior=prior, start=[start, "x1=0"], burn_in=0, iterations=3000, seed=1
     )
-    assert abs(fit.draws["x1"][0, 0]) < 1e-3
+    # The horseshoe's slopes can jump out at once, and the lasso's lambda can.
+    assert abs(fit.draws["tau" if prior == "horseshoe" else "x1"][0, 0]) < 1e-3
     assert fit.draws["x1"][0, -500:].mean() > 0.3
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import BoolArray, FloatArray
 from linbayes.core.errors import PriorError
 from linbayes.core.findings import Finding
 from linbayes.core.wording import figure, listed, printable
@@ -20,6 +20,7 @@ MATERIAL_STRETCH = 4 / 3
 """A ratio of interquartile ranges, either way round."""
 
 _QUARTILES_IN_SDS = 1.349
+_INTERVAL_IN_SDS = 3.92
 _ADVICE = (
     " That is as it should be if the prior holds what you know. If it was meant to be vague, it is not vague in "
     "these units: widen it or leave it out. sensitivity shows what other scales give."
@@ -58,9 +59,10 @@ def prior_findings(result: Result) -> Iterator[Finding]:
     posterior = dict(zip(result.names, result.quantiles, strict=True))
     # The strength of a shrinkage prior is measured against sigma, so a move in it says nothing new.
     compared = {*result.model.names, "sigma2", "nu"}.intersection(alone.quantiles)
+    shrunk = [result.model.names[place] for place in result.model.prior.shrunk]
     if shared := [name for name in posterior if name in compared]:
         ours, theirs = (np.array([side[name] for name in shared]) for side in (posterior, alone.quantiles))
-        yield from _changes(shared, ours, theirs)
+        yield from _changes(shared, ours, theirs, np.isin(shared, shrunk))
     left_out = {result.design.columns[part] for alias in result.model.aliases for part in alias.multiples}
     if undetermined := [name for name in posterior if name not in alone.quantiles and name not in left_out]:
         which = listed(map(printable, undetermined)) if shared else "the parameters"
@@ -71,15 +73,18 @@ def prior_findings(result: Result) -> Iterator[Finding]:
         yield Finding("prior_influential", message, undetermined[0])
 
 
-def _changes(names: list[str], ours: FloatArray, theirs: FloatArray) -> Iterator[Finding]:
+def _changes(names: list[str], ours: FloatArray, theirs: FloatArray, shrunk: BoolArray) -> Iterator[Finding]:
     """Both arrays hold the five standard quantiles of each parameter. Those from sigma2 on are positive."""
     noise = names.index("sigma2")
-    (_, first, median, third, _), (_, their_first, their_median, their_third, _) = (
+    (_, first, median, third, _), (low, their_first, their_median, their_third, high) = (
         np.vstack([side[:noise], np.log(side[noise:])]).T for side in (ours, theirs)
     )
     with np.errstate(all="ignore"):  # A stuck chain has no spread.
         shift = np.abs(median - their_median) / (their_third - their_first) * _QUARTILES_IN_SDS
         stretch = np.log((third - first) / (their_third - their_first))
+        # A shrunk slope's quartiles may lie in the spike at 0, whose width is the shrinkage's doing.
+        shift[shrunk] = (np.abs(median - their_median) / (high - low) * _INTERVAL_IN_SDS)[shrunk]
+        stretch[shrunk] = 0.0
     # A larger sigma2 widens every interval, which is said once and not for each coefficient.
     through_noise = (median[noise] - their_median[noise]) / 2
     own_stretch = np.minimum(

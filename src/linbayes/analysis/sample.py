@@ -16,8 +16,13 @@ def thinned(result: Result, most: int | None = None) -> Sample:
 
 def spaced(result: Result, count: int) -> Sample:
     """Draws at even spacing, which repeat if the fit has fewer than `count`."""
+    return _sample(result, spaced_draws(result, count))
+
+
+def spaced_draws(result: Result, count: int) -> FloatArray:
+    """The same as an array of shape (parameter, draw)."""
     draws = result.draws.reshape(len(result.names), -1)
-    return _sample(result, draws[:, np.arange(count) * draws.shape[1] // count])
+    return draws[:, np.arange(count) * draws.shape[1] // count]
 
 
 def fresh(result: Result, count: int, rng: np.random.Generator) -> Sample:

@@ -149,9 +149,8 @@ def _parameters(
         has = np.flatnonzero(scales[j] * weights)
         slab = StudentMixture.of(centres[j, has], scales[j, has], weights[has], df) if has.size else None
         quantiles, positive = spiked_quantiles(slab, share, probabilities)
-        # Sampling may find a probability for a term that it seldom or never visits, so there the mean is no guide.
-        if_in = (float(slab.mean[0]), float(slab.sd[0])) if slab else (math.nan, math.nan)
-        if share > 1e-100 and not posterior.search.sampled:
+        if_in = math.nan, math.nan
+        if share > 1e-100:
             if_in = mean / share, math.sqrt(max(0.0, (sd**2 - mean**2 * (1 - share) / share) / share))
         row = _estimate(name, mean, sd, quantiles, positive)
         rows.append(

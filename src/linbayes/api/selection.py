@@ -11,7 +11,7 @@ import numpy as np
 from linbayes.analysis.averaged_prediction import averaged_predictor, averaged_sample, some_predictions
 from linbayes.analysis.prediction import Forecaster
 from linbayes.analysis.selection import AveragedEstimate, ModelRow, SelectionSummary, summarize_selection
-from linbayes.api.options import ReadingOptions, make_reading, make_request, several
+from linbayes.api.options import ReadingOptions, make_reading, make_request, refuse_swapped, several
 from linbayes.api.output import Output, by_column
 from linbayes.api.plots import plot_folder, save_figure
 from linbayes.api.prediction import Prediction, as_table, checked_draws, gather
@@ -229,6 +229,7 @@ def select(
         burn_in, chains, seed, subset, weights, counts, progress, scheduler, client: As for `fit`, like the options
             for reading.
     """
+    refuse_swapped(formula, data)
     for name in options:
         require_choice("option", name, tuple(SelectOptions.__annotations__))
     request, level, models = (

@@ -53,9 +53,9 @@ def average_models(
     sampling = request.sampling
     if sampling.sampler == "metropolis":
         raise LinbayesError("For select the sampler is exact, which enumerates the models, gibbs, or auto.")
-    if sampling.sampler == "exact" and sampling.chain_options:
+    if sampling.sampler == "exact" and (option := _chain_option(sampling)):
         raise LinbayesError(
-            "The exact sampler enumerates the models, so it has no use for burn_in. Leave one out."
+            f"The exact sampler enumerates the models, so it has no use for {option}. Leave one out."
         )
     design, selection = learn_design(request, table, scan, ())
     forced = forced_terms(design, candidates.force)
@@ -71,13 +71,18 @@ def average_models(
     return Averaged(request, candidates, design, provenance, data, posterior, rows)
 
 
+def _chain_option(sampling: Sampling) -> str | None:
+    """One that only chains can obey, if any was given."""
+    return next((name for name in ("burn_in", "chains") if getattr(sampling, name) is not None), None)
+
+
 def _search(space: ModelSpace, sampling: Sampling, progress: Progress) -> Search:
     seconds = seconds_to_enumerate(space)
     if sampling.sampler == "exact" and seconds > _SECONDS_TO_ENUMERATE:
         raise LimitError(
             f"Enumerating these terms would take about {seconds / 60:,.0f} minutes. Leave out the sampler."
         )
-    cheap = seconds < _SECONDS_TO_ENUMERATE_UNASKED and not sampling.chain_options
+    cheap = seconds < _SECONDS_TO_ENUMERATE_UNASKED and not _chain_option(sampling)
     if sampling.sampler == "exact" or (sampling.sampler == "auto" and cheap):
         return enumerate_models(space, progress)
     from linbayes.samplers.selection import sample_models

@@ -40,13 +40,18 @@ class ShrunkRegression:
 
     def coefficients(self, slopes: FloatArray, sigma: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Draw the flat coefficients given slopes of shape (slope, draw), and give all on the original scale."""
+        count = len(self.model.prior.flat)
+        noise = sigma * rng.standard_normal((count, len(sigma)))
+        return self.with_flat(slopes, self.model.r[:count, -1:] + noise)
+
+    def with_flat(self, slopes: FloatArray, targets: FloatArray) -> FloatArray:
+        """All coefficients on the original scale, the flat ones taking the factor's first rows to `targets`."""
         model = self.model
         flat, shrunk = model.prior.flat, model.prior.shrunk
         top = model.r[: len(flat)]
-        working = np.empty((len(model.names), len(sigma)))
+        working = np.empty((len(model.names), slopes.shape[1]))
         working[shrunk] = slopes = slopes / self.lengths[:, None]
-        noise = sigma * rng.standard_normal((len(flat), len(sigma)))
-        working[flat] = solve_triangle(top[:, flat], top[:, -1:] - top[:, shrunk] @ slopes + noise)
+        working[flat] = solve_triangle(top[:, flat], targets - top[:, shrunk] @ slopes)
         return model.coordinates.to_original(working)
 
 
@@ -108,7 +113,10 @@ def finite_moments(model: Model) -> FloatArray:
     """For the coefficients, sigma2 and the hyperparameter, the order below which moments exist."""
     variance = _variance_tail(model)
     strength = math.inf if isinstance(model.prior.shrinkage, Lasso) else _scale_tail(model)
-    return np.append(np.full(len(model.names), 2 * variance), [variance, strength])
+    coefficients, shrunk = np.full(len(model.names), 2 * variance), model.prior.shrunk
+    if _rank(model) < len(shrunk):  # In directions that the data cannot see, slopes grow with the scale.
+        coefficients[shrunk] = min(2 * variance, _prior_tail(model) + _rank(model))
+    return np.append(coefficients, [variance, strength])
 
 
 def _observations(model: Model) -> float:
@@ -125,10 +133,14 @@ def _variance_tail(model: Model) -> float:
     return model.noise.tail_index + _observations(model) / 2
 
 
+def _prior_tail(model: Model) -> float:
+    """Likewise for the scale, which is tau or 1 / lambda, under its prior."""
+    return 2.0 if isinstance(model.prior.shrinkage, Lasso) else 1.0
+
+
 def _scale_tail(model: Model) -> float:
-    """Likewise for tau, or 1 / lambda. Where the fit is exact, sigma2 can fall to 0 as the scale grows."""
-    of_prior = 2.0 if isinstance(model.prior.shrinkage, Lasso) else 1.0
-    terms, rank = model.noise.terms, _rank(model)
+    """Likewise under its posterior. Where the fit is exact, sigma2 can fall to 0 as the scale grows."""
+    of_prior, terms, rank = _prior_tail(model), model.noise.terms, _rank(model)
     if model.residual_sum or terms.scale:
         return of_prior + rank
     if not model.r[len(model.prior.flat) :, -1].any():

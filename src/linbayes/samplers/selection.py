@@ -21,10 +21,12 @@ from linbayes.model.averaging.space import ModelSpace
 from linbayes.samplers import selection_steps as steps
 from linbayes.samplers.driver import DEFAULT_CHAINS, chain_generators
 
-GOAL_MCSE = 0.0025
+GOAL_MCSE = 0.005
 CAP_SECONDS = 60.0
 """Of nominal work, over all chains. Work is counted and never timed, so that a seed fixes the result."""
 
+# A run takes the first of these whatever its error, which helps rare terms, and up to the second to halve the goal.
+_FREE_SECONDS, _QUICK_SECONDS = 0.25, 1.0
 _BURN_IN = 200
 _FIRST_ITERATIONS = 1024
 _BATCHES = 16
@@ -50,8 +52,12 @@ def sample_models(space: ModelSpace, sampling: Sampling, progress: Progress) -> 
     for goal, keeping in (burn_in, False), (length, True):
         _advance(chains, goal, keeping, progress)
     capped = False
-    while not sampling.iterations and _mcse(chains).max() > GOAL_MCSE:
-        if capped := 2 * sum(chain.seconds for chain in chains) > CAP_SECONDS:
+    while not sampling.iterations:
+        doubled = 2 * sum(chain.seconds for chain in chains)
+        goal_mcse = GOAL_MCSE / 2 if doubled < _QUICK_SECONDS else GOAL_MCSE
+        if doubled > _FREE_SECONDS and _mcse(chains).max() <= goal_mcse:
+            break
+        if capped := doubled > CAP_SECONDS:
             break
         length *= 2
         _advance(chains, length, True, progress)
@@ -66,20 +72,22 @@ class _Chain:
     ) -> None:
         self._problem, self._rng, self._room = problem, rng, room
         terms, columns = len(space.forced), len(space.owners)
-        rank = min(columns, len(space.r))
+        rank, length = min(columns, len(space.r)), len(problem.gram)
         moving = min(columns, int(space.widths.max()) * max(2, 1 + max(map(len, space.needs)))) + 1
         self.state = steps.State(
             chosen=space.forced.copy(),
-            table=np.zeros((rank, columns + 1)),
+            table=np.zeros((rank, length)),
+            diagonal=np.zeros(length),
+            with_y=np.zeros(length),
             members=np.zeros(rank, np.int64),
-            places=np.full(columns + 1, -1, np.int64),
+            places=np.full(length, -1, np.int64),
             counts=np.zeros(3, np.int64),
-            reals=np.array([1.0, 0.0, math.inf]),
+            reals=np.array([0.0, math.inf]),
             moments=np.zeros((2, columns + 2)),
             move=np.zeros(terms + 1, np.int64),
             changing=np.zeros(moving, np.int64),
             small=np.zeros((moving, moving)),
-            row=np.zeros(columns + 1),
+            row=np.zeros(length),
         )
         self._block = 1
         self.done = self._goal = 0
@@ -98,7 +106,7 @@ class _Chain:
     def start(self, scattered: bool) -> None:
         """From the forced terms alone, or from a random model of up to half the largest size."""
         most = min(len(self.state.members), 100) / 2
-        self._run(1, scatter=scattered * min(0.5, most / max(1, len(self._problem.free))))
+        self._run(1, scatter=scattered * min(0.5, most / max(1, len(self.sizes) - 1)))
 
     def aim(self, goal: int, keeping: bool) -> None:
         """Set the number of iterations to reach, which after the first to be kept is twice the last."""
@@ -124,7 +132,7 @@ class _Chain:
         record = steps.Record(
             np.ones(shape), np.empty(shape, bool), np.empty(count), np.empty(count, np.int64)
         )
-        compiled(steps.iterate, steps.HELPERS, fastmath=True)(
+        compiled(steps.iterate, steps.HELPERS, tight=True)(
             self._problem, self.state, self._rng, record, scatter
         )
         return record
@@ -136,7 +144,7 @@ class _Chain:
         )
         self.sums[batches] += np.add.reduceat(record.probabilities, starts)
         self.lengths[batches] += lengths
-        sizes = np.count_nonzero(record.models[:, self._problem.free], axis=1)
+        sizes = np.count_nonzero(record.models & ~self._problem.forced, axis=1)
         self.sizes += np.bincount(sizes, minlength=len(self.sizes))
 
         stride = 1 << max(0, math.ceil(math.log2(self._goal / self._room)))
@@ -191,6 +199,10 @@ def _mcse(chains: list[_Chain]) -> FloatArray:
 def _gather(space: ModelSpace, chains: list[_Chain], sampled: Sampled) -> Search:
     total, best = sampled.chains * sampled.iterations, _best_of([chain.best for chain in chains])
     moments = sum(chain.state.moments for chain in chains) / np.float64(total)
+    # The intercept's mean follows from those of the slopes, which are known better than visits would give it.
+    spread = moments[1, 0] - moments[0, 0] ** 2
+    moments[0, 0] = space.centre @ moments[0, 1:-1]
+    moments[1, 0] = spread + moments[0, 0] ** 2
     # The ratios among the best models are exact, so the visits need only give their share together.
     visits = best.counts.sum()
     share = visits / total if visits >= min(_LEAST_VISITS, total) else math.nan
@@ -238,7 +250,7 @@ def _pose(space: ModelSpace) -> steps.Problem:
         starts,
         *(np.array([term for terms in lists for term in terms], np.int64) for lists in (parents, children)),
         partners=_partners(space, gram, starts[:-1, 0]),
-        free=space.free.astype(np.int64),
+        forced=space.forced,
         keys=np.random.default_rng(0).integers(2**62, size=len(parents)),
         log_prior=space.log_prior,
         centre=space.centre,

@@ -1,7 +1,8 @@
 """The compiled steps of the chain over models.
 
 The cross-products of [X y] are kept swept on the model's k columns (Goodnight, 1979), but only those k rows are
-stored. So a change of one column is scored in O(k) and made in O(k K), however many rows the data has.
+stored, with the diagonal and y's column. So a change of one column is scored in O(1) and made in O(k K),
+however many rows the data has.
 """
 
 import math
@@ -14,8 +15,11 @@ from linbayes.model.averaging.space import log_bayes_factor, mean_variance
 
 # Sweeping back and forth piles up rounding error, as the inverse of the pivots. Past this much, start afresh.
 _MOST_WEAR = 1e5
+# Metropolis's rule mixes faster than a Gibbs step, but at even odds it would flip a term back and forth for ever.
+_HESITATION = 0.1
+_SHARE_OF_SWAPS = 0.3
 _SLOPES, _SIZE, WORK = 0, 1, 2
-_RSS, _SCORE, _WEAR = 0, 1, 2
+_SCORE, _WEAR = 0, 1
 
 
 class Problem(NamedTuple):
@@ -29,7 +33,7 @@ class Problem(NamedTuple):
     children: IntArray
     partners: IntArray
     """For each term, some that it may stand in for."""
-    free: IntArray
+    forced: BoolArray
     keys: IntArray
     """Random bits for each term. A model is known by their exclusive or."""
     log_prior: FloatArray
@@ -45,6 +49,9 @@ class State(NamedTuple):
     chosen: BoolArray
     table: FloatArray
     """The swept rows: minus the inverse of X'X in the model's columns, and slopes on the model in the others."""
+    diagonal: FloatArray
+    """That of the whole swept matrix. Its last entry is the residual sum of squares."""
+    with_y: FloatArray
     members: IntArray
     """The column of each row."""
     places: IntArray
@@ -71,29 +78,30 @@ class Record(NamedTuple):
 
 
 def iterate(problem: Problem, state: State, rng: Generator, out: Record, scatter: float) -> None:
-    """An iteration is a Gibbs step for each free term, and for each a Metropolis step along with others.
+    """An iteration is a Metropolis step for each free term alone, and for some a second along with others.
 
     With `scatter` at 0 or above, each term that can enter does so with that probability, whatever the data says.
     """
     chosen, reals = state.chosen, state.reals
     for t in range(len(out.scores)):
-        for term in problem.free:
-            if reals[_WEAR] > _MOST_WEAR:
-                _rebuild(problem, state)
+        for term in range(len(chosen)):
             state.move[0], count = term, 1
             for joint in range(1 if scatter >= 0 else 2):
                 if joint:
                     count = _companions(problem, state, rng)
                     if count == 1:
                         break
-                chance = math.exp(min(_score_after(problem, state, count) - reals[_SCORE], 700.0))
+                if reals[_WEAR] > _MOST_WEAR:
+                    _rebuild(problem, state)
+                score = -math.inf if problem.forced[term] else _score_after(problem, state, count)
+                odds = math.exp(min(score - reals[_SCORE], 700.0))
                 if not joint:
-                    chance = scatter * (chance > 0) if scatter >= 0 else chance / (1 + chance)
-                    out.probabilities[t, term] = 1 - chance if chosen[term] else chance
-                if rng.random() < chance:
+                    out.probabilities[t, term] = (1.0 if chosen[term] else odds) / (1 + odds)
+                    _add_slopes(problem, state, term, out.probabilities[t, term])
+                chance = odds / (max(odds, 1.0) + _HESITATION * min(odds, 1.0))
+                if rng.random() < (chance if scatter < 0 else scatter * (odds > 0)):
                     _flip(problem, state, count)
-        if reals[_WEAR] > _MOST_WEAR:
-            _rebuild(problem, state)
+                    reals[_SCORE] = score
         key = 0
         for term in range(len(chosen)):
             out.models[t, term] = chosen[term]
@@ -118,6 +126,8 @@ def _companions(problem: Problem, state: State, rng: Generator) -> int:
                 state.move[count] = parent
                 count += 1
         return count
+    if choice < 1 - _SHARE_OF_SWAPS or problem.forced[term]:
+        return 1
     pick = int(choice * 2**20)
     partner = problem.partners[term, pick % problem.partners.shape[1]]
     if partner == term or (state.chosen[partner] == state.chosen[term] and pick >> 8 & 7):
@@ -127,33 +137,58 @@ def _companions(problem: Problem, state: State, rng: Generator) -> int:
 
 
 def _score_after(problem: Problem, state: State, count: int) -> float:
-    """The log posterior of the model after the move, which is -inf if there is no such model."""
-    chosen, small = state.chosen, state.small
+    """The log posterior of the model after the move, which is -inf if there is no such model.
+
+    It leaves in `small` the diagonal and y's column that the changing columns and y would then have.
+    """
+    chosen, small, term = state.chosen, state.small, state.move[0]
+    slopes, size, column = state.counts[_SLOPES], state.counts[_SIZE], problem.starts[term, 0]
     if len(problem.parents) and not _keeps_hierarchy(problem, state, count):
         return -math.inf
-    leaving, total = _list_changes(problem, state, count)
-    slopes, size = state.counts[_SLOPES] + total - 2 * leaving, state.counts[_SIZE]
-    if slopes > len(state.members):
-        return -math.inf
-    state.changing[total] = len(problem.gram) - 1
-    for a in range(total):
-        for b in range(a, total + 1):
-            small[a, b] = _entry(problem, state, state.changing[a], state.changing[b])
-    small[total, total] = state.reals[_RSS]
-    for a in range(total):
-        if a >= leaving and not small[a, a] > problem.least_pivot:
+    if count == 1 and problem.starts[term + 1, 0] == column + 1:
+        total, step, pivot = 1, 1 - 2 * chosen[term], state.diagonal[column]
+        slopes, size = slopes + step, size + step
+        if step > 0 and not (pivot > problem.least_pivot and slopes <= len(state.members)):
             return -math.inf
-        for b in range(a + 1, total + 1):
-            multiple = small[a, b] / small[a, a]
-            for c in range(b, total + 1):
-                small[b, c] -= multiple * small[a, c]
-    for place in range(count):
-        size += 1 - 2 * chosen[state.move[place]]
-    state.counts[WORK] += 100 + total * total * (total + 2 * slopes)
+        small[0, 0], small[0, 1] = -1 / pivot, state.with_y[column] / pivot
+        small[1, 1] = state.diagonal[-1] - state.with_y[column] * small[0, 1]
+    else:
+        leaving, total = _list_changes(problem, state, count)
+        slopes += total - 2 * leaving
+        if slopes > len(state.members) or not _sweep_small(problem, state, leaving, total):
+            return -math.inf
+        for place in range(count):
+            size += 1 - 2 * chosen[state.move[place]]
     return (
         log_bayes_factor(max(small[total, total], 0.0), slopes, problem.g, problem.df)
         + problem.log_prior[size]
     )
+
+
+def _sweep_small(problem: Problem, state: State, leaving: int, total: int) -> bool:
+    """Make the move among the changing columns and y alone. False if those that enter are dependent."""
+    small, changing = state.small, state.changing
+    for a in range(total):
+        small[a, a] = state.diagonal[changing[a]]
+        small[a, total] = small[total, a] = state.with_y[changing[a]]
+        for b in range(a + 1, total):
+            small[a, b] = small[b, a] = _entry(problem, state, changing[a], changing[b])
+    small[total, total] = state.diagonal[-1]
+    state.counts[WORK] += 100 + total * total * (total + 2 * state.counts[_SLOPES])
+    for a in range(total):
+        if a >= leaving and not small[a, a] > problem.least_pivot:
+            return False
+        inverse = 1 / small[a, a]
+        for b in range(total + 1):
+            if b != a:
+                multiple = small[b, a] * inverse
+                for c in range(total + 1):
+                    small[b, c] -= multiple * small[a, c]
+                small[b, a] = multiple
+        for c in range(total + 1):
+            small[a, c] *= inverse
+        small[a, a] = -inverse
+    return True
 
 
 def _keeps_hierarchy(problem: Problem, state: State, count: int) -> bool:
@@ -204,7 +239,6 @@ def _flip(problem: Problem, state: State, count: int) -> None:
         term = state.move[place]
         state.counts[_SIZE] += 1 - 2 * state.chosen[term]
         state.chosen[term] = not state.chosen[term]
-    _rescore(problem, state)
 
 
 def _sweep(problem: Problem, state: State, column: int) -> None:
@@ -233,7 +267,11 @@ def _sweep(problem: Problem, state: State, column: int) -> None:
         for j in range(len(row)):
             table[a, j] -= multiple * row[j]
         table[a, column] = -multiple if place >= 0 else multiple
-    state.reals[_RSS] -= row[-1] * row[-1] * inverse
+    slope = row[-1] * inverse
+    for j in range(len(row)):
+        state.diagonal[j] -= row[j] * row[j] * inverse
+        state.with_y[j] -= row[j] * slope
+    state.diagonal[column], state.with_y[column] = -inverse, -slope if place >= 0 else slope
     if place >= 0:
         state.reals[_WEAR] += abs(row[column])
     else:
@@ -246,46 +284,59 @@ def _sweep(problem: Problem, state: State, column: int) -> None:
 
 
 def _rebuild(problem: Problem, state: State) -> None:
-    state.counts[_SLOPES], state.reals[_RSS], state.reals[_WEAR] = 0, 1.0, 0.0
+    state.counts[_SLOPES], state.reals[_WEAR] = 0, 0.0
+    for j in range(len(state.diagonal)):
+        state.diagonal[j], state.with_y[j], state.places[j] = problem.gram[j, j], problem.gram[-1, j], -1
     for term in range(len(state.chosen)):
-        for column in range(problem.starts[term, 0], problem.starts[term + 1, 0]):
-            state.places[column] = -1
-            if state.chosen[term]:
+        if state.chosen[term]:
+            for column in range(problem.starts[term, 0], problem.starts[term + 1, 0]):
                 _sweep(problem, state, column)
-    _rescore(problem, state)
-
-
-def _rescore(problem: Problem, state: State) -> None:
-    evidence = log_bayes_factor(max(state.reals[_RSS], 0.0), state.counts[_SLOPES], problem.g, problem.df)
+    evidence = log_bayes_factor(max(state.diagonal[-1], 0.0), state.counts[_SLOPES], problem.g, problem.df)
     state.reals[_SCORE] = evidence + problem.log_prior[state.counts[_SIZE]]
 
 
+def _add_slopes(problem: Problem, state: State, term: int, probability: float) -> None:
+    """Add the moments of a term's slopes given the other terms, so that a rare term need not be visited."""
+    if not probability:
+        return
+    first, small, inside = problem.starts[term, 0], state.small, state.chosen[term]
+    width = problem.starts[term + 1, 0] - first
+    rss = state.diagonal[-1] if inside else small[width, width]
+    noise = mean_variance(max(rss, 0.0), problem.g, problem.df) * (1 + 1 / problem.g)
+    for a in range(width):
+        slope = state.with_y[first + a] if inside else small[a, width]
+        spread = -(state.diagonal[first + a] if inside else small[a, a])
+        state.moments[0, first + a + 1] += probability * slope
+        state.moments[1, first + a + 1] += probability * (slope * slope + noise * spread)
+
+
 def _add_moments(problem: Problem, state: State) -> None:
+    """Those of the slopes' part in the intercept, and of sigma2."""
     table, members, moments, centre = state.table, state.members, state.moments, problem.centre
-    variance = mean_variance(max(state.reals[_RSS], 0.0), problem.g, problem.df)
-    noise, at_centre, spread = variance * (1 + 1 / problem.g), 0.0, 0.0
+    variance = mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df)
+    at_centre = spread = 0.0
     for a in range(state.counts[_SLOPES]):
-        column, slope = members[a], table[a, -1]
-        moments[0, column + 1] += slope
-        moments[1, column + 1] += slope * slope - noise * table[a, column]
-        at_centre += centre[column] * slope
+        column = members[a]
+        at_centre += centre[column] * state.with_y[column]
         for b in range(state.counts[_SLOPES]):
             spread -= centre[column] * table[a, members[b]] * centre[members[b]]
     moments[0, 0] += at_centre
-    moments[1, 0] += at_centre * at_centre + noise * spread
+    moments[1, 0] += at_centre * at_centre + variance * (1 + 1 / problem.g) * spread
     moments[0, -1] += variance
+    state.counts[WORK] += 150 * len(state.chosen)
 
 
 HELPERS = (
     _companions,
     _score_after,
+    _sweep_small,
     _keeps_hierarchy,
     _list_changes,
     _entry,
     _flip,
     _sweep,
     _rebuild,
-    _rescore,
+    _add_slopes,
     _add_moments,
     log_bayes_factor,
     mean_variance,

@@ -57,7 +57,7 @@ class _ShrinkageSampler(Sampler):
         """The hyperparameter is the global scale to this power."""
         self.given = given_starts(sampling, self.names)
         self.problem = self._pose()
-        self.iterate = compiled(steps.iterate, steps.HELPERS, fastmath=True)
+        self.iterate = compiled(steps.iterate, steps.HELPERS, tight=True)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         regression, model = self.regression, self.regression.model
