@@ -94,6 +94,8 @@ def test_a_failed_verdict_is_in_the_output_of_every_format(linbayes):
         (("fit", "absent.csv", FORMULA), "absent.csv"),
         (("fit", "simulated.csv", "wage ~ educaton"), "Did you mean 'education'"),
         ((*FIT, "--prior", "normal(0, 1)"), "sd="),
+        (("fit", FORMULA, "simulated.csv"), "swapped"),
+        (("fit", "simulated.csv", *FORMULA.split()), "in quotes"),
         ((*FIT, "--level", 95), "between 0 and 1"),
         ((*FIT, "--iterations", "many"), "many"),
         ((*FIT, "--save-draws", "simulated.csv"), "it is an input"),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbayes.api.fit import Fit, checked_fit
-from linbayes.api.options import FitOptions, make_request
+from linbayes.api.options import FitOptions, make_request, refuse_swapped
 from linbayes.api.work import working_on
 from linbayes.core.errors import DataError
 from linbayes.core.files import PathLike
@@ -47,6 +47,7 @@ def fit(
         progress: Called with a stage and the share of it that is done. Raise from it to stop.
         scheduler, client: The address of a Dask scheduler, or a Dask client, to read the rows on a cluster.
     """
+    refuse_swapped(formula, data)
     request = make_request(formula, options)
     with working_on(data, request.reading, progress, scheduler, client) as work:
         return checked_fit(run(request, work.table, work.scan, work.progress))

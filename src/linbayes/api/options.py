@@ -73,6 +73,14 @@ def make_request(formula: str, options: Mapping[str, Any]) -> Request:
     )
 
 
+def refuse_swapped(formula: object, data: object) -> None:
+    """The command and the library take the two in opposite orders, as their users' habits do."""
+    if isinstance(data, str) and "~" in data[1:] and not (isinstance(formula, str) and "~" in formula[1:]):
+        raise LinbayesError(
+            "The formula and the data seem to be swapped. A command takes DATA FORMULA, and Python (formula, data)."
+        )
+
+
 def make_reading(options: Mapping[str, Any], earlier: Reading | None = None) -> Reading:
     """The reading for `ReadingOptions`.
 

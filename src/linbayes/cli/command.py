@@ -13,6 +13,7 @@ from typing import Any, get_args, get_origin
 
 import click
 
+from linbayes.core.wording import quoted
 from linbayes.render.text import WIDTH
 
 SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": WIDTH}
@@ -44,11 +45,22 @@ class Command(click.Command):
     def __init__(self, function: Callable[..., None]) -> None:
         own = inspect.signature(function).parameters
         self._function = function
-        self._groups = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+        self._groups: dict[str, Any] = {
+            name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
+        }
         self._members = {name: inspect.signature(group).parameters for name, group in self._groups.items()}
         self._parameters = [p for name in own for p in self._members.get(name, {name: own[name]}).values()]
         parameters = list(map(_for_click, self._parameters))
         super().__init__(function.__name__, SETTINGS, self._call, parameters, function.__doc__)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.allow_extra_args = True
+        if extra := super().parse_args(ctx, args):
+            ctx.fail(
+                f"There are more arguments than expected: {quoted(' '.join(extra))}. Put each formula, prior and "
+                'pattern in quotes, as in "y ~ x" or "parts/*.csv".'
+            )
+        return extra
 
     def _call(self, /, **given: Any) -> None:
         given = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.diagnostics.autocorrelation import autocovariance
 from linbayes.diagnostics.series import sorted_quantiles
 
@@ -95,11 +95,11 @@ def _effective_size(draws: FloatArray) -> FloatArray:
     return count / np.maximum(time, 1 / math.log10(count))
 
 
-def _autocorrelation_time(correlation: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _autocorrelation_time(correlation: FloatArray) -> tuple[FloatArray, BoolArray]:
     """Geyer's initial monotone sum over pairs of lags, and whether it ended within the lags given."""
     pairs, rows = correlation[:, ::2] + correlation[:, 1::2], np.arange(len(correlation))
     ends = ~(pairs > 0)
-    ended = ends.any(axis=1)
+    ended = np.asarray(ends.any(axis=1))
     end = np.where(ended, ends.argmax(axis=1), pairs.shape[1] - 1)
     total = np.minimum.accumulate(pairs, axis=1).sum(axis=1, where=np.arange(pairs.shape[1]) < end[:, None])
     even = correlation[rows, 2 * end]

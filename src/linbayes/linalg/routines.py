@@ -29,7 +29,8 @@ class Routines(NamedTuple):
 def routines() -> Routines:
     """A set for one thread."""
     letters = np.array([_UPPER, _PLAIN, _TRANSPOSED], dtype=np.uint8)
-    return Routines(*_functions(), letters, np.ones(3, dtype=np.intc), np.array([1.0, 0.0]))
+    dsyrk, dpotrf, dtrsv = _functions()
+    return Routines(dsyrk, dpotrf, dtrsv, letters, np.ones(3, dtype=np.intc), np.array([1.0, 0.0]))
 
 
 def cross_products(lib: Routines, columns: FloatArray, out: FloatArray) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, ndtri
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 
 _MOST_STEPS = 100
 # Ways to share the excluded probability between the two tails, as log odds. The outer two only bound the search.
@@ -90,7 +90,7 @@ class Marginals(ABC):
         start = start if guess is None else np.minimum(np.maximum(np.arcsinh(guess), low), high)
         return np.sinh(_rising_root(gap, low, start, high, 1e-5)), density
 
-    def _shorten(self, z: FloatArray, best: FloatArray, level: float) -> FloatArray:
+    def _shorten(self, z: FloatArray, best: IntArray, level: float) -> FloatArray:
         """Move probability between the tails until the density is the same at both ends."""
         offsets = np.array([0.0, level])
         below, density = (1 - level) * expit(_SPLITS[best + 1]), np.full_like(z, np.inf)

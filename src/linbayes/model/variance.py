@@ -24,9 +24,9 @@ class VarianceMarginal(Marginals):
         self._cumulative = np.cumsum(rule.weights) - rule.weights / 2
         ratio, mean, variance = np.exp(rule.nodes - self.log_mode), math.nan, math.nan
         if rule.tail_index > 1:
-            mean = rule.tilted_weights(1) @ ratio
+            mean = float(rule.tilted_weights(1) @ ratio)
         if rule.tail_index > 2:
-            variance = rule.tilted_weights(2) @ (ratio - mean) ** 2
+            variance = float(rule.tilted_weights(2) @ (ratio - mean) ** 2)
         self.mean, self.sd = np.exp(self.log_mode) * np.array([[mean], [math.sqrt(variance)]])
 
     def cdf(self, values: FloatArray) -> FloatArray:
