@@ -18,6 +18,7 @@ from linbayes.render.text import WIDTH
 
 SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": WIDTH}
 _ARGUMENTS = "Arguments"
+_INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,10 @@ class Command(click.Command):
         given = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
         for name, group in self._groups.items():
             given[name] = group(**{key: given.pop(key) for key in self._members[name]})
-        self._function(**given)
+        try:
+            self._function(**given)
+        except KeyboardInterrupt:
+            raise click.exceptions.Exit(_INTERRUPTED) from None
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         panels: dict[str, list[tuple[str, str]]] = {}
