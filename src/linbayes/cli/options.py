@@ -137,5 +137,11 @@ class ReadingOptions(Group):
         None
     )
     date_order: Annotated[
-        str | None, option("Reading", "--date-order", "ORDER", "dmy, mdy or ymd, for dates such as 03/04/20, or none for no dates.")
+        str | None,
+        option(
+            "Reading",
+            "--date-order",
+            "ORDER",
+            "dmy, mdy or ymd, for dates such as 03/04/20, or none for no dates.",
+        ),
     ] = None

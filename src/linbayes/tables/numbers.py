@@ -99,11 +99,13 @@ def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
     """The decimal marks that some column of numbers can only be read with."""
     shown: set[str] = set()
     for column in columns:
-        marks = {".", ","}
-        for cell in set(column) - MISSING:
+        cells, marks = set(column) - MISSING, {".", ","}
+        if not marks & set("".join(cells)):
+            continue
+        for cell in cells:
             digits = split_sign(cell)[0]
             marks = {mark for mark in marks if parse_number(digits, mark) is not None}
-            if not marks:
+            if len(marks) < 2 and marks <= shown:
                 break
         if len(marks) == 1:
             shown |= marks

@@ -23,13 +23,15 @@ class Wanted:
     positions: tuple[int, ...] = ()
     numeric: frozenset[int] = frozenset()
     mark: str = "."
+    in_bulk: bool = False
+    """So much is being read that importing Polars pays even for a small piece."""
 
 
 def read_cells(
     data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str
 ) -> tuple[list[Values], IntArray]:
     """The columns, and the line of each row from 0. A broken record raises `Flaw`."""
-    if len(data) >= POLARS_FROM_BYTES:
+    if len(data) * (16 if wanted.in_bulk else 1) >= POLARS_FROM_BYTES:
         encoding = encoding or detect_encoding(data, title)
         if quickly := _read_quickly(data, encoding, layout, wanted, title):
             return quickly

@@ -1,0 +1,129 @@
+"""Delimited text that is read in pieces: one large file, or several."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from linbayes.core.arrays import IntArray
+from linbayes.core.errors import DataError
+from linbayes.core.reading import Reading
+from linbayes.core.wording import printable
+from linbayes.tables.batch import Batch, ColumnInfo, Part
+from linbayes.tables.contents import Contents
+from linbayes.tables.conversion import labels_of
+from linbayes.tables.header import Row
+from linbayes.tables.held import positions
+from linbayes.tables.numbers import plain_numbers
+from linbayes.tables.origins import Rows
+from linbayes.tables.spelling import Conventions, Spelling
+from linbayes.tables.streamed import Plan, require_columns, spread
+from linbayes.tables.text.cells import Wanted
+from linbayes.tables.text.file import TextFile, open_text
+from linbayes.tables.totals import refuse_sampled_sums
+
+
+class Files:
+    """Files that are opened when first needed, since opening a compressed one means unpacking it."""
+
+    def __init__(self, first: TextFile, sources: Sequence[tuple[str, Contents]], reading: Reading) -> None:
+        self.count = len(sources)
+        self._sources, self._reading = sources, reading
+        self._opened = {0: first}
+
+    def at(self, index: int) -> TextFile:
+        if index not in self._opened:
+            title, contents = self._sources[index]
+            self._opened[index] = open_text(contents, title, self._reading, alone=False)
+        return self._opened[index]
+
+
+@dataclass(frozen=True)
+class TextStore:
+    files: Files
+    conventions: Conventions
+
+    def plan(self, names: Sequence[str]) -> Plan:
+        files = [self.files.at(index) for index in range(self.files.count)]
+        shown = {file.layout.decimal: file.title for file in files if file.layout.decimal}
+        if len(shown) > 1 and not self.conventions.reading.decimal:
+            raise DataError(
+                f"The files disagree: {printable(shown['.'])} has decimal points, and "
+                f"{printable(shown[','])} has decimal commas. Save them all in the same way."
+            )
+        for file in files:
+            require_columns(names, file.layout.header, file.title, files[0].title)
+            if self.conventions.reading.skip_footer is None:
+                file.refuse_totals()
+
+        cells: list[list[str]] = [[] for _ in names]
+        rows = size = 0
+        sampled = spread(files, 16)
+        for file in sampled:
+            sample = list(file.sample_rows(max(2, 16 // len(sampled))))
+            rows, size = rows + len(sample), size + _size_of(sample)
+            chosen = positions(file.layout.header, names, file.title)
+            found = [[row[position] for row in sample] for position in chosen]
+            for column, more in zip(cells, found, strict=True):
+                column += more
+            if sample and self.conventions.reading.skip_footer is None:
+                numbers = (plain_numbers(more, self.conventions.plain_mark or ".") for more in found)
+                count = (file.stop - file.start) * len(sample) / _size_of(sample)
+                refuse_sampled_sums([n for n in numbers if n is not None], count, file.place_from_end)
+        return Plan(
+            {name: ColumnInfo("text") for name in names},
+            {name: labels_of(column) for name, column in zip(names, cells, strict=True)},
+            sum(file.piece_count for file in files),
+            round(sum(file.stop - file.start for file in files) * rows / size) if rows else None,
+        )
+
+    def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
+        mark = self.conventions.plain_mark
+        bare = {
+            name
+            for name, spelling in spellings.items()
+            if spelling.kind == "number" and not spelling.sign and mark and spelling.decimal in (mark, None)
+        }
+        for number in range(self.files.count):
+            file = self.files.at(number)
+            chosen = positions(file.layout.header, names, file.title)
+            numeric = frozenset(i for name, i in zip(names, chosen, strict=True) if name in bare)
+            wanted = Wanted(tuple(chosen), numeric, mark or ".", self.files.count > 16)
+            for index in range(file.piece_count):
+                yield _Piece(file, index, tuple(names), wanted)
+
+
+def _size_of(rows: Sequence[Row]) -> int:
+    return sum(len("".join(row)) + len(row) for row in rows)
+
+
+@dataclass(frozen=True)
+class _Piece:
+    file: TextFile
+    index: int
+    names: tuple[str, ...]
+    wanted: Wanted
+
+    def read(self) -> Batch:
+        columns, lines = self.file.read_piece(self.index, self.wanted)
+        origin = _PieceRows(self.file, self.index, lines)
+        return Batch(dict(zip(self.names, columns, strict=True)), len(lines), origin)
+
+
+@dataclass(frozen=True)
+class _PieceRows:
+    """A piece does not know how many rows come before it until someone asks."""
+
+    file: TextFile
+    index: int
+    lines: IntArray
+
+    @cached_property
+    def _placed(self) -> Rows:
+        rows, lines = self.file.before(self.index)
+        return Rows(rows, len(self.lines), self.file.title, self.lines + lines + 1)
+
+    def row_numbers(self) -> IntArray:
+        return Rows(self.file.rows_before(self.index), len(self.lines)).row_numbers()
+
+    def place(self, index: int) -> str:
+        return self._placed.place(index)
