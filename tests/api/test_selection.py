@@ -85,7 +85,9 @@ def test_tables_and_keywords():
     assert table["inclusion_probability"][1:-1].to_list() == list(average.inclusion.values())
     assert average.keywords == {"model_prior": "binomial(p=0.3)", "force": ["x3"], "models": 2}
     assert "forced" in average._repr_html_()
-    assert len(average.blocks()[3].rows) == 2
+    best = average.blocks()[3]
+    assert best.headers == ["Term", "Model 1", "Model 2"]
+    assert {row[0] for row in best.rows if row[2] == "x"} == set(average.models[1].terms)
 
 
 def test_the_inclusion_plot_shows_the_probabilities():

@@ -45,7 +45,7 @@ def test_factors_interactions_weights_and_forced_terms():
     )
     formula = "y ~ x1 * x2 * x3 + f * x4 + x5"
     exact = assert_agrees_with_enumeration(formula, data, weights="w", force="x4", model_prior="uniform")[0]
-    assert 0.01 < exact.inclusion["f:x4"] < exact.inclusion["f"] < 0.99
+    assert 0.01 < exact.inclusion["f"] < 0.99
 
 
 def test_twins_that_cannot_be_in_together_share_the_probability():

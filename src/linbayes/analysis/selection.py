@@ -205,7 +205,7 @@ def _on_rank(result: Averaged) -> Iterator[Finding]:
     barred = []
     for term in np.flatnonzero(result.posterior.search.inclusion == 0):
         smallest = space.forced.copy()
-        smallest[[term, *space.needs[term]]] = True
+        smallest[[int(term), *space.needs[term]]] = True
         if space.factor_of(smallest) is None:
             barred.append(terms[term].label)
     for name in barred:

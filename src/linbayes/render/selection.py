@@ -12,6 +12,7 @@ from linbayes.render.summary import data_in_words, shortened_findings
 
 _MOST_TERMS = 60
 _MOST_IN_A_MODEL = 20
+_MODELS_IN_A_TABLE = 6
 _LARGEST_FACTOR = 1e6
 
 
@@ -134,22 +135,32 @@ def _coefficient_grid(estimates: Sequence[AveragedEstimate], level: float, notes
 
 
 def model_grids(summary: SelectionSummary, count: int) -> list[Grid]:
-    """The table of the best models, unless none is wanted."""
-    rows = []
-    for model in summary.models[:count]:
-        terms, more = model.terms[:_MOST_IN_A_MODEL], len(model.terms) - _MOST_IN_A_MODEL
-        rows.append(
-            [
-                " + ".join([*terms, *[f"{more:,} more"] * (more > 0)]) or "(no terms)",
-                numbers.significant(model.probability)
-                if model.probability < 0.01
-                else numbers.probability(model.probability),
-                numbers.decimals(model.log_bayes_factor, 2),
-                numbers.decimals(model.r_squared, 3),
-            ]
-        )
-    notes = ["The Bayes factor is against the model with no terms."]
-    if math.isnan(summary.models[0].probability):
-        notes.append("The chains met these models too seldom to give their probabilities.")
+    """The best models side by side, a few to a table."""
+    models, grids = summary.models[:count], []
+    ranked = [term.name for term in sorted(summary.terms, key=lambda term: -term.inclusion_probability)]
     title = "The most probable models" + " that the chains met" * (summary.converged is not None)
-    return [Grid(["Model", "Probability", "Log Bayes factor", "R²"], rows, title, notes)] if rows else []
+    for first in range(0, len(models), _MODELS_IN_A_TABLE):
+        some = models[first : first + _MODELS_IN_A_TABLE]
+        held = [set(model.terms) for model in some]
+        names = [name for name in ranked if any(name in terms for terms in held)]
+        rows = [[name, *("x" if name in terms else "." for terms in held)] for name in names[:_MOST_TERMS]]
+        rows += [
+            ["Number of terms", *(f"{len(terms):,}" for terms in held)],
+            ["Probability", *(_model_probability(model.probability) for model in some)],
+            ["Log Bayes factor", *(numbers.decimals(model.log_bayes_factor, 2) for model in some)],
+            ["R²", *(numbers.decimals(model.r_squared, 3) for model in some)],
+        ]
+        notes = ["x marks a term that is in. The Bayes factor is against the model with no terms."] * (
+            not first
+        )
+        if len(names) > _MOST_TERMS:
+            notes.append(f"The {_MOST_TERMS} most probable of their {len(names):,} terms are shown.")
+        if not first and math.isnan(some[0].probability):
+            notes.append("The chains met these models too seldom to give their probabilities.")
+        headers = ["Term", *(f"Model {first + place + 1}" for place in range(len(some)))]
+        grids.append(Grid(headers, rows, "" if first else title, notes))
+    return grids
+
+
+def _model_probability(value: float) -> str:
+    return numbers.significant(value) if value < 0.01 else numbers.probability(value)

@@ -173,7 +173,7 @@ def _best_of(parts: list[_Visits]) -> _Visits:
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(-scores[first], kind="stable")[:BEST_MODELS]
     best = first[order]
-    return _Visits(keys[best], scores[best], np.bincount(which, counts)[order], models[best])
+    return _Visits(keys[best], scores[best], np.bincount(which, counts)[order].astype(float), models[best])
 
 
 def _advance(chains: list[_Chain], goal: int, keeping: bool, progress: Progress) -> None:
@@ -198,7 +198,7 @@ def _mcse(chains: list[_Chain]) -> FloatArray:
 
 def _gather(space: ModelSpace, chains: list[_Chain], sampled: Sampled) -> Search:
     total, best = sampled.chains * sampled.iterations, _best_of([chain.best for chain in chains])
-    moments = sum(chain.state.moments for chain in chains) / np.float64(total)
+    moments = np.sum([chain.state.moments for chain in chains], axis=0) / total
     # The intercept's mean follows from those of the slopes, which are known better than visits would give it.
     spread = moments[1, 0] - moments[0, 0] ** 2
     moments[0, 0] = space.centre @ moments[0, 1:-1]
@@ -209,9 +209,9 @@ def _gather(space: ModelSpace, chains: list[_Chain], sampled: Sampled) -> Search
     models, copies = np.unique(np.concatenate([chain.models for chain in chains]), axis=0, return_counts=True)
     prior_sizes = _prior_sizes(space)
     return Search(
-        inclusion=sum(chain.sums for chain in chains).sum(axis=0) / total,
+        inclusion=np.sum([chain.sums for chain in chains], axis=(0, 1)) / total,
         prior_inclusion=np.where(space.forced, 1.0, prior_sizes @ np.linspace(0, 1, len(prior_sizes))),
-        sizes=sum(chain.sizes for chain in chains) / np.float64(total),
+        sizes=np.sum([chain.sizes for chain in chains], axis=0) / total,
         prior_sizes=prior_sizes,
         moments=moments[:, :-1],
         variance=float(moments[0, -1]),
@@ -248,7 +248,8 @@ def _pose(space: ModelSpace) -> steps.Problem:
     return steps.Problem(
         gram,
         starts,
-        *(np.array([term for terms in lists for term in terms], np.int64) for lists in (parents, children)),
+        parents=np.array([term for terms in parents for term in terms], np.int64),
+        children=np.array([term for terms in children for term in terms], np.int64),
         partners=_partners(space, gram, starts[:-1, 0]),
         forced=space.forced,
         keys=np.random.default_rng(0).integers(2**62, size=len(parents)),

@@ -72,7 +72,8 @@ class _Tree:
         self._reference, self._done, self._count = -math.inf, 0.0, 0
         # The first row is the posterior's, which follows the reference, and the second is the prior's.
         self._included, self._sizes = np.zeros((2, len(self._terms))), np.zeros((2, len(self._terms) + 1))
-        self._best = self._pool = np.zeros(0, np.int64), np.zeros(0)
+        self._best: tuple[IntArray, FloatArray] = np.zeros(0, np.int64), np.zeros(0)
+        self._pool = self._best
         self._room, self._rng = room_for_models(space), np.random.default_rng(0)
 
     def search(self) -> Search:
@@ -93,8 +94,10 @@ class _Tree:
         inclusion[:, self._terms] = np.minimum(self._included / [[total], sums.prior], 1.0)
         kept, weights = _thinned(self._pool[1], self._room, self._rng)
         return Search(
-            *inclusion,
-            *self._sizes / [[total], sums.prior],
+            inclusion=inclusion[0],
+            prior_inclusion=inclusion[1],
+            sizes=self._sizes[0] / total,
+            prior_sizes=self._sizes[1] / sums.prior,
             moments=np.array(
                 [[space.centre @ mean, *mean], [space.centre @ second @ space.centre, *np.diagonal(second)]]
             ),
@@ -205,7 +208,7 @@ class _Tree:
         order = np.argsort(-candidates[1], kind="stable")[:BEST_MODELS]
         self._best = candidates[0][order], candidates[1][order]
 
-        kept = np.arange(len(codes))
+        kept: IntArray = np.arange(len(codes))
         if self._count > self._room:
             kept, weights = _stratified(weights, self._sizes[0].sum() / (8 * self._room), self._rng)
         self._pool = np.append(self._pool[0], codes[kept]), np.append(self._pool[1], weights)
@@ -222,7 +225,7 @@ class _Tree:
 def _without_first(r: FloatArray, width: int) -> FloatArray:
     """The factors of all but the first columns: by Givens rotations for many, and by LAPACK for few."""
     if r.shape[2] < 24 * width:
-        return np.linalg.qr(r[:, width:].transpose(2, 0, 1), mode="r").transpose(1, 2, 0)
+        return np.asarray(np.linalg.qr(r[:, width:].transpose(2, 0, 1), mode="r")).transpose(1, 2, 0)
     for _ in range(width):
         row, out = r[0, 1:], np.zeros((len(r) - 1, len(r) - 1, r.shape[2]))
         for j in range(len(out)):

@@ -98,7 +98,7 @@ def variance_marginal(
     ends = squares[[0, -1]] / chdtri(df, [probabilities.min() / 2, (1 + probabilities.max()) / 2])
     for _ in range(2):
         # The probit of the distribution function is nearly a straight line in log(sigma2). The second grid is finer.
-        grid = np.linspace(*np.log(ends), _VARIANCE_POINTS)
+        grid = np.linspace(math.log(ends[0]), math.log(ends[1]), _VARIANCE_POINTS)
         cdf = chdtrc(df, squares * np.exp(-grid)[:, None]) @ shares[shares > 1e-12]
         found = np.interp(ndtri(probabilities), ndtri(cdf.clip(1e-300, 1 - 1e-16)), grid)
         ends = np.exp([found.min() - (grid[1] - grid[0]), found.max() + (grid[1] - grid[0])])

@@ -136,7 +136,7 @@ class AveragedPosterior:
             ):
                 columns = np.nonzero(included[places])[1].reshape(len(places), size)
                 chosen = np.column_stack([columns, np.full(len(places), -1)])
-                factors = np.linalg.qr(rows[chosen].transpose(0, 2, 1), mode="r")
+                factors = np.asarray(np.linalg.qr(rows[chosen].transpose(0, 2, 1), mode="r"))
                 inverses = _inverses(factors[:, :-1, :-1])
                 slopes = np.einsum("mij,mj->mi", inverses, factors[:, :-1, -1])
                 yield _Fits(places, columns, inverses, slopes, factors[:, -1, -1] ** 2)

@@ -105,14 +105,16 @@ def density(summary: SelectionSummary) -> canvas.Figure:
     for axes, column in zip(tiles, columns, strict=False):
         row, slab = summary.parameters[column], summary.slabs[column]
         if slab:
-            points = np.linspace(*slab.quantiles(np.array([0.001, 0.999]))[0], 200)
+            low, high = slab.quantiles(np.array([0.001, 0.999]))[0]
+            points = np.linspace(low, high, 200)
             heights = np.gradient(slab.cdf(points[None])[0])
             heights *= row.inclusion_probability / heights.max()
             axes.fill_between(points, heights, color=canvas.BLUE, alpha=0.25, linewidth=0)
             axes.plot(points, heights, color=canvas.BLUE, linewidth=1.4)
         axes.vlines(0, 0, 1 - row.inclusion_probability, color=canvas.INK, linewidth=2.5)
         axes.set_ylim(0, 1.03)
-        canvas.title(axes, f"{canvas.shortened(row.name, 22)} (in: {probability(row.inclusion_probability)})")
+        axes.set_xlabel(f"Inclusion probability {probability(row.inclusion_probability)}", size=canvas.SMALL)
+        canvas.title(axes, canvas.shortened(row.name))
     cut = f" The {len(tiles)} most probable of {len(columns):,} slopes." * (len(columns) > len(tiles))
     note = "The bar's height is the probability of 0. The curve, scaled to peak at the rest, is the density if in."
     canvas.footnote(figure, note + cut)
@@ -124,12 +126,12 @@ def predictions(summary: SelectionSummary, record: SomePredictions) -> canvas.Fi
     forecast, level = record.forecast, percent(summary.level)
     places = np.arange(1, len(forecast.mean) + 1)
     figure, axes = canvas.single(7.0, 4.0)
-    style = {"width": 0.7 if len(places) < 80 else 1.0, "linewidth": 0}
+    width = 0.7 if len(places) < 80 else 1.0
     for low, high, colour, label in (
         (forecast.low, forecast.high, "#D5E8F3", "a new observation"),
         (forecast.mean_low, forecast.mean_high, canvas.SKY, "the mean"),
     ):
-        axes.bar(places, high - low, bottom=low, color=colour, label=f"{level} for {label}", **style)
+        axes.bar(places, high - low, width, low, color=colour, linewidth=0, label=f"{level} for {label}")
     axes.use_sticky_edges = False
     size = 5 if len(places) < 80 else 2.5
     axes.plot(places, forecast.mean, "o", color=canvas.BLUE, markersize=0.8 * size, label="Prediction")
