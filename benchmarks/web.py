@@ -15,7 +15,8 @@ from tests.support.web import Visitor, chromium, running_app
 # Timed in the page, from the click until the frame after the new table has been painted.
 _GO = """async (plot) => {
     const shown = (selector) => new Promise((done) => {
-        const look = () => (document.querySelector(selector)?.checkVisibility() ? setTimeout(done) : requestAnimationFrame(look));
+        const visible = () => document.querySelector(selector)?.checkVisibility();
+        const look = () => (visible() ? setTimeout(done) : requestAnimationFrame(look));
         look();
     });
     for (const id of ["summary", "summary_plot"]) document.getElementById(id).replaceChildren();
@@ -83,7 +84,7 @@ def _wide_model(visitor: Visitor, folder: Path) -> Iterator[Row]:
     def grid() -> None:
         visitor.open("Priors")
         visitor.choose("prior", "Normal")
-        expect(visitor.page.locator("[data-range=y]")).to_have_text("-62 to 62")
+        expect(visitor.page.locator("[data-range=x1]")).to_have_text("-62 to 62")
 
     yield _usable("2,000 x 200: the grid of priors, with ranges", _timed(grid), 2)
     yield _usable("2,000 x 200: Go! to a visible table", _to_table(visitor, "Priors"), 2)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import xlsxwriter
 from playwright.sync_api import expect
 
 from tests.support.web import repeated, wait_until
@@ -26,6 +27,10 @@ def test_the_builder_and_the_formula_box_follow_each_other(visitor):
     page.get_by_label("Response", exact=True).select_option("hours")
     expect(formula).to_have_value(f"hours ~ {rest}")
     expect(visitor["formula_check"]).to_contain_text("6 coefficients")
+    formula.fill("wage ~ . - union")
+    page.get_by_label("Include hours").uncheck()
+    page.get_by_label("Include union").check()
+    expect(formula).to_have_value("wage ~ . - hours")
 
 
 def test_mistakes_show_in_place_and_keep_the_choices(visitor):
@@ -35,6 +40,12 @@ def test_mistakes_show_in_place_and_keep_the_choices(visitor):
     visitor.send("large.csv", b"x\n" * 1_000_001)
     expect(page.locator(".drop").first).to_contain_text("The limit for an upload is 2 MB")
     visitor.open_example()
+    page.get_by_text("More reading options").click()
+    visitor["skip_rows"].fill("two")
+    expect(visitor["data_preview"].get_by_role("alert")).to_contain_text("must be a whole number, not 'two'")
+    expect(page.locator(".shiny-notification")).to_have_count(0)
+    visitor["skip_rows"].fill("")
+    expect(visitor["data_preview"]).to_contain_text("log(wage) ~ education")
     good = visitor["formula"].input_value()
     first = visitor.go()
     expect(stale).to_have_count(0)
@@ -158,3 +169,21 @@ def test_the_keyboard_is_enough_and_nothing_is_too_wide(visitor):
         expect(visitor["go"]).to_be_in_viewport()
         assert page.evaluate("document.documentElement.scrollWidth") <= 1280
         press("ArrowRight")
+
+
+def test_a_workbook_offers_its_sheets_and_old_files_are_deleted(visitor, server, tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        for name in "First", "Second":
+            pl.DataFrame({name: [2.5, 1, 7, 4, 9], "x": [1, 3, 4, 8, 9]}).write_excel(book, name)
+    visitor.upload(path)
+    visitor["sheet"].select_option("Second")
+    expect(visitor["formula"]).to_have_value("Second ~ x")
+    visitor.go()
+    assert "--sheet Second" in visitor.lines()[1]
+
+    visitor.upload("next.csv", b"Second,x\n1,2\n4,3\n2,7\n8,9\n")
+    visitor.open("Results", "Checks")
+    expect(visitor["left_out"]).to_contain_text("each of 5")
+    visitor.go()
+    expect(visitor["left_out"]).to_contain_text("each of 4")
+    assert server.files("book.xlsx") == []

@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import signal
 import socket
 from contextlib import closing, contextmanager
 from urllib.parse import quote, urlsplit
@@ -12,7 +13,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from linbayes.web.uploads import file_name
-from tests.support.web import wait_until
+from tests.support.web import running_app, wait_until
 
 
 def ask(server, path="/", body=None, **headers):
@@ -134,3 +135,13 @@ def test_a_port_in_use_is_an_error(server, command):
     outcome = command("app", "--no-browser", "--port", urlsplit(server.address).port)
     assert outcome.status == 2
     assert "Choose another --port" in outcome.err
+
+
+def test_closing_the_terminal_deletes_the_uploads(tmp_path):
+    with running_app(tmp_path) as own, visit(own) as (address, _):
+        assert ask(own, f"{address}/data?name=a.csv", b"y\n1\n").status == 204
+        assert own.files("a.csv")
+        own.process.send_signal(signal.SIGHUP)
+        assert own.process.wait(60) == 0
+    assert own.files("a.csv") == []
+    assert own.log.read_text() == ""

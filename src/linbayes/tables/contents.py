@@ -156,7 +156,8 @@ def _unpack(source: Unpacked) -> _Copy:
 
 def forget_copies() -> None:
     """Delete the temporary copies. One that is needed again is made again."""
-    _unpack.cache_clear()
+    with _COPY_LOCK:
+        _unpack.cache_clear()
 
 
 def undecodable(title: str, encoding: str | None) -> DataError:

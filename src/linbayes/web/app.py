@@ -1,9 +1,10 @@
 """The app as one ASGI callable: the guard, the routes, and the wiring of a visit."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from shiny import App, Inputs, Outputs, Session, ui
+from shiny import App, Inputs, Outputs, Session
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Mount, Route
@@ -26,7 +27,7 @@ def make_app(names: Iterable[str] = (), megabytes: int = UPLOAD_MEGABYTES) -> AS
 
     def server(input: Inputs, output: Outputs, session: Session) -> None:
         visit = Visit(input, session, uploads.open())
-        session.on_ended(lambda: uploads.close(visit.folder))
+        session.on_ended(partial(uploads.close, visit.folder))
         address = {
             "address": f"upload/{visit.folder.token}",
             "limit": uploads.limit,
@@ -50,7 +51,7 @@ def _serve(visit: Visit) -> None:
     specified = model.serve(visit, opened)
     chosen_priors = priors.serve(visit, specified)
     done = runs.serve(
-        visit, lambda: Choices(specified.specification(), chosen_priors(), sampling.chosen(visit))
+        visit, opened, lambda: Choices(specified.specification(), chosen_priors(), sampling.chosen(visit))
     )
     saver = Saver(visit)
     results.serve(visit, done, saver)
@@ -67,8 +68,3 @@ def _serve(visit: Visit) -> None:
         held.intersection_update(needed)
         held.update(needed)
         await visit.tell("flags", {"file": bool(file)})
-
-    @visit.effect
-    def _allow_go() -> None:
-        opened.preview()
-        ui.update_action_button("go", disabled=False)

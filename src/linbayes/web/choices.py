@@ -165,7 +165,9 @@ def number(text: str, what: str) -> float:
 
 def count(name: str, text: str) -> int | float:
     """A typed whole number, such as 5000, 5,000 or 5e3. The library refuses one that is out of range."""
-    label = name.replace("_", "-").capitalize()
+    label = (
+        "The number of rows to leave out" if name.startswith("skip") else name.replace("_", "-").capitalize()
+    )
     try:
         return int(digits) if (digits := _THOUSANDS.sub("", text)).isdecimal() else float(text)
     except ValueError:

@@ -11,10 +11,10 @@ from shiny.types import SilentException
 from linbayes.api.fit import Fit
 from linbayes.api.selection import ModelAverage
 from linbayes.core.errors import LinbayesError
-from linbayes.core.progress import Progress
 from linbayes.web import widgets as w
 from linbayes.web.choices import Choices
-from linbayes.web.tasks import Task
+from linbayes.web.steps.data import Data
+from linbayes.web.tasks import Task, Work, started
 from linbayes.web.visit import Visit, present
 
 MOST_KEPT = 8
@@ -66,25 +66,35 @@ def status() -> Tag:
     return ui.output_ui("run_status", role="status")
 
 
-def serve(visit: Visit, choices: Callable[[], Choices]) -> Runs:
+def serve(visit: Visit, data: Data, choices: Callable[[], Choices]) -> Runs:
     runs = Runs()
     task: reactive.Value[Task[tuple[Choices, Any]] | None] = reactive.Value(None, name="task")
 
+    def plan() -> Work[tuple[Choices, Any]]:
+        asked = choices()
+        return lambda progress: (asked, asked.carry_out(progress))
+
+    def replace_task(new: Task[tuple[Choices, Any]] | None) -> None:
+        with reactive.isolate():
+            if earlier := task():
+                earlier.abandon()
+        task.set(new)
+
     @visit.on("go")
     def _go() -> None:
-        if earlier := task():
-            earlier.abandon()
-        try:
-            asked: Choices | LinbayesError = choices()
-        except LinbayesError as error:
-            asked = error
+        replace_task(started(plan))
 
-        def work(progress: Progress) -> tuple[Choices, Any]:
-            if isinstance(asked, LinbayesError):
-                raise asked
-            return asked, asked.carry_out(progress)
+    @visit.effect
+    def _wait_for_a_new_file() -> None:
+        """Until it has been read, the formula is still that of the old one."""
+        data.file()
+        replace_task(None)
+        ui.update_action_button("go", disabled=True)
 
-        task.set(Task(work))
+    @visit.effect
+    def _allow_go() -> None:
+        present(data.reading().outcome())
+        ui.update_action_button("go", disabled=False)
 
     @visit.on("cancel")
     def _cancel() -> None:

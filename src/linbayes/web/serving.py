@@ -1,7 +1,9 @@
 """Running the app until it is interrupted."""
 
 import errno
+import io
 import os
+import signal
 import socket
 import sys
 import threading
@@ -42,7 +44,11 @@ def serve(
             ws_ping_timeout=300,
             timeout_graceful_shutdown=3,
         )
-        uvicorn.Server(settings).run([listener])
+        server = uvicorn.Server(settings)
+        # Closing the terminal must delete the visitors' files too.
+        if (hang_up := getattr(signal, "SIGHUP", None)) and signal.getsignal(hang_up) == signal.SIG_DFL:
+            signal.signal(hang_up, server.handle_exit)
+        server.run([listener])
 
 
 def _listening(host: str, port: int | None) -> socket.socket:
@@ -63,10 +69,11 @@ def _listening(host: str, port: int | None) -> socket.socket:
 
 
 def _warm_up() -> None:
-    """Import what a first fit and plot need, while the visitor is still choosing a file."""
-    fit = lb.fit(EXAMPLE_FORMULA, lb.example_data(), prior="weak", progress=silent)
+    """Load what a first fit and plot need, while the visitor is still choosing a file."""
+    example = io.StringIO(lb.example_data().write_csv())
+    # A chain this long takes the compiled loop.
+    fit = lb.fit(
+        EXAMPLE_FORMULA, example, sampler="gibbs", iterations=100_000, thin=20, seed=1, progress=silent
+    )
     fit.summary()
-    lb.fit(
-        EXAMPLE_FORMULA, lb.example_data(), sampler="gibbs", iterations=5000, seed=1, progress=silent
-    ).summary()
     widgets.picture("", fit.plot, silent)

@@ -11,7 +11,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, NoReturn, TypeVar
 
 from shiny import reactive
 from shiny.session import require_active_session
@@ -92,12 +93,24 @@ class Task(Generic[T]):
                 await reactive.flush()
 
 
+def started(plan: Callable[[], Work[T]]) -> Task[T]:
+    """`plan` reads the inputs and gives the work. A mistake in them makes a task that has failed."""
+    try:
+        return Task(plan())
+    except LinbayesError as error:
+        return Task(partial(_fail, error))
+
+
+def _fail(error: Exception, progress: Progress) -> NoReturn:
+    raise error
+
+
 def following(plan: Callable[[], Work[T]]) -> Callable[[], Task[T]]:
     """A task that starts when it is first asked for, and is abandoned when anything that `plan` read changes."""
 
     @reactive.calc
     def current() -> Task[T]:
-        task = Task(plan())
+        task = started(plan)
         reactive.get_current_context().on_invalidate(task.abandon)  # type: ignore[attr-defined]
         return task
 

@@ -86,10 +86,10 @@ class Uploads:
         self._folders[folder.token] = folder
         return folder
 
-    def close(self, folder: Folder) -> None:
+    async def close(self, folder: Folder) -> None:
         """Delete a visitor's files, and take no more."""
         self._folders.pop(folder.token).delete()
-        forget_copies()
+        await asyncio.to_thread(forget_copies)  # It waits for any file that is being unpacked.
 
     async def receive(self, request: Request) -> Response:
         """Write the request's body to a new file, counting as it comes."""

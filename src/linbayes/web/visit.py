@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from htmltools import TagChild
+from htmltools import HTML, TagChild, TagList
 from shiny import Inputs, Session, reactive, render, req, ui
 from shiny.types import SilentCancelOutputException, SilentException
 
@@ -70,10 +70,26 @@ class Visit:
             except Exception as error:
                 return widgets.problem(in_words(error))
 
-    def slow_output(self, plan: Callable[[], Work[TagChild]], name: str | None = None) -> None:
-        """The same for content that is made on a thread: `plan` reads the inputs, and gives the work."""
-        task = following(plan)
-        self.output(lambda: shown(task(), lambda content: content), name or plan.__name__)
+    def slow_output(
+        self,
+        plan: Callable[[], Work[TagChild]],
+        name: str | None = None,
+        after: Callable[[], Task[Any]] | None = None,
+    ) -> None:
+        """The same for content that is made on a thread: `plan` reads the inputs, and gives the work.
+
+        The progress or problem of the task `after` is shown until that has a value.
+        """
+
+        @following
+        def task() -> Work[HTML]:
+            work = plan()
+            return lambda progress: HTML(str(TagList(work(progress))))
+
+        def content(_: object = None) -> TagChild:
+            return shown(task(), lambda markup: markup)
+
+        self.output(lambda: shown(after(), content) if after else content(), name or plan.__name__)
 
     async def tell(self, kind: str, message: Mapping[str, Any]) -> None:
         """Send a message to the page's scripts."""

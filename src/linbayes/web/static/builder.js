@@ -31,11 +31,14 @@ function writeFormula({ response, terms }) {
   setValue(formulaBox, `${response} ~ ${right || 1}`.trim());
 }
 
+/** Beside a dot, a column leaves by a minus and comes back by losing it. */
 function edited(terms, added, removed) {
-  const gone = new Set(removed.map(termKey));
+  const dotted = new Set(terms.includes(".") ? all("[data-column]").map((row) => row.dataset.column) : []);
+  const gone = new Set([...removed, ...added.map((term) => `-${term}`)].map(termKey));
   const kept = terms.filter((term) => !gone.has(termKey(term)));
   const present = new Set(kept.map(termKey));
-  return [...kept, ...added.filter((term) => !present.has(termKey(term)))];
+  const minuses = removed.filter((term) => dotted.has(term)).map((term) => `- ${term}`);
+  return [...kept, ...[...added, ...minuses].filter((term) => !dotted.has(term) && !present.has(termKey(term)))];
 }
 
 function followFormula() {
@@ -45,7 +48,11 @@ function followFormula() {
   const present = new Set(terms.map(termKey));
   part("response").value = logged ? logged[1] : termKey(response);
   part("log").checked = Boolean(logged);
-  for (const tick of ticks()) tick.checked = present.has(termKey(tick.dataset.term));
+  for (const tick of ticks()) {
+    const key = termKey(tick.dataset.term);
+    const byDot = present.has(".") && tick.dataset.form === "Include";
+    tick.checked = (present.has(key) || byDot) && !present.has(`-${key}`);
+  }
   const column = part("response").value;
   for (const row of all("[data-column]")) row.hidden = row.dataset.column === column;
 }
@@ -58,8 +65,9 @@ const termsOf = (column) =>
 on("change", "[data-part=response], [data-part=log]", () => {
   const { response, terms } = readFormula();
   const column = part("response").value;
+  const own = termsOf(column).flatMap((term) => [term, `-${term}`]);
   const bare = column || response.replace(/^log\((.*)\)$/s, "$1");
-  writeFormula({ response: part("log").checked ? `log(${bare})` : bare, terms: edited(terms, [], termsOf(column)) });
+  writeFormula({ response: part("log").checked ? `log(${bare})` : bare, terms: terms.filter((term) => !own.includes(termKey(term))) });
 });
 
 on("change", "[data-term]", (tick) => {
@@ -93,3 +101,8 @@ on("click", "[data-part=interact]", () => {
 
 $(formulaBox).on("input change", followFormula);
 whenFilled("builder", followFormula);
+
+// The first formula is a guess, so the Data step shows it before anyone presses Go!
+const echoFormula = () => all("[data-formula]").forEach((echo) => (echo.textContent = formulaBox.value || "none"));
+$(formulaBox).on("input change", echoFormula);
+whenFilled("data_preview", echoFormula);

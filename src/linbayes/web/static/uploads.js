@@ -1,18 +1,16 @@
 // Sending files to the visitor's own folder, and the reading options that go with a new file.
 "use strict";
 
-let uploads;
 const sending = {};
-Shiny.addCustomMessageHandler("uploads", (message) => {
-  uploads = message;
-  setFlags({ connected: true });
-});
+const connected = new Promise((resolve) => Shiny.addCustomMessageHandler("uploads", (message) => resolve(message)));
+connected.then(() => setFlags({ connected: true }));
 
 function resetReading() {
   for (const control of all("select, input", byId("reading"))) if (control.value) setValue(control, "");
 }
 
-function send(input, file) {
+async function send(input, file) {
+  const uploads = await connected;
   const zone = input.closest(".drop");
   const [bar, problem, slot] = [zone.querySelector("progress"), zone.querySelector(".problem"), input.dataset.slot];
   const end = (message) => {
@@ -20,7 +18,6 @@ function send(input, file) {
     problem.hidden = !message;
     problem.textContent = message;
   };
-  if (!uploads) return end("The page is still connecting. Try again in a moment.");
   if (file.size > uploads.limit) return end(`${file.name} is too large. ${uploads.refusal}`);
   sending[slot]?.abort();
   end("");

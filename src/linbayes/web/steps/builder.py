@@ -1,5 +1,6 @@
 """The formula builder. Each tick stands for one term, which builder.js adds to the formula or takes out of it."""
 
+import re
 from collections.abc import Sequence
 
 from htmltools import Tag, TagChild, TagList, tags
@@ -11,22 +12,31 @@ from linbayes.language.tokens import spelled
 
 _MOST_LISTED = 1000
 _MOST_SUGGESTED_LEVELS = 12
+_RESPONSE = re.compile(r"(?i)^(y|response|outcome|target)(?![a-z\d])")
+_BOOKKEEPING = re.compile(r"(?i)(?<![a-z])(id|no|nr|number|sample|code|date|year)$")
 _FORMS = {"Include": "{}", "Log": "log({})", "Square": "I({}^2)", "Factor": "factor({})"}
 
 
 def suggested_formula(description: Description) -> str:
-    """The first measurement on all the columns that are neither labels of rows nor mostly missing."""
+    """The likeliest response on all the columns that are neither labels of rows nor mostly missing."""
     names = [column.name for column in description.columns]
     if description.title == EXAMPLE_FILE and {"wage", "education", "experience", "union", "region"} <= set(
         names
     ):
         return EXAMPLE_FORMULA
     usable = [column for column in description.columns if _is_ordinary(column, description.rows)]
-    response = next((column for column in usable if column.kind == "number"), None)
+    measurements = (column for column in usable if column.kind == "number")
+    response = min(measurements, key=_rank_as_response, default=None)
     if response is None:
         return ""
-    terms = [spelled(column.name) for column in usable[:_MOST_LISTED] if column is not response]
+    terms = [spelled(column.name) for column in usable if column is not response]
+    if len(terms) > _MOST_LISTED:
+        terms = ["."]
     return f"{spelled(response.name)} ~ {' + '.join(terms) or 1}"
+
+
+def _rank_as_response(column: ColumnDescription) -> int:
+    return 0 if _RESPONSE.search(column.name) else 2 if _BOOKKEEPING.search(column.name) else 1
 
 
 def _is_ordinary(column: ColumnDescription, rows: int) -> bool:

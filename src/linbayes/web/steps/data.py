@@ -130,10 +130,8 @@ def serve(visit: Visit) -> Data:
 
     @visit.effect
     async def _say_what_was_detected() -> None:
-        try:
-            seen, given = present(reading().outcome()).value, source().reading
-        except lb.LinbayesError:
-            return
+        seen = present(reading().outcome()).value
+        given = visit.filled("sheet", *_MENUS)
         detected = seen.detected if seen else Detected("text")
         labels = {id: f"{word} (detected)" for id, word in _in_words(detected).items() if id not in given}
         await visit.tell("detected", {"labels": {id: labels.get(id, "Detect") for id in _MENUS}})
@@ -166,6 +164,7 @@ def _preview(seen: Preview) -> TagChild:
     size = f"{counted(description.rows, 'row')}, " * bool(head) + counted(len(description.columns), "column")
     return TagList(
         tags.div(tags.h2(description.title, tags.small(size)), w.onward("Model"), class_="heading"),
+        tags.div(tags.span("Model so far"), tags.code(data_formula=True), class_="line echo"),
         w.hint(description.note) if description.note else None,
         w.blocks([*statistics, *[Grid(list(head), cells, "The first rows", cut, labels=0)] * bool(head)]),
     )

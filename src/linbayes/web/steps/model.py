@@ -7,7 +7,6 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, req, ui
 
 from linbayes.api.draft import Draft
-from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import counted, listed
 from linbayes.web import widgets as w
 from linbayes.web.choices import Declared, Specification
@@ -65,10 +64,7 @@ def serve(visit: Visit, data: Data) -> Model:
     @visit.effect
     def _follow_the_columns() -> None:
         nonlocal names
-        try:
-            description = data.preview().description
-        except LinbayesError:
-            return
+        description = data.preview().description
         with reactive.isolate():
             formulas[names] = visit.text("formula")
         earlier, names = names, tuple(column.name for column in description.columns)
@@ -79,7 +75,11 @@ def serve(visit: Visit, data: Data) -> Model:
         for id in "weights", "counts":
             offer(id, {"": "None"} | numeric, visit)
 
-    visit.output(lambda: shown(data.reading(), lambda seen: builder(seen.description)), "builder")
+    def terms() -> Work[TagChild]:
+        description = data.preview().description
+        return lambda _: builder(description)
+
+    visit.slow_output(terms, "builder", after=data.reading)
 
     @reactive.calc
     def specification() -> Specification:

@@ -144,11 +144,15 @@ def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
     def noise_range() -> TagChild:
         return prior_grid.noise_range(finished(ranges()))
 
-    def grid() -> TagChild:
-        editable, full = visit.text("prior") in ("normal", "conjugate"), bool(visit.value("full_covariance"))
-        return prior_grid.grid(finished(model.draft()).design.columns, editable, editable and full)
+    def grid() -> Work[TagChild]:
+        names, editable = (
+            finished(model.draft()).design.columns,
+            visit.text("prior") in ("normal", "conjugate"),
+        )
+        full = editable and bool(visit.value("full_covariance"))
+        return lambda _: prior_grid.grid(names, editable, full)
 
-    visit.output(grid, "prior_grid")
+    visit.slow_output(grid, "prior_grid")
 
     @visit.output
     def forced_terms() -> TagChild:
