@@ -1,4 +1,8 @@
+import html
 import json
+import re
+import shlex
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -46,6 +50,7 @@ def test_predictions_are_those_of_the_mixture(intercept):
         ("y ~ x1", {"prior": "weak"}, "no option 'prior'"),
         ("y ~ x1", {"sampler": "metropolis"}, "exact, which enumerates"),
         ("y ~ x1", {"sampler": "exact", "burn_in": 5}, "no use for burn_in"),
+        ("y ~ x1", {"sampler": "exact", "chains": 2}, "no use for chains"),
         ("y ~ x1", {"level": 95}, "between 0 and 1"),
         ("y ~ x1", {"models": 101}, "limit is 100"),
     ],
@@ -100,6 +105,44 @@ def test_the_inclusion_plot_shows_the_probabilities():
     assert bars == pytest.approx(average.inclusion)
     with pytest.raises(lb.LinbayesError, match="Did you mean 'sizes'"):
         average.plot("size")
+
+
+def test_the_plot_of_predictions_shows_them():
+    data = DATA | {"w": np.linspace(1, 3, 30)}
+    average = lb.select("y ~ x1 + x2 + x3 + offset(x4)", data, weights="w", seed=1)
+    found = average.predict(data)
+    order = np.argsort(found["mean"])
+    (axes,) = average.plot("predictions").axes
+    np.testing.assert_allclose(
+        [line.get_ydata() for line in axes.lines], [found["mean"][order], data["y"][order]]
+    )
+    np.testing.assert_allclose([bar.get_y() for bar in axes.containers[0]], found["low"][order], rtol=1e-5)
+
+    many = regression(70_001, 4) | {"w": np.ones(70_001)}
+    (line,) = average.plot("predictions", new_data=many).axes[0].lines
+    means = average.predict({name: values[::256] for name, values in many.items()})["mean"]
+    np.testing.assert_allclose(line.get_ydata(), np.sort(means))
+    with pytest.raises(lb.LinbayesError, match="no use for new_data"):
+        average.plot("sizes", new_data=data)
+
+
+def test_the_report_holds_the_results_and_the_command_that_repeats_them(command):
+    name = "<b>$x$"
+    pl.DataFrame(DATA).rename({"x1": name}).write_csv("data.csv")
+    options = "--force", "x2", "--model-prior", "binomial(p=0.3)", "--chains", 2, "--level", 0.9
+    record = command("select", "data.csv", "y ~ .", *options, "--report", "report.html", "--json").json
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == len(PLOTS)
+    assert name not in page
+    assert html.escape(name) in page
+    assert record["verdict"] in page
+    assert "2 chains of a Gibbs sampler" in page
+    line = html.unescape(re.findall(r"<pre>(linbayes .*?)</pre>", page, re.DOTALL)[0])
+    assert command(*shlex.split(line.replace("\\\n", ""))[1:], "--json").json == record
+
+    assert "it is an input" in command("select", "data.csv", "y ~ .", "--report", "data.csv").err
+    both = "--predict", "data.csv", "--output", "out.csv", "--report", "out.csv"
+    assert "Two outputs" in command("select", "data.csv", "y ~ .", *both).err
 
 
 def test_the_command(tmp_path, capsys):

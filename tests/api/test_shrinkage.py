@@ -4,6 +4,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import linbayes as lb
+from linbayes.analysis.curves import prior_density
 from linbayes.model import shrinkage_left_out
 from tests.samplers.test_shrinkage import NOISE, PRIORS, from_the_prior
 from tests.support.simulation import codes, matrices, regression
@@ -72,6 +73,26 @@ def test_a_wide_fit_is_saved_updated_and_predicts_as_leave_one_out_says(prior, t
     assert np.mean((found["low"] < new["y"]) & (new["y"] < found["high"])) > 0.85
     held_out = stats.norm.logpdf(new["y"], found["mean"], found["sd"]).mean()
     assert loo["elpd_loo"] == pytest.approx(30 * held_out, abs=3 * loo["se"])
+    residuals = fit.plot("qq").axes[0].lines[1].get_ydata()
+    assert 0.6 < np.std(residuals) < 1.4
+    assert fit.plot("density").axes[0].get_title("left") == "x3"
+
+
+@pytest.mark.parametrize("prior", PRIORS)
+def test_the_plotted_priors_are_those_that_are_simulated(prior):
+    data = regression(30, 3)
+    fit = lb.fit("y ~ .", data, prior=prior, standardize=True, seed=1)
+    strength, d = from_the_prior(prior, stats.qmc.Sobol(4, seed=0).random(2**14).clip(1e-9, 1 - 1e-9))
+    v, median = fit.result.quantiles[-2:, 2]
+    at_median = d[:, 0] * (median / strength) ** (-2 if prior == "lasso" else 2)
+    sd = np.sqrt(v * at_median) / np.linalg.norm(data["x1"] - data["x1"].mean())
+    truths = {
+        "x1": np.mean(stats.norm.cdf(1 / sd) - stats.norm.cdf(0.1 / sd)),
+        fit.names[-1]: np.mean((strength > 0.1) & (strength < 1)),
+    }
+    for name, truth in truths.items():
+        _, points, heights = prior_density(fit.result, name, 0.1, 1.0, 1.0)
+        assert integrate.trapezoid(heights, points) == pytest.approx(truth, abs=0.001)
 
 
 def test_the_prior_check_speaks_of_the_noise_prior_and_not_of_the_shrinkage():

@@ -8,6 +8,7 @@ from linbayes.engine.result import Result
 from linbayes.model.exact import ExactPosterior
 from linbayes.model.marginals import Marginals
 from linbayes.model.noise import log_noise_prior
+from linbayes.model.shrinkage import hyperprior_density, slope_prior_density
 
 Curve = tuple[FloatArray, FloatArray]
 
@@ -68,13 +69,16 @@ def prior_density(
             return improper, np.exp(u), 0.1 * peak * np.exp(height - np.median(height))
         return "Prior", np.exp(u), np.exp(height + model.noise.log_constant)
     if name not in model.names:
-        return None
+        points = points[points > 0]
+        return ("Prior", points, hyperprior_density(model, points)) if model.prior.shrinkage else None
     # The coefficient on the original scale, as a combination of the working ones.
     row = model.coordinates.to_original(np.eye(len(model.names)))[model.names.index(name)]
     if row[model.prior.flat].any():
         return improper, points, np.full(_POINTS, 0.1 * peak)
     if row[model.prior.shrunk].any():
-        return None
+        v, strength = result.quantiles[-2:, 2]
+        heights = slope_prior_density(model, model.names.index(name), v, strength, points)
+        return f"Prior, at the median sigma2 and {result.names[-1]}", points, heights
     conjugate, independent = model.prior.conjugate, model.prior.independent
     mean = sum(row[block.columns] @ block.mean for block in (conjugate, independent))
     by_sigma2, fixed = (

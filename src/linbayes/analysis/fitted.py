@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbayes.analysis.sample import thinned
+from linbayes.analysis.sample import integrated, thinned
 from linbayes.core.arrays import FloatArray
 from linbayes.design.design import Rows
 from linbayes.engine.result import Result
 from linbayes.linalg.factor import triangle
 from linbayes.model.left_out import ROUNDING
 from linbayes.model.rowwise import column_squares, exact_loadings, runs
+from linbayes.model.shrinkage_left_out import IntegratedLeftOut
 
 _MOST_DRAWS = 4000
+_INTEGRATED_DRAWS = 400
 
 Columns = dict[str, np.ndarray]
 
@@ -26,6 +28,8 @@ class Fitted:
     variance: float
     """1 / E[1 / sigma2], which under the default priors is the usual estimate."""
     nu: float | None
+    shrunk: IntegratedLeftOut | None = None
+    """With many shrunk slopes, residuals and leverages are means over the prior variances and sigma2."""
 
     @classmethod
     def of(cls, result: Result) -> "Fitted":
@@ -45,7 +49,8 @@ class Fitted:
         # A row with Student-t errors carries less information than a normal one of the same scale.
         information = (1 if nu is None else (nu + 1) / (nu + 3)) / sample.variance / len(sample.variance)
         root = triangle((sample.coefficients - mean) * np.sqrt(information)[:, None])
-        return cls(np.vstack([mean, root]), float(1 / np.mean(1 / sample.variance)), nu)
+        variance = float(1 / np.mean(1 / sample.variance))
+        return cls(np.vstack([mean, root]), variance, nu, integrated(result, _INTEGRATED_DRAWS))
 
     def __call__(self, rows: Rows) -> Columns:
         """The observed and fitted response, and the residual in units of its own scale."""
@@ -57,10 +62,14 @@ class Fitted:
         observed, leverage = rows.matrix[:, -1], np.minimum(leverage * weights, 1.0)
         scale = np.sqrt(self.variance / weights * (1 - leverage * (self.nu is None)))
         defined = (scale > 0) & ((leverage < 1 - ROUNDING) | (self.nu is not None))
+        residual = np.divide(observed - fitted, scale, out=np.full(len(fitted), np.nan), where=defined)
+        if self.shrunk:
+            scores, slacks = self.shrunk.studentized(rows.matrix, rows.weights)
+            residual, leverage = scores.mean(axis=1), 1 - slacks.mean(axis=1)
         return {
             "observed": observed.copy() if offset is None else observed + offset,
             "fitted": fitted if offset is None else fitted + offset,
-            "residual": np.divide(observed - fitted, scale, out=np.full(len(fitted), np.nan), where=defined),
+            "residual": residual,
             "leverage": leverage,
         }
 

@@ -9,7 +9,7 @@ import numpy as np
 from linbayes.analysis.deviance import Deviance, dic
 from linbayes.analysis.fitted import Columns
 from linbayes.analysis.prediction import rows_in_words
-from linbayes.analysis.sample import generator, spaced_draws, thinned
+from linbayes.analysis.sample import integrated, thinned
 from linbayes.core.arrays import BoolArray, FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
@@ -20,7 +20,6 @@ from linbayes.model.data import DataSummary
 from linbayes.model.left_out import ExactLeftOut
 from linbayes.model.pareto import DrawnLeftOut
 from linbayes.model.rowwise import runs
-from linbayes.model.shrinkage_left_out import IntegratedLeftOut, draws_to_integrate
 
 POINTWISE = ("elpd_loo", "p_loo", "elpd_waic", "p_waic", "influence")
 # The other two follow from these, and columns that depend on each other are several times slower to fold.
@@ -39,9 +38,8 @@ class Scorer:
     @classmethod
     def of(cls, result: Result) -> "Scorer":
         """Exact wherever the posterior is, even if a chain ran."""
-        if result.exact is None and (draws := min(draws_to_integrate(result.model), result.draws[0].size)):
-            sample, strength = thinned(result, draws), spaced_draws(result, draws)[-1]
-            return cls(IntegratedLeftOut.given(result.model, sample, strength, generator(result)))
+        if method := integrated(result):
+            return cls(method)
         if result.exact is None:
             draws = min(max(_FEWEST_DRAWS, _DENSITIES // result.model.data.rows), _MOST_DRAWS)
             return cls(DrawnLeftOut.of(result.model, thinned(result, draws)))

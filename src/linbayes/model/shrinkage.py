@@ -12,6 +12,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import hyperu
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
@@ -85,6 +86,27 @@ def tau_scale(model: Model) -> float:
     near 0 (Piironen and Vehtari, 2017).
     """
     return 1 / len(model.prior.shrunk) if isinstance(model.prior.shrinkage, Horseshoe) else 1.0
+
+
+def hyperprior_density(model: Model, points: FloatArray) -> FloatArray:
+    """That of the hyperparameter."""
+    if isinstance(model.prior.shrinkage, Lasso):
+        return 2 * LASSO_RATE * points * np.exp(-LASSO_RATE * points**2)
+    return 2 / (math.pi * tau_scale(model) * (1 + (points / tau_scale(model)) ** 2))
+
+
+def slope_prior_density(
+    model: Model, place: int, v: float, strength: float, points: FloatArray
+) -> FloatArray:
+    """That of one shrunk coefficient on the original scale, given sigma2 and the hyperparameter."""
+    prior = model.prior.shrinkage
+    length = column_norms(model.r[int(model.has_intercept) :, [place]])[0] * model.coordinates.scale[place]
+    scale = math.sqrt(v) * (1 / strength if isinstance(prior, Lasso) else strength) / length
+    z = np.abs(points) / scale
+    if isinstance(prior, Lasso):
+        return np.exp(-z) / (2 * scale)
+    shape = np.exp(-(z**2) / 2) if isinstance(prior, Ridge) else hyperu(1, 1, z**2 / 2 + 1e-12) / math.pi
+    return shape / (math.sqrt(2 * math.pi) * scale)
 
 
 def shrunk_regression(model: Model) -> ShrunkRegression:

@@ -73,19 +73,27 @@ class IntegratedLeftOut(DrawnLeftOut):
         return 256
 
     def __call__(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, FloatArray]:
-        densities = super().__call__(matrix, weights)[0]
-        weights = np.ones(len(matrix)) if weights is None else weights
-        scaled = matrix.T * np.sqrt(weights)
-        loads = self.loadings @ scaled[:-1]
-        slack = 1 - column_squares(loads[1:]) - column_squares(self.flat_loadings @ scaled[:-1])
+        densities, v = super().__call__(matrix, weights)[0], self.sample.variance
+        scores, slacks = self.studentized(matrix, weights)
+        alone = np.isnan(densities.elpd)
+        scores[alone], slacks[alone] = 0.0, 1.0
+        elpd, k = smoothed_elpd((np.log(slacks / (2 * np.pi * v)) - scores**2) / 2)
+        elpd[alone] = k[alone] = np.nan
+        return densities._replace(elpd=elpd if weights is None else elpd + np.log(weights) / 2), k
+
+    def studentized(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[FloatArray, FloatArray]:
+        """For rows of [1 X y], the others' error over its SD, and 1 - leverage, with shape (row, draw).
+
+        The first is NaN for a row on which a flat coefficient rests alone.
+        """
+        scaled = matrix.T if weights is None else matrix.T * np.sqrt(weights)
+        loads, flat = self.loadings @ scaled[:-1], column_squares(self.flat_loadings @ scaled[:-1])
+        slack = 1 - flat - column_squares(loads[1:])
         residual, slack = np.where(slack < ROUNDING, 0.0, [scaled[-1] - loads[0], slack])
         errors, slacks = self._through_m(loads[1:])
-        errors, slacks = errors + residual[:, None], slacks + slack[:, None]
-        alone = np.isnan(densities.elpd)
-        slacks[alone], v = 1.0, self.sample.variance
-        elpd, k = smoothed_elpd((np.log(slacks / (2 * np.pi * v)) - errors**2 / (slacks * v)) / 2)
-        elpd[alone] = k[alone] = np.nan
-        return densities._replace(elpd=elpd + np.log(weights) / 2), k
+        slacks += slack[:, None]
+        spreads = np.where(flat[:, None] > 1 - ROUNDING, np.nan, slacks * self.sample.variance)
+        return (errors + residual[:, None]) / np.sqrt(spreads), slacks
 
     def _through_m(self, loads: FloatArray) -> tuple[FloatArray, FloatArray]:
         """a' M^-1 y and a' M^-1 a, with shape (row, draw)."""

@@ -39,6 +39,10 @@ class Subject:
             return names, ""
         others = [name for name in names if name not in self.result.model.names]
         note = f"{most} of {len(names):,} parameters. Choose others with show."
+        if self.result.model.prior.shrinkage:  # Most slopes are near 0, and those furthest from it tell most.
+            rows = dict(zip(self.result.names, self.result.quantiles, strict=True))
+            names = [name for name in names if name not in others]
+            names.sort(key=lambda name: -abs(rows[name][2]) / (rows[name][4] - rows[name][0] or 1))
         return names[: most - len(others)] + others, note
 
 
