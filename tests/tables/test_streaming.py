@@ -130,6 +130,14 @@ def test_files_that_disagree(kind, second, message, tmp_path):
     assert read(tmp_path, ["y"]) == {"y": [3, 4, 1]}
 
 
+@pytest.mark.parametrize("cell", ["20240131", "20240131.0", "020240131"])
+def test_a_number_is_a_date_or_not_whatever_the_size_of_the_file(cell):
+    content = ("x,y\n" + f"{cell},1\n" * 20).encode()
+    with pieces_of(50, polars=False):
+        streamed = read(content)
+    assert streamed == read(content) == {"x": [day(2024, 1, 31)] * 20, "y": [1] * 20}
+
+
 def test_files_with_different_decimal_marks_or_formats(tmp_path):
     (tmp_path / "a.csv").write_text("x;y\n1.5;1.234\n")
     (tmp_path / "b.csv").write_text("x;y\n1,5;1.234\n")

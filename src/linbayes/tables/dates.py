@@ -22,11 +22,12 @@ _TIME = re.compile(
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? +")
 _NAME, _DAY, _YEAR = r"(?P<m>[a-zäçéû]{3,9})\.?", r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
+_COMPACT = re.compile(r"0*(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)(?:[.,]0+)?", re.ASCII)
 _UNAMBIGUOUS = tuple(
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"(?P<y>\d{4})([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
-        r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
+        _COMPACT.pattern,
         r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日",
         rf"{_DAY}\.?(?: de |[-/ ]?){_NAME},?(?: de |[-/ ]?){_YEAR}",
         rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
@@ -41,7 +42,6 @@ _IN_FIGURES = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?", re.ASCII)
 _PERIOD = re.compile(r"((?:19|20)\d\d)[-/: ]?([qw]\d\d?)|([qw]\d\d?)[-/ ]?((?:19|20)\d\d)", re.ASCII)
 _SEASON = re.compile(r"(?:19|20)(\d\d)[-/](\d\d)", re.ASCII)
-_COMPACT = re.compile(r"\d{8}", re.ASCII)
 
 
 def days_of(moments: np.ndarray) -> FloatArray:
