@@ -61,11 +61,9 @@ def _football(visitor: Visitor, folder: Path) -> Iterator[Row]:
     yield faster("The same, again", "Rscript", min(later), theirs, 3)
     times = []
     for _ in range(5):
-        visitor.open("Results", "Checks")
-        expect(visitor["check_residuals"].locator(".working, img")).to_be_attached()
-        visitor.open("Summary")
-        times.append(_to_table(visitor, "Results"))
-    yield faster("The same, while four plots are being drawn", "Rscript", sorted(times)[2], theirs, 3)
+        _to_table(visitor, then="#summary table")
+        times.append(visitor.page.evaluate(_GO, "#summary_plot img"))
+    yield faster("The same, while the last fit's plot is being drawn", "Rscript", sorted(times)[2], theirs, 3)
 
 
 def _large_upload(visitor: Visitor, folder: Path) -> Iterator[Row]:

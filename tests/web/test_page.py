@@ -85,6 +85,7 @@ def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
     patient.choose("sampler", "Gibbs")
     patient["iterations"].fill("9e8")
     patient["thin"].fill("1e6")
+    patient["chains"].fill("100")  # Far longer than any wait below.
     patient["go"].click()
     expect(patient["run_status"]).to_contain_text("Sampling")
 
@@ -97,7 +98,7 @@ def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
     assert not server.is_idle()
     patient["cancel"].click()
     expect(patient["run_status"]).to_contain_text("Cancelled")
-    assert server.is_idle()
+    wait_until(server.is_idle)
     expect(patient["iterations"]).to_have_value("9e8")
 
     patient["go"].click()

@@ -70,6 +70,29 @@ class Visit:
             except Exception as error:
                 return widgets.problem(in_words(error))
 
+    def while_in_view(self, output: str, plan: Callable[[], Work[T]]) -> Callable[[], Task[T]]:
+        """Like `following`, but leaving the output's tab stops unfinished work, and coming back starts it again."""
+        departures, unfinished = reactive.Value(0, name="departures"), False
+
+        @following
+        def task() -> Work[T]:
+            departures()
+            return plan()
+
+        def latest() -> Task[T]:
+            nonlocal unfinished
+            current = task()
+            unfinished = current.outcome() is None
+            return current
+
+        @self.effect
+        def _stop_on_leaving() -> None:
+            if self.session.clientdata.output_hidden(output) and unfinished:
+                with reactive.isolate():
+                    departures.set(departures() + 1)
+
+        return latest
+
     def slow_output(
         self,
         plan: Callable[[], Work[TagChild]],
@@ -81,15 +104,17 @@ class Visit:
         The progress or problem of the task `after` is shown until that has a value.
         """
 
-        @following
-        def task() -> Work[HTML]:
+        def rendering() -> Work[HTML]:
             work = plan()
             return lambda progress: HTML(str(TagList(work(progress))))
+
+        name = name or plan.__name__
+        task = self.while_in_view(name, rendering)
 
         def content(_: object = None) -> TagChild:
             return shown(task(), lambda markup: markup)
 
-        self.output(lambda: shown(after(), content) if after else content(), name or plan.__name__)
+        self.output(lambda: shown(after(), content) if after else content(), name)
 
     async def tell(self, kind: str, message: Mapping[str, Any]) -> None:
         """Send a message to the page's scripts."""

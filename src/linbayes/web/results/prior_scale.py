@@ -12,7 +12,7 @@ from linbayes.render.sensitivity import what_is_scaled
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs
-from linbayes.web.tasks import Work, following
+from linbayes.web.tasks import Work
 from linbayes.web.visit import Visit, finished, offer, shown
 
 _PARTS = {"coefficients": "The coefficients' prior", "noise": "The noise prior"}
@@ -44,13 +44,14 @@ def serve(visit: Visit, runs: Runs) -> None:
         offer("scaled_part", {part: _PARTS[part] for part in parts()}, visit)
         await visit.tell("flags", {"scales": len(parts()) > 1})
 
-    @following
-    def varied() -> Work[Sensitivity]:
+    def vary() -> Work[Sensitivity]:
         fit, level, part = runs.fit(), level_of(visit), visit.text("scaled_part")
         req(parts())
         on = part if part in parts() else None
         show = [*fit.names[: _MOST_PARAMETERS - 1], "sigma2"] if len(fit.names) > _MOST_PARAMETERS else []
         return lambda progress: fit.sensitivity(on=on, level=level, show=show, progress=progress)
+
+    varied = visit.while_in_view("scale_slider", vary)
 
     @visit.output
     def scale_slider() -> TagChild:
