@@ -22,7 +22,7 @@ from linbayes.model.student import variance_tail
 from linbayes.samplers.protocol import Sampler
 from linbayes.samplers.starts import given_starts
 from linbayes.samplers.student.approximation import approximate
-from linbayes.samplers.student.independence import Independence
+from linbayes.samplers.student.independence import Independence, has_rows_to_spare
 from linbayes.samplers.student.posterior import StudentPosterior
 from linbayes.samplers.student.whitening import Whitening
 from linbayes.tables.batch import Batch, Scan
@@ -70,9 +70,11 @@ def student_sampler(
         if posterior.errors.df is None and given[-1] <= 1:
             raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
         approximation = approximate(posterior, progress)
-        if sampling.sampler != "gibbs" and (independence := Independence(approximation, given)).suits():
+        asked = sampling.sampler == "metropolis" or sampling.proposal
+        allowed = asked or (sampling.sampler == "auto" and has_rows_to_spare(posterior))
+        if allowed and (independence := Independence(approximation, given)).suits():
             return independence
-    if sampling.sampler == "metropolis" or sampling.proposal:
+    if asked:
         raise LinbayesError(
             "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this posterior "
             "is too far from that for the draws to be trusted. Use the sampler auto or gibbs, with no proposal."

@@ -18,7 +18,7 @@ def outlier_blocks(record: RowWeights, most: int = MOST_LISTED) -> list[Block]:
             str(row),
             *numbers.to_spread([response, fitted], abs(response - fitted) / max(abs(scaled), 1.0)),
             numbers.significant(scaled, 3) if abs(scaled) >= 100 else numbers.decimals(scaled, 1),
-            numbers.significant(weight, 2),
+            numbers.decimals(weight, 3) if weight >= 0.01 else numbers.significant(weight, 2),
         ]
         for *file, row, response, fitted, scaled, weight in zip(*columns.values(), strict=True)
     ]

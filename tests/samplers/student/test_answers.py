@@ -10,7 +10,14 @@ from tests.support.calibration import standard_errors_off
 from tests.support.oracle import NOISE_PRIORS
 from tests.support.shared_data import reference, shared
 from tests.support.simulation import column
-from tests.support.student import Grid, errors_against_grid, errors_between, formula_of, heavy_tailed
+from tests.support.student import (
+    Grid,
+    errors_against_grid,
+    errors_between,
+    formula_of,
+    heavy_tailed,
+    with_leverage,
+)
 
 # Each test compares up to some dozens of numbers, and one compares 600.
 MOST_ERRORS = 4.5
@@ -34,6 +41,7 @@ def test_the_density_of_a_row_is_scipys_and_tends_to_the_normal():
         ("flat", "jeffreys", None),
         ("flat", "half_cauchy(scale=2.5)", 2),
         ("normal(mean=0.5, sd=0.3)", "exponential(rate=2)", None),
+        ("flat", "half_t(df=4, scale=0.3)", 4),
         ("normal(mean=0.5, sd=0.3)", "flat", 5),
         ("conjugate(mean=0.5, sd=0.3)", "inverse_gamma(shape=2, scale=3)", 3),
         ("conjugate(mean=0.5, sd=0.3)", "half_normal(scale=0.5)", None),
@@ -115,6 +123,18 @@ def test_auto_agrees_with_gibbs_in_the_means_and_the_tails(rows, slopes, df, err
         formula_of(data), data, errors=errors, sampler="gibbs", iterations=length, chains=2, seed=2
     )
     assert fit.verdict.converged and not fit.result.chains.capped
+    assert errors_between(fit, gibbs).max() < MOST_ERRORS
+
+
+@pytest.mark.parametrize("errors", ["t", "t(3)"])
+def test_auto_agrees_with_gibbs_on_outliers_at_high_leverage(errors):
+    """They are near enough for the textbook sampler to pass between following and distrusting them."""
+    data = with_leverage(30, 3, x=5, y=-5)
+    fit = lb.fit("y ~ x1", data, errors=errors, seed=1)
+    gibbs = lb.fit(
+        "y ~ x1", data, errors=errors, sampler="gibbs", iterations=60_000, thin=5, chains=2, seed=2
+    )
+    assert fit.verdict.converged and gibbs.verdict.converged
     assert errors_between(fit, gibbs).max() < MOST_ERRORS
 
 

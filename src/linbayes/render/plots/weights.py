@@ -37,9 +37,10 @@ def weights(subject: Subject) -> canvas.Figure:
     for rank, place in enumerate(listed):
         if not (np.abs(spots[:rank] - spots[rank]) < room).all(axis=1).any():
             at = float(across[place]), float(weight[place])
-            axes.annotate(
+            label = axes.annotate(
                 str(record.rows[place]), at, (3, 3), textcoords="offset points", fontsize=canvas.SMALL
             )
+            label.set_bbox({"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5})
     canvas.title(axes, "How far the model trusts each row")
     if len(shown) < count:
         canvas.footnote(

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from linbayes.core.arrays import FloatArray
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.samplers.student.approximation import Approximation
+from linbayes.samplers.student.posterior import StudentPosterior
 from linbayes.samplers.student.proposal import Proposal
 
 _LEAST_EFFICIENCY = 0.25
@@ -19,6 +20,8 @@ _MOST_STICKY_MASS = 0.001
 # In log height below the mode.
 _SHOULDER_DEPTH = 8.0
 _LEAST_FITTED_VARIANCE = 0.02
+# With fewer observations to spare than this, or than this many for each coefficient, a pilot can miss a tail.
+_FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT = 30, 4
 _PROBES = np.sinh(np.linspace(-4.0, 4.0, 33))
 
 
@@ -65,6 +68,12 @@ class Independence(Sampler):
         heights = posterior.height(states)
         ratios = self._proposal.log_ratios(states[heights >= heights[0] - _SHOULDER_DEPTH])
         return bool(ratios.max() - ratios[0] > np.log(_STICKY_RATIO))
+
+
+def has_rows_to_spare(posterior: StudentPosterior) -> bool:
+    """Whether a pilot can be relied on. Where it cannot, the rows are so few that Gibbs is as fast."""
+    spare = posterior.observations - posterior.size
+    return spare >= max(_FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT * posterior.size)
 
 
 class _IndependenceChain(Chain):

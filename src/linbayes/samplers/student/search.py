@@ -21,8 +21,11 @@ from linbayes.samplers.student.reweighting import reweighted_steps
 
 _MOST_STEPS = 30
 _MOST_PLACES = 8
-# Where nu is estimated the search uses heavy tails, under which modes are the most distinct.
-_SEARCH_NU = 2.0
+# Where nu is estimated the search uses heavy tails, under which modes are the most distinct. But a mode that
+# follows the outliers may exist only under light tails, so least squares is tried with those too.
+_HEAVY_NU, _LIGHT_NU = 2.0, 15.0
+# In log height: a place this far below the best, and this much more for each observation, leads to no rival.
+_HOPELESS_DEPTH, _DEPTH_AN_OBSERVATION = 20.0, 0.1
 # The weight of a row that a start leaves out. It is not 0, so that every column keeps some rows.
 _LEFT_OUT = 1e-7
 _WORK = 8e6
@@ -47,9 +50,24 @@ def sketch(posterior: StudentPosterior, leverage: FloatArray) -> StudentPosterio
 
 
 def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArray, FloatArray]:
-    """States near the modes, the highest first, and all those passed on the way. No seed has any effect."""
-    rows, size, nu = posterior.rows, posterior.size, posterior.errors.df or _SEARCH_NU
-    weights = np.array(list(_starting_weights(posterior)))
+    """States near the modes, and all those passed on the way. No seed has any effect."""
+    starts = np.array(list(_starting_weights(posterior)))
+    trail = _reweight(posterior, starts, posterior.errors.df or _HEAVY_NU, least_u)
+    heights = posterior.height(trail[-1])
+    places = trail[-1][np.argsort(-heights)[:_MOST_PLACES]]
+    if posterior.errors.df is None:
+        trail += _reweight(posterior, starts[:1], _LIGHT_NU, least_u)
+        depth = heights.max() - posterior.height(trail[-1])[0]
+        if depth < _HOPELESS_DEPTH + _DEPTH_AN_OBSERVATION * posterior.observations:
+            places = np.vstack([places, trail[-1]])
+    return places, np.concatenate(trail)
+
+
+def _reweight(
+    posterior: StudentPosterior, weights: FloatArray, nu: float, least_u: float
+) -> list[FloatArray]:
+    """The distinct states after each step, from starting weights of shape (start, row)."""
+    rows, size = posterior.rows, posterior.size
     theta = np.zeros((len(weights), size))
     residual_variance = posterior.whitening.rotation.residual_sum / posterior.observations
     v = np.full(len(theta), max(min(residual_variance, np.median(rows[:, -1] ** 2)), np.exp(least_u)))
@@ -69,14 +87,12 @@ def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArr
         roots *= np.sqrt(unit / v)[:, None, None]
         kept = _distinct(theta + steps, u, roots)
         theta, u = (theta + steps)[kept], u[kept]
-        trail.append(
-            np.column_stack([theta, u, np.full(len(u), np.cbrt(_SEARCH_NU - 1))])[:, : len(posterior.names)]
-        )
+        trail.append(np.column_stack([theta, u, np.full(len(u), np.cbrt(nu - 1))])[:, : len(posterior.names)])
         moves = np.square(roots @ steps[..., None]).sum(axis=(1, 2)) + len(rows) * u_steps**2
         if moves[kept].max() < (1.0 if len(kept) == 1 else 0.01):
             break
         residuals = contrast(theta) @ rows.T
-    return trail[-1][np.argsort(-posterior.height(trail[-1]))[:_MOST_PLACES]], np.concatenate(trail)
+    return trail
 
 
 def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
