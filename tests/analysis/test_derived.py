@@ -68,6 +68,10 @@ def test_a_reference_level_is_zero():
     assert [fit.derive(f"f[a] {sign} 0").probability for sign in (">", ">=")] == [0, 1]
 
 
+def test_a_threshold_near_the_largest_float():
+    assert [FIT.derive(f"x1 {sign} 0.5e308").probability for sign in "><"] == pytest.approx([0, 1])
+
+
 def test_an_undefined_quantity_is_an_error():
     with pytest.raises(lb.FormulaError, match=r"undefined or infinite in .* of 10,000 draws"):
         FIT.derive("log(x3)")

@@ -40,7 +40,8 @@ class NormalMixtures(Marginals):
 
     def _standard(self, values: FloatArray) -> FloatArray:
         gap, scale = values - self.location[:, None], self.scale[:, None]
-        return np.divide(gap, scale, out=np.where(gap < 0, -np.inf, np.inf), where=scale > 0)
+        with np.errstate(over="ignore"):
+            return np.divide(gap, scale, out=np.where(gap < 0, -np.inf, np.inf), where=scale > 0)
 
     def _scores(self, z: FloatArray) -> FloatArray:
         return (z[:, :, None] - self.centres[:, None]) / self.widths[:, None]
