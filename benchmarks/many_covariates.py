@@ -4,6 +4,8 @@ Our times are of the whole call with its printed summary, once Numba's cache is 
 Ley and Steel (72 rows, 41 covariates) comes with BMS.
 """
 
+import os
+import subprocess
 import time
 from collections.abc import Iterator
 
@@ -29,6 +31,8 @@ def run() -> Iterator[Row]:
     yield _enumeration(growth[:, :19])
     yield _sampling(growth)
     yield _horseshoe()
+    yield from _wide()
+    yield from _whole_processes(growth)
 
 
 def _inclusion(data: pl.DataFrame, **options: object) -> np.ndarray:
@@ -95,3 +99,31 @@ def _horseshoe() -> Row:
     ours = measure_mixing(fitted().result.draws[:-1]).ess_bulk.min() / best_time(fitted, 10)
     rate = measure_mixing(draws).ess_bulk.min() / theirs["time"]
     return harness.higher("Horseshoe, effective draws, diabetes", "rstanarm's hs()", ours, rate, 30)
+
+
+def _wide() -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 100))
+    data = {f"x{j}": column for j, column in enumerate(x)}
+    data["y"] = [3, -2, 2, 1.5, 1] @ x[:5] + rng.normal(size=100)
+    for prior in "ridge", "lasso", "horseshoe":
+        start = time.perf_counter()
+        outcome = "met" if lb.fit("y ~ .", data, prior=prior, seed=1).verdict.converged else "MISSED"
+        spent = harness.seconds(time.perf_counter() - start)
+        yield Row(f"100 rows x 1,000 columns, {prior}", "", spent, "", "", f"converges: {outcome}")
+
+
+def _whole_processes(growth: pl.DataFrame) -> Iterator[Row]:
+    with harness.scratch() as folder:
+        growth.write_csv(folder / "growth.csv")
+        commands = {
+            "horseshoe on diabetes": ["fit", DIABETES, "Y ~ .", "--prior=horseshoe"],
+            "sampling 41 terms": ["select", folder / "growth.csv", "y ~ ."],
+        }
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+        for work, arguments in commands.items():
+            for when in "first run, which compiles", "later runs":
+                command, start = [harness.LINBAYES, *arguments, "--seed=1"], time.perf_counter()
+                subprocess.run(command, check=True, capture_output=True, env=environment)
+                spent = harness.seconds(time.perf_counter() - start)
+                yield Row(f"Whole process, {work}, {when}", "", spent, "", "", "")

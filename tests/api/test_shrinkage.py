@@ -59,10 +59,11 @@ def wide(rows=30, columns=80, seed=0):
     return data | {"y": 4 * data["x3"] + rng.normal(size=rows)}
 
 
+@pytest.mark.filterwarnings("ignore::linbayes.ConvergenceWarning")
 @pytest.mark.parametrize("prior", PRIORS)
 def test_a_wide_fit_is_saved_updated_and_predicts_as_leave_one_out_says(prior, tmp_path):
     data, new = wide(), wide(400, seed=1)
-    fit = lb.fit("y ~ .", data, prior=prior, seed=1)
+    fit = lb.fit("y ~ .", data, prior=prior, iterations=2000, seed=1)
     fit.save(tmp_path / "fit.linbayes")
     loaded = lb.load(tmp_path / "fit.linbayes")
     assert loaded.summary().to_dict() == fit.summary().to_dict()

@@ -115,8 +115,10 @@ def test_the_cap_stops_a_run(monkeypatch):
 
 def test_a_few_strong_terms_among_many_more_than_there_are_rows():
     rng = np.random.default_rng(3)
-    data = {f"x{j}": rng.normal(size=60) for j in range(300)}
-    average = lb.select("y ~ .", data | {"y": 2 * data["x7"] - 2 * data["x99"] + rng.normal(size=60)}, seed=1)
+    data = {f"x{j}": rng.normal(size=100) for j in range(1000)}
+    average = lb.select(
+        "y ~ .", data | {"y": 2 * data["x7"] - 2 * data["x99"] + rng.normal(size=100)}, seed=1
+    )
     assert average.record.converged
     assert average.record.median_model == ["x7", "x99"]
-    assert "60 most probable of 300" in repr(average)
+    assert "60 most probable of 1,000" in repr(average)

@@ -141,11 +141,14 @@ def test_the_default_run_converges_and_prints_its_hyperprior(prior):
     assert expected[prior] in {row["on"]: row["prior"] for row in fit.summary().to_dict()["priors"]}[strength]
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-def test_wide_data_converges(prior):
+@pytest.mark.parametrize(
+    ("prior", "rows", "columns"), [("ridge", 100, 1000), ("lasso", 30, 100), ("horseshoe", 30, 100)]
+)
+def test_wide_data_converges(prior, rows, columns):
+    """The benchmarks take all three to 100 rows by 1,000 columns."""
     rng = np.random.default_rng(0)
-    data = {f"x{j}": rng.normal(size=30) for j in range(100)}
-    fit = lb.fit("y ~ .", data | {"y": 4 * data["x3"] + rng.normal(size=30)}, prior=prior, seed=1)
+    data = {f"x{j}": rng.normal(size=rows) for j in range(columns)}
+    fit = lb.fit("y ~ .", data | {"y": 4 * data["x3"] + rng.normal(size=rows)}, prior=prior, seed=1)
     assert fit.verdict.converged
     assert fit.names[np.abs(column(fit, "q50")[1:-2]).argmax() + 1] == "x3"
 

@@ -49,8 +49,8 @@ class Fitted:
         # A row with Student-t errors carries less information than a normal one of the same scale.
         information = (1 if nu is None else (nu + 1) / (nu + 3)) / sample.variance / len(sample.variance)
         root = triangle((sample.coefficients - mean) * np.sqrt(information)[:, None])
-        variance = float(1 / np.mean(1 / sample.variance))
-        return cls(np.vstack([mean, root]), variance, nu, integrated(result, _INTEGRATED_DRAWS))
+        usual = float(1 / np.mean(1 / sample.variance))
+        return cls(np.vstack([mean, root]), usual, nu, integrated(result, _INTEGRATED_DRAWS))
 
     def __call__(self, rows: Rows) -> Columns:
         """The observed and fitted response, and the residual in units of its own scale."""

@@ -183,6 +183,8 @@ def _verdict(result: Averaged, terms: tuple[TermRow, ...]) -> tuple[bool | None,
         return None, None
     subject = "The chain" if run.chains == 1 else "The chains"
     advice = "Set more iterations" + ("." if run.capped else ", or none, to run until the chains converge.")
+    if run.capped and len(result.design.columns) > result.data.observations:
+        advice += f" Or expect few terms, as with the model prior binomial(p={min(5 / len(terms), 0.1):.1g})."
     if run.iterations < _LEAST_ITERATIONS:
         return (
             False,

@@ -143,7 +143,7 @@ def model_grids(summary: SelectionSummary, count: int) -> list[Grid]:
         some = models[first : first + _MODELS_IN_A_TABLE]
         held = [set(model.terms) for model in some]
         names = [name for name in ranked if any(name in terms for terms in held)]
-        rows = [[name, *("x" if name in terms else "." for terms in held)] for name in names[:_MOST_TERMS]]
+        rows = [[name, *("x" if name in terms else "·" for terms in held)] for name in names[:_MOST_TERMS]]
         rows += [
             ["Number of terms", *(f"{len(terms):,}" for terms in held)],
             ["Probability", *(_model_probability(model.probability) for model in some)],
