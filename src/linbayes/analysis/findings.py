@@ -29,11 +29,7 @@ def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
 def on_rows(tally: Tally) -> Iterator[Finding]:
     """The rows that were left out."""
     if tally.missing or tally.zero_weight:
-        total = tally.read - tally.used
-        verb = "is" if total == 1 else "are"
-        yield Finding(
-            "rows_dropped", f"Of {counted(tally.read, 'row')}, {total:,} {verb} left out: {tally.reasons()}."
-        )
+        yield Finding("rows_dropped", f"Left out of the {counted(tally.read, 'row')}: {tally.reasons()}.")
 
 
 def _on_alias(result: Result, alias: Alias) -> Finding:

@@ -14,6 +14,7 @@ from linbayes.render import summary as layout
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.diagnosis import chain_blocks
 from linbayes.render.methods import methods_paragraph
+from linbayes.render.plain import effects_in_words
 from linbayes.render.plots.catalogue import KINDS, available, draw
 from linbayes.render.report import Picture, Section, report_page
 from linbayes.render.reproduce import command_line, python_lines
@@ -46,10 +47,9 @@ def report_html(
     }
     tables = [*layout.parameter_grids(record, full=True), *layout.derived_grids(record.derived, record.level)]
     has_priors = bool(scalable_parts(result.model))
+    checks = layout.finding_blocks(record) or [Paragraph("The checks found nothing to remark on.")]
     sections = [
-        Section(
-            "Findings", layout.finding_blocks(record) or [Paragraph("The checks found nothing to remark on.")]
-        ),
+        Section("Findings", [*map(Paragraph, effects_in_words(record)), *checks]),
         Section(
             "Data, model and priors",
             [layout.model_facts(record), *described_rows(result.design, result.model.data)],

@@ -50,11 +50,7 @@ class Tally:
             "with a weight or count of 0": self.zero_weight,
             f"with a missing {f'value ({gaps})' if len(worst) != 1 else quoted(worst[0][0])}": self.missing,
         }
-        found = {reason: count for reason, count in reasons.items() if count}
-        return listed(
-            f"{'all' if len(found) == 1 < count else f'{count:,}'} {reason}"
-            for reason, count in found.items()
-        )
+        return listed(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 
     def require_rows(self) -> None:
         """Say why, if no row is left."""

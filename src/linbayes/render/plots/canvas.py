@@ -54,7 +54,10 @@ def tiled(count: int, columns: int = 3, width: float = 3.0, height: float = 2.2)
     columns = 2 if count == 4 and columns == 3 else min(columns, count)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(columns * width, rows * height), layout="constrained")
-    return figure, [styled(figure.add_subplot(rows, columns, place + 1)) for place in range(count)]
+    tiles = [styled(figure.add_subplot(rows, columns, place + 1)) for place in range(count)]
+    for axes in tiles if columns > 2 else ():
+        axes.locator_params(axis="x", nbins=5)
+    return figure, tiles
 
 
 def styled(axes: Axes) -> Axes:
