@@ -18,6 +18,12 @@ Subset = Annotated[
 RowsOfFit = Annotated[str | None, option("Reading", "--data", "FILE", "The fit's rows, for what needs them.")]
 Scheduler = Annotated[str | None, option("Reading", "--scheduler", "ADDRESS", "Read on this Dask cluster.")]
 
+BurnIn = Annotated[int | None, option("Sampling", "--burn-in", "N", "Iterations to discard first.")]
+ChainCount = Annotated[
+    int | None, option("Sampling", "--chains", "N", "4 by default, or 1 if --iterations is set.")
+]
+Seed = Annotated[int | None, option("Sampling", "--seed", "N", "If unset, one is chosen and printed.")]
+
 
 class Group:
     """Options whose names are those of Python's keywords."""
@@ -86,16 +92,10 @@ class SamplingOptions(Group):
             "Of each chain, after burn-in. If unset, chains run until they converge.",
         ),
     ] = None
-    burn_in: Annotated[int | None, option("Sampling", "--burn-in", "N", "Iterations to discard first.")] = (
-        None
-    )
+    burn_in: BurnIn = None
     thin: Annotated[int | None, option("Sampling", "--thin", "N", "Keep every Nth iteration.")] = None
-    chains: Annotated[
-        int | None, option("Sampling", "--chains", "N", "4 by default, or 1 if --iterations is set.")
-    ] = None
-    seed: Annotated[int | None, option("Sampling", "--seed", "N", "If unset, one is chosen and printed.")] = (
-        None
-    )
+    chains: ChainCount = None
+    seed: Seed = None
     start: Annotated[
         list[str] | None, option("Sampling", "--start", "NAME=VALUE", "A starting value. Repeatable.")
     ] = None

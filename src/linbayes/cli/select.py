@@ -7,7 +7,17 @@ from typing import Annotated
 
 import linbayes as lb
 from linbayes.cli.command import argument, option
-from linbayes.cli.options import Data, Group, Level, ReadingOptions, RowOptions, Scheduler
+from linbayes.cli.options import (
+    BurnIn,
+    ChainCount,
+    Data,
+    Group,
+    Level,
+    ReadingOptions,
+    RowOptions,
+    Scheduler,
+    Seed,
+)
 from linbayes.cli.predict import OriginalUnits, OutputFile, print_prediction
 from linbayes.cli.printing import Printer, tell
 from linbayes.core.files import writable_path
@@ -44,15 +54,9 @@ class SelectOptions(Group):
             "Each chain's passes over the terms. If unset, until it converges.",
         ),
     ] = None
-    burn_in: Annotated[int | None, option("Sampling", "--burn-in", "N", "Iterations to discard first.")] = (
-        None
-    )
-    chains: Annotated[
-        int | None, option("Sampling", "--chains", "N", "4 by default, or 1 if --iterations is set.")
-    ] = None
-    seed: Annotated[int | None, option("Sampling", "--seed", "N", "If unset, one is chosen and printed.")] = (
-        None
-    )
+    burn_in: BurnIn = None
+    chains: ChainCount = None
+    seed: Seed = None
     level: Level = 0.95
     models: Annotated[int, option("Output", "--models", "N", "How many of the best models to print (5).")] = 5
     full: Annotated[bool, option("Output", "--full", None, "Print every term, however many there are.")] = (
