@@ -78,6 +78,11 @@ def test_the_plot_shows_every_row_and_names_the_outliers(fit):
     assert {"12", "40"} <= {text.get_text() for text in axes.texts}
 
 
+def test_the_report_has_the_table(fit, tmp_path):
+    fit.report(tmp_path / "report.html", fit.summary(show="x1"))
+    assert "Rows that the model distrusts" in (tmp_path / "report.html").read_text()
+
+
 def test_the_command_reports_them_and_saves_every_weight(frame, tmp_path):
     frame.write_csv(tmp_path / "data.csv")
     options = ["--errors", "t(4)", "--seed", "1", "--json", "--save-weights", "weights.csv"]

@@ -1,5 +1,8 @@
 """What a fit with Student-t errors refuses, and the options that it obeys."""
 
+import os
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -7,6 +10,7 @@ import pytest
 
 import linbayes as lb
 from linbayes.core.errors import LimitError, PriorError
+from linbayes.core.memory import free_memory
 from linbayes.engine import student
 from linbayes.engine.rows import RowSource
 from tests.support.student import formula_of, heavy_tailed
@@ -47,6 +51,14 @@ def test_rows_that_will_not_fit_in_memory_are_refused_before_they_are_read(monke
     monkeypatch.delattr(RowSource, "summarize")
     with pytest.raises(LimitError, match="About 60 rows of 3 columns"):
         lb.fit(FORMULA, DATA, errors="t")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux says what a process has mapped.")
+def test_free_memory_is_at_most_the_machines_and_obeys_a_limit_on_the_process():
+    assert 0 < free_memory() <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    script = "from linbayes.core.memory import free_memory; print(free_memory())"
+    command = ["sh", "-c", 'ulimit -v 300000; exec "$0" -c "$1"', sys.executable, script]
+    assert 1e8 < int(subprocess.run(command, check=True, capture_output=True).stdout) < 300_000 * 1024
 
 
 def tied(count, on_slope=False):

@@ -48,6 +48,7 @@ def report_html(
     tables = [*layout.parameter_grids(record, full=True), *layout.derived_grids(record.derived, record.level)]
     has_priors = bool(scalable_parts(result.model))
     checks = layout.finding_blocks(record) or [Paragraph("The checks found nothing to remark on.")]
+    distrusted = fit.outliers(data, progress=progress).blocks() if "weights" in kinds else ()
     sections = [
         Section("Findings", [*map(Paragraph, effects_in_words(record)), *checks]),
         Section(
@@ -56,7 +57,9 @@ def report_html(
         ),
         Section("Posterior", tables, list(pictures("coefficients", "prior" if has_priors else "density"))),
         Section("Chains", _diagnostics(fit, shown, data), list(pictures("trace")) if result.chains else ()),
-        Section("Model checks", (), list(pictures(*(kind for kind in kinds if KINDS[kind].needs_rows)))),
+        Section(
+            "Model checks", distrusted, list(pictures(*(kind for kind in kinds if KINDS[kind].needs_rows)))
+        ),
         Section("Methods", [Paragraph(methods_paragraph(record))]),
         reproduction(result.request, result.provenance, summary={k: v for k, v in options.items() if v}),
     ]

@@ -8,6 +8,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.request import QUANTILES, Request, Sampling
+from linbayes.core.threads import single_threaded_blas
 from linbayes.engine.result import Result
 from linbayes.model.noise import log_noise_prior
 
@@ -28,7 +29,8 @@ def without_priors(result: Result, refit: Callable[[Request], Result]) -> Mappin
     """The quantiles under the default priors, or `None` if the priors make no difference."""
     if not result.model.has_priors:
         return None
-    draws, weights = _undoing_weights(result)
+    with single_threaded_blas():
+        draws, weights = _undoing_weights(result)
     share = weights.mean() ** 2 / np.mean(weights**2)
     if share > _SHARE_FOR_NO_INFLUENCE:
         return None

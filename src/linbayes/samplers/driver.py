@@ -25,7 +25,6 @@ CAP_ITERATIONS = 1_000_000
 CAP_SECONDS = 120.0
 """Of nominal work, over all chains."""
 
-_FIRST_DRAWS = 500
 _MOST_DRAWS = 20_000
 _MOST_VALUES = 16_000_000
 # A block is short enough for progress and Ctrl-C to feel immediate, and for its numbers to stay in the cache.
@@ -52,7 +51,7 @@ def run_chains(sampler: Sampler, sampling: Sampling, progress: Progress = silent
     count = sampling.chains or (1 if sampling.iterations else DEFAULT_CHAINS)
     burn_in = sampler.burn_in if sampling.burn_in is None else sampling.burn_in
     thin = sampling.thin or 1
-    iterations = sampling.iterations or _FIRST_DRAWS * thin
+    iterations = sampling.iterations or sampler.first_draws * thin
     require_room(len(sampler.names), count * (iterations // thin))
     with single_threaded_blas():
         run = _Run(sampler, chain_generators(sampling.seed, count), progress)
@@ -107,7 +106,7 @@ def _run_on(run: _Run, chains: Chains, may_thin: bool) -> Chains:
     """Lengthen the chains by what their ESS says is missing, thinning them to bound memory."""
     width = chains.draws[:, :, 0].size
     cap = int(min(CAP_ITERATIONS, CAP_SECONDS / run.sampler.seconds_per_iteration / len(chains.reports)))
-    most_draws = max(2 * _FIRST_DRAWS, min(_MOST_DRAWS, _MOST_VALUES // width))
+    most_draws = max(2 * run.sampler.first_draws, min(_MOST_DRAWS, _MOST_VALUES // width))
     if not may_thin:
         cap = min(cap, chains.thin * (limits.STORED_VALUES // 4 // width))
     while (shortfall := _shortfall(chains)) > 1:

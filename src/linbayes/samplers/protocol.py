@@ -70,6 +70,8 @@ class Sampler(ABC):
     seconds_per_iteration: float
     """A rough cost from the size of the model. It is never measured, so that a seed fixes the result."""
     burn_in: int = 1000
+    first_draws: int = 500
+    """What each chain keeps, in a run of no set length, before convergence is first judged."""
 
     @abstractmethod
     def start(self, rng: np.random.Generator, index: int) -> Chain:

@@ -27,16 +27,19 @@ def pair_that_disagrees(rows, slopes, gap):
     return data | {"xpair": 1.0 * (np.arange(rows) < 2)}
 
 
-@pytest.mark.parametrize("df", [4, None])
-def test_auto_gives_each_mode_its_share_and_says_that_there_are_two(df):
-    data = TWO_MODES
+@pytest.mark.parametrize(
+    ("data", "df", "border"),
+    [(TWO_MODES, 4, 250), (TWO_MODES, None, 250), (with_leverage(50, 6, x=4, y=-2), None, 280)],
+    ids=["fixed", "estimated", "one of them only under light tails"],
+)
+def test_auto_gives_each_mode_its_share_and_says_that_there_are_two(data, df, border):
     grid = Grid(data, (-2.5, 2.5), jeffreys, df, cells=(500, 45, 24))
-    negative = grid.mass[:250].sum()
-    assert 0.05 < negative < 0.95
+    below = grid.mass[:border].sum()
+    assert 0.05 < below < 0.95
     fit = lb.fit("y ~ 0 + x1", data, errors=f"t({df})" if df else "t", seed=1)
     assert fit.verdict.converged and codes(fit) == ["several_modes"]
-    share = fit.derive("x1 < 0")
-    assert abs(share.probability - negative) < 4 * share.mcse
+    share = fit.derive(f"x1 < {grid.edges[0][border]}")
+    assert abs(share.probability - below) < 4 * share.mcse
     assert errors_against_grid(fit, grid).max() < 4.5
 
 

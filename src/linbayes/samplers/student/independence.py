@@ -22,6 +22,8 @@ _SHOULDER_DEPTH = 8.0
 _LEAST_FITTED_VARIANCE = 0.02
 # With fewer observations to spare than this, or than this many for each coefficient, a pilot can miss a tail.
 _FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT = 30, 4
+# Where a chain takes no longer than this, it goes on past the goal, since tails gain from more draws.
+_UNFELT_SECONDS = 0.005
 _PROBES = np.sinh(np.linspace(-4.0, 4.0, 33))
 
 
@@ -37,6 +39,7 @@ class Independence(Sampler):
         self.names = posterior.names
         size, each_row = len(self.names), 6e-10 if posterior.counts is None else 6e-9
         self.seconds_per_iteration = 2e-7 + 3e-8 * size + len(posterior.rows) * (each_row + 4e-11 * size)
+        self.first_draws = 500 * int(np.clip(_UNFELT_SECONDS / self.seconds_per_iteration / 500, 1, 5))
 
     def suits(self) -> bool:
         """Whether the proposal is good in the bulk and in the tails. The pilot's random numbers are fixed."""

@@ -23,7 +23,7 @@ _MOST_STEPS = 30
 _MOST_PLACES = 8
 # Where nu is estimated the search uses heavy tails, under which modes are the most distinct. But a mode that
 # follows the outliers may exist only under light tails, so least squares is tried with those too.
-_HEAVY_NU, _LIGHT_NU = 2.0, 15.0
+_HEAVY_NU, _LIGHT_NU = 1.25, 15.0
 # In log height: a place this far below the best, and this much more for each observation, leads to no rival.
 _HOPELESS_DEPTH, _DEPTH_AN_OBSERVATION = 20.0, 0.1
 # The weight of a row that a start leaves out. It is not 0, so that every column keeps some rows.
@@ -59,7 +59,7 @@ def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArr
         trail += _reweight(posterior, starts[:1], _LIGHT_NU, least_u)
         depth = heights.max() - posterior.height(trail[-1])[0]
         if depth < _HOPELESS_DEPTH + _DEPTH_AN_OBSERVATION * posterior.observations:
-            places = np.vstack([places, trail[-1]])
+            places = np.insert(places, 0 if depth < 0 else len(places), trail[-1], axis=0)
     return places, np.concatenate(trail)
 
 
