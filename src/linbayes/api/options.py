@@ -28,22 +28,27 @@ class ReadingOptions(TypedDict, total=False):
     date_order: str | None
 
 
-class FitOptions(ReadingOptions, total=False):
-    """The model and the sampling. `linbayes.fit` describes each."""
+class SelectOptions(ReadingOptions, total=False):
+    """The rows and the sampling: what `linbayes.select` shares with `linbayes.fit`."""
 
-    prior: PriorLike | Sequence[PriorLike] | Mapping[str, PriorLike] | None
-    noise_prior: PriorLike | None
-    errors: StudentT | str | None
-    standardize: bool
     subset: str | None
     weights: str | None
     counts: str | None
     sampler: str | None
     iterations: int | None
     burn_in: int | None
-    thin: int | None
     chains: int | None
     seed: int | None
+
+
+class FitOptions(SelectOptions, total=False):
+    """The model, and the rest of the sampling. `linbayes.fit` describes each."""
+
+    prior: PriorLike | Sequence[PriorLike] | Mapping[str, PriorLike] | None
+    noise_prior: PriorLike | None
+    errors: StudentT | str | None
+    standardize: bool
+    thin: int | None
     start: Mapping[str, float] | Sequence[str] | None
     proposal: str | None
 

@@ -11,7 +11,14 @@ import numpy as np
 from linbayes.analysis.averaged_prediction import averaged_predictor, averaged_sample, some_predictions
 from linbayes.analysis.prediction import Forecaster
 from linbayes.analysis.selection import AveragedEstimate, ModelRow, SelectionSummary, summarize_selection
-from linbayes.api.options import ReadingOptions, make_reading, make_request, refuse_swapped, several
+from linbayes.api.options import (
+    ReadingOptions,
+    SelectOptions,
+    make_reading,
+    make_request,
+    refuse_swapped,
+    several,
+)
 from linbayes.api.output import Output, by_column
 from linbayes.api.plots import plot_folder, save_figure
 from linbayes.api.prediction import Prediction, as_table, checked_draws, gather
@@ -46,19 +53,6 @@ PLOTS = {
 """The title of each kind of plot."""
 
 _SHOWN_MODELS = 5
-
-
-class SelectOptions(ReadingOptions, total=False):
-    """The rows and the sampling. `linbayes.select` describes each."""
-
-    subset: str | None
-    weights: str | None
-    counts: str | None
-    sampler: str | None
-    iterations: int | None
-    burn_in: int | None
-    chains: int | None
-    seed: int | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

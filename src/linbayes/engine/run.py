@@ -99,7 +99,7 @@ def posterior_of(
     elif model.prior.shrinkage:
         from linbayes.samplers.shrinkage import shrinkage_sampler
 
-        sampler = shrinkage_sampler(model, sampling)
+        sampler = shrinkage_sampler(model, sampling, progress)
     if sampler is None:
         require_room(len(model.names) + 1, (sampling.chains or 1) * (sampling.iterations or EXACT_DRAWS))
     return exact, run_chains(sampler, sampling, progress) if sampler else None

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
-from linbayes.core.compiled import compiled
+from linbayes.core.compiled import await_compiling, compiled
 from linbayes.core.errors import DataError
 from linbayes.core.progress import Progress
 from linbayes.core.request import Sampling
@@ -47,8 +47,9 @@ def sample_models(space: ModelSpace, sampling: Sampling, progress: Progress) -> 
     chains = [_Chain(space, problem, rng, room) for rng in chain_generators(sampling.seed, count)]
     burn_in = _BURN_IN if sampling.burn_in is None else sampling.burn_in
     length = sampling.iterations or _FIRST_ITERATIONS
-    for index, chain in enumerate(chains):
-        chain.start(scattered=index > 0)
+    await_compiling(lambda: chains[0].start(scattered=False), progress)
+    for chain in chains[1:]:
+        chain.start(scattered=True)
     for goal, keeping in (burn_in, False), (length, True):
         _advance(chains, goal, keeping, progress)
     capped = False

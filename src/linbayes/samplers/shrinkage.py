@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.compiled import compiled
-from linbayes.core.errors import LinbayesError, PriorError
+from linbayes.core.compiled import await_compiling, compiled
+from linbayes.core.errors import LinbayesError
 from linbayes.core.priors import Lasso, Ridge
+from linbayes.core.progress import Progress, silent
 from linbayes.core.request import Sampling
 from linbayes.linalg.routines import routines
 from linbayes.model.model import Model
@@ -25,13 +26,9 @@ from linbayes.samplers.starts import given_starts
 _WIDEST_FOR_GRAM = 1.2
 
 
-def shrinkage_sampler(model: Model, sampling: Sampling) -> Sampler:
+def shrinkage_sampler(model: Model, sampling: Sampling, progress: Progress = silent) -> Sampler:
     """The sampler for a model that has a shrinkage prior, or the reason why the options allow none."""
     prior = model.prior.shrinkage
-    if model.errors:
-        raise PriorError(
-            f"The {prior} prior is for normal errors. With Student-t errors, use the prior weak or normal."
-        )
     if sampling.sampler == "exact":
         raise LinbayesError(
             f"The {prior} prior has no exact posterior. Leave out the sampler, or use the g prior, which has one."
@@ -41,7 +38,9 @@ def shrinkage_sampler(model: Model, sampling: Sampling) -> Sampler:
             f"The {prior} prior has its own Gibbs sampler, since a random walk cannot follow a scale that is "
             f"learned. Leave out {'the proposal' if sampling.proposal else 'the sampler'}."
         )
-    return (_RidgeSampler if isinstance(prior, Ridge) else _ShrinkageSampler)(model, sampling)
+    sampler = (_RidgeSampler if isinstance(prior, Ridge) else _ShrinkageSampler)(model, sampling)
+    await_compiling(lambda: sampler.start(np.random.default_rng(0), 0).advance(0, slice(0)), progress)
+    return sampler
 
 
 class _ShrinkageSampler(Sampler):
