@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linbayes.core.errors import LinbayesError
-from tests.tables.support import pieces_of, read, text_of
+from tests.tables.support import pieces_of, read, select, text_of
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -57,6 +57,21 @@ def test_the_fast_reader_agrees_with_the_exact_one(separator, rows):
     with pieces_of(1 << 20):
         fast = outcome(content)
     assert fast == outcome(content)
+
+
+@seeded
+@given(st.lists(st.lists(st.sampled_from(["1", "2.5", "", " ", "NA"]), max_size=4).map(",".join), max_size=4))
+def test_the_fast_reader_places_every_row_of_bare_numbers_rightly(lines):
+    content = "\n".join(["a,b,c", *["1,2,3"] * 5, *lines, "4,5,6"]).encode()
+
+    def last_place():
+        with suppress(LinbayesError):
+            batch = next(select(content).parts()).read()
+            return batch.origin.place(batch.size - 1)
+
+    with pieces_of(1 << 20):
+        fast = outcome(content), last_place()
+    assert fast == (outcome(content), last_place())
 
 
 words = st.text(st.sampled_from('ab ,;|\t"\né−😀'), max_size=8).map(lambda text: f"w{text}z")

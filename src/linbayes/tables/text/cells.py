@@ -1,6 +1,7 @@
 """Some whole records of a text file as columns, by the quickest reader that is sure to be right."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from linbayes.tables.conversion import labels_of
 from linbayes.tables.numbers import plain_numbers
 from linbayes.tables.text.layout import Layout
 from linbayes.tables.text.records import BLANKS, decode, detect_encoding, squeeze, table_rows
-from linbayes.tables.text.regular import read_regular, regular_lines
+from linbayes.tables.text.regular import full_rows, read_regular, regular_lines
 
 POLARS_FROM_BYTES = 1 << 19
 """Below this, Python has finished before Polars is imported."""
@@ -66,12 +67,19 @@ def _read_quickly(
     # Polars looks for compression and a byte-order mark at the start of what it is given.
     if not data or data.startswith((b"x^", b"x\x01", b"\xef\xbb\xbf")):
         return None
+    parse = partial(read_regular, data, separator, width, wanted.positions, wanted.numeric, wanted.mark)
+    columns = None
+    if width - 1 in wanted.numeric and b'"' not in data and b"\r" not in data:
+        if (columns := parse()) is None:
+            return None
+        if rows := full_rows(data, separator, width, columns[wanted.positions.index(width - 1)]):
+            return columns, np.arange(rows)
     lines = regular_lines(data, separator, width)
     if lines is None:
         return None
     if not wanted.positions:
         return [], lines
-    columns = read_regular(data, separator, width, wanted.positions, wanted.numeric, wanted.mark)
+    columns = columns or parse()
     if columns is None:
         return None
     height = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])

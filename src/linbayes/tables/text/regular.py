@@ -1,4 +1,4 @@
-"""The fast reader for large pieces. Polars pads short rows silently, so it only sees text proved regular."""
+"""The fast reader for large pieces. Polars pads short rows silently, so the text must be proved regular."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.arrays import IntArray
-from linbayes.tables.batch import Values
+from linbayes.tables.batch import Labels, Values
 from linbayes.tables.numbers import MISSING
 from linbayes.tables.series import polars_errors, polars_labels
 
@@ -72,6 +72,19 @@ def regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
         so_far, lines = separators.before(ends), np.arange(len(ends))
     even = np.all(np.diff(so_far, prepend=0) == width - 1)
     return lines if even and not _has_blank_record(data, codes, ends, separator) else None
+
+
+def full_rows(data: bytes, separator: str, width: int, last: Values) -> int:
+    """A quicker proof for text without quotes, from its `last` column: the number of rows, or 0 if it fails.
+
+    With a number in that column no row is short or blank, so with just enough separators none is long.
+    """
+    if isinstance(last, Labels) or np.isnan(last).any():
+        return 0
+    codes = np.frombuffer(data, np.uint8)
+    blocks = (codes[start : start + _CACHED_BYTES] for start in range(0, len(codes), _CACHED_BYTES))
+    count = sum(np.count_nonzero(block == ord(separator)) for block in blocks)
+    return len(last) if count == len(last) * (width - 1) else 0
 
 
 def _quoting_is_standard(codes: IntArray, quotes: IntArray, separator: int) -> bool:
