@@ -184,3 +184,16 @@ def test_no_rows_give_no_predictions():
 def test_bad_input_is_named(new, options, message):
     with pytest.raises(lb.LinbayesError, match=message):
         lb.fit("y ~ x + g", R["data"]).predict(new, **options)
+
+
+@pytest.mark.parametrize("response", ["(y - 5)^2", "1 / (y - 5.5)", "(y - 20)^3", "log(y / 5)^2"])
+def test_a_power_of_negative_values_has_no_original_units(response, tmp_path):
+    data = {"y": [1, 3, 2, 6, 8, 7, 9], "x": range(7)}
+    lb.fit(f"{response} ~ x", data).save(tmp_path / "fit")
+    with pytest.raises(lb.LinbayesError, match="no original units"):
+        lb.load(tmp_path / "fit").predict(data, original_units=True)
+
+
+def test_a_missing_column_is_named_without_an_empty_offer():
+    with pytest.raises(lb.DataError, match=r"needs the column 'x2', which is not in the data\.$"):
+        lb.fit("y ~ x1 + x2", regression(rows=20, slopes=2)).predict({"x1": 1})

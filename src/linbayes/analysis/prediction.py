@@ -58,7 +58,7 @@ class Forecaster:
         if self.original_units and self.design.response_scale.column is None:
             raise LinbayesError(
                 f"The response {quoted(self.design.response)} is not a rising or falling function of one "
-                "column, so it has no original units. Leave that option out."
+                "column, with powers only of positive values, so it has no original units. Leave that option out."
             )
 
     @property

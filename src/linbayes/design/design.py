@@ -111,9 +111,10 @@ class Design:
         present = dict.fromkeys(table.names)
         for name in names:
             if name not in present:
+                others = [other for other in present if other not in outline.columns]
                 raise DataError(
-                    f"The model needs the column {quoted(name)}, which is not in {table.title}. "
-                    + suggestion(name, [other for other in present if other not in outline.columns])
+                    f"The model needs the column {quoted(name)}, which is not in {table.title}."
+                    + (f" {suggestion(name, others)}" if others else "")
                 )
         kinds = {name: outline.columns[name].kind for name in names}
         factors = [name for name, kind in kinds.items() if kind == "text" or name in outline.factors]
@@ -133,16 +134,18 @@ class Design:
         """[1 | X without its intercept | y - offset] for the rows that are used."""
         return self._builder(batch)
 
-    def build_new(self, batch: Batch) -> Rows:
+    def build_new(self, batch: Batch, within_subset: bool = False) -> Rows:
         """[1 | X without its intercept] for the rows whose covariates are complete.
 
         A row whose weight is missing, or is the 0 that kept it out of the fit, has weight 1.
         """
-        weights = self.outline.sieve.weights
-        if weights is None or weights not in batch.columns:
-            return self._new_builder(batch)
-        builder = self._new_builder
-        return replace(builder, sieve=replace(builder.sieve, weights=weights, weights_optional=True))(batch)
+        fitted, builder = self.outline.sieve, self._new_builder
+        sieve = builder.sieve
+        if within_subset and fitted.subset:
+            sieve = replace(sieve, subset=fitted.subset, constants=fitted.constants)
+        if fitted.weights in batch.columns:
+            sieve = replace(sieve, weights=fitted.weights, weights_optional=True)
+        return (builder if sieve is builder.sieve else replace(builder, sieve=sieve))(batch)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, with no rows of the data."""

@@ -30,5 +30,5 @@ def learn_design(
     if outline.sieve.subset:
         outline = replace(outline, sieve=learn_subset(outline.sieve, selection, scan))
     factors = [v for v in outline.variables if v.is_factor and not v.is_plain_condition]
-    learned = learn([outline.response, *outline.right_side], factors, outline.sieve, selection, scan)
+    learned = learn(outline.with_constants, factors, outline.sieve, selection, scan)
     return Design.assemble(outline, *learned), selection

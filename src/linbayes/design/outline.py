@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.binding import Columns, bind, bind_condition, bind_number, columns_in
+from linbayes.design.response import range_steps
 from linbayes.design.sieve import Sieve
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.design.variables import Variable, bind_variable, factor_column
@@ -47,6 +48,11 @@ class Outline:
     def right_side(self) -> list[Step]:
         """All that a prediction must work out."""
         return [*(variable.step for variable in self.variables), *self.offsets]
+
+    @property
+    def with_constants(self) -> list[Step]:
+        """All that may have constants to learn from the rows used."""
+        return [self.response, *self.right_side, *range_steps(self.response)]
 
 
 def draw_outline(

@@ -12,6 +12,7 @@ from linbayes.design.binding import Columns
 from linbayes.design.frame import Frame, reading
 from linbayes.design.steps import SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import apply_chain
+from linbayes.language.tree import Name, Span
 from linbayes.tables.batch import Batch
 
 _Function = Callable[[Any, float], Any]
@@ -75,7 +76,7 @@ class ResponseScale:
         return values
 
     def log_jacobian(self, batch: Batch, kept: IntArray | None) -> FloatArray:
-        """log |d response / d column| in each kept row. It is not finite for sqrt(0), or (-1)^2."""
+        """log |d response / d column| in each kept row. It is not finite for sqrt(0)."""
         assert self.column is not None and self.columns is not None
         with reading(batch):
             values = Frame(batch, self.columns, {}, kept).column(self.column)
@@ -86,8 +87,31 @@ class ResponseScale:
         return total
 
 
+def range_steps(response: Step) -> list[Step]:
+    """The least and greatest value of the column, if it takes them to tell whether the response is monotone."""
+    found = [step for step in response.walk(SUMMARIES) if step.operation == "column"]
+    if len(found) != 1 or not any(map(_is_power, response.walk(SUMMARIES))):
+        return []
+    texts = {end: f"{end}({found[0].text})" for end in ("min", "max")}
+    return [
+        Step(end, "number", Name(Span(text, 0, len(text)), text), (found[0],)) for end, text in texts.items()
+    ]
+
+
+def _is_power(step: Step) -> bool:
+    """Whether it raises something that varies, or divides by it."""
+    if step.operation != "chain":
+        return False
+    parts = zip(step.setting, step.operands[:-1], step.operands[1:], strict=True)
+    return any(
+        (operator == "^" and left.columns(SUMMARIES)) or (operator == "/" and right.columns(SUMMARIES))
+        for operator, left, right in parts
+    )
+
+
 def response_scale(step: Step, columns: Columns, constants: Constants) -> ResponseScale:
     """Take a response apart, from the outside in."""
+    ends = np.array([constants[end.text][0] for end in range_steps(step)])
     stages: list[_Stage] = []
     # The other operands are the same in every row, so none is read.
     frame = Frame(Batch({}, 1, None), columns, constants)  # type: ignore[arg-type]
@@ -103,6 +127,11 @@ def response_scale(step: Step, columns: Columns, constants: Constants) -> Respon
             return ResponseScale(None)
         stages[:0] = [(rule, float(c)) for rule, c in outer if (rule, c) != ("power", 1)]
         step = step.operands[place]
+    for rule, constant in stages:
+        if rule == "power" and (ends < 0).any():
+            return ResponseScale(None)
+        with np.errstate(all="ignore"):
+            ends = _RULES[rule].forward(ends, constant)
     return ResponseScale(step.setting, tuple(stages), {step.setting: columns[step.setting]})
 
 

@@ -49,7 +49,7 @@ def read(saved: Any) -> tuple[Outline, Constants, Levels, tuple[str, ...]]:
         return columns
 
     outline = draw_outline(recipe, _texts(saved, "data_names"), "the saved design", select)
-    constants = _constants(saved, "constants", [outline.response, *outline.right_side])
+    constants = _constants(saved, "constants", outline.with_constants)
     subset_constants = _constants(saved, "subset_constants", list(filter(None, [outline.sieve.subset])))
     factors = [v.text for v in outline.variables if v.is_factor and not v.is_plain_condition]
     levels = {text: _texts(_field(saved, "levels", dict), text) for text in factors}
