@@ -229,3 +229,30 @@ def test_counts_equal_the_expanded_data(weighted):
     assert counted.result.exact.log_marginal_likelihood == pytest.approx(
         expanded.result.exact.log_marginal_likelihood
     )
+
+
+def test_the_units_of_the_weights_do_not_matter_to_the_weak_prior():
+    data = regression(rows=30, slopes=2)
+    weights = np.linspace(1, 3, 30)
+    small, large = (
+        lb.fit("y ~ x1 + x2", data | {"w": weights * unit}, weights="w", prior="weak") for unit in (1, 1e6)
+    )
+    assert column(large, "sd") == pytest.approx(column(small, "sd") * np.array([1, 1, 1, 1e6]))
+    assert not large.findings
+
+
+@pytest.mark.parametrize(
+    ("y_unit", "x_unit"), [(1e-170, 1e-170), (1e-120, 1e100), (1e120, 1e-100), (1, 1e-170)]
+)
+def test_units_whose_squares_no_float_holds_are_refused(y_unit, x_unit):
+    data = regression(rows=30, slopes=1)
+    with pytest.raises(lb.DataError, match="other units"):
+        lb.fit("y ~ x1", {"y": data["y"] * y_unit, "x1": data["x1"] * x_unit})
+
+
+def test_a_column_with_no_part_in_a_perfect_fit_gets_exactly_zero():
+    data = regression(rows=30, slopes=2)
+    fit = lb.fit("y ~ x1 + x2", data | {"y": 0.1 + 1e-9 * data["x1"]})
+    assert fit.summary()["x1"].mean == pytest.approx(1e-9, rel=1e-6, abs=0)
+    assert fit.summary()["x2"].mean == 0
+    assert "<0.001" not in str(fit)

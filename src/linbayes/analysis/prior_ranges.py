@@ -32,7 +32,7 @@ class PriorRanges:
 
 def prior_ranges(model: Model) -> PriorRanges:
     """Priors that scale with sigma take its least-squares estimate, or the response's SD if there is none."""
-    response_sd, spare = float(model.data.moments.sd[-1]), model.data.observations - len(model.names)
+    response_sd, spare = model.data.response_sd, model.data.observations - len(model.names)
     sigma = math.sqrt(model.residual_sum / spare) if spare > 0 and model.residual_sum else response_sd
     ranges: dict[str, Range] = {}
     for block, unit in (model.prior.conjugate, sigma), (model.prior.independent, 1.0):

@@ -23,11 +23,14 @@ def prior_statements(result: Result) -> list[tuple[str, str]]:
         statements.append((hyperparameter(model), hyperprior_in_words(model)))
     noise = model.noise.declared
     if result.request.noise_prior is None and isinstance(noise, priors.Exponential):
-        statements.append(("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is the SD of the response"))
+        mean = "the SD of the response" + " at weight 1" * bool(result.request.weights)
+        statements.append(("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is {mean}"))
     else:
         statements.append((model.noise.parameter, str(noise)))
     if model.errors and model.errors.df is None:
-        statements.append(("nu", "gamma(shape={:g}, rate={:g}), above 1".format(*model.errors.shape_and_rate)))
+        statements.append(
+            ("nu", "gamma(shape={:g}, rate={:g}), above 1".format(*model.errors.shape_and_rate))
+        )
     return statements
 
 

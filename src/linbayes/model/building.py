@@ -7,10 +7,10 @@ import numpy as np
 
 from linbayes.core import priors
 from linbayes.core.arrays import FloatArray, IntArray
-from linbayes.core.errors import PriorError
+from linbayes.core.errors import DataError, PriorError
 from linbayes.core.request import Request
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import counted
+from linbayes.core.wording import counted, quoted
 from linbayes.design.design import Design
 from linbayes.linalg.echelon import reduce_to_echelon, rounding_errors
 from linbayes.linalg.moments import Moments
@@ -24,6 +24,8 @@ from linbayes.model.noise import noise_prior
 
 WEAK_WIDTH = 2.5
 """How many SDs of the response the weak prior's SD is, for a change of one SD in a covariate."""
+# Variances are squares of sizes, and floats end near 1e±308.
+_LARGEST_EXPONENT = 145
 
 
 def build_model(request: Request, design: Design, data: DataSummary) -> Model:
@@ -34,6 +36,7 @@ def build_model(request: Request, design: Design, data: DataSummary) -> Model:
 
 def _build(request: Request, design: Design, data: DataSummary) -> Model:
     assignments = assign_priors(request.priors, design)
+    _require_ordinary_units(design, data)
     first, count = int(not design.has_intercept), len(design.columns)
     moments = data.moments
     sd = moments.sd[first:-1]
@@ -83,7 +86,7 @@ def _build(request: Request, design: Design, data: DataSummary) -> Model:
         root = r[len(flat) : rank, scaled] / np.sqrt(scaled_prior.g or data.observations)
         conjugate, scaled = [*conjugate, NormalBlock(scaled, np.zeros(len(scaled)), root)], scaled[:0]
     shrinkage = scaled_prior if isinstance(scaled_prior, priors.Shrinkage) and scaled.size else None
-    default_noise = priors.Exponential(rate=1 / moments.sd[-1]) if weak.size else priors.Jeffreys()
+    default_noise = priors.Exponential(rate=1 / data.response_sd) if weak.size else priors.Jeffreys()
     return Model(
         names=tuple(design.columns[column] for column in kept),
         columns=kept,
@@ -157,3 +160,19 @@ def _spreads(data: DataSummary, has_intercept: bool) -> FloatArray:
     if has_intercept:
         return np.append(abs(data.factor.r[0, 0]), data.factor.centred_norms[1:-1])
     return np.hypot(data.factor.centred_norms, data.factor.means * data.factor.r[0, 0])[1:-1]
+
+
+def _require_ordinary_units(design: Design, data: DataSummary) -> None:
+    """Refuse units in which the variance of the noise or of a coefficient would be 0 or infinite."""
+    spreads = np.abs(data.factor.r[1:, 1:]).max(axis=0, initial=0.0)  # Norms would underflow.
+    varying = np.flatnonzero(spreads)
+    exponents = np.log10(spreads[varying])
+    extreme = exponents < -_LARGEST_EXPONENT
+    if spreads[-1] and not extreme.any():
+        extreme = np.abs(exponents - exponents[-1]) > _LARGEST_EXPONENT
+    if extreme.any():
+        name = (*design.layout.slopes, design.response)[varying[extreme][-1]]
+        raise DataError(
+            f"The size of {quoted(name)} puts a posterior variance beyond the range of floating point. "
+            "Give it, or the response, in other units."
+        )

@@ -48,3 +48,8 @@ class DataSummary:
     def moments(self) -> Moments:
         """The plain moments of the columns of [1 X y]: counts apply, weights do not."""
         return self.unweighted or Moments(self.observations, self.factor.means, self.factor.centred_norms**2)
+
+    @property
+    def response_sd(self) -> float:
+        """The response's SD in a row of weight 1, which makes it comparable with sigma."""
+        return float(self.factor.centred_norms[-1] / np.sqrt(max(self.observations - 1, 1)))

@@ -10,6 +10,7 @@ from linbayes.core.errors import PriorError
 from linbayes.core.priors import Jeffreys
 from linbayes.core.request import QUANTILES
 from linbayes.core.threads import single_threaded_blas
+from linbayes.linalg.factor import column_norms
 from linbayes.model.building import too_few_rows
 from linbayes.model.marginals import Marginals
 from linbayes.model.mixtures import NormalMixtures, known_values
@@ -35,7 +36,14 @@ class ExactPosterior:
 
     @cached_property
     def offset(self) -> FloatArray:
-        return self.model.coordinates.to_original(self.rotation.offset)
+        model = self.model
+        offset = model.coordinates.to_original(self.rotation.offset)
+        if self.rule is None:
+            # With no spread to measure it against, rounding error would pass for a certain effect.
+            factor = model.data.factor
+            lengths = column_norms(factor.about(np.zeros_like(factor.shift)))[model.matrix_columns]
+            offset[np.abs(offset) * lengths <= model.rounding[-1]] = 0.0
+        return offset
 
     @cached_property
     def basis(self) -> FloatArray:
@@ -138,9 +146,9 @@ def exact_posterior(model: Model, rotation: Rotation | None = None) -> ExactPost
         if isinstance(noise.declared, Jeffreys) and rotation.free == len(model.names):
             return ExactPosterior(model, rotation, None)
         raise PriorError(
-            f"The columns can fit the response exactly, so under the noise prior {noise.declared} the posterior "
-            "is improper: it piles up at sigma2 = 0. Use the noise prior inverse_gamma, or a conjugate prior on "
-            "the coefficients."
+            f"The columns can fit the response exactly, so under the noise prior {noise.declared.name} the "
+            "posterior is improper: it piles up at sigma2 = 0. Use the noise prior inverse_gamma, or a conjugate "
+            "prior on the coefficients."
         )
     singular, gap = rotation.conflict
     sums = rotation.residual_sum + np.array([0.0, gap @ gap])

@@ -166,7 +166,7 @@ def estimate_cells(row: Estimate) -> dict[str, str]:
     spread = min(row.quantiles[3] - row.quantiles[1], row.sd)
     return dict(zip(values, numbers.to_spread(list(values.values()), spread), strict=True)) | {
         "name": row.name,
-        "P(>0)": numbers.probability(row.probability_positive),
+        "P(>0)": numbers.ABSENT if row.mean == row.sd == 0 else numbers.probability(row.probability_positive),
         "Naive SE": numbers.significant(row.naive_se, 2),
         "MCSE": numbers.significant(row.mcse, 2),
         "ESS": numbers.decimals(row.ess, 0),
