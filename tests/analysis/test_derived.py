@@ -75,3 +75,9 @@ def test_a_threshold_near_the_largest_float():
 def test_an_undefined_quantity_is_an_error():
     with pytest.raises(lb.FormulaError, match=r"undefined or infinite in .* of 10,000 draws"):
         FIT.derive("log(x3)")
+
+
+def test_chains_give_no_sd_that_does_not_exist():
+    fit = lb.fit("y ~ x1", regression(rows=4, slopes=1), sampler="gibbs", seed=1)
+    record = fit.summary(derive="2 * x1", show_standardized=True).to_dict()
+    assert [row["sd"] for row in record["derived"] + record["standardized"]] == [None] * 3

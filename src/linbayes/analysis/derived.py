@@ -32,10 +32,9 @@ class Derived(Estimate):
 def derive(result: Result, expression: str, level: float) -> Derived:
     """Exactly where the exact sampler ran and the expression is linear, and from the draws otherwise."""
     quantity = _parse(result, expression)
-    if result.exact and not result.chains and quantity.linear:
-        derived = _exactly(result.exact, quantity, quantity.linear, level)
-        if derived:
-            return derived
+    known = result.exact and quantity.linear and _exactly(result.exact, quantity, quantity.linear, level)
+    if known and not result.chains:
+        return known
     values = _evaluate(result, quantity)
     statistics = summarize_chains(values[None], probabilities_for(level), level)
     (row,) = drawn_estimates([quantity.text], *statistics)
@@ -50,7 +49,7 @@ def derive(result: Result, expression: str, level: float) -> Derived:
         )
     if quantity.is_condition:
         return Derived(row.name, row.mean, mcse=row.mcse, ess=row.ess, probability=row.mean)
-    if not moments_are_reliable(values.ravel()):
+    if (known and math.isnan(known.sd)) or not moments_are_reliable(values.ravel()):
         reach = min(0.5, 0.5 / math.sqrt(row.ess_bulk if row.ess_bulk > 0 else values.size))
         median_error = float(np.diff(np.quantile(values, [0.5 - reach, 0.5 + reach]))[0] / 2)
         row = replace(row, mean=math.nan, sd=math.nan, naive_se=math.nan, mcse=median_error)

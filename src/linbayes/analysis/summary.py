@@ -156,10 +156,10 @@ def _without(row: Estimate, no_mean: bool, no_sd: bool) -> Estimate:
 
 def _standardized(result: Result, level: float) -> list[Estimate]:
     names, coordinates = result.model.names, result.model.standardized
-    if result.exact and not result.chains:
-        return exact_estimates(
-            names, result.exact.combinations(coordinates.from_original(np.eye(len(names)))), level
-        )
+    exact = result.exact and result.exact.combinations(coordinates.from_original(np.eye(len(names))))
+    if exact and not result.chains:
+        return exact_estimates(names, exact, level)
     draws = result.draws[: len(names)]
     draws = coordinates.from_original(draws.reshape(len(names), -1)).reshape(draws.shape)
-    return drawn_estimates(names, *summarize_chains(draws, probabilities_for(level), level))
+    rows = drawn_estimates(names, *summarize_chains(draws, probabilities_for(level), level))
+    return list(map(_without, rows, np.isnan(exact.mean), np.isnan(exact.sd))) if exact else rows
