@@ -60,3 +60,9 @@ def test_baseball_matches_what_sas_prints():
     for line, figures in zip(lines, printed.values(), strict=True):
         for ours, theirs in zip(line.split()[4:6], figures, strict=True):
             assert f"{float(ours):.{len(theirs.partition('.')[2])}f}" == theirs
+
+
+def test_factor_counts_the_levels_of_a_numeric_column():
+    factor, number = lb.describe({"x": [10, 9, None, 10]}, ["factor(x)", "x"]).to_dict()["columns"]
+    assert (list(factor["levels"].items()), factor["missing"]) == ([("9", 1), ("10", 2)], 1)
+    assert number["max"] == 10

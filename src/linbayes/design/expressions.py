@@ -1,17 +1,20 @@
 """Columns and expressions on the rows of a subset, without a formula: what `describe` reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from linbayes.design.binding import Columns, bind, bind_condition, columns_in, info_of
+from linbayes.design.binding import FACTOR_FUNCTIONS, Columns, bind, bind_condition, columns_in, info_of
 from linbayes.design.frame import Frame, reading
+from linbayes.design.labels import as_labels
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import learn, learn_subset
+from linbayes.design.variables import bind_variable
 from linbayes.language.parser import parse
-from linbayes.language.tree import Name, Span
+from linbayes.language.tree import Call, Name, Span
 from linbayes.tables.batch import Batch, ColumnInfo, Scan, Selection, Table, Values
 
 
@@ -34,10 +37,10 @@ class Expressions:
         """
         with reading(batch):
             frame, tally = self.sieve.apply(Frame(batch, self.columns, self.constants))
-            return [_values(frame, step) for step in self.steps], tally
+            return list(map(partial(_values, frame), self.steps, self.infos)), tally
 
 
-def _values(frame: Frame, step: Step) -> Values:
+def _values(frame: Frame, step: Step, info: ColumnInfo) -> Values:
     if step.kind == "text":
         return frame.labels(step)
     values = frame.numbers(step)
@@ -45,21 +48,28 @@ def _values(frame: Frame, step: Step) -> Values:
         absent = frame.absent(step)
         frame.require_finite(step, np.where(absent, 0.0, values))
         values = np.where(absent, np.nan, values)
-    return values
+    return as_labels(values, step.kind, step.title) if info.kind == "text" else values
 
 
 def learn_expressions(
     texts: Sequence[str], table: Table, scan: Scan, subset: str | None = None
 ) -> tuple[Expressions, Selection]:
-    """Each text is a column's name, with or without backticks, or an expression such as "log(wage)"."""
+    """Each text is a column's name, with or without backticks, or an expression such as "log(wage)" or "factor(x)"."""
     known = dict.fromkeys(table.names)
     nodes = [Name(Span(text, 0, len(text)), text) if text in known else parse(text) for text in texts]
     condition = None if subset is None else parse(subset)
     selection = table.select(columns_in([*nodes, *filter(None, [condition])], known, table.title))
     columns = selection.columns
-    steps = tuple(bind(node, columns) for node in nodes)
+    factors = [isinstance(node, Call) and node.function in FACTOR_FUNCTIONS for node in nodes]
+    steps = tuple(
+        bind_variable(node, columns, False).step if is_factor else bind(node, columns)
+        for node, is_factor in zip(nodes, factors, strict=True)
+    )
     sieve = learn_subset(Sieve(bind_condition(condition, columns) if condition else None), selection, scan)
     constants, _ = learn(steps, [], sieve, selection, scan)
     names = tuple(node.name if isinstance(node, Name) else node.span.text for node in nodes)
-    infos = tuple(info_of(step, columns) for step in steps)
+    infos = tuple(
+        replace(info_of(step, columns), kind="text" if is_factor else step.kind)
+        for step, is_factor in zip(steps, factors, strict=True)
+    )
     return Expressions(names, infos, steps, columns, sieve, constants), selection
