@@ -1,5 +1,9 @@
+import warnings
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from matplotlib.font_manager import fontManager
 from scipy import stats
 
 import linbayes as lb
@@ -55,3 +59,12 @@ def test_saved_plots_are_named_by_parameter_and_stay_in_their_folder(tmp_path):
 def test_an_unknown_plot_offers_the_nearest():
     with pytest.raises(lb.LinbayesError, match="Did you mean 'trace'"):
         lb.fit("y ~ .", DATA).plot("traces")
+
+
+def test_a_name_in_another_script_falls_back_on_an_installed_font(monkeypatch):
+    stand_in = replace(next(f for f in fontManager.ttflist if f.name == "DejaVu Sans"), name="Yu Gothic")
+    monkeypatch.setattr(fontManager, "ttflist", [*fontManager.ttflist, stand_in])
+    figure = lb.fit("y ~ 体重", {"y": [1, 3, 2, 5, 4, 7], "体重": range(6)}).plot("effect", variable="体重")
+    with warnings.catch_warnings(action="ignore"):  # The stand-in lacks the glyphs.
+        figure.draw_without_rendering()
+    assert "Yu Gothic" in figure.axes[0].xaxis.label.get_fontfamily()

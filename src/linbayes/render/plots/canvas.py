@@ -2,11 +2,15 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 
 import matplotlib.figure
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from linbayes.core.wording import printable
@@ -18,10 +22,24 @@ INK, GREY = "#222222", "#888888"
 DPI = 150
 SMALL, NORMAL = 8, 10
 """Font sizes."""
+# Matplotlib's own font ends about where the scripts of South and East Asia begin. Systems ship these for them.
+_FIRST_UNCOVERED = "\u0900"
+_OTHER_SCRIPTS = re.compile(
+    "Noto Sans (CJK ..|Devanagari|Bengali|Tamil|Thai)|WenQuanYi (Micro|Zen) Hei|Droid Sans Fallback|PingFang ..|"
+    "Hiragino Sans|Arial Unicode MS|Microsoft YaHei|Yu Gothic|Malgun Gothic|Nirmala UI|Leelawadee UI"
+)
 
 
 class Figure(matplotlib.figure.Figure):
     """A Matplotlib figure that shows in a notebook, and in a window, without pyplot's keeping hold of it."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        """Draw, with installed fonts to fall back on for names in other scripts."""
+        if foreign := [text for text in self.findobj(Text) if _is_foreign(text.get_text())]:
+            fonts = sorted({f.name for f in fontManager.ttflist if _OTHER_SCRIPTS.fullmatch(f.name)})
+            for text in foreign:
+                text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *fonts])))
+        super().draw(renderer)
 
     def show(self, warn: bool = True) -> None:
         from matplotlib import pyplot
@@ -33,6 +51,10 @@ class Figure(matplotlib.figure.Figure):
 
     def _repr_png_(self) -> bytes:
         return image(self, "png", dpi=100)
+
+
+def _is_foreign(text: str) -> bool:
+    return any(letter >= _FIRST_UNCOVERED and letter.isalpha() for letter in text)
 
 
 def image(figure: matplotlib.figure.Figure, format: str, dpi: int = DPI) -> bytes:

@@ -134,7 +134,7 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
             )
             axes.plot(record.x, curve.mean, color=colour, linewidth=1.6, label=label, zorder=4)
         shade = colour if count > 1 else canvas.GREY
-        axes.plot(x, curve.partial_y, ".", color=shade, markersize=3.5, alpha=0.35, markeredgewidth=0)
+        axes.plot(x, curve.partial_y, ".", color=shade, markersize=4.5, alpha=0.5, markeredgewidth=0)
     if record.levels:
         names = [canvas.plain(name, 18) for name in record.levels]
         axes.set_xticks(record.x, names, rotation=90 * (len(names) * max(map(len, names)) > 80))
