@@ -31,6 +31,16 @@ def test_a_prior_that_does_not_fit_the_model_says_why(prior, message):
         lb.fit("y ~ x1 + x2", DATA, prior=prior)
 
 
+def test_an_interaction_in_another_order_is_offered_its_printed_name():
+    with pytest.raises(lb.PriorError, match=r"Did you mean 'x1:f\[b\]'"):
+        lb.fit("y ~ x1 * f", DATA, prior="f[b]:x1: normal(mean=0, sd=1)")
+
+
+def test_standardize_is_true_or_false():
+    with pytest.raises(lb.LinbayesError, match="standardize must be True or False"):
+        lb.fit("y ~ x1", DATA, standardize="no")
+
+
 def test_rounding_level_asymmetry_is_fine():
     covariance = np.array([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]])
     rounded = covariance + np.triu(np.full((3, 3), 1e-9), 1)

@@ -26,7 +26,7 @@ from linbayes.tables.batch import Batch, Scan
 _ROUNDING = 1e-10
 _SAME_ROWS = (
     "Models can be compared only on the same rows, in the same order. Leave out the rows that any of them "
-    "lacks, or use the command `linbayes compare`, which does that."
+    "lacks, or compare the formulas themselves, with data= or by `linbayes compare`, which does that."
 )
 
 

@@ -80,8 +80,8 @@ def compare_formulas(
         record = comparison.compare(results, [rows_of(result) for result in results], work.scan, shared=True)
     findings = [*_of_each(results, lambda code: code != "rows_dropped"), *record.findings]
     tally = results[0].provenance.tally
-    if dropped := tally.read - tally.used:
-        message = f"All models leave out {counted(dropped, 'row')}: {tally.reasons()}."
+    if tally.read > tally.used:
+        message = f"Left out of the {counted(tally.read, 'row')} by all models: {tally.reasons()}."
         findings.append(Finding("rows_dropped", message))
     if not all(result.exact for result in results):
         findings.append(Finding("seed", f"The chains ran with seed {results[0].request.sampling.seed}."))

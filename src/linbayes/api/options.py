@@ -60,6 +60,8 @@ def make_request(formula: str, options: Mapping[str, Any]) -> Request:
         if name in ("formula", "subset", "weights", "counts") and not isinstance(value, str):
             what = "a column's name" if name in ("weights", "counts") else "text"
             raise LinbayesError(f"{name} must be {what}, not {type(value).__name__}.")
+    if given.get("standardize", False) not in (True, False):
+        raise LinbayesError(f"standardize must be True or False, not {quoted(given['standardize'])}.")
     sampling = {field.name: given.pop(field.name) for field in fields(Sampling) if field.name in given}
     reading = {name: given.pop(name) for name in ReadingOptions.__annotations__ if name in given}
     start, errors = sampling.pop("start", {}), given.pop("errors", "normal")

@@ -36,7 +36,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or lists the choices where none is near."""
     choices = list(known)
     by_lower_case = {choice.lower(): choice for choice in reversed(choices)}
-    nearest = difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1)
+    parts = sorted(name.lower().split(":"))
+    reordered = [choice for choice in by_lower_case if sorted(choice.split(":")) == parts]
+    nearest = reordered or difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1)
     if nearest:
         return f"Did you mean {quoted(by_lower_case[nearest[0]])}?"
     return f"The choices are {listed(map(quoted, choices), most=15)}." if choices else "There are none."
