@@ -68,3 +68,22 @@ def test_an_offset_and_a_model_with_no_coefficients():
     summary = lb.fit("y ~ 0 + offset(x1)", DATA).summary()
     assert summary["sigma2"].mean == pytest.approx(np.sum((Y - DATA["x1"]) ** 2) / (len(Y) - 2))
     assert "sigma2" in str(summary)
+
+
+def test_labelled_prior_values_are_not_taken_by_position():
+    with pytest.raises(lb.PriorError, match="has labels"):
+        lb.Normal(pd.Series({"x2": 1, "x1": 2}), sd=1)
+    assert lb.Normal(pd.Series([1, 2]), sd=1).mean == (1, 2)
+
+
+def test_fit_arrays_takes_any_names():
+    x, y = matrices(regression(rows=20, slopes=2))
+    names = ["a`b", "c\\", "in"]
+    assert lb.fit_arrays(x, y, names=names).names[:3] == tuple(names)
+
+
+def test_a_file_that_is_added_again_is_pointed_out(tmp_path):
+    data, path = regression(rows=20, slopes=1), tmp_path / "rows.csv"
+    pd.DataFrame(data).to_csv(path, index=False)
+    assert [finding.code for finding in lb.fit("y ~ x1", path).update(path).findings] == ["added_again"]
+    assert not lb.fit("y ~ x1", data).update(data).findings

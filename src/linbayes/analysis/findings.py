@@ -1,5 +1,6 @@
 """What a reader should know about a fit, beyond its numbers."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from linbayes.analysis.modes import mode_findings
@@ -9,7 +10,7 @@ from linbayes.analysis.verdict import Verdict
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed, printable
 from linbayes.design.design import Tally
-from linbayes.engine.result import Result
+from linbayes.engine.result import Provenance, Result
 from linbayes.model.aliases import Alias
 
 
@@ -18,6 +19,7 @@ def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
     found = [
         *filter(None, [verdict.finding if verdict else None]),
         *on_rows(result.provenance.tally),
+        *_on_updates(result.provenance),
         *_on_posterior(result),
         *mode_findings(result.chains),
         *prior_findings(result),
@@ -30,6 +32,16 @@ def on_rows(tally: Tally) -> Iterator[Finding]:
     """The rows that were left out."""
     if tally.missing or tally.zero_weight:
         yield Finding("rows_dropped", f"Left out of the {counted(tally.read, 'row')}: {tally.reasons()}.")
+
+
+def _on_updates(provenance: Provenance) -> Iterator[Finding]:
+    for name, times in Counter(filter(None, provenance.files)).items():
+        if times > 1:
+            yield Finding(
+                "added_again",
+                f"The rows of {printable(name)} were added {times:,} times. Unless it held new rows each time, "
+                "they count more than once, and the intervals are too narrow.",
+            )
 
 
 def _on_alias(result: Result, alias: Alias) -> Finding:

@@ -13,6 +13,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.files import PathLike
 from linbayes.core.progress import Progress
 from linbayes.engine.run import run
+from linbayes.language.tokens import spelled
 
 
 def fit(
@@ -76,7 +77,7 @@ def array_model(
     columns: dict[str, Any], vectors: dict[str, Any], intercept: bool
 ) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """A formula on all the columns, those with the `vectors` y, weights and counts, and the options that name them."""
-    formula_terms = " + ".join(name if name.isidentifier() else f"`{name}`" for name in columns)
+    formula_terms = " + ".join(map(spelled, columns))
     rows, roles = len(next(iter(columns.values()))), {}
     for role, given in vectors.items():
         if given is not None or role == "y":

@@ -74,8 +74,7 @@ def reproduction(
     summary: Mapping[str, Any] | None = None,
 ) -> Section:
     """The lines that repeat a run. Only a single file has a command."""
-    first, *updates = provenance.titles
-    name = None if first.startswith("the ") and "." not in first else first
+    name, *updates = provenance.files
     code = [("Python", python_lines(request, name, function, more, summary, updates))]
     if name and not updates:
         code.append(

@@ -37,6 +37,11 @@ class Prior:
         return f"{self.name}({settings})" if settings else self.name
 
     def _numbers(self, setting: str, given: object) -> np.ndarray:
+        if hasattr(given, "iloc") and any(isinstance(label, str) for label in getattr(given, "index", ())):
+            raise PriorError(
+                f"In {self.name}, {setting} has labels, which would be ignored: values go by the printed order of "
+                "the coefficients. Put them in that order and pass .to_numpy(), or give prior={name: ...}."
+            )
         try:
             value = np.asarray(given, dtype=float)
         except (TypeError, ValueError, OverflowError):

@@ -32,6 +32,11 @@ class Provenance:
     paths: tuple[Path, ...] = ()
     """The files that no output may overwrite."""
 
+    @property
+    def files(self) -> list[str | None]:
+        """The titles, with `None` for data that was in memory."""
+        return [None if title.startswith("the ") and "." not in title else title for title in self.titles]
+
 
 @dataclass(frozen=True)
 class Result:

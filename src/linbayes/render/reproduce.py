@@ -18,16 +18,18 @@ def python_lines(
     function: str = "fit",
     more: Options | None = None,
     summary: Options | None = None,
-    updates: Sequence[str] = (),
+    updates: Sequence[str | None] = (),
 ) -> str:
     """A script that leaves the result in `fit`. With no `data_name` it uses a variable `data`.
 
-    `more` adds keywords to the call, `summary` to that of the summary, and `updates` are later files.
+    `more` adds keywords to the call, `summary` to that of the summary, and `updates` are later files, or `None`
+    for the variables `data_2`, `data_3` and so on.
     """
     arguments = [repr(request.formula), "data" if data_name is None else repr(data_name)]
     arguments += _keywords(_options(request) | dict(more or {}))
     lines = ["import linbayes as lb", "", f"fit = lb.{function}(", *(f"    {a}," for a in arguments), ")"]
-    lines += [f"fit = fit.update({name!r})" for name in updates]
+    for number, name in enumerate(updates, 2):
+        lines.append(f"fit = fit.update({f'data_{number}' if name is None else repr(name)})")
     shown = f"fit.summary({', '.join(_keywords(summary or {}))})" if function == "fit" else "fit"
     return "\n".join([*lines, f"print({shown})"])
 
