@@ -66,3 +66,8 @@ def test_factor_counts_the_levels_of_a_numeric_column():
     factor, number = lb.describe({"x": [10, 9, None, 10]}, ["factor(x)", "x"]).to_dict()["columns"]
     assert (list(factor["levels"].items()), factor["missing"]) == ([("9", 1), ("10", 2)], 1)
     assert number["max"] == 10
+
+
+def test_times_of_day_are_shown():
+    times = [datetime.datetime(2024, 1, 1, hour) for hour in (6, 9)]
+    assert "2024-01-01 07:30:00" in str(lb.describe({"time": times}))

@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
-
 from linbayes.analysis.description import ColumnDescription, Description
 from linbayes.core import limits
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed
+from linbayes.design.labels import number_name
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid
 
@@ -48,8 +47,11 @@ def _statistics(column: ColumnDescription, digits: int | None) -> list[str]:
         for value in (column.mean, column.sd, column.min, column.max)
     )
     if column.kind == "date" and column.n:
+        # Times of day widen the table, so they are shown only where dates alone would say little.
+        with_times = column.max - column.min < 7 and (column.min % 1 or column.max % 1)
         mean, low, high = (
-            str(np.datetime64(math.floor(day), "D")) for day in (column.mean, column.min, column.max)
+            number_name(day if with_times else day // 1, "date").replace("T", " ")
+            for day in (column.mean, column.min, column.max)
         )
         return [mean, f"{numbers.significant(column.sd, 4)} days", low, high]
     return [mean, sd, low, high]
