@@ -121,3 +121,8 @@ def test_a_plain_run_loads_no_heavy_library(linbayes):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_two_formats_at_once_are_refused(linbayes):
+    outcome = linbayes(*FIT, "--json", "--format", "csv")
+    assert (outcome.status, outcome.out) == (2, "") and "not both" in outcome.err

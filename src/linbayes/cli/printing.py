@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from linbayes.cli.command import option
+from linbayes.core.errors import LinbayesError
 
 if TYPE_CHECKING:
     from linbayes.api.output import Output
@@ -26,6 +27,8 @@ class Printer:
     def __post_init__(self) -> None:
         from linbayes.core.request import require_choice
 
+        if self.as_json and self.format.lower() not in ("text", "json"):
+            raise LinbayesError("Give either --json or --format, not both.")
         self.format = "json" if self.as_json else self.format.lower()
         require_choice("format", self.format, _FORMATS)
 
