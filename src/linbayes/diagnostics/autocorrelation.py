@@ -10,19 +10,24 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.diagnostics.series import without_units
 
 # Up to this lag, one dot product for each is quicker than a Fourier transform.
-_MOST_DIRECT_LAGS = 80
+_MOST_DIRECT_LAGS = 70
 
 
-def autocovariance(series: FloatArray, max_lag: int) -> FloatArray:
-    """At lags 0 to `max_lag`, each divided by the length of the series."""
+def autocovariance(series: FloatArray, max_lag: int, pooled: bool = False) -> FloatArray:
+    """At lags 0 to `max_lag`, each divided by the length. `pooled` gives the mean over the last axis but one."""
     length = series.shape[-1]
     direct = max_lag <= _MOST_DIRECT_LAGS
-    padded = np.zeros((*series.shape[:-1], length + max_lag if direct else _fast_length(length + max_lag)))
+    padded = np.empty((*series.shape[:-1], length + max_lag if direct else _fast_length(length + max_lag)))
     centred = np.subtract(series, series.mean(axis=-1, keepdims=True), out=padded[..., :length])
+    padded[..., length:] = 0
     if direct:
-        return np.vecdot(sliding_window_view(padded, length, axis=-1), centred[..., None, :]) / length
+        sums = np.vecdot(sliding_window_view(padded, length, axis=-1), centred[..., None, :])
+        return (sums.mean(axis=-2) if pooled else sums) / length
     spectrum = np.fft.rfft(padded)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[..., : max_lag + 1] / length
+    power = spectrum.real**2 + spectrum.imag**2
+    return (
+        np.fft.irfft(power.mean(axis=-2) if pooled else power, padded.shape[-1])[..., : max_lag + 1] / length
+    )
 
 
 def autocorrelations(draws: FloatArray, lags: Sequence[int]) -> FloatArray:
@@ -35,5 +40,5 @@ def autocorrelations(draws: FloatArray, lags: Sequence[int]) -> FloatArray:
 
 
 def _fast_length(least: int) -> int:
-    """The first even length of 8, 10 or 12 times a power of two."""
-    return min(base << max(0, (-(-least // base) - 1).bit_length()) for base in (8, 10, 12))
+    """The first length that is 8, 9, 10, 12 or 15 times a power of two."""
+    return min(base << max(0, (-(-least // base) - 1).bit_length()) for base in (8, 9, 10, 12, 15))

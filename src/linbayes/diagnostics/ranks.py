@@ -12,8 +12,7 @@ from linbayes.diagnostics.series import sorted_quantiles
 
 LEAST_DRAWS = 4
 _TAILS = np.array([0.05, 0.95])
-# Most series decorrelate within a few lags, so longer ones are worked out only for those that need them.
-_LAGS_TRIED = (9, 49)
+_FIRST_LAGS = 9
 
 
 def rank_statistics(draws: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -52,15 +51,16 @@ def _normal_scores(draws: FloatArray) -> tuple[FloatArray, FloatArray, FloatArra
 def _scores(ordered: FloatArray, places: IntArray) -> FloatArray:
     """The score of each sorted value, put at its place in a flat array. Ties share their mean rank."""
     count = ordered.shape[1]
-    table, scores = _score_table(count), np.empty(ordered.size)
-    scores[places] = table[::2]
-    ties = np.zeros(ordered.shape, dtype=bool)
-    np.equal(ordered[:, 1:], ordered[:, :-1], out=ties[:, :-1])
-    if (tied := np.flatnonzero(ties)).size:
-        first = tied[np.diff(tied, prepend=-2) > 1]
-        last = tied[np.diff(tied, append=ordered.size + 1) > 1] + 1
-        shared = table[first % count + last % count]
-        scores[places.take(tied)], scores[places.take(last)] = np.repeat(shared, last - first), shared
+    table = _score_table(count)
+    ranked = np.tile(table[::2], len(ordered))
+    # Whether each value equals the one before it. A run of ties lies between a rise and a fall of that.
+    repeats = np.zeros(ordered.size + 1, dtype=bool)
+    np.equal(ordered[:, 1:], ordered[:, :-1], out=repeats[:-1].reshape(ordered.shape)[:, 1:])
+    first, last = np.flatnonzero(repeats[1:] != repeats[:-1]).reshape(-1, 2).T
+    ranked[first] = shared = table[2 * (first % count) + last - first]
+    ranked[repeats[:-1]] = np.repeat(shared, last - first)
+    scores = np.empty(ordered.size)
+    scores[places.ravel()] = ranked
     return scores
 
 
@@ -82,9 +82,10 @@ def _effective_size(draws: FloatArray) -> FloatArray:
     between = draws.mean(axis=2).var(axis=1, ddof=1)[:, None]
     last_lag = max(1, (length - 3) // 2 * 2 + 1)
     time, waiting = np.full(len(draws), np.nan), np.arange(len(draws))
-    for lags in [*(lags for lags in _LAGS_TRIED if lags < last_lag), last_lag]:
-        covariance = autocovariance(draws if len(waiting) == len(draws) else draws[waiting], lags).mean(
-            axis=1
+    # Most series decorrelate within a few lags, so longer ones are worked out only for those that need them.
+    for lags in sorted({min(_FIRST_LAGS, last_lag), min(length // 8 | 1, last_lag), last_lag}):
+        covariance = autocovariance(
+            draws if len(waiting) == len(draws) else draws[waiting], lags, pooled=True
         )
         within = covariance[:, :1]
         correlation = 1 - (within * length / (length - 1) - covariance) / (within + between[waiting])
