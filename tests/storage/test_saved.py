@@ -39,7 +39,7 @@ def test_a_loaded_fit_is_the_same_fit(options, tmp_path):
     assert loaded.summary(derive="sigma").to_dict() == fit.summary(derive="sigma").to_dict()
 
 
-@pytest.mark.parametrize("name", ["exact", "student"])
+@pytest.mark.parametrize("name", ["exact", "student", "metropolis", "lasso"])
 def test_files_of_version_1_open_whole(name):
     expected = json.loads((KEPT / f"{name}.json").read_text(encoding="utf-8"))
     fit = lb.load(KEPT / f"{name}.linbayes")
