@@ -56,11 +56,6 @@ def derive(result: Result, expression: str, level: float) -> Derived:
     return Derived(**vars(row))
 
 
-def derived_draws(result: Result, expression: str) -> FloatArray:
-    """The expression at each draw, of shape (chain, draw)."""
-    return _evaluate(result, _parse(result, expression))
-
-
 def _parse(result: Result, expression: str) -> Quantity:
     aliased = [result.design.columns[alias.column] for alias in result.model.aliases]
     quantity = parse_quantity(expression, [*result.names, *aliased], result.design.reference_levels)

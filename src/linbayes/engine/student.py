@@ -29,6 +29,8 @@ from linbayes.tables.batch import Batch, Scan
 
 # Beside the columns: the response, the counts, and each chain's residuals and weights.
 _OTHER_VALUES_A_ROW = 12
+# From this many coefficients, Gibbs is faster along one axis at a time, which takes a second copy of the rows.
+_WIDE = 60
 
 
 def require_possible(request: Request, rows: int | None, columns: int) -> None:
@@ -51,7 +53,10 @@ def require_possible(request: Request, rows: int | None, columns: int) -> None:
 
 
 def _require_memory(rows: int, columns: int) -> None:
-    needed, memory = 8 * rows * (columns + _OTHER_VALUES_A_ROW), free_memory()
+    needed, memory = (
+        8 * rows * (columns * (2 if columns >= _WIDE else 1) + _OTHER_VALUES_A_ROW),
+        free_memory(),
+    )
     if memory is not None and needed > 0.9 * memory:
         raise LimitError(
             f"Student-t errors need all the rows in memory. About {rows:,} rows of {columns:,} columns take "
@@ -74,14 +79,15 @@ def student_sampler(
         allowed = asked or (sampling.sampler == "auto" and has_rows_to_spare(posterior))
         if allowed and (independence := Independence(approximation, given)).suits():
             return independence
-    if asked:
-        raise LinbayesError(
-            "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this posterior "
-            "is too far from that for the draws to be trusted. Use the sampler auto or gibbs, with no proposal."
-        )
-    from linbayes.samplers.student.gibbs import StudentGibbs
+        if asked:
+            raise LinbayesError(
+                "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this posterior "
+                "is too far from that for the draws to be trusted. Use the sampler auto or gibbs, with no proposal."
+            )
+        from linbayes.samplers.student.gibbs import StudentGibbs
 
-    return StudentGibbs(approximation, given, sampling.sampler == "auto", progress)
+        chosen = sampling.sampler == "auto"
+        return StudentGibbs(approximation, given, chosen, chosen and posterior.size >= _WIDE, progress)
 
 
 def student_posterior(model: Model, source: RowSource, scan: Scan) -> StudentPosterior:

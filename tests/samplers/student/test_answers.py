@@ -186,6 +186,16 @@ def test_a_wild_covariate_is_distrusted_without_loss_of_digits(sampler):
     assert errors_between(*fits).max() < MOST_ERRORS
 
 
+def test_the_methods_for_wide_models_agree_with_textbook_gibbs(monkeypatch):
+    data = heavy_tailed(rows=14, slopes=4) | {"n": np.arange(14) % 2 + 1.0}
+    prior = {"x1": "normal(mean=0, sd=0.3)", "x2": "conjugate(mean=2, sd=0.3)"}
+    options = {"errors": "t", "prior": prior, "counts": "n", "iterations": 40_000, "seed": 1}
+    textbook = lb.fit(formula_of(data), data, sampler="gibbs", **options)
+    monkeypatch.setattr("linbayes.engine.student._WIDE", 1)
+    monkeypatch.setattr("linbayes.samplers.student.search._COSTLY_WORK", 1)
+    assert errors_between(lb.fit(formula_of(data), data, **options | {"seed": 2}), textbook).max() < 4
+
+
 def test_an_aliased_column_is_left_out():
     data = heavy_tailed()
     fit = lb.fit("y ~ x1 + I(2 * x1) + x2", data, errors="t", seed=1)

@@ -22,6 +22,7 @@ PRIORS = {"prior": "normal(mean=0, sd=1)", "noise_prior": "inverse_gamma(shape=4
 METHODS = {
     "independence": Independence,
     "gibbs": lambda approximation, given: StudentGibbs(approximation, given, jumps=False),
+    "axes": lambda approximation, given: StudentGibbs(approximation, given, jumps=False, by_axes=True),
     "jumps": lambda approximation, given: StudentGibbs(approximation, given, jumps=True),
 }
 
@@ -50,7 +51,7 @@ def p_value(method, df, x=X, told_df=None):
 
 
 @pytest.mark.parametrize("df", [3, None])
-@pytest.mark.parametrize("method", ["independence", "gibbs"])
+@pytest.mark.parametrize("method", ["independence", "gibbs", "axes"])
 def test_the_sampler_is_calibrated(method, df):
     assert p_value(method, df) > LEVEL
 

@@ -17,20 +17,24 @@ _SLICE_WIDTH = 3.0
 
 
 class StudentGibbs(Sampler):
-    """For every noise prior. Without `jumps` it is the textbook sampler, which seldom leaves a mode."""
+    """For every noise prior. Without `jumps` and `by_axes` it is the textbook sampler, which seldom leaves a mode."""
 
     name = "gibbs"
 
     def __init__(
-        self, approximation: Approximation, given: FloatArray, jumps: bool, progress: Progress = silent
+        self,
+        approximation: Approximation,
+        given: FloatArray,
+        jumps: bool,
+        by_axes: bool = False,
+        progress: Progress = silent,
     ) -> None:
         posterior = approximation.posterior
         self.approximation, self.names, self._given = approximation, posterior.names, given
         self.jumps = jumps and len(approximation.modes) > 1
         whitening, size, rows = posterior.whitening, posterior.size, len(posterior.rows)
-        self.seconds_per_iteration = (
-            2e-6 + 2e-5 * self.jumps + rows * (4e-8 + 5e-11 * size**2) + 1e-10 * size**3
-        )
+        algebra = 8e-10 * size * (rows + size) if by_axes else 5e-11 * size**2 * (rows + 2 * size)
+        self.seconds_per_iteration = 2e-6 + 2e-5 * self.jumps + 4e-8 * rows + algebra
         # The chains start near a mode, unless they are told otherwise.
         self.burn_in = 1000 if self.seconds_per_iteration < 1e-4 or not np.isnan(given).all() else 100
         # u and w are correlated, so a step in w carries u along. A triangular root holds both directions.
@@ -38,6 +42,11 @@ class StudentGibbs(Sampler):
         directions[: len(noise_spread), : len(noise_spread)] = _SLICE_WIDTH * noise_spread.T
         independent, conjugate = whitening.independent, whitening.conjugate
         noise = whitening.model.noise
+        axes = np.array(approximation.spreads[0, :size, :size] if by_axes else np.zeros((0, 0)), order="C")
+        loadings = np.empty((len(axes), rows + len(independent) + len(conjugate)))
+        if by_axes:
+            np.matmul(axes.T, posterior.rows[:, :-1].T, out=loadings[:, :rows])
+            loadings[:, rows:] = axes.T @ np.vstack([independent, conjugate])[:, :-1].T
         self.problem = sweeps.Problem(
             rows=posterior.rows,
             counts=np.zeros(0) if posterior.counts is None else posterior.counts,
@@ -51,6 +60,8 @@ class StudentGibbs(Sampler):
             nu_prior=posterior.errors.shape_and_rate,
             directions=directions,
             least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
+            axes=axes,
+            loadings=loadings,
         )
         self.sweep = compiled(sweeps.sweep, sweeps.HELPERS, tight=True)
         state, tools = approximation.centres[0].copy(), self.tools(np.random.default_rng(0))

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
+from linbayes.core.threads import map_in_order
 from linbayes.linalg.factor import inverse_triangle
 from linbayes.model.student import expected_weight
 from linbayes.samplers.student.posterior import (
@@ -25,6 +26,7 @@ _STEP_SHARES = np.array([1.0, 2.0, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4])
 _LEAST_CURVATURE = 0.02
 _NEGLIGIBLE_SHARE = 1e-5
 _BLOCK_VALUES = 50_000
+_WORTH_THREADS = 1e8
 
 
 @dataclass(frozen=True)
@@ -145,15 +147,23 @@ def _kernel_derivatives(
 ) -> tuple[float, FloatArray, FloatArray]:
     """The sum of log(1 + e^2), where e is a row's product with the last column, and its derivatives in theta and u."""
     width = len(local)
-    kernel, first, second, mixed = 0.0, np.zeros(width), np.zeros((width, width)), np.zeros(width)
-    for span in spans(len(posterior.rows), max(256, _BLOCK_VALUES // width)):
+
+    def terms(span: slice) -> tuple[float, FloatArray, FloatArray, FloatArray]:
         columns, copies = local.T @ posterior.rows[span].T, posterior.copies[span]
         e = columns[-1]
         q = 1 / (1 + e**2)
-        kernel += copies @ np.log1p(e**2)
-        first -= columns @ (2 * copies * e * q)
-        mixed += columns @ (2 * copies * e * q**2)
-        second += (columns * (2 * copies * q * (2 * q - 1))) @ columns.T
+        slopes, bends = 2 * copies * e * q, 2 * copies * q * (2 * q - 1)
+        return (
+            copies @ np.log1p(e**2),
+            columns @ slopes,
+            columns @ (slopes * q),
+            (columns * bends) @ columns.T,
+        )
+
+    kernel, first, second, mixed = 0.0, np.zeros(width), np.zeros((width, width)), np.zeros(width)
+    each = map_in_order if len(posterior.rows) * width**2 > _WORTH_THREADS else map
+    for part in each(terms, spans(len(posterior.rows), max(256, width, _BLOCK_VALUES // width))):
+        kernel, first, mixed, second = kernel + part[0], first - part[1], mixed + part[2], second + part[3]
     first[-1] /= 2
     mixed[-1] /= 2
     second[-1] = second[:, -1] = mixed

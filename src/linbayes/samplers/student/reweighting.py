@@ -17,8 +17,9 @@ def weighted_roots(posterior: StudentPosterior, weights: FloatArray, v: FloatArr
     z, size = posterior.rows[:, :-1], posterior.size
     independent, conjugate = posterior.whitening.independent[:, :-1], posterior.whitening.conjugate[:, :-1]
     products = v[:, None, None] * (independent.T @ independent) + conjugate.T @ conjugate
-    for span in spans(len(z), max(256, _BLOCK_VALUES // (len(v) * size + 1))):
-        products += (np.ascontiguousarray(z[span].T) * weights[:, None, span]) @ z[span]
+    for span in spans(len(z), max(256, size, _BLOCK_VALUES // (len(v) * size + 1))):
+        scaled = z[span] * np.sqrt(weights[:, span, None])
+        products += scaled.mT @ scaled
     try:
         roots = np.linalg.cholesky(products, upper=True).astype(float, copy=False)
     except np.linalg.LinAlgError:

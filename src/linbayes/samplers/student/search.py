@@ -30,6 +30,8 @@ _HOPELESS_DEPTH, _DEPTH_AN_OBSERVATION = 20.0, 0.1
 _LEFT_OUT = 1e-7
 _WORK = 8e6
 """Starts times rows times the square of the columns."""
+# Where one start alone takes this much work, the search has three starts and takes only a few steps from each.
+_COSTLY_WORK, _COSTLY_STEPS = 2e8, 5
 
 
 def leverages(posterior: StudentPosterior) -> FloatArray:
@@ -78,7 +80,7 @@ def _reweight(
     # Distances are in the posterior SDs that these rows would give without their counts.
     unit = len(rows) / posterior.observations
     trail = []
-    for _ in range(_MOST_STEPS):
+    for _ in range(_COSTLY_STEPS if _is_costly(posterior) else _MOST_STEPS):
         u_steps = _scale_steps(posterior, theta, residuals**2, u, nu)
         u = np.maximum(u + u_steps, least_u)
         v = np.exp(u)
@@ -95,11 +97,16 @@ def _reweight(
     return trail
 
 
+def _is_costly(posterior: StudentPosterior) -> bool:
+    return len(posterior.rows) * posterior.size**2 > _COSTLY_WORK
+
+
 def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
     rows, size, rng = posterior.rows, posterior.size, np.random.default_rng(0)
     count = len(rows)
     yield np.ones(count)
-    yield np.full(count, _LEFT_OUT)  # The prior alone, where there is one.
+    if not (costly := _is_costly(posterior)):
+        yield np.full(count, _LEFT_OUT)  # The prior alone, where there is one.
     # The model's own columns, in which a cluster of outliers is not masked as it is in the whitened ones.
     columns = rows[:, :-1] @ posterior.whitening.rotation.inverse_basis
     deviations = np.abs(columns - np.median(columns, axis=0))
@@ -107,9 +114,9 @@ def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
     distances = np.square(deviations / np.where(spreads > 0, spreads, np.inf)).sum(axis=1)
     for outlying in distances, np.abs(rows[:, -1] - np.median(rows[:, -1])):
         ranks = np.argsort(np.argsort(outlying))
-        for share in 0.5, 0.9:
+        for share in (0.9,) if costly else (0.5, 0.9):
             yield np.where(ranks < share * (count - 1), 1.0, _LEFT_OUT)
-    for _ in range(int(np.clip(_WORK / (count * (size + 10) ** 2), 6, 40))):
+    for _ in range(0 if costly else int(np.clip(_WORK / (count * (size + 10) ** 2), 6, 40))):
         # The weights differ, so that a level with two rows that disagree is drawn to one of them.
         weights = _LEFT_OUT * rng.random(count) ** 4
         weights[rng.choice(count, min(size + 1, count), replace=False)] = rng.random(min(size + 1, count))

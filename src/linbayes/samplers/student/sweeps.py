@@ -1,7 +1,8 @@
 """The compiled sweep of the Gibbs sampler for Student-t errors.
 
 In order: nu by a slice step with the weights integrated out, the weights, the coefficients, and sigma2. Where
-sigma2 has no full conditional it takes a slice step too, before the weights are drawn.
+sigma2 has no full conditional it takes a slice step too, before the weights are drawn. The coefficients are
+drawn together, at O(N K^2), or else along one direction after another, at O(N K).
 """
 
 import math
@@ -38,6 +39,10 @@ class Problem(NamedTuple):
     directions: FloatArray
     """The first interval of the slice step for sigma2, and of that for nu, each as a change in (u, w)."""
     least_u: float
+    axes: FloatArray
+    """Directions in theta, as columns, that are about independent given the weights. Empty to draw theta whole."""
+    loadings: FloatArray
+    """For each of `axes`, its product with each of `rows`, and then of `independent` and of `conjugate`."""
 
 
 class Room(NamedTuple):
@@ -45,6 +50,7 @@ class Room(NamedTuple):
 
     contrast: FloatArray
     residuals: FloatArray
+    """Those of the rows, with room after them for those of the priors, as in `weights`."""
     weights: FloatArray
     block: FloatArray
     products: FloatArray
@@ -55,6 +61,7 @@ class Room(NamedTuple):
 def room_for(problem: Problem) -> Room:
     """Fresh room."""
     count, width = problem.rows.shape
+    count += len(problem.independent) + len(problem.conjugate)
     block, (products, factor) = np.zeros((_BLOCK_ROWS, width)), np.zeros((2, width, width))
     return Room(np.ones(width), np.zeros(count), np.zeros(count), block, products, factor, np.zeros(width))
 
@@ -63,10 +70,12 @@ def sweep(
     state: FloatArray, path: FloatArray, problem: Problem, room: Room, lib: Routines, rng: np.random.Generator
 ) -> bool:
     """Advance the state in place, once for each row of `path`. False if sigma2 has fallen to rounding error."""
-    size, residuals, weights = len(room.contrast) - 1, room.residuals, room.weights
+    size, count = len(room.contrast) - 1, len(problem.rows)
+    residuals, weights = room.residuals[:count], room.weights[:count]
     for j in range(size):
         room.contrast[j] = -state[j]
-    prior_squares = _measure(problem, room)
+    _measure(problem, room)
+    prior_squares = _conjugate_squares(problem, room)
     u, w = state[size], 1.0 if problem.fixed_nu else state[-1]
     shape = problem.noise.shape + (problem.observations + len(problem.conjugate)) / 2
     for t in range(len(path)):
@@ -78,17 +87,13 @@ def sweep(
             # The weights of a row's copies matter only through their sum, which is one gamma variable.
             copies = problem.counts[i] if len(problem.counts) else 1.0
             weights[i] = 2 * rng.standard_gamma(copies * (nu + 1) / 2) / (nu + residuals[i] ** 2 / v)
-        # The change in theta is drawn, by regressing the residuals, so that a close fit costs no digits.
-        if not _factor_products(v, problem, room, lib):
-            _factor_rows(v, problem, room)
+        if len(problem.axes):
+            _draw_along_axes(v, problem, room, rng)
+        else:
+            _draw_whole(v, problem, room, lib, rng)
         for j in range(size):
-            room.vector[j] = room.factor[size, j] + math.sqrt(v) * rng.standard_normal()
-        room.vector[size], room.factor[size, size] = 0.0, 1.0
-        solve_lower(lib, room.factor, room.vector, 1)
-        for j in range(size):
-            room.contrast[j] -= room.vector[j]
             state[j] = -room.contrast[j]
-        squares = prior_squares = _measure(problem, room)
+        squares = prior_squares = _conjugate_squares(problem, room)
         if problem.has_conditional:
             for i in range(len(weights)):
                 squares += weights[i] * residuals[i] ** 2
@@ -102,10 +107,46 @@ def sweep(
     return True
 
 
-def _measure(problem: Problem, room: Room) -> float:
-    """Work out the rows' residuals, and give the sum of the squares of the conjugate prior's."""
+def _draw_whole(v: float, problem: Problem, room: Room, lib: Routines, rng: np.random.Generator) -> None:
+    """The change in theta is drawn, by regressing the residuals, so that a close fit costs no digits."""
+    size = len(room.contrast) - 1
+    if not _factor_products(v, problem, room, lib):
+        _factor_rows(v, problem, room)
+    for j in range(size):
+        room.vector[j] = room.factor[size, j] + math.sqrt(v) * rng.standard_normal()
+    room.vector[size], room.factor[size, size] = 0.0, 1.0
+    solve_lower(lib, room.factor, room.vector, 1)
+    for j in range(size):
+        room.contrast[j] -= room.vector[j]
+    _measure(problem, room)
+
+
+def _draw_along_axes(v: float, problem: Problem, room: Room, rng: np.random.Generator) -> None:
+    """Each step is drawn from its own full conditional, and the residuals follow it."""
+    loadings, residuals, weights, at = problem.loadings, room.residuals, room.weights, len(problem.rows)
+    for which in range(2):
+        rows = problem.conjugate if which else problem.independent
+        for i in range(len(rows)):
+            residuals[at], weights[at] = _product(rows, i, room.contrast), 1.0 if which else v
+            at += 1
+    for j in range(len(loadings)):
+        precision, pull = 0.0, 0.0
+        for i in range(len(residuals)):
+            precision += weights[i] * loadings[j, i] * loadings[j, i]
+            pull += weights[i] * loadings[j, i] * residuals[i]
+        step = room.vector[j] = pull / precision + math.sqrt(v / precision) * rng.standard_normal()
+        for i in range(len(residuals)):
+            residuals[i] -= step * loadings[j, i]
+    for j in range(len(loadings)):
+        room.contrast[j] -= _product(problem.axes, j, room.vector[: len(loadings)])
+
+
+def _measure(problem: Problem, room: Room) -> None:
     for i in range(len(problem.rows)):
         room.residuals[i] = _product(problem.rows, i, room.contrast)
+
+
+def _conjugate_squares(problem: Problem, room: Room) -> float:
     squares = 0.0
     for i in range(len(problem.conjugate)):
         squares += _product(problem.conjugate, i, room.contrast) ** 2
@@ -232,7 +273,10 @@ HELPERS = (
     cholesky,
     cross_products,
     solve_lower,
+    _draw_whole,
+    _draw_along_axes,
     _measure,
+    _conjugate_squares,
     _product,
     _slice_step,
     _log_density,
