@@ -1,8 +1,9 @@
 """Checks that any sampler can be put through."""
 
 import numpy as np
-from linbayes.diagnostics.mixing import measure_mixing
 from scipy import stats
+
+from linbayes.diagnostics.mixing import measure_mixing
 
 LEVEL = 0.001
 """A sound sampler fails `calibration_p_value` this often."""

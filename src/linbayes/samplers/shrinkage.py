@@ -24,6 +24,8 @@ from linbayes.samplers.starts import given_starts
 
 # Up to this many columns for each row, factoring X'X costs less than forming X D X'.
 _WIDEST_FOR_GRAM = 1.2
+# The chains settle within tens of iterations. A longer start is a margin that only cheap iterations can afford.
+_COSTLY_SECONDS = 0.005
 
 
 def shrinkage_sampler(model: Model, sampling: Sampling, progress: Progress = silent) -> Sampler:
@@ -56,6 +58,8 @@ class _ShrinkageSampler(Sampler):
         """The hyperparameter is the global scale to this power."""
         self.given = given_starts(sampling, self.names)
         self.problem = self._pose()
+        if self.seconds_per_iteration > _COSTLY_SECONDS and np.isnan(self.given).all():
+            self.burn_in, self.first_draws = 100, 300
         self.iterate = compiled(steps.iterate, steps.HELPERS, tight=True)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
@@ -87,12 +91,12 @@ class _ShrinkageSampler(Sampler):
         algebra, sweep = factoring + 3e-11 * rank**2 * count * (not tall), count * (8e-8 + 4e-10 * rank)
         family = steps.LASSO if self.power < 0 else steps.HORSESHOE
         # Effective draws a second peak where the sweeps take about a third of the time.
-        sweeps = min(10, math.ceil(0.55 * algebra / sweep)) if family == steps.HORSESHOE else 0
+        sweeps = min(40, math.ceil(0.55 * algebra / sweep)) if family == steps.HORSESHOE else 0
         self.seconds_per_iteration = algebra + sweep * max(1, sweeps)
         gram = x.T @ x if tall else np.zeros((0, 0))
-        return self._problem(
-            family, x.T, y, gram, x.T @ y, sweeps, 4 + 12 / math.sqrt(size) if sweeps else 3.0
-        )
+        # Each shrinking of the slice costs a factoring, and many slopes leave lambda little room.
+        width = 4 + 12 / math.sqrt(size) if sweeps else min(3.0, 20 / math.sqrt(size + 1)) if tall else 3.0
+        return self._problem(family, x.T, y, gram, x.T @ y, sweeps, width)
 
     def _problem(
         self,
