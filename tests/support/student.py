@@ -1,9 +1,9 @@
 """Data with heavy tails, and the Student-t posterior the slow, obvious way."""
 
 import numpy as np
-from linbayes.diagnostics.mixing import measure_mixing
 from scipy import special, stats
 
+from linbayes.diagnostics.mixing import measure_mixing
 from tests.support.simulation import regression
 
 TAILS = np.array([0.01, 0.1, 0.5, 0.9, 0.99])

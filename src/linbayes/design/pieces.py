@@ -23,7 +23,7 @@ class _Stretch:
 
 
 def cut(batch: Batch, width: int) -> Iterator[Batch]:
-    """The batch in pieces whose matrices of that width take 4 MB, or up to 32 MB if wide, but are never wider than long."""
+    """Pieces whose matrices of that width take 4 MB, or up to 32 MB if wide, and are never wider than long."""
     most = max(_CACHED_VALUES // width, min(64 * width, _MATRIX_VALUES // width), width)
     if batch.size <= most:
         yield batch
