@@ -152,8 +152,11 @@ def main(wanted: list[str]) -> None:
             title += f" and {INPUTS[name][2]} levels" * bool(INPUTS[name][2])
             commands[title], calls[title] = {}, {}
             for feature, (arguments, work) in FEATURES.items():
+                start = time.perf_counter()
                 commands[title][feature] = command(arguments, folder)
-                calls[title][feature] = call(partial(work, data, fit))
+                # Where the work dwarfs the start-up and the reading, a call would only repeat it.
+                long = time.perf_counter() - start > 20
+                calls[title][feature] = "as above" if long else call(partial(work, data, fit))
                 print(title, feature, commands[title][feature], calls[title][feature], file=sys.stderr)
     print(*table("Command", commands), *table("Python", calls), sep="\n")
 

@@ -48,6 +48,7 @@ def test_files_of_version_1_open_whole(name):
         assert summary[key] == expected[key]
     assert [finding["code"] for finding in summary["findings"]] == [f["code"] for f in expected["findings"]]
     for row, known in zip(summary["parameters"], expected["parameters"], strict=True):
+        assert row["name"] == known.pop("name")
         assert {key: row[key] for key in known} == pytest.approx(known, rel=1e-6)
     predicted = fit.predict(expected["new_row"]).to_dict()["predictions"][0]
     assert predicted["mean"] == pytest.approx(expected["prediction"], rel=1e-4)
