@@ -67,7 +67,7 @@ class Marginals(ABC):
         if self.symmetric:
             return quantiles, ends
         best = (ends[:, len(splits) :] - ends[:, : len(splits)]).argmin(axis=1)[:, None]
-        start = np.take_along_axis(z, len(probabilities) + best + [0, len(splits)], axis=1)
+        start = np.take_along_axis(z[:, len(probabilities) :], np.hstack([best, best + len(splits)]), axis=1)
         return quantiles, self._values(self._shorten(start, best, level))
 
     def _solve(

@@ -68,7 +68,7 @@ def integrate(
     target = min(_LARGEST_STEP, _STEP_IN_SDS / math.sqrt(sharpness))
     step, lattice = 1.0, np.arange(math.floor(low), math.ceil(high) + 1)
     while True:
-        nodes = lattice * step
+        nodes = lattice.astype(float) * step
         with np.errstate(over="ignore"):
             height = log_density(nodes)
         tilted = height + tilt * nodes

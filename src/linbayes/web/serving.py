@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import sys
-import threading
 from collections.abc import Callable, Sequence
 
 import uvicorn
@@ -17,6 +16,7 @@ from linbayes.core.progress import silent
 from linbayes.core.wording import quoted
 from linbayes.web import widgets
 from linbayes.web.app import make_app
+from linbayes.web.tasks import end_all_work, in_background
 
 USUAL_PORT = 8000
 _EVERYWHERE = ("0.0.0.0", "::")
@@ -34,7 +34,7 @@ def serve(
         ready(f"http://{name}:{listener.getsockname()[1]}/")
         # The event loop waits this long for the interpreter each time that it wakes while a thread is at work.
         sys.setswitchinterval(0.0005)
-        threading.Thread(target=_warm_up, daemon=True).start()
+        in_background(_warm_up)
         settings = uvicorn.Config(
             app,
             log_level="warning",
@@ -48,7 +48,10 @@ def serve(
         # Closing the terminal must delete the visitors' files too.
         if (hang_up := getattr(signal, "SIGHUP", None)) and signal.getsignal(hang_up) == signal.SIG_DFL:
             signal.signal(hang_up, server.handle_exit)
-        server.run([listener])
+        try:
+            server.run([listener])
+        finally:
+            end_all_work()
 
 
 def _listening(host: str, port: int | None) -> socket.socket:

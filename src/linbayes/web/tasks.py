@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, NoReturn, TypeVar
+from weakref import WeakSet
 
 from shiny import reactive
 from shiny.session import require_active_session
@@ -26,6 +27,8 @@ Work = Callable[[Progress], T]
 _SECONDS_BETWEEN_REPORTS = 0.25
 _watchers: set[asyncio.Task[None]] = set()
 """The event loop holds its tasks only weakly."""
+_threads: WeakSet[threading.Thread] = WeakSet()
+_closing = threading.Event()
 
 
 class _Stopped(BaseException):
@@ -62,7 +65,7 @@ class Task(Generic[T]):
         self._stopped = self._abandoned = True
 
     def _report(self, stage: str, share: float) -> None:
-        if self._stopped:
+        if self._stopped or _closing.is_set():
             raise _Stopped
         self._latest = stage, share
 
@@ -80,7 +83,7 @@ class Task(Generic[T]):
         # Waiting for the lock lets the page have what is ready before the thread competes for the interpreter.
         async with reactive.lock():
             future: Future[Outcome[T]] = Future()
-            threading.Thread(target=lambda: future.set_result(self._attempt(work)), daemon=True).start()
+            in_background(lambda: future.set_result(self._attempt(work)))
         waiting = asyncio.wrap_future(future)
         while (await asyncio.wait([waiting], timeout=_SECONDS_BETWEEN_REPORTS))[1]:
             await self._publish(self.progress, self._latest)
@@ -91,6 +94,21 @@ class Task(Generic[T]):
         async with reactive.lock():
             if not self._abandoned and target.set(value):
                 await reactive.flush()
+
+
+def in_background(work: Callable[[], object]) -> None:
+    """Start a thread that `end_all_work` waits for."""
+    thread = threading.Thread(target=work, daemon=True)
+    _threads.add(thread)
+    thread.start()
+
+
+def end_all_work() -> None:
+    """Stop every task and wait for it: a thread that is in compiled code when Python exits can crash the process."""
+    _closing.set()
+    for thread in list(_threads):
+        thread.join()
+    _closing.clear()
 
 
 def started(plan: Callable[[], Work[T]]) -> Task[T]:

@@ -167,7 +167,7 @@ def _cloud(axes: Axes, x: FloatArray, y: FloatArray, stands_for: FloatArray) -> 
     cells = np.ravel_multi_index(
         [np.searchsorted(edge, values) for edge, values in zip(edges, (x, y), strict=True)], np.add(_CELLS, 2)
     )
-    counts = np.bincount(cells, stands_for, np.prod(np.add(_CELLS, 2))).reshape(np.add(_CELLS, 2))
+    counts = np.bincount(cells, stands_for, int(np.prod(np.add(_CELLS, 2)))).reshape(np.add(_CELLS, 2))
     dense = np.pad(counts[1:-1, 1:-1] > 3, 1)
     shades = np.ma.masked_where(~dense, counts)[1:-1, 1:-1].T
     if dense.any():
