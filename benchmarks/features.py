@@ -1,7 +1,9 @@
 """Every feature on inputs of several shapes, each beside one a tenth of its size. There is no peer here.
 
 The first table times whole commands on a CSV file, with their peak memory. The second times calls in a warm process
-on a frame. Name inputs to run only those: python -m benchmarks.features small wide
+on a frame, and the third steps in the web app. Name inputs to run only those:
+
+    python -m benchmarks.features small wide
 """
 
 import os
@@ -19,6 +21,7 @@ import polars as pl
 
 import linbayes as lb
 from benchmarks import harness
+from tests.support.web import Visitor, chromium, running_app, wait_until
 
 # Rows, numeric columns and the levels of a factor.
 INPUTS = {
@@ -105,6 +108,31 @@ def call(work: Callable[[], object]) -> str:
     return harness.seconds(harness.best_time(lambda: str(work()), 1, warm_ups=0) if first < 3 else first)
 
 
+def clicks(folder: Path) -> dict[str, str]:
+    """The wait after each step in a newly started app, on data.csv. Each is looked for every 20 ms."""
+    with harness.scratch() as own, running_app(own) as server, chromium() as browser:
+        visitor, times = Visitor(browser, server), {}
+        wait_until(server.is_idle)
+
+        def timed(name: str, action: Callable[[], object], selector: str) -> None:
+            start = time.perf_counter()
+            action()
+            visitor.page.wait_for_function("s => document.querySelector(s)", arg=selector, polling=20)
+            times[name] = f"{time.perf_counter() - start:.1f} s"
+
+        timed("upload and preview", lambda: visitor.send(folder / "data.csv"), "#data_preview table")
+        visitor.open("Model")
+        visitor["formula"].fill("y ~ .")
+        visitor.open("Priors")
+        visitor.choose("prior", "Weak")
+        timed("Go!, weak prior", visitor["go"].click, "#summary table")
+        timed("Plots", lambda: visitor.open("Plots"), "#plot img")
+        timed("Prior scale", lambda: visitor.open("Prior scale"), "#scaled table")
+        timed("Checks", lambda: visitor.open("Checks"), "#left_out table")
+        visitor.page.close()
+        return times
+
+
 def table(title: str, columns: dict[str, dict[str, str]]) -> Iterator[str]:
     yield f"\n| {title} | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}"
     for feature in next(iter(columns.values())):
@@ -140,7 +168,7 @@ def first_runs(folder: Path) -> dict[str, dict[str, str]]:
 
 
 def main(wanted: list[str]) -> None:
-    commands, calls = {}, {}
+    commands, calls, waits = {}, {}, {}
     with harness.scratch() as folder, chdir(folder), warnings.catch_warnings(action="ignore"):
         print(
             *table("First run", first_runs(folder)), *table("Draws", many_draws(folder)), sep="\n", flush=True
@@ -150,7 +178,8 @@ def main(wanted: list[str]) -> None:
             data.write_csv(folder / "data.csv")
             fit, title = _fit(data, prior="weak"), "{:,} x {:,}".format(*INPUTS[name])
             title += f" and {INPUTS[name][2]} levels" * bool(INPUTS[name][2])
-            commands[title], calls[title] = {}, {}
+            commands[title], calls[title], waits[title] = {}, {}, clicks(folder)
+            print(title, waits[title], file=sys.stderr)
             for feature, (arguments, work) in FEATURES.items():
                 start = time.perf_counter()
                 commands[title][feature] = command(arguments, folder)
@@ -158,7 +187,7 @@ def main(wanted: list[str]) -> None:
                 long = time.perf_counter() - start > 20
                 calls[title][feature] = "as above" if long else call(partial(work, data, fit))
                 print(title, feature, commands[title][feature], calls[title][feature], file=sys.stderr)
-    print(*table("Command", commands), *table("Python", calls), sep="\n")
+    print(*table("Command", commands), *table("Python", calls), *table("Web app", waits), sep="\n")
 
 
 if __name__ == "__main__":
