@@ -7,7 +7,7 @@ from linbayes.core.arrays import IntArray
 from linbayes.tables.batch import Batch, Labels, Origin
 
 _MATRIX_VALUES = 1 << 22
-_CACHED_VALUES = 1 << 19
+_CACHED_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Stretch:
 
 
 def cut(batch: Batch, width: int) -> Iterator[Batch]:
-    """Pieces whose matrices of that width take 4 MB, or up to 32 MB if wide, and are never wider than long."""
+    """Pieces whose matrices of that width take 8 MB, or up to 32 MB if wide, and are never wider than long."""
     most = max(_CACHED_VALUES // width, min(64 * width, _MATRIX_VALUES // width), width)
     if batch.size <= most:
         yield batch

@@ -112,7 +112,8 @@ class HeldTable:
         if not self.conventions.typed and self.conventions.reading.skip_footer != 0:
             refuse_sums([column.cells for column in columns.values() if column.info.kind == "number"], rows)
 
-        count = max(1, -(-rows.size // part_rows(len(names))))
+        # Most parts are views, which take no memory, so they can be larger than those of a file.
+        count = max(1, -(-rows.size // (2 * part_rows(len(names)))))
 
         def parts() -> Iterator[Part]:
             for index in range(count):

@@ -18,8 +18,8 @@ from linbayes.tables.text.layout import Layout, find_layout
 from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
 
-PIECE_BYTES = 8 << 20
-"""A single file up to this size is read whole."""
+WHOLE_BYTES = 8 << 20
+"""A single file up to this size is read whole. A larger one is read in pieces of twice the size."""
 _WINDOW = 1 << 16
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -154,14 +154,14 @@ def _broken(place: str, flaw: Flaw, at_end: bool) -> DataError:
 
 def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> TextFile:
     """A small file is taken into memory only if it is `alone`, not one of many."""
-    if alone and contents.size <= PIECE_BYTES:
-        contents = InMemory(contents.read(0, PIECE_BYTES))
+    if alone and contents.size <= WHOLE_BYTES:
+        contents = InMemory(contents.read(0, WHOLE_BYTES))
     head = _head_of(contents, reading)
     saved_as = encoding = reading.encoding or ("utf_16" if head.startswith(UTF16_MARKS) else None)
     wide = encoding is not None and not "\n,".encode(encoding).endswith(b"\n,")
     if not wide:
         saved_as = encoding = encoding or detect_encoding(_spread_of(contents, head), title)
-    if wide or (contents.size > PIECE_BYTES and b"\n" not in head and b"\r" in head):
+    if wide or (contents.size > WHOLE_BYTES and b"\n" not in head and b"\r" in head):
         contents, encoding = Unpacked(contents, title, encoding or "ascii"), "utf_8"
         head = _head_of(contents, reading)
     if _is_binary(head[:4096]):
@@ -173,7 +173,7 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     for _ in range(layout.first_line):
         start = end.end() if (end := next(line_ends, None)) else len(head)
     stop = _end_of_rows(contents, start, reading.skip_footer or 0, layout.separator)
-    return TextFile(contents, title, encoding, saved_as, layout, start, stop, PIECE_BYTES)
+    return TextFile(contents, title, encoding, saved_as, layout, start, stop, 2 * WHOLE_BYTES)
 
 
 def _is_binary(start: bytes) -> bool:
@@ -193,8 +193,8 @@ def _head_of(contents: Contents, reading: Reading) -> bytes:
 
 def _spread_of(contents: Contents, head: bytes) -> bytes:
     """Whole lines from all over the file, or all of a small one."""
-    if contents.size <= PIECE_BYTES:
-        return contents.read(0, PIECE_BYTES)
+    if contents.size <= WHOLE_BYTES:
+        return contents.read(0, WHOLE_BYTES)
     windows = (
         contents.read(at, at + _WINDOW // 4) for at in range(0, contents.size, contents.size // 32 + 1)
     )
