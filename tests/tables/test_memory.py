@@ -55,7 +55,7 @@ def test_arrays():
 
 @pytest.mark.parametrize(
     ("rows", "width", "sizes"),
-    [(10, 2, [10]), (0, 1, [0]), (60_000, 50, [20_000] * 3), (16_000, 2000, [8000] * 2)],
+    [(10, 2, [10]), (0, 1, [0]), (60_000, 50, [30_000] * 2), (16_000, 2000, [8000] * 2)],
 )
 def test_parts_suit_the_width(rows, width, sizes):
     column = np.zeros(rows)

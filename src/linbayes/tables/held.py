@@ -46,9 +46,9 @@ class HeldPart:
         return self.batch
 
 
-def part_rows(width: int) -> int:
+def part_rows(width: int, times: int = 1) -> int:
     """Rows for one part: enough that folding it in outweighs merging its factor, whatever the width."""
-    return max(PART_VALUES // max(width, 1), FEWEST_PART_ROWS, 4 * width)
+    return max(times * PART_VALUES // max(width, 1), FEWEST_PART_ROWS, 4 * width)
 
 
 def distinct(header: Iterable[str | None]) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ class HeldTable:
             refuse_sums([column.cells for column in columns.values() if column.info.kind == "number"], rows)
 
         # Most parts are views, which take no memory, so they can be larger than those of a file.
-        count = max(1, -(-rows.size // (2 * part_rows(len(names)))))
+        count = max(1, -(-rows.size // part_rows(len(names), times=2)))
 
         def parts() -> Iterator[Part]:
             for index in range(count):
