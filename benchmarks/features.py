@@ -167,6 +167,15 @@ def first_runs(folder: Path) -> dict[str, dict[str, str]]:
     }
 
 
+def fill_cache(folder: Path) -> None:
+    """Compile each loop, so that no other figure includes that."""
+    made_up(*INPUTS["wide/10"]).write_csv(folder / "data.csv")
+    for name in "metropolis", "horseshoe", "select":
+        command(FEATURES[name][0], folder)
+    for errors in "normal", "t":
+        command([*FEATURES["gibbs"][0], f"--errors={errors}", "--prior=normal(sd=9)", "--chains=8"], folder)
+
+
 def main(wanted: list[str]) -> None:
     commands, calls, waits = {}, {}, {}
     with harness.scratch() as folder, chdir(folder), warnings.catch_warnings(action="ignore"):
