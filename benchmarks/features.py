@@ -179,6 +179,7 @@ def fill_cache(folder: Path) -> None:
 def main(wanted: list[str]) -> None:
     commands, calls, waits = {}, {}, {}
     with harness.scratch() as folder, chdir(folder), warnings.catch_warnings(action="ignore"):
+        fill_cache(folder)
         print(
             *table("First run", first_runs(folder)), *table("Draws", many_draws(folder)), sep="\n", flush=True
         )
