@@ -105,3 +105,11 @@ def test_columns_named_like_parameters_work():
     fit = lb.fit("y ~ sigma2 + Intercept", data)
     assert fit.names == ("Intercept", "`sigma2`", "`Intercept`", "sigma2")
     assert fit.derive("`sigma2`").mean == pytest.approx(lb.fit("y ~ x1 + x2", DATA).summary()["x1"].mean)
+
+
+@pytest.mark.parametrize("slip", ["Süd.", "Ｓüd", "Su\u0308d"])
+def test_a_level_that_is_another_spelt_differently_is_refused(slip):
+    data = {"y": [1.0, 2, 4, 3, 7, 5], "g": ["Süd", "Süd", slip, "Ost", "Ost", slip]}
+    with pytest.raises(lb.DataError, match="differ only in a final period or the form"):
+        lb.fit("y ~ g", data)
+    assert len(lb.fit("y ~ factor(g, match_case=TRUE)", data).names) == 4

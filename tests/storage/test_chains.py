@@ -22,6 +22,7 @@ def numbers(chains, **options):
     "write",
     [
         lambda path: TABLE.to_csv(path),
+        lambda path: TABLE.assign(remarks="checked").to_csv(path, index=False),
         lambda path: TABLE.drop(columns="iteration").to_csv(path, index=False, sep=";", decimal=","),
         lambda path: TABLE.drop(columns="chain").to_csv(path, index=False),
         lambda path: TABLE.sample(frac=1, random_state=0).sort_values("chain").to_csv(path, index=False),

@@ -1,6 +1,7 @@
 """Settling a factor's levels: their order, their names, and the mistakes that they show in the data."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 
@@ -95,10 +96,13 @@ def _find_level(node: Node, by_name: dict[str, str]) -> str | None:
 def _require_distinct_spellings(variable: Variable, levels: list[str]) -> None:
     first: dict[str, str] = {}
     for level in levels:
-        if (other := first.setdefault(level.casefold(), level)) != level:
+        key = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
+        if (other := first.setdefault(key, level)) != level:
             text = variable.step.node.brief
+            how = "a final period or the form of a character. Correct the data"
+            if other.casefold() == level.casefold():
+                how = f"letter case. Write tolower({text})"
             raise DataError(
-                f"The levels {quoted(other)} and {quoted(level)} of {quoted(variable.label)} differ only in "
-                f"letter case. Write tolower({text}) if they are the same, or "
-                f"factor({text}, match_case=TRUE) if they are not."
+                f"The levels {quoted(other)} and {quoted(level)} of {quoted(variable.label)} differ only in {how} "
+                f"if they are the same, or write factor({text}, match_case=TRUE) if they are not."
             )

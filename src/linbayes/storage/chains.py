@@ -12,6 +12,7 @@ from linbayes.core.findings import Finding
 from linbayes.core.wording import listed, printable, quoted, suggestion
 from linbayes.tables.batch import Batch, Labels, Scan, Table
 
+_NUMERIC = ("number", "boolean")
 _CHAIN_NAMES = ("chain", "chains", "chain_id", "chainid", "chain_number")
 _ITERATION_NAMES = ("iteration", "iterations", "iter", "draw", "sample")
 
@@ -35,8 +36,15 @@ def read_chains(table: Table, scan: Scan, show: Sequence[str] = ()) -> StoredCha
     chain, iteration = (_column_among(table.names, known) for known in (_CHAIN_NAMES, _ITERATION_NAMES))
     names = _parameters(table, show)
     selection = table.select([*names, *filter(None, (chain, iteration))], [chain] if chain else [])
+    numeric = tuple(name for name in names if selection.columns[name].kind in _NUMERIC)
+    findings = []
+    # With only one column of numbers, the text may say which parameter each row holds.
+    if not show and 1 < len(numeric) < len(names):
+        others = listed(quoted(name) for name in names if name not in numeric)
+        findings.append(Finding("unreadable", f"Left out, as they are not numbers: the values of {others}."))
+        names = numeric
     for name in [*names, *filter(None, [iteration])]:
-        if selection.columns[name].kind not in ("number", "boolean"):
+        if selection.columns[name].kind not in _NUMERIC:
             raise DataError(
                 f"The column {quoted(name)} of {printable(table.title)} does not hold numbers. Chains need a row "
                 "for each draw and a column for each parameter: choose the columns with show."
@@ -57,9 +65,9 @@ def read_chains(table: Table, scan: Scan, show: Sequence[str] = ()) -> StoredCha
     shortest, longest = min(map(len, members)), max(map(len, members))
     places = np.array([rows[-shortest:] for rows in members])
     note = f"The chains have {shortest:,} to {longest:,} draws, so the last {shortest:,} of each are used."
-    findings = (Finding("rows_dropped", note),) * (shortest < longest)
+    findings += [Finding("rows_dropped", note)] * (shortest < longest)
     return StoredChains(
-        table.title, names, np.array([_numbers(batches, name)[places] for name in names]), findings
+        table.title, names, np.array([_numbers(batches, name)[places] for name in names]), tuple(findings)
     )
 
 
