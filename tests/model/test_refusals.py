@@ -107,9 +107,14 @@ def test_columns_named_like_parameters_work():
     assert fit.derive("`sigma2`").mean == pytest.approx(lb.fit("y ~ x1 + x2", DATA).summary()["x1"].mean)
 
 
-@pytest.mark.parametrize("slip", ["Süd.", "Ｓüd", "Su\u0308d"])
+@pytest.mark.parametrize("slip", ["Süd.", "Ｓüd"])
 def test_a_level_that_is_another_spelt_differently_is_refused(slip):
     data = {"y": [1.0, 2, 4, 3, 7, 5], "g": ["Süd", "Süd", slip, "Ost", "Ost", slip]}
     with pytest.raises(lb.DataError, match="differ only in a final period or the form"):
         lb.fit("y ~ g", data)
     assert len(lb.fit("y ~ factor(g, match_case=TRUE)", data).names) == 4
+
+
+def test_a_composed_and_a_decomposed_accent_are_one_level():
+    data = {"y": [1.0, 2, 4, 3], "g": ["Süd", "Su\u0308d", "Ost", "Ost"]}
+    assert lb.fit("y ~ g", data).names == ("Intercept", "g[Süd]", "sigma2")
