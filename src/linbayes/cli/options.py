@@ -1,6 +1,7 @@
 """The options that several commands share, alone and in groups."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from linbayes.cli.command import argument, option
@@ -23,6 +24,11 @@ ChainCount = Annotated[
     int | None, option("Sampling", "--chains", "N", "4 by default, or 1 if --iterations is set.")
 ]
 Seed = Annotated[int | None, option("Sampling", "--seed", "N", "If unset, one is chosen and printed.")]
+PlotFolder = Annotated[Path | None, option("Files", "--save-plots", "FOLDER", "Write all the plots here.")]
+PlotFormat = Annotated[str, option("Files", "--plot-format", "F", "png (default), svg or pdf.")]
+ReportFile = Annotated[
+    Path | None, option("Files", "--report", "FILE", "Write a self-contained HTML report.")
+]
 
 
 class Group:

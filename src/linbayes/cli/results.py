@@ -1,16 +1,15 @@
 """What `fit`, `show` and `update` print and write."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from linbayes.cli.command import option
-from linbayes.cli.options import Level, Show
+from linbayes.cli.options import Level, PlotFolder, PlotFormat, ReportFile, Show
 from linbayes.cli.printing import Printer, tell
-from linbayes.core.errors import LinbayesError
-from linbayes.core.files import writable_path
-from linbayes.core.wording import counted, quoted
+from linbayes.core.files import require_separate_files
+from linbayes.core.wording import counted
 
 if TYPE_CHECKING:
     from linbayes.api.fit import Fit
@@ -46,15 +45,11 @@ class ResultOptions:
         Path | None,
         option("Files", "--save-weights", "FILE", "Write each row's Student-t weight as .csv or .parquet."),
     ] = None
-    save_plots: Annotated[
-        Path | None, option("Files", "--save-plots", "FOLDER", "Write all the plots here.")
-    ] = None
-    plot_format: Annotated[str, option("Files", "--plot-format", "F", "png (default), svg or pdf.")] = "png"
-    report: Annotated[
-        Path | None, option("Files", "--report", "FILE", "Write a self-contained HTML report.")
-    ] = None
+    save_plots: PlotFolder = None
+    plot_format: PlotFormat = "png"
+    report: ReportFile = None
 
-    def check(self, inputs: Iterable[Path]) -> None:
+    def check(self, inputs: Sequence[Path]) -> None:
         """Refuse what could not be written, before the work is done and before anything else is written."""
         from linbayes.core.request import checked_level, require_choice
         from linbayes.storage.tables import table_path
@@ -67,11 +62,7 @@ class ResultOptions:
             plot_folder(self.save_plots)
             require_choice("plot format", self.plot_format, FORMATS)
         tables = [table_path(path) for path in (self.save_draws, self.save_weights) if path]
-        targets = [
-            writable_path(path, inputs).resolve() for path in (self.save, *tables, self.report) if path
-        ]
-        if repeated := [path for path in targets if targets.count(path) > 1]:
-            raise LinbayesError(f"Two outputs would both be written to {quoted(repeated[0].name)}.")
+        require_separate_files([self.save, *tables, self.report], inputs)
 
     def deliver(self, fit: "Fit", printer: Printer, data: str | None = None) -> None:
         """Print the summary and write the files. `data` gives a saved fit its rows."""

@@ -13,15 +13,18 @@ from linbayes.cli.options import (
     Data,
     Group,
     Level,
+    PlotFolder,
+    PlotFormat,
     ReadingOptions,
+    ReportFile,
     RowOptions,
     Scheduler,
     Seed,
 )
 from linbayes.cli.predict import OriginalUnits, OutputFile, print_prediction
 from linbayes.cli.printing import Printer, tell
-from linbayes.core.files import writable_path
-from linbayes.core.wording import counted, quoted
+from linbayes.core.files import require_separate_files
+from linbayes.core.wording import counted
 
 
 @dataclass
@@ -78,13 +81,9 @@ def select(
     ] = None,
     original_units: OriginalUnits = False,
     output: OutputFile = None,
-    save_plots: Annotated[
-        Path | None, option("Files", "--save-plots", "FOLDER", "Write all the plots here.")
-    ] = None,
-    plot_format: Annotated[str, option("Files", "--plot-format", "F", "png (default), svg or pdf.")] = "png",
-    report: Annotated[
-        Path | None, option("Files", "--report", "FILE", "Write a self-contained HTML report.")
-    ] = None,
+    save_plots: PlotFolder = None,
+    plot_format: PlotFormat = "png",
+    report: ReportFile = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Average over the models that the terms can make: which terms matter, and by how much."""
@@ -99,10 +98,7 @@ def select(
         table_path(output, [Path(data), Path(predict)])
     elif predict and printer.format == "csv":
         raise lb.LinbayesError("One CSV cannot hold both coefficients and predictions. Add --output FILE.")
-    if report and writable_path(report, [Path(data), Path(predict or data)]).resolve() == (
-        output and output.resolve()
-    ):
-        raise lb.LinbayesError(f"Two outputs would both be written to {quoted(report.name)}.")
+    require_separate_files([output, report], [Path(data), Path(predict or data)])
     require_choice("plot format", plot_format, FORMATS)
     folder = save_plots and plot_folder(save_plots)
     options = choices.keywords() | rows.keywords() | reading.keywords()

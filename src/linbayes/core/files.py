@@ -1,7 +1,7 @@
 """Writing files atomically, and never over an input."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +24,13 @@ def writable_path(target: PathLike, inputs: Iterable[Path] = ()) -> Path:
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
         raise LinbayesError(f"Will not write over {shown}: it is an input. Choose another name.")
     return path
+
+
+def require_separate_files(targets: Iterable[PathLike | None], inputs: Sequence[Path]) -> None:
+    """Refuse targets of which one cannot be written, or two are the same file."""
+    paths = [writable_path(target, inputs).resolve() for target in targets if target]
+    if repeated := [path for path in paths if paths.count(path) > 1]:
+        raise LinbayesError(f"Two outputs would both be written to {quoted(repeated[0].name)}.")
 
 
 @contextmanager
