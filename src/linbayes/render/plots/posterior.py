@@ -88,7 +88,8 @@ def against_prior(subject: Subject) -> canvas.Figure:
     """The posterior, the prior, and what the data says alone."""
     result, (names, note) = subject.result, subject.names(_MOST_TILES)
     alone = data_alone(result) if result.request.priors or result.request.noise_prior else None
-    figure, tiles = canvas.tiled(len(names))
+    # One tile of the usual width is narrower than the legend.
+    figure, tiles = canvas.tiled(len(names)) if len(names) > 1 else canvas.tiled(1, width=6.0, height=3.6)
     for axes, name in zip(tiles, names, strict=True):
         points, heights = posterior_density(result, name)
         axes.fill_between(points, heights, color=canvas.BLUE, alpha=0.35, linewidth=0, label="Posterior")
