@@ -3,21 +3,20 @@
 from typing import Any
 
 from linbayes.core.errors import LinbayesError
-from linbayes.core.reading import Reading
 from linbayes.engine.partitions import open_data
 from linbayes.engine.recognition import RecognisedRows
 from linbayes.engine.result import Result
 from linbayes.engine.rows import RowSource
 
 
-def rows_of(result: Result, data: Any = None, reading: Reading | None = None) -> RowSource:
+def rows_of(result: Result, data: Any = None) -> RowSource:
     """The rows in `data`, read as the fit's were, or else the fit's own.
 
     Any pass over them ends in an error if they are not the rows that were fitted.
     """
     design, fitted = result.design, result.model.data
     if data is not None:
-        table = open_data(data, reading or result.request.reading)
+        table = open_data(data, result.request.reading)
         advice = "Give the data that was fitted, with the rows of any updates."
         return RecognisedRows(design, table, design.select(table), fitted, advice)
     if result.rows is None:
