@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.notation import Kind as Kind
+from linbayes.core.notation import Notation
 
-Kind = Literal["number", "date", "boolean", "text"]
 T = TypeVar("T")
 
 
@@ -83,13 +84,15 @@ class Selection:
     estimated_rows: int | None
     note: str | None = None
     """One line on how the file was read, where that was not plain."""
+    notation: Notation = field(default_factory=Notation)
+    """How these columns were written, for `Reading.earlier`."""
 
 
 @dataclass(frozen=True)
 class Detected:
     """How a source is being read, whether guessed or told. What does not apply to its format is `None`."""
 
-    format: Literal["memory", "text", "workbook", "parquet", "sas", "stata", "spss"] = "memory"
+    format: Literal["memory", "text", "workbook", "parquet", "sas", "stata", "spss", "r"] = "memory"
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
@@ -97,6 +100,9 @@ class Detected:
     encoding: str | None = None
     sheet: str | None = None
     sheets: tuple[str, ...] = ()
+    header_rows: int | None = None
+    row_names: str | None = None
+    """The name given to a first column of row names, as R and pandas write them. `.` leaves it out."""
 
 
 class Table(Protocol):

@@ -6,11 +6,12 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
+from linbayes.core.notation import ColumnFormat
 from linbayes.core.wording import counted, quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
 from linbayes.tables.dates import date_readings, iso_days
 from linbayes.tables.numbers import parse_number, plain_numbers, split_sign, written_numbers
-from linbayes.tables.spelling import BOOLEANS, Conventions, Spelling, tidy
+from linbayes.tables.spelling import BOOLEANS, Conventions, tidy
 
 _Readings = Callable[[str], set[float]]
 """Every value that a cell could have: none for a stray cell, and two for an ambiguous one."""
@@ -39,7 +40,9 @@ def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | 
     return tuple(level for level in levels if level not in conventions.missing_text)
 
 
-def convert(name: str, cells: Labels, spelling: Spelling, conventions: Conventions, origin: Origin) -> Values:
+def convert(
+    name: str, cells: Labels, spelling: ColumnFormat, conventions: Conventions, origin: Origin
+) -> Values:
     """The values of one column of one batch."""
     levels = [tidy(level) for level in cells.levels]
     if spelling.kind == "text":
@@ -66,7 +69,7 @@ def convert(name: str, cells: Labels, spelling: Spelling, conventions: Conventio
     return (without_codes(values, conventions) if spelling.kind == "number" else values)[cells.codes]
 
 
-def _all_at_once(cells: list[str], spelling: Spelling) -> FloatArray | None:
+def _all_at_once(cells: list[str], spelling: ColumnFormat) -> FloatArray | None:
     if spelling.kind == "date":
         return iso_days(cells)
     if spelling.kind != "number" or not spelling.decimal:
@@ -75,7 +78,7 @@ def _all_at_once(cells: list[str], spelling: Spelling) -> FloatArray | None:
     return written_numbers(cells, spelling.decimal, spelling.sign) if plain is None else plain
 
 
-def _reader(spelling: Spelling, conventions: Conventions) -> _Readings:
+def _reader(spelling: ColumnFormat, conventions: Conventions) -> _Readings:
     def boolean(cell: str) -> set[float]:
         return {BOOLEANS[cell.lower()]} if cell.lower() in BOOLEANS else set()
 
@@ -98,7 +101,7 @@ def _reader(spelling: Spelling, conventions: Conventions) -> _Readings:
 
 
 def _refusal(
-    name: str, cell: str, ambiguous: bool, spelling: Spelling, origin: Origin, rows: list[int]
+    name: str, cell: str, ambiguous: bool, spelling: ColumnFormat, origin: Origin, rows: list[int]
 ) -> DataError:
     where = f"{quoted(cell)} in {origin.place(rows[0])}"
     if ambiguous and spelling.kind == "date":

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.reading import DATE_ORDERS
+from linbayes.core.notation import DATE_ORDERS
 from linbayes.tables.months import MONTHS
 
 _EPOCH = date(1970, 1, 1).toordinal()

@@ -14,7 +14,7 @@ from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Sel
 from linbayes.tables.conversion import convert, tidy_order, without_codes
 from linbayes.tables.numbers import stored
 from linbayes.tables.origins import Rows
-from linbayes.tables.spelling import AS_TEXT, Conventions, settle, tally
+from linbayes.tables.spelling import AS_TEXT, Conventions, infer_format, tally
 from linbayes.tables.totals import refuse_sums
 
 PART_VALUES = 1 << 20
@@ -134,7 +134,9 @@ class HeldTable:
             column = replace(column, cells=Labels(codes, cells))
         if isinstance(column.cells, Labels):
             spelling = (
-                AS_TEXT if column.declared else settle(name, tally(column.cells), conventions, as_factor)
+                AS_TEXT
+                if column.declared
+                else infer_format(name, tally(column.cells), conventions, as_factor)
             )
             values = convert(name, column.cells, spelling, conventions, rows)
             info = replace(column.info, kind=spelling.kind, level_order=tidy_order(column.info, conventions))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from linbayes.core.errors import DataError
+from linbayes.core.notation import ColumnFormat
 from linbayes.core.reading import Reading
 from linbayes.tables.batch import Batch, Detected, Part
 from linbayes.tables.held import HeldPart, part_rows
@@ -18,7 +19,7 @@ from linbayes.tables.series import (
     polars_info,
     polars_labels,
 )
-from linbayes.tables.spelling import Conventions, Spelling
+from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, StreamedTable
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class _Store:
             kept.append(frame.gather_every(stride))
         return Plan(infos, {column.name: polars_labels(column) for column in pl.concat(kept)}, None, rows)
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
+    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         first = 0
         for frame in self._frames(names or self.frame.collect_schema().names()[:1]):
             rows = Rows(first, frame.height)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.notation import SIGNS
 
 MISSING = frozenset(
     {"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "#NULL!", "#NV", "#N/D"}
 )
-_SIGNS = "$€£¥₹%"
 _GAPS = " '’\u00a0\u202f\u2009"
 
 
@@ -39,14 +39,14 @@ _TO_PYTHON = {
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．－", "0123456789.-")
 _ACCOUNTING = re.compile(r"\((.+)\)|([^.,]*[.,].*)-")
 """Negatives as "(5)" or "5.00-". A bare "2-" may be a school grade."""
-_SIGNED = re.compile(rf"([-+−]?)([{_SIGNS}])\s?(.+)|(.+?)\s?([{_SIGNS}])")
+_SIGNED = re.compile(rf"([-+−]?)([{SIGNS}])\s?(.+)|(.+?)\s?([{SIGNS}])")
 
 
 def split_sign(cell: str) -> tuple[str, str]:
     """Take off a currency or per cent sign, and put an accountant's minus first: "($5)" gives ("-5", "$")."""
     if cell.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(cell)):
         cell = "-" + (negative[1] or negative[2])
-    if cell[-1:] not in _SIGNS and cell.lstrip("-+−")[:1] not in _SIGNS:
+    if cell[-1:] not in SIGNS and cell.lstrip("-+−")[:1] not in SIGNS:
         return cell, ""
     match = _SIGNED.fullmatch(cell)
     if not match:

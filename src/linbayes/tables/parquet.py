@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from linbayes.core.errors import DataError
+from linbayes.core.notation import ColumnFormat
 from linbayes.core.reading import Reading
 from linbayes.core.wording import printable, quoted
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
@@ -26,7 +27,7 @@ from linbayes.tables.series import (
     polars_info,
     polars_labels,
 )
-from linbayes.tables.spelling import Conventions, Spelling
+from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, StreamedTable, require_columns, spread
 
 if TYPE_CHECKING:
@@ -150,7 +151,7 @@ class _Store:
             info = info if other == info else ColumnInfo(info.kind)
         return info
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
+    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         # Cutting a row group means decoding some of it twice, so pieces follow the groups and may be large.
         usual = part_rows(len(names))
         largest = min(11 * usual, part_rows(1))

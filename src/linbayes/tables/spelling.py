@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import DATE_ORDERS, Reading
+from linbayes.core.notation import DATE_ORDERS, ColumnFormat
+from linbayes.core.reading import Reading
 from linbayes.core.wording import quoted
-from linbayes.tables.batch import Kind, Labels
+from linbayes.tables.batch import Labels
 from linbayes.tables.dates import (
     PIVOT,
     date_readings,
@@ -71,21 +72,7 @@ class Conventions:
         return [known[0] for readings in values if (known := [v for v in readings if v is not None])]
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """How one column is written."""
-
-    kind: Kind
-    decimal: str | None = None
-    sign: str = ""
-    date_orders: tuple[str, ...] = DATE_ORDERS
-    """Those that fit every cell seen."""
-    in_doubt: bool = False
-    """More rows could change it: no value has been seen yet, or only ones with two readings."""
-    remark: str | None = None
-
-
-AS_TEXT = Spelling("text")
+AS_TEXT = ColumnFormat("text")
 
 
 def tidy(cell: str) -> str:
@@ -106,23 +93,25 @@ def tally(labels: Labels) -> Counter[str]:
     return found
 
 
-def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_factor: bool) -> Spelling:
+def infer_format(
+    name: str, seen: Mapping[str, int], conventions: Conventions, as_factor: bool
+) -> ColumnFormat:
     """Choose a spelling from the cells seen. Those that do not fit it are refused when they are converted."""
     cells = {cell: count for cell, count in seen.items() if cell not in conventions.missing}
     if not cells:
         only_words = conventions.typed and any(seen)
-        return Spelling("text" if only_words else "number", conventions.reading.decimal, in_doubt=True)
+        return ColumnFormat("text" if only_words else "number", conventions.reading.decimal, in_doubt=True)
     if not conventions.typed and all(cell.lower() in BOOLEANS for cell in cells):
-        return Spelling("boolean")
+        return ColumnFormat("boolean")
 
     order = conventions.reading.date_order
     if not (conventions.typed or as_factor or order == "none") and all(map(is_compact, cells)):
-        return Spelling("date", remark=f"numbers such as {next(iter(cells))} as dates in {quoted(name)}")
+        return ColumnFormat("date", remark=f"numbers such as {next(iter(cells))} as dates in {quoted(name)}")
 
     mark = conventions.plain_mark
     if mark and not conventions.typed and plain_numbers(list(cells), mark) is not None:
         shown = conventions.reading.decimal or conventions.decimal
-        return Spelling("number", shown or (mark if any(mark in cell for cell in cells) else None))
+        return ColumnFormat("number", shown or (mark if any(mark in cell for cell in cells) else None))
 
     spread = list(cells)[:: 1 + len(cells) // _ENOUGH_TO_JUDGE]
     numbers = [cell for cell in spread if is_number(cell)]
@@ -152,7 +141,7 @@ def settle(name: str, seen: Mapping[str, int], conventions: Conventions, as_fact
             "column in factor()."
         )
     if sum(1 for cell in spread if _NEARLY_A_NUMBER.fullmatch(cell)) > many:
-        return Spelling("number", conventions.plain_mark)
+        return ColumnFormat("number", conventions.plain_mark)
     return AS_TEXT
 
 
@@ -175,11 +164,13 @@ def _are_codes(numbers: list[str], counts: Mapping[str, int], as_factor: bool) -
     return as_factor or (few and all(cell.isdigit() for cell in numbers))
 
 
-def _number_spelling(name: str, cells: list[str], numbers: list[str], conventions: Conventions) -> Spelling:
+def _number_spelling(
+    name: str, cells: list[str], numbers: list[str], conventions: Conventions
+) -> ColumnFormat:
     sign = Counter(split_sign(cell)[1] for cell in numbers).most_common(1)[0][0]
     written = [split_sign(cell)[0] for cell in cells if type(cell) is not Stored]
     marked = [cell for cell in written if "." in cell or "," in cell]
-    spelling = Spelling("number", conventions.reading.decimal or _mark_needed(marked), sign)
+    spelling = ColumnFormat("number", conventions.reading.decimal or _mark_needed(marked), sign)
     if spelling.decimal is None:
         undecided = [cell for cell in marked if is_number(cell)]
         mark = conventions.decimal if any("," in cell for cell in undecided) else conventions.plain_mark
@@ -211,9 +202,9 @@ def _mark_needed(marked: list[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def _date_spelling(name: str, cells: list[str], order: str | None) -> Spelling:
+def _date_spelling(name: str, cells: list[str], order: str | None) -> ColumnFormat:
     if iso_days(cells) is not None:
-        return Spelling("date", date_orders=(order,) if order else DATE_ORDERS)
+        return ColumnFormat("date", date_orders=(order,) if order else DATE_ORDERS)
     cells = list(set(map(without_time, cells)))
     readings = [found for cell in cells if (found := date_readings(cell, order))]
     fits = Counter(name for found in readings for name in found)
@@ -233,4 +224,4 @@ def _date_spelling(name: str, cells: list[str], order: str | None) -> Spelling:
     if any(map(is_period, cells)):
         remarks.append("each period at its first day")
     remark = f"dates with {' and '.join(remarks)} in {quoted(name)}" if remarks else None
-    return Spelling("date", date_orders=orders, in_doubt=in_doubt, remark=remark)
+    return ColumnFormat("date", date_orders=orders, in_doubt=in_doubt, remark=remark)

@@ -9,12 +9,13 @@ import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.limits import FACTOR_LEVELS
+from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.threads import map_in_order
 from linbayes.core.wording import printable, quoted
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Selection, Values
 from linbayes.tables.conversion import convert, tidy_order, without_codes
 from linbayes.tables.held import distinct, note_on, positions
-from linbayes.tables.spelling import AS_TEXT, Conventions, Spelling, settle, tally
+from linbayes.tables.spelling import AS_TEXT, Conventions, infer_format, tally
 
 T = TypeVar("T")
 CHECKED_FACTOR_ROWS = 5_000_000
@@ -41,7 +42,7 @@ class Store(Protocol):
     def plan(self, names: Sequence[str]) -> Plan:
         """Check that every file has these columns, and look at them."""
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
+    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         """Parts whose text is not yet converted, though what is spelt as bare numbers may come as floats."""
 
 
@@ -65,7 +66,7 @@ def require_columns(names: Sequence[str], header: Collection[str | None], title:
 @dataclass(frozen=True)
 class _ConvertedPart:
     piece: Part
-    spellings: Mapping[str, Spelling]
+    spellings: Mapping[str, ColumnFormat]
     conventions: Conventions
 
     def read(self) -> Batch:
@@ -102,7 +103,7 @@ class StreamedTable:
         positions(self.header, names, self.title)
         conventions = self.store.conventions
         plan = self.store.plan(names)
-        spellings = {name: Spelling(info.kind) for name, info in plan.columns.items()}
+        spellings = {name: ColumnFormat(info.kind) for name, info in plan.columns.items()}
         spellings |= self._settle(plan, factors)
 
         def parts() -> Iterator[Part]:
@@ -113,14 +114,17 @@ class StreamedTable:
             name: replace(info, kind=spellings[name].kind, level_order=tidy_order(info, conventions))
             for name, info in plan.columns.items()
         }
+        notation = Notation(self.detected.encoding, spellings)
         note = note_on(self.title, [*self.remarks, *(spelling.remark for spelling in spellings.values())])
-        return Selection(infos, parts, plan.part_count, plan.estimated_rows, note)
+        return Selection(infos, parts, plan.part_count, plan.estimated_rows, note, notation)
 
-    def _settle(self, plan: Plan, factors: Collection[str]) -> dict[str, Spelling]:
+    def _settle(self, plan: Plan, factors: Collection[str]) -> dict[str, ColumnFormat]:
         """Settle from the sample, and read on through the columns for which it is not enough."""
         conventions = self.store.conventions
         seen = {name: tally(sample) for name, sample in plan.samples.items()}
-        spellings = {name: settle(name, cells, conventions, name in factors) for name, cells in seen.items()}
+        spellings = {
+            name: infer_format(name, cells, conventions, name in factors) for name, cells in seen.items()
+        }
         searched = factors if (plan.estimated_rows or 0) <= CHECKED_FACTOR_ROWS else ()
 
         def is_open(name: str) -> bool:
@@ -138,7 +142,7 @@ class StreamedTable:
                 found = tally(values) if isinstance(values, Labels) else {}
                 if any(cell not in seen[name] for cell in found):
                     seen[name].update(found)
-                    spellings[name] = settle(name, seen[name], conventions, name in factors)
+                    spellings[name] = infer_format(name, seen[name], conventions, name in factors)
             if not any(is_open(name) and len(seen[name]) < 200_000 for name in open_names):
                 break
         return spellings

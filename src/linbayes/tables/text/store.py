@@ -6,6 +6,7 @@ from functools import cached_property
 
 from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
+from linbayes.core.notation import ColumnFormat
 from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
 from linbayes.tables.batch import Batch, ColumnInfo, Part
@@ -15,7 +16,7 @@ from linbayes.tables.header import Row
 from linbayes.tables.held import positions
 from linbayes.tables.numbers import plain_numbers
 from linbayes.tables.origins import Rows
-from linbayes.tables.spelling import Conventions, Spelling
+from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, require_columns, spread
 from linbayes.tables.text.cells import Wanted
 from linbayes.tables.text.file import TextFile, open_text
@@ -76,7 +77,7 @@ class TextStore:
             round(sum(file.stop - file.start for file in files) * rows / size) if rows else None,
         )
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, Spelling]) -> Iterator[Part]:
+    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         mark = self.conventions.plain_mark
         bare = {
             name
