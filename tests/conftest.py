@@ -1,8 +1,16 @@
 import json
 import os
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import pytest
+
+
+def pytest_configure(config):
+    """ArviZ's first import of the day writes a stamp, for which workers would race. So it is made before they start."""
+    if getattr(config.option, "numprocesses", None) and not hasattr(config, "workerinput"):
+        subprocess.run([sys.executable, "-c", "import arviz"], capture_output=True, check=False)
 
 
 @pytest.hookimpl(wrapper=True)

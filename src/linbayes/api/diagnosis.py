@@ -14,6 +14,7 @@ from linbayes.api.options import ReadingOptions, make_reading, several
 from linbayes.api.output import Output, by_column
 from linbayes.api.work import working_on
 from linbayes.core.errors import DataError
+from linbayes.core.files import passing_inputs
 from linbayes.core.progress import Progress
 from linbayes.core.request import DEFAULT_LEVEL
 from linbayes.core.wording import listed
@@ -67,7 +68,8 @@ def diagnose(
         chains = load(chains)
     if isinstance(chains, Fit):
         return chains.diagnose(lags=lags, level=level, show=show, data=data, progress=progress)
-    with working_on(_as_table(chains), make_reading(reading), progress) as work:
+    # A diagnosis writes nothing, and chains are often written again.
+    with passing_inputs(), working_on(_as_table(chains), make_reading(reading), progress) as work:
         stored = read_chains(work.table, work.scan, several(show))
     record = diagnosis.diagnose_draws(stored.title, stored.names, stored.draws, several(lags), level)
     return Diagnosis(replace(record, findings=stored.findings))

@@ -59,4 +59,4 @@ class Draws(Mapping[str, FloatArray]):
 
     def save(self, path: PathLike) -> None:
         """Write the same to a .csv or .parquet file."""
-        write_table([draw_columns(self._result)], path, self._result.provenance.paths)
+        write_table([draw_columns(self._result)], path)

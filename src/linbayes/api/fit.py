@@ -143,7 +143,7 @@ class Fit:
         with shown_progress(progress) as report:
             with_rows = self.result.rows is not None or data is not None
             plan = planned_plots(self.plot_subject(show, level, None, data, report), format, with_rows)
-            return save_planned(plan, folder, self.result.provenance.paths)
+            return save_planned(plan, folder)
 
     def plot_subject(
         self, show: str | Sequence[str], level: float, variable: str | None, data: Any, progress: Progress
@@ -236,7 +236,7 @@ class Fit:
         with shown_progress(progress) as report:
             rows = rows_of(self.result, data)
             record = row_weights(self.result, rows, LocalScan(report))
-        return Outliers(record, (*self.result.provenance.paths, *rows.table.paths))
+        return Outliers(record)
 
     def update(
         self,
@@ -263,7 +263,7 @@ class Fit:
         """Write one self-contained HTML page. Give a `summary` to choose its level and derived quantities."""
         from linbayes.api.report import report_html
 
-        with shown_progress(progress) as shown, replacing(path, self.result.provenance.paths) as scratch:
+        with shown_progress(progress) as shown, replacing(path) as scratch:
             scratch.write_text(report_html(self, summary, data, shown), encoding="utf-8")
 
     def save(self, path: PathLike) -> None:

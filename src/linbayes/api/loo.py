@@ -97,5 +97,5 @@ def leave_one_out(
     leaving = LeavingOut(result, rows, work.scan, top, wanted)
     pieces = list(leaving) if output is None else []
     if output is not None:
-        write_table(leaving, output, (*rows.table.paths, *result.provenance.paths))
+        write_table(leaving, output)
     return LeaveOneOut(leaving.record, pieces)

@@ -1,7 +1,6 @@
 """The weight of each row under Student-t errors."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from linbayes.analysis.outliers import DISTRUSTED_BELOW, MOST_LISTED, RowWeights
@@ -17,8 +16,8 @@ from linbayes.render.outliers import outlier_blocks
 class Outliers(Output):
     """It prints the rows of least weight. `save`, `to_polars` and the like give every row."""
 
-    def __init__(self, record: RowWeights, inputs: Iterable[Path] = ()) -> None:
-        self.record, self._inputs = record, tuple(inputs)
+    def __init__(self, record: RowWeights) -> None:
+        self.record = record
 
     @property
     def rows(self) -> IntArray:
@@ -39,7 +38,7 @@ class Outliers(Output):
         """Write every row's weight as .csv or .parquet."""
         from linbayes.storage.tables import write_table
 
-        write_table([self.columns()], path, self._inputs)
+        write_table([self.columns()], path)
 
     def blocks(self) -> Sequence[Block]:
         return outlier_blocks(self.record)

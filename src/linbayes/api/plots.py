@@ -1,6 +1,6 @@
 """Writing plots to files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def save_figure(figure: "Figure", target: PathLike, inputs: Iterable[Path] = ()) -> None:
+def save_figure(figure: "Figure", target: PathLike) -> None:
     """Write one figure in the format that the name ends in."""
     from linbayes.render.plots.canvas import image
 
     format = Path(target).suffix.lower().lstrip(".")
     require_choice("plot format", format, FORMATS)
-    with replacing(target, inputs) as scratch:
+    with replacing(target) as scratch:
         scratch.write_bytes(image(figure, format))
 
 
@@ -33,13 +33,11 @@ def plot_folder(folder: PathLike) -> Path:
     return path
 
 
-def save_planned(
-    plan: Mapping[str, tuple[str, Subject]], folder: PathLike, inputs: Iterable[Path]
-) -> list[Path]:
+def save_planned(plan: Mapping[str, tuple[str, Subject]], folder: PathLike) -> list[Path]:
     """Draw and write the planned files, making the folder if need be."""
     folder = plot_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [writable_path(folder / name, inputs) for name in plan]
+    paths = [writable_path(folder / name) for name in plan]
     for name, content in plot_files(plan):
         with replacing(folder / name) as scratch:
             scratch.write_bytes(content)

@@ -1,6 +1,6 @@
 """Predictions for new rows, held in memory or written to a file as they are made."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -161,7 +161,6 @@ def predict(
         work.scan if result.exact else in_small_parts(work.scan),
         level,
         output,
-        (*work.table.paths, *result.provenance.paths),
         [design.columns[alias.column] for alias in model.aliases],
         (fresh(result, draws, rng), rng) if draws else None,
     )
@@ -180,7 +179,6 @@ def gather(
     scan: Scan,
     level: float,
     output: PathLike | None = None,
-    inputs: Iterable[Path] = (),
     aliased: Sequence[str] = (),
     drawing: tuple[Sample, np.random.Generator] | None = None,
 ) -> Prediction:
@@ -206,7 +204,7 @@ def gather(
 
     kept = [] if output is not None else list(made())
     if output is not None:
-        write_table((_named(names, values) for values in made()), output, inputs)
+        write_table((_named(names, values) for values in made()), output)
     design = forecaster.design
     response = design.response_scale.column if forecaster.original_units else None
     path = None if output is None else Path(output)

@@ -144,7 +144,6 @@ class ModelAverage(Output):
                 in_small_parts(work.scan),
                 level,
                 output,
-                (*work.table.paths, *result.provenance.paths),
                 drawing=(averaged_sample(result, draws, rng), rng) if draws else None,
             )
 
@@ -174,7 +173,7 @@ class ModelAverage(Output):
 
         with (
             shown_progress(progress) as shown,
-            replacing(path, self.record.result.provenance.paths) as scratch,
+            replacing(path) as scratch,
         ):
             scratch.write_text(selection_report_html(self, shown), encoding="utf-8")
 
@@ -185,7 +184,7 @@ class ModelAverage(Output):
         folder.mkdir(parents=True, exist_ok=True)
         paths = [folder / f"{kind}.{format}" for kind in PLOTS]
         for kind, path in zip(PLOTS, paths, strict=True):
-            save_figure(self.plot(kind), path, self.record.result.provenance.paths)
+            save_figure(self.plot(kind), path)
         return paths
 
 

@@ -48,7 +48,7 @@ def loo(
     from linbayes.storage.tables import table_path
 
     if output:
-        table_path(output, [Path(saved), Path(data)])
+        table_path(output)
     scored = lb.load(saved).loo(data, top=top, output=output, scheduler=scheduler)
     if output:
         tell(f"Wrote each row's values to {output}")

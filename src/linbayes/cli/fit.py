@@ -34,14 +34,14 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a model and summarise its posterior."""
-    results.check([Path(data)])
+    results.check()
     options = model.keywords() | rows.keywords() | sampling.keywords() | reading.keywords()
     results.deliver(lb.fit(formula, data, scheduler=scheduler, **options), printer)
 
 
 def show(saved: SavedFit, results: ResultOptions, printer: Printer, data: RowsOfFit = None) -> None:
     """Summarise a saved fit."""
-    results.check([Path(data or saved)])
+    results.check()
     results.deliver(lb.load(saved), printer, data)
 
 
@@ -54,7 +54,7 @@ def update(
     scheduler: Scheduler = None,
 ) -> None:
     """Add rows to a saved fit, without its old data. Keep the result with --save."""
-    results.check([Path(saved), Path(data)])
+    results.check()
     results.deliver(lb.load(saved).update(data, scheduler=scheduler, **reading.keywords()), printer)
 
 

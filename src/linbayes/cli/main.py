@@ -13,6 +13,7 @@ from linbayes.cli.app import app as web_app
 from linbayes.cli.command import SETTINGS, Command
 from linbayes.cli.printing import tell
 from linbayes.core.errors import ConvergenceWarning, LinbayesError
+from linbayes.core.files import passing_inputs
 from linbayes.core.version import __version__
 
 _ABOUT = "Bayesian linear regression from a data file and a formula. To see it work, run: linbayes example"
@@ -47,7 +48,7 @@ def run(arguments: list[str]) -> int:
     click.version_option(__version__, message="linbayes %(version)s", help="Print the version.")(overview)
     try:
         # The output has the verdict.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with passing_inputs(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             overview.main(arguments or ["--help"], "linbayes", windows_expand_args=False)
     except SystemExit as stop:
         return int(stop.code or 0)

@@ -44,7 +44,7 @@ def predict(
     from linbayes.storage.tables import table_path
 
     if output:
-        table_path(output, [Path(saved), Path(data)])
+        table_path(output)
     elif draws and printer.format not in ("json", "csv"):
         raise lb.LinbayesError("Draws are too many to print as a table. Add --output FILE, or --json.")
     options = {"original_units": original_units, "draws": draws, "seed": seed, "scheduler": scheduler}

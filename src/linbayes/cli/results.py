@@ -1,6 +1,5 @@
 """What `fit`, `show` and `update` print and write."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,7 +48,7 @@ class ResultOptions:
     plot_format: PlotFormat = "png"
     report: ReportFile = None
 
-    def check(self, inputs: Sequence[Path]) -> None:
+    def check(self) -> None:
         """Refuse what could not be written, before the work is done and before anything else is written."""
         from linbayes.core.request import checked_level, require_choice
         from linbayes.storage.tables import table_path
@@ -62,11 +61,15 @@ class ResultOptions:
             plot_folder(self.save_plots)
             require_choice("plot format", self.plot_format, FORMATS)
         tables = [table_path(path) for path in (self.save_draws, self.save_weights) if path]
-        require_separate_files([self.save, *tables, self.report], inputs)
+        require_separate_files([self.save, *tables, self.report])
 
     def deliver(self, fit: "Fit", printer: Printer, data: str | None = None) -> None:
         """Print the summary and write the files. `data` gives a saved fit its rows."""
-        self.check(fit.result.provenance.paths)
+        if data:
+            from linbayes.api.rows import rows_of
+
+            rows_of(fit.result, data)  # Every input is opened before anything is written.
+        self.check()
         # The fit is saved first, so that a slip in --derive or --show does not cost a long run.
         if self.save:
             fit.save(self.save)

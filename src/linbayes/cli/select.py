@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
@@ -88,6 +87,7 @@ def select(
 ) -> None:
     """Average over the models that the terms can make: which terms matter, and by how much."""
     from linbayes.api.plots import plot_folder
+    from linbayes.api.prediction import Prediction
     from linbayes.core.request import require_choice
     from linbayes.render.plots.files import FORMATS
     from linbayes.storage.tables import table_path
@@ -95,23 +95,26 @@ def select(
     if not predict and (output or original_units):
         raise lb.LinbayesError("--output and --original-units are for predictions. Add --predict NEW_DATA.")
     if predict and output:
-        table_path(output, [Path(data), Path(predict)])
+        table_path(output)
     elif predict and printer.format == "csv":
         raise lb.LinbayesError("One CSV cannot hold both coefficients and predictions. Add --output FILE.")
-    require_separate_files([output, report], [Path(data), Path(predict or data)])
+    require_separate_files([output, report])
     require_choice("plot format", plot_format, FORMATS)
     folder = save_plots and plot_folder(save_plots)
     options = choices.keywords() | rows.keywords() | reading.keywords()
     average = lb.select(formula, data, scheduler=scheduler, **options)
+    # Every input is opened before anything is written.
+    prediction = predict and average.predict(
+        predict, original_units=original_units, output=output, scheduler=scheduler
+    )
     if folder:
         tell(f"Wrote {counted(len(average.save_plots(folder, plot_format)), 'plot')} to {folder}")
     if report:
         average.report(report)
         tell(f"Wrote the report to {report}")
-    if not predict:
+    if not isinstance(prediction, Prediction):
         printer.print(average)
         return
-    prediction = average.predict(predict, original_units=original_units, output=output, scheduler=scheduler)
     if printer.format == "json":
         record, more = average.to_dict(), prediction.to_dict()
         record |= more | {"findings": record["findings"] + more["findings"]}

@@ -30,6 +30,6 @@ def sensitivity(
 
     output = lb.load(saved).sensitivity(scales or (), on=on, level=level, show=show or (), data=data)
     if save_plot:
-        save_figure(output.plot(), save_plot, [Path(saved)])
+        save_figure(output.plot(), save_plot)
         tell(f"Wrote the plot to {save_plot}")
     printer.print(output)

@@ -57,13 +57,15 @@ def await_compiling(first_call: Callable[[], object], progress: Progress) -> Non
 def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], tight: bool) -> Any:
     import numba
 
+    from linbayes.core.code_cache import CodeCache
+
     for helper in helpers:
         _register(helper, tight)
     # Reordering sums lets them use vector instructions; infinities and NaN keep their meaning.
     flags = {"reassoc", "contract", "nsz", "arcp"} if tight else False
     dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(loop)
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written to.
-        dispatcher.enable_caching()
+        dispatcher._cache = CodeCache(loop)
     return dispatcher
 
 

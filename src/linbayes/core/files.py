@@ -1,8 +1,18 @@
-"""Writing files atomically, and never over an input."""
+"""Writing files atomically, and never over an input.
 
+Whatever opens an input calls `protect`, and whatever writes goes through `replacing`, so no caller in between has to
+know what the inputs were.
+"""
+
+import hashlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from linbayes.core.errors import LinbayesError
@@ -10,38 +20,114 @@ from linbayes.core.wording import quoted
 
 PathLike = str | os.PathLike[str]
 
+_SAMPLED_BYTES = 1 << 16
 
-def writable_path(target: PathLike, inputs: Iterable[Path] = ()) -> Path:
-    """Refuse a target that is a folder, is in no folder, or is one of the inputs."""
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What a file is known by under any name and in any folder. It gives away no path."""
+
+    name: str
+    digest: str | None
+    """Of the file's size and of its first, middle and last 64 kB. `None` where only the name is known."""
+
+    @classmethod
+    def of(cls, path: Path) -> "Fingerprint":
+        size = path.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with path.open("rb") as file:
+            for start in 0, size // 2, max(0, size - _SAMPLED_BYTES):
+                file.seek(start)
+                digest.update(file.read(_SAMPLED_BYTES))
+        return cls(path.name, digest.hexdigest()[:32])
+
+    def matches(self, other: "Fingerprint") -> bool:
+        return self.digest == other.digest if self.digest and other.digest else self.name == other.name
+
+
+_inputs: set[Path | Fingerprint] = set()
+
+
+def protect(inputs: Iterable[Path | Fingerprint]) -> None:
+    """From now on, refuse to write over these files."""
+    _inputs.update(each.resolve() if isinstance(each, Path) else each for each in inputs)
+
+
+def release(path: Path) -> None:
+    """Let a file that was an input be replaced."""
+    _inputs.discard(path.resolve())
+
+
+@contextmanager
+def passing_inputs() -> Iterator[None]:
+    """Protect what is opened in the block only until it ends."""
+    before = set(_inputs)
+    try:
+        yield
+    finally:
+        _inputs.intersection_update(before)
+
+
+def writable_path(target: PathLike) -> Path:
+    """Refuse a target that is a folder, is in no folder, or is an input."""
     path = Path(target).expanduser()
     shown = quoted(target, longest=300)
     if path.is_dir():
         raise LinbayesError(f"Cannot write to {shown}: it is a folder. Give a file name.")
     if not path.parent.is_dir():
         raise LinbayesError(f"Cannot write to {shown}: there is no folder {quoted(path.parent, 300)}.")
-    if path.exists() and not path.is_file():
+    if not path.exists():
+        release(path)
+    elif not path.is_file():
         raise LinbayesError(f"Cannot write to {shown}: it is not an ordinary file.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    elif _is_input(path):
         raise LinbayesError(f"Will not write over {shown}: it is an input. Choose another name.")
     return path
 
 
-def require_separate_files(targets: Iterable[PathLike | None], inputs: Sequence[Path]) -> None:
+def require_separate_files(targets: Iterable[PathLike | None]) -> None:
     """Refuse targets of which one cannot be written, or two are the same file."""
-    paths = [writable_path(target, inputs).resolve() for target in targets if target]
+    paths = [writable_path(target).resolve() for target in targets if target]
     if repeated := [path for path in paths if paths.count(path) > 1]:
         raise LinbayesError(f"Two outputs would both be written to {quoted(repeated[0].name)}.")
 
 
 @contextmanager
-def replacing(target: PathLike, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Give a scratch path that takes the target's place only if the block ends well."""
-    path = writable_path(target, inputs).resolve()
-    scratch = path.with_name(f".{os.urandom(6).hex()}.partial")
+def replacing(target: PathLike) -> Iterator[Path]:
+    """Give a path, alone in a private scratch folder, that takes the target's place only if the block ends well."""
+    path = writable_path(target).resolve()
     try:
-        yield scratch
-        scratch.replace(path)
+        with tempfile.TemporaryDirectory(".partial", ".", path.parent) as folder, _removed_if_killed(folder):
+            yield (scratch := Path(folder, "new"))
+            if writable_path(target).exists():  # The block may have opened it.
+                shutil.copymode(path, scratch)
+            scratch.replace(path)
     except OSError as error:
         raise LinbayesError(f"Cannot write to {quoted(target, 300)}: {error.strerror or error}.") from error
+
+
+def _is_input(path: Path) -> bool:
+    inputs = list(_inputs)
+    if any(each.exists() and path.samefile(each) for each in inputs if isinstance(each, Path)):
+        return True
+    known = [each for each in inputs if isinstance(each, Fingerprint)]
+    return bool(known) and any(map(Fingerprint.of(path).matches, known))
+
+
+@contextmanager
+def _removed_if_killed(folder: str) -> Iterator[None]:
+    """SIGTERM ends Python without unwinding. A program that handles the signal itself is left to do so."""
+
+    def remove_and_die(number: int, frame: object) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if ours := in_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, remove_and_die)
+    try:
+        yield
     finally:
-        scratch.unlink(missing_ok=True)
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -15,7 +15,7 @@ import numpy as np
 from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, LinbayesError
-from linbayes.core.files import PathLike, replacing
+from linbayes.core.files import PathLike, protect, release, replacing
 from linbayes.core.priors import COEFFICIENT_PRIORS, NOISE_PRIORS, Prior, StudentT
 from linbayes.core.reading import Reading
 from linbayes.core.request import QUANTILES, Request, Sampling
@@ -59,7 +59,9 @@ def save(result: Result, target: PathLike) -> None:
         "chains": chains and _chains_record(chains),
         "without_priors": alone and {name: quantiles.tolist() for name, quantiles in alone.items()},
     }
-    with replacing(target, provenance.paths) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    if is_saved_fit(target) and (path := Path(target).expanduser().resolve()) not in provenance.paths:
+        release(path)  # One fit may take the place of another that it owes nothing to.
+    with replacing(target) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(_RECORD, json.dumps(record, indent=1), zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -82,6 +84,7 @@ def load(source: PathLike) -> Result:
     path, shown = Path(source).expanduser(), quoted(source, longest=300)
     if not path.is_file():
         raise DataError(f"There is no saved fit at {shown}.")
+    protect([path])
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
@@ -154,7 +157,7 @@ def _rebuild(record: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> Re
     if not (chains.names[: len(model.names) + 1] == (*model.names, "sigma2") if chains else exact):
         raise DataError("its draws do not match its model")
     provenance = Provenance(
-        tuple(record["sources"]), Tally(**record["tally"]), record["reading_note"], (path,)
+        tuple(record["sources"]), Tally(**record["tally"]), record["reading_note"], (path.resolve(),)
     )
     alone = record["without_priors"]
     alone = alone and {

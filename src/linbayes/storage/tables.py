@@ -31,9 +31,9 @@ def as_csv(columns: Columns, separator: str = ",") -> str:
     return _inert(as_frame(columns)).write_csv(separator=separator)
 
 
-def table_path(target: PathLike, inputs: Iterable[Path] = ()) -> Path:
+def table_path(target: PathLike) -> Path:
     """Refuse a target that `write_table` could not write."""
-    path = writable_path(target, inputs)
+    path = writable_path(target)
     if path.suffix.lower() not in (*_SEPARATORS, ".parquet"):
         raise LinbayesError(
             f"Cannot tell what format {quoted(path.name)} should have. End it in .csv or .parquet."
@@ -41,9 +41,9 @@ def table_path(target: PathLike, inputs: Iterable[Path] = ()) -> Path:
     return path
 
 
-def write_table(pieces: Iterable[Columns], target: PathLike, inputs: Iterable[Path] = ()) -> None:
+def write_table(pieces: Iterable[Columns], target: PathLike) -> None:
     """Write one or more runs of rows with the same columns, with only one in memory at a time."""
-    path = table_path(target, inputs)
+    path = table_path(target)
     frames = map(as_frame, pieces)
     with replacing(path) as scratch:
         if separator := _SEPARATORS.get(path.suffix.lower()):
@@ -55,17 +55,14 @@ def write_table(pieces: Iterable[Columns], target: PathLike, inputs: Iterable[Pa
 
 
 def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> None:
-    """Polars cannot append to Parquet, so the pieces wait on disk."""
-    import tempfile
-
+    """Polars cannot append to Parquet, so the pieces wait beside `path`, in its scratch folder."""
     import polars as pl
 
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        pieces = []
-        for index, frame in enumerate(frames):
-            pieces.append(Path(folder, f"{index}.arrow"))
-            frame.write_ipc(pieces[-1])
-        pl.scan_ipc(pieces, glob=False).sink_parquet(path)
+    pieces = []
+    for index, frame in enumerate(frames):
+        pieces.append(path.with_name(f"{index}.arrow"))
+        frame.write_ipc(pieces[-1])
+    pl.scan_ipc(pieces, glob=False).sink_parquet(path)
 
 
 def _inert(frame: "pl.DataFrame") -> "pl.DataFrame":
