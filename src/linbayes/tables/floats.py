@@ -1,0 +1,32 @@
+"""Stored numbers as double precision."""
+
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+
+_SPACINGS = 2.0 ** (np.arange(512) % 256 - 150)
+_DECIMAL_SCALES = 10.0 ** np.maximum(0, np.floor(-np.log10(_SPACINGS)))
+"""By a float32's sign and exponent, 10^k for the most decimal places k that such numbers tell apart."""
+_VALUES_IN_CACHE = 1 << 13
+
+
+def as_doubles(numbers: Any) -> FloatArray:
+    """A float32 becomes the short decimal that it stands for, if there is one: 0.2, and not 0.200000003.
+
+    Doubles are not copied.
+    """
+    numbers = np.asarray(numbers)
+    if numbers.dtype != np.float32:
+        return numbers.astype(np.float64, copy=False)
+    singles = np.ascontiguousarray(numbers)
+    doubles = singles.astype(np.float64)
+    for start in range(0, len(singles), _VALUES_IN_CACHE):
+        some, widened = singles[start : start + _VALUES_IN_CACHE], doubles[start : start + _VALUES_IN_CACHE]
+        scales = _DECIMAL_SCALES.take(some.view(np.uint32) >> 23, mode="wrap")
+        decimals = np.rint(widened * scales) / scales
+        # np.where, which branches on each value, would take as long as all the rest.
+        bits = widened.view(np.int64)
+        bits += (decimals.view(np.int64) - bits) * (decimals.astype(np.float32) == some)
+    return doubles
