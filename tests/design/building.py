@@ -9,7 +9,7 @@ import numpy as np
 from linbayes.core.request import Request
 from linbayes.design.learn import learn_design
 from linbayes.design.sieve import Tally
-from linbayes.tables.batch import Batch, ColumnInfo, Labels, Selection
+from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection
 
 
 @dataclass
@@ -45,6 +45,7 @@ class Table:
 
     title = "the data"
     paths = ()
+    detected = Detected()
 
     def __init__(self, data, batch=10**9, **infos):
         self.data, self.batch, self.infos = data, batch, infos

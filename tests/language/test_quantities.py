@@ -85,7 +85,7 @@ def test_conditions(text, expected, linear):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("age + 1", "Did you mean 'Age'"),
+        ("Agee + 1", "Did you mean 'Age'"),
         ("I(Age^3)", "Did you mean 'I(Age^2)'"),
         ("x[C] - a", "no parameter 'x[C]'"),
         ("x[B]:c", "Did you mean 'x[B]:a'"),
@@ -116,8 +116,30 @@ def test_a_long_sum():
         ("sigma2", "sigma2"),
         ("` sigma2 `", "`sigma2`"),
         ("`Intercept`", "Intercept"),
-        ("age", None),
+        ("age", "Age"),
+        ("agee", None),
     ],
 )
 def test_resolve_name(text, expected):
     assert resolve_name(text, NAMES) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["a == 0", "a != b", "0 == exp(a) - 1", "a > 0 & x[B] == x[A]", "0 < a == b"]
+)
+def test_equality_of_continuous_quantities_is_refused(text):
+    with pytest.raises(FormulaError, match=r"no test.*direction.*abs\("):
+        parse_quantity(text, NAMES, ZEROS)
+
+
+@pytest.mark.parametrize(
+    "text", ["(a > 1) == (b > 1)", "sign(a - 1) == sign(b - 1)", "(a > 1) + (b > 1) != 1"]
+)
+def test_equality_of_discrete_quantities_has_a_probability(text):
+    np.testing.assert_array_equal(parse_quantity(text, NAMES).evaluate(DRAWS.get), (A > 1) == (B > 1))
+
+
+def test_a_name_in_another_case_does_not_hide_a_function_or_pi():
+    draws = {"Exp": A, "PI": B}
+    found = parse_quantity("exp(EXP) + pi * Pi", list(draws)).evaluate(draws.get)
+    np.testing.assert_allclose(found, np.exp(A) + np.pi * B)

@@ -4,12 +4,25 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 
 from linbayes.core.wording import quoted, suggestion
-from linbayes.design.labels import named_number, value_names
+from linbayes.design.labels import named_codes, named_number
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
+from linbayes.language.names import in_any_case
 from linbayes.language.parser import COMPARISONS
 from linbayes.language.quantities import constant_value
-from linbayes.language.tree import Call, Chain, Dot, Name, Node, Number, Text, Unary, bare
+from linbayes.language.tree import (
+    EXACT_INTEGERS,
+    Call,
+    Chain,
+    Dot,
+    Name,
+    Node,
+    Number,
+    Text,
+    Unary,
+    bare,
+    walk,
+)
 from linbayes.tables.batch import ColumnInfo, Kind
 
 Columns = Mapping[str, ColumnInfo]
@@ -27,6 +40,7 @@ _CONSTANTS: dict[str, tuple[Kind, float]] = {
     "pi": ("number", math.pi),
 }
 _SETTINGS = ("reference", "ref", "levels", "raw", "center", "scale", "degree", "na.rm", "match_case")
+_MATCHES = (("==",), ("!=",), ("%in%",))
 _OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.Date", "scale", "poly", "offset")
 _ADVICE = {
     ("poly", "offset", *FACTOR_FUNCTIONS): "{}() can stand only by itself among a formula's covariates.",
@@ -42,6 +56,49 @@ _ADVICE = {
     ("power", "pow", "square"): "Write a power as I(x^2).",
     ("ordered", "as.ordered", "as.character"): "Write factor(x).",
 }
+
+
+def respelling(names: Collection[str]) -> Callable[[str], str]:
+    """Takes a name to the column that it means in any letter case. T, F and pi stay constants."""
+    return lambda typed: typed if typed in _CONSTANTS else in_any_case(typed, names) or typed
+
+
+def compared_as_codes(nodes: Iterable[Node]) -> set[str]:
+    """The columns that are matched against what a float would blur: a long whole number, or "1.10"."""
+    found = set()
+    for node in (part for whole in nodes for part in walk(whole)):
+        if isinstance(node, Chain) and node.operators in _MATCHES:
+            items = [item for side in node.operands for item in list_items(side)]
+            quoted_numbers = (i for i in items if isinstance(i, Text) and i.value.replace(".", "").isdigit())
+            if any(quoted_numbers) or any(map(long_digits, items)):
+                found |= {item.name for item in items if isinstance(item, Name)}
+    return found
+
+
+def require_exact_comparisons(steps: Iterable[Step], columns: Columns) -> None:
+    """Refuse a comparison that rounding, or a label that codes share, would decide."""
+    for step in (part for whole in steps for part in whole.walk()):
+        if step.operation not in ("in", "chain", "collate") or step.kind != "boolean":
+            continue
+        subject = next((side for side in step.operands if side.columns()), step.operands[0])
+        for item in (item for side in step.node.children for item in list_items(side)):
+            text = item.value if isinstance(item, Text) else long_digits(item)
+            if step.operation != "in" and len(named_codes(text, info_of(subject, columns))) > 1:
+                raise item.span.error("Several codes have this label. Compare with one of the codes.")
+            digits = text.lstrip("-") if step.operation == "in" else text.strip("-0")
+            if subject.kind != "text" and digits.isdecimal() and float(digits) >= EXACT_INTEGERS:
+                raise item.span.error(
+                    f"{quoted(subject.title)} is held as floating-point numbers here, which cannot tell "
+                    f"{item.brief} from its neighbours. An identifier must be stored as text or integers, and "
+                    "be matched with ==, != or %in%. A measurement can be written as 1.5e18."
+                )
+
+
+def long_digits(node: Node) -> str:
+    """The digits of a whole number that is too long for a float, with its sign. Otherwise empty."""
+    if isinstance(node, Unary) and node.operator == "-" and (digits := long_digits(node.operand)):
+        return "-" + digits
+    return node.digits if isinstance(node, Number) else ""
 
 
 def columns_in(nodes: Iterable[Node], names: Collection[str], title: str) -> list[str]:
@@ -125,8 +182,8 @@ def literal(node: Node) -> bool | float | str:
         return node.value
     if isinstance(node, Name):
         kind, value = _CONSTANTS.get(node.name, ("text", 0))
-        return bool(value) if kind == "boolean" else node.name
-    return constant_value(node)
+        return bool(value) if kind == "boolean" else node.typed
+    return long_digits(node) or constant_value(node)
 
 
 def flag(node: Node | None) -> bool:
@@ -164,10 +221,15 @@ def info_of(step: Step, columns: Columns) -> ColumnInfo:
 def _chain(node: Chain, columns: Columns) -> Step:
     operators = node.operators
     if operators == ("%in%",):
-        return _membership(node, columns)
+        return _membership(node, bind(node.operands[0], columns), list_items(node.operands[1]), columns)
     if operators[0] in COMPARISONS:
         sides = [bind(operand, columns) for operand in node.operands]
         subject = next((side for side in sides if side.operation != "constant"), sides[0])
+        if operators in _MATCHES:
+            other = sides[subject is sides[0]]
+            if other.operation == "constant" or long_digits(other.node):
+                found = _membership(node, subject, [other.node], columns)
+                return found if operators == ("==",) else Step("unary", "boolean", node, (found,), "!")
         operands = tuple(_comparable(side, subject, columns) for side in sides)
         if subject.kind == "text":
             return Step(
@@ -180,14 +242,19 @@ def _chain(node: Chain, columns: Columns) -> Step:
     return Step("chain", "boolean" if operators[0] in "&|" else "number", node, operands, operators)
 
 
-def _membership(node: Chain, columns: Columns) -> Step:
-    subject = bind(node.operands[0], columns)
-    values, ranges = set(), []
-    for item in list_items(node.operands[1]):
+def _membership(node: Chain, subject: Step, items: list[Node], columns: Columns) -> Step:
+    values: set[float | str] = set()
+    ranges = []
+    for item in items:
         ends = whole_range(item)
         step = Step("constant", "number", item, (), 0.0) if ends else bind(item, columns)
-        if step.operation != "constant":
+        if subject.kind == "text" and (digits := long_digits(item)):
+            step = Step("constant", "text", item, (), digits)
+        elif step.operation != "constant":
             step = Step("constant", "number", item, (), constant_value(item))
+        if step.kind == "text" and (codes := named_codes(step.setting, info_of(subject, columns))):
+            values.update(codes)
+            continue
         value = _comparable(step, subject, columns).setting
         if ends:
             ranges.append(sorted(ends))
@@ -200,9 +267,9 @@ def _comparable(side: Step, subject: Step, columns: Columns) -> Step:
     """One side of a comparison, with a date or a value label in quotes turned into what it stands for."""
     info = info_of(subject, columns)
     if side.operation == "constant" and side.kind == "text":
-        if subject.kind == "text":
-            codes = {label: code for code, label in value_names(info).items()}
-            return side._replace(setting=codes.get(side.setting, side.setting))
+        codes = named_codes(side.setting, info)
+        if codes or subject.kind == "text":
+            return Step("constant", subject.kind, side.node, (), codes[0] if codes else side.setting)
         if (value := named_number(side.setting, info)) is not None:
             return Step("constant", subject.kind, side.node, (), value)
         if subject.kind == "date":

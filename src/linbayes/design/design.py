@@ -18,6 +18,7 @@ from linbayes.design.response import ResponseScale, response_scale
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import SUMMARIES, Constants
 from linbayes.design.survey import Levels
+from linbayes.language.names import in_any_case
 from linbayes.tables.batch import Batch, Kind, Selection, Table
 
 __all__ = ["Covariate", "Design", "Rows", "Tally", "Term"]
@@ -104,20 +105,22 @@ class Design:
     def select(self, table: Table, response: bool = True) -> Selection:
         """The columns of other data that `build` needs or, without the response, `build_new`."""
         outline = self.outline
+        present = dict.fromkeys(table.names)
+        spare = [name for name in present if name not in outline.names]
+        found_as = {name: name if name in present else in_any_case(name, spare) for name in outline.columns}
         names: Iterable[str] = outline.columns
         if not response:
-            weights = [name for name in table.names if name == outline.sieve.weights]
-            names = dict.fromkeys([*(covariate.name for covariate in self.covariates), *weights])
-        present = dict.fromkeys(table.names)
+            weights = [name for name in names if name == outline.sieve.weights and found_as[name]]
+            names = [*(covariate.name for covariate in self.covariates), *weights]
+        kinds, factors = {}, []
         for name in names:
-            if name not in present:
-                others = [other for other in present if other not in outline.columns]
+            if (column := found_as[name]) is None:
                 raise DataError(
                     f"The model needs the column {quoted(name)}, which is not in {table.title}."
-                    + (f" {suggestion(name, others)}" if others else "")
+                    + (f" {suggestion(name, spare)}" if spare else "")
                 )
-        kinds = {name: outline.columns[name].kind for name in names}
-        factors = [name for name, kind in kinds.items() if kind == "text" or name in outline.factors]
+            kinds[column] = outline.columns[name].kind
+            factors += [column] * (kinds[column] == "text" or name in outline.factors)
         selection = table.select(list(kinds), factors)
         for name, kind in kinds.items():
             if "date" in (kind, found := selection.columns[name].kind) and found not in (kind, "text"):
@@ -135,7 +138,7 @@ class Design:
         return self._builder(batch)
 
     def build_new(self, batch: Batch, within_subset: bool = False) -> Rows:
-        """[1 | X without its intercept] for the rows whose covariates are complete.
+        """[1 | X without its intercept] for the rows whose covariates are complete and whose levels are known.
 
         A row whose weight is missing, or is the 0 that kept it out of the fit, has weight 1.
         """
@@ -143,7 +146,7 @@ class Design:
         sieve = builder.sieve
         if within_subset and fitted.subset:
             sieve = replace(sieve, subset=fitted.subset, constants=fitted.constants)
-        if fitted.weights in batch.columns:
+        if fitted.weights and self._has_column(batch, fitted.weights):
             sieve = replace(sieve, weights=fitted.weights, weights_optional=True)
         return (builder if sieve is builder.sieve else replace(builder, sieve=sieve))(batch)
 
@@ -158,6 +161,11 @@ class Design:
         design = cls.assemble(outline, constants, levels)
         saved.require(design.columns == columns, "coefficients")
         return design
+
+    def _has_column(self, batch: Batch, name: str) -> bool:
+        return name in batch.columns or bool(
+            in_any_case(name, batch.columns.keys() - self.outline.columns.keys())
+        )
 
     @cached_property
     def _builder(self) -> Builder:

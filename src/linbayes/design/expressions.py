@@ -6,13 +6,23 @@ from functools import partial
 
 import numpy as np
 
-from linbayes.design.binding import FACTOR_FUNCTIONS, Columns, bind, bind_condition, columns_in, info_of
+from linbayes.design.binding import (
+    FACTOR_FUNCTIONS,
+    Columns,
+    bind,
+    bind_condition,
+    columns_in,
+    compared_as_codes,
+    info_of,
+    respelling,
+)
 from linbayes.design.frame import Frame, reading
 from linbayes.design.labels import as_labels
 from linbayes.design.sieve import Sieve, Tally
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import learn, learn_subset
-from linbayes.design.variables import bind_variable
+from linbayes.design.variables import bind_variable, factor_column
+from linbayes.language.names import in_any_case
 from linbayes.language.parser import parse
 from linbayes.language.tree import Call, Name, Span
 from linbayes.tables.batch import Batch, ColumnInfo, Scan, Selection, Table, Values
@@ -56,9 +66,17 @@ def learn_expressions(
 ) -> tuple[Expressions, Selection]:
     """Each text is a column's name, with or without backticks, or an expression such as "log(wage)" or "factor(x)"."""
     known = dict.fromkeys(table.names)
-    nodes = [Name(Span(text, 0, len(text)), text) if text in known else parse(text) for text in texts]
-    condition = None if subset is None else parse(subset)
-    selection = table.select(columns_in([*nodes, *filter(None, [condition])], known, table.title))
+    respell = respelling(known)
+    nodes = [
+        Name(Span(text, 0, len(text)), name)
+        if (name := in_any_case(text, known))
+        else parse(text, respell=respell)
+        for text in texts
+    ]
+    condition = None if subset is None else parse(subset, respell=respell)
+    trees = [*nodes, *filter(None, [condition])]
+    needed = columns_in(trees, known, table.title)
+    selection = table.select(needed, set(needed) & {*map(factor_column, nodes), *compared_as_codes(trees)})
     columns = selection.columns
     factors = [isinstance(node, Call) and node.function in FACTOR_FUNCTIONS for node in nodes]
     steps = tuple(

@@ -1,6 +1,6 @@
 """Working out steps on some rows of a batch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,9 +10,11 @@ from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import listed, quoted
 from linbayes.design.binding import TEXT_FUNCTIONS, Columns
-from linbayes.design.labels import as_labels, in_order, named_number, number_name, recode, value_names
+from linbayes.design.labels import as_labels, code_name, in_order, number_name, readings_of, recode
 from linbayes.design.steps import LEARNED, SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_chain
+from linbayes.language.names import in_any_case
+from linbayes.language.tree import EXACT_INTEGERS
 from linbayes.tables.batch import Batch, Labels, Values
 
 LARGEST = 1e150
@@ -50,7 +52,7 @@ def is_tame(values: FloatArray) -> bool:
 def _is_among(subject: Values, values: frozenset[Any], ranges: list[tuple[float, float]]) -> FloatArray:
     if isinstance(subject, Labels):
         return recode(subject, (level in values for level in subject.levels), np.nan)
-    found = np.isin(subject, list(values))
+    found = subject == next(iter(values)) if len(values) == 1 else np.isin(subject, list(values))
     for low, high in ranges:
         found |= (subject >= low) & (subject <= high) & (subject == np.floor(subject))
     return np.where(np.isnan(subject), np.nan, found)
@@ -77,42 +79,67 @@ class Frame:
         """The error for one of its rows."""
         return RowError(int(row if self.kept is None else self.kept[row]), trouble, advice)
 
+    def source(self, name: str) -> Values:
+        """A column of the whole batch, as it was read. New data may name it in another letter case."""
+        columns = self.batch.columns
+        if name not in columns:
+            name = in_any_case(name, columns.keys() - self.columns.keys()) or name
+        return columns[name]
+
     def column(self, name: str) -> Any:
         """A column as the kind that the design knows it by. New data may have been read as another."""
         if name not in self._read:
-            values, info = self.batch.columns[name], self.columns[name]
-            if isinstance(values, Labels):
-                if self.kept is not None:
-                    values = Labels(values.codes[self.kept], values.levels)
-                if info.kind != "text":
-                    values = self._as_numbers(name, values)
-                elif info.value_labels:
-                    names = value_names(info)
-                    codes = {label: code for code, label in names.items() if label not in names}
-                    values = Labels(values.codes, tuple(codes.get(level, level) for level in values.levels))
-            else:
-                if self.kept is not None:
-                    values = values[self.kept]
-                if info.kind == "text":
-                    values = as_labels(values, "number", name)
-            self._read[name] = values
+            self._read[name] = self._converted(name, lambda code: code)
         return self._read[name]
+
+    def as_read(self, name: str) -> Values:
+        """Its rows of a column, of the kind that the batch has."""
+        values = self.source(name)
+        if self.kept is None:
+            return values
+        return (
+            Labels(values.codes[self.kept], values.levels)
+            if isinstance(values, Labels)
+            else values[self.kept]
+        )
 
     def copy_column(self, name: str, target: FloatArray) -> None:
         """Write a column of numbers to `target`, with no array in between."""
-        values = self.batch.columns[name]
+        values = self.source(name)
         if self.kept is None or isinstance(values, Labels) or not values.flags.contiguous:
             target[:] = self.column(name)
         else:
             values.take(self.kept, out=target, mode="clip")
 
-    def _as_numbers(self, name: str, labels: Labels) -> FloatArray:
-        numbers = [named_number(level, self.columns[name]) for level in labels.levels]
-        if (strays := recode(labels, (number is None for number in numbers), False)).any():
+    def _converted(self, name: str, meaning: Callable[[Any], object]) -> Values:
+        """A label that several codes share stands for any of them, if all have the same `meaning`."""
+        values, info = self.as_read(name), self.columns[name]
+        if not isinstance(values, Labels):
+            if info.kind != "text":
+                return values
+            if (rounded := np.abs(values) >= EXACT_INTEGERS).any():
+                trouble = f"Column {quoted(name)} has an identifier that is too long for floating point"
+                raise self.error(int(rounded.argmax()), trouble, "Store it as text or an integer.")
+            return as_labels(values, "number", name)
+        if info.kind == "text" and not info.value_labels:
+            return values
+        readings = [readings_of(level, info) for level in values.levels]
+        unclear = (len(set(map(meaning, codes))) != 1 for codes in readings)
+        if (strays := recode(values, unclear, False)).any():
             row = int(strays.argmax())
-            trouble = f"Column {quoted(name)} holds {quoted(labels.levels[labels.codes[row]])}"
-            raise self.error(row, trouble, f"In the fitted data, each value was a {self.columns[name].kind}.")
-        return recode(labels, (np.nan if number is None else number for number in numbers), np.nan)
+            raise self.unclear(row, name, values.levels[values.codes[row]], readings[values.codes[row]])
+        if info.kind == "text":
+            return Labels(values.codes, tuple(codes[0] for codes in readings))
+        return recode(values, (codes[0] if codes else np.nan for codes in readings), np.nan)
+
+    def unclear(self, row: int, name: str, cell: str, readings: Sequence[float | str]) -> RowError:
+        """The error for a cell of new data that stands for no value of the fitted column, or for several."""
+        kind = self.columns[name].kind
+        advice = f"In the fitted data, each value was a {kind}."
+        if readings:
+            codes = listed(quoted(code_name(code, kind)) for code in readings)
+            advice = f"That fits {codes}, which the model tells apart. Give the one that is meant, in quotes."
+        return self.error(row, f"Column {quoted(name)} holds {quoted(cell)}", advice)
 
     def numbers(self, step: Step) -> FloatArray:
         """The value in each row of a step that is not text."""
@@ -176,7 +203,7 @@ class Frame:
             case "collate":
                 return apply_chain(setting[0], self._ranks(operands, setting[1])[0])
             case "in":
-                return _is_among(self.value(operands[0]), *setting)
+                return _is_among(self._subject(operands[0], *setting), *setting)
             case "is.na":
                 return self.absent(operands[0]).astype(float)
             case "relabel":
@@ -185,6 +212,12 @@ class Frame:
             case "ifelse":
                 return self._choose(step)
         return np.float64(self.constants[step.text][0])
+
+    def _subject(self, step: Step, values: frozenset[Any], ranges: list[tuple[float, float]]) -> Values:
+        """The left side of %in% or ==, where a shared label need only be in or out as a whole."""
+        if step.operation != "column" or ranges or not self.columns[step.setting].value_labels:
+            return self.value(step)
+        return self._converted(step.setting, values.__contains__)
 
     def _ranks(
         self, steps: tuple[Step, ...], declared: tuple[str, ...] | None = None
@@ -223,6 +256,6 @@ class Frame:
 
     def gaps(self, name: str) -> BoolArray:
         """The rows where a column is missing."""
-        values = self.batch.columns[name]
+        values = self.source(name)
         gaps = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
         return gaps if self.kept is None else gaps[self.kept]

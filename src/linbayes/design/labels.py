@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -27,11 +28,32 @@ def number_name(value: float, kind: Kind = "number") -> str:
     return f"{value:.0f}" if value.is_integer() and 0 < abs(value) < 2**53 else f"{value + 0.0:.15g}"
 
 
+def named_codes(name: str, info: ColumnInfo) -> list[float | str]:
+    """The codes that have this value label. Where several share one, "label (code)" picks one out."""
+    return [
+        code
+        for code, label in info.value_labels.items()
+        if isinstance(code, str) == (info.kind == "text")
+        and name.startswith(label)
+        and name in (label, f"{label} ({code_name(code, info.kind)})")
+    ]
+
+
+def readings_of(cell: str, info: ColumnInfo) -> list[Any]:
+    """The values of the fitted column that a text cell of new data could stand for."""
+    if info.kind == "text":
+        return [cell] if cell in info.value_labels else named_codes(cell, info) or [cell]
+    number = named_number(cell, info)
+    return named_codes(cell, info) or ([] if number is None else [number])
+
+
+def code_name(code: float | str, kind: Kind) -> str:
+    """The level that a value of either type makes."""
+    return code if isinstance(code, str) else number_name(float(code), kind)
+
+
 def named_number(name: str, info: ColumnInfo) -> float | None:
-    """The number that a level's name or a value label stands for."""
-    for value, label in info.value_labels.items():
-        if label == name and not isinstance(value, str):
-            return float(value)
+    """The number, date or truth value that a level's name spells."""
     if info.kind == "boolean" and name.upper() in TRUTH:
         return float(TRUTH.index(name.upper()))
     try:
@@ -42,6 +64,15 @@ def named_number(name: str, info: ColumnInfo) -> float | None:
         return (datetime.fromisoformat(name).replace(tzinfo=None) - datetime(1970, 1, 1)) / timedelta(1)
     except ValueError:
         return None
+
+
+def spellings_by_number(levels: Iterable[str]) -> dict[str, list[str]]:
+    """Text levels by the name that they would have if read as numbers: "1.1" has "1.1" and "1.10"."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        if (number := named_number(level, ColumnInfo("number"))) is not None:
+            spellings.setdefault(number_name(number), []).append(level)
+    return spellings
 
 
 def as_labels(values: FloatArray, kind: Kind, title: str) -> Labels:
@@ -84,6 +115,7 @@ def in_order(levels: Iterable[str], declared: tuple[str, ...] | None, numericall
     except ValueError:
         numbers = {}
     if numbers and not any(map(math.isnan, numbers.values())):
+        # Long identifiers tie as floats, but then have as many digits, and are in order already.
         ordered.sort(key=numbers.__getitem__)
     if declared:
         rank = {level: place for place, level in enumerate(declared)}
@@ -102,7 +134,4 @@ def _collation_key(level: str) -> tuple[str, str, str, str]:
 
 def value_names(info: ColumnInfo) -> dict[str, str]:
     """The source's value labels, by the name that the level would have without them."""
-    return {
-        value if isinstance(value, str) else number_name(float(value), info.kind): label
-        for value, label in info.value_labels.items()
-    }
+    return {code_name(code, info.kind): label for code, label in info.value_labels.items()}

@@ -91,7 +91,11 @@ def lay_out(outline: Outline, level_names: Sequence[tuple[str, ...]]) -> Layout:
         slopes += _cells([parts[v][skip:] for v, skip in zip(block.variables, block.skipped, strict=True)])
         members = [labels[v] for v in block.variables]
         label, text = ":".join(members), ":".join([variables[v].text for v in block.variables])
-        aliases = (label,) if text == label or text in PARAMETERS else (label, text)
+        aliases = (
+            (label,)
+            if text.replace("`", "").casefold() == label.casefold() or text in PARAMETERS
+            else (label, text)
+        )
         terms.append(Term(label, tuple(range(first, first + block.width)), frozenset(members), aliases))
     return Layout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
 

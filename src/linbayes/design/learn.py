@@ -24,7 +24,8 @@ def learn_design(
         selections.append(table.select(names, factors))
         return selections[0].columns
 
-    recipe = Recipe((request.formula, *also_complete), request.subset, request.weights, request.counts)
+    formulas = request.formula, *also_complete
+    recipe = Recipe(formulas, request.subset, request.weights, request.counts, table.detected.row_names)
     outline = draw_outline(recipe, table.names, table.title, select)
     selection = selections[0]
     if outline.sieve.subset:

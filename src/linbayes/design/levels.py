@@ -13,6 +13,9 @@ from linbayes.design.labels import TRUTH, in_order, number_name, require_few_lev
 from linbayes.design.variables import Variable
 from linbayes.language.tree import Name, Node
 
+# A whole number beyond 2^53 that is not round, as a dose of 1e18 is.
+_ROUNDED_IDENTIFIER = re.compile(r"-?\d\.\d{6,}e\+\d+")
+
 
 def level_names(variable: Variable, levels: Collection[str], columns: Columns) -> tuple[str, ...]:
     """What the levels are called: by their value labels, where those tell them apart."""
@@ -34,6 +37,11 @@ def settle_levels(
     names = level_names(variable, levels, columns)
     by_name = dict(zip(names, levels, strict=True)) | {level: level for level in levels}
     title = quoted(variable.label)
+    if variable.step.kind == "number" and (long := next(filter(_ROUNDED_IDENTIFIER.fullmatch, levels), None)):
+        raise DataError(
+            f"The factor {title} is held as floating-point numbers, and has some as long as {long}, which "
+            "cannot be told from their neighbours. Store identifiers as text or integers."
+        )
     if len(levels) < 2:
         raise DataError(
             f"The factor {title} has only the level {listed(map(quoted, names))} in the rows used, so it "
@@ -51,14 +59,22 @@ def settle_levels(
         levels = list(wanted)
     elif not variable.match_case:
         _require_distinct_spellings(variable, levels)
-    if variable.reference:
-        reference = _find_level(variable.reference, by_name)
-        if reference is None:
-            raise variable.reference.span.error(
-                f"The factor {title} has no level {variable.reference.brief} in the rows used. "
-                + suggestion(str(literal(variable.reference)), names)
+    for node, by_position in variable.references:
+        if by_position and isinstance(position := literal(node), float):
+            if position not in range(1, len(levels) + 1):
+                raise node.span.error(
+                    f"In relevel() a number is a position, and {title} has {len(levels):,} levels in the rows "
+                    f'used. To name a level, put it in quotes: ref="{node.brief}".'
+                )
+            reference = levels[int(position) - 1]
+        elif (found := _find_level(node, by_name)) is None:
+            raise node.span.error(
+                f"The factor {title} has no level {node.brief} in the rows used. "
+                + suggestion(str(literal(node)), names)
             )
-        levels.sort(key=lambda level: level != reference)
+        else:
+            reference = found
+        levels.insert(0, levels.pop(levels.index(reference)))
     return tuple(levels)
 
 
@@ -85,8 +101,8 @@ def _find_levels(node: Node, by_name: dict[str, str]) -> list[str]:
 
 
 def _find_level(node: Node, by_name: dict[str, str]) -> str | None:
-    if isinstance(node, Name) and node.name in by_name:
-        return by_name[node.name]
+    if isinstance(node, Name) and node.typed in by_name:
+        return by_name[node.typed]
     value = literal(node)
     if isinstance(value, bool):
         return by_name.get(TRUTH[value])

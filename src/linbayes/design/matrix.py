@@ -1,23 +1,25 @@
 """Filling the design matrix for the rows of one batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import product
+from itertools import islice, product
+from typing import cast
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.wording import listed, quoted, suggestion
+from linbayes.design.binding import info_of
 from linbayes.design.distribution import orthogonal_polynomials
 from linbayes.design.frame import LARGEST, Frame, RowError, is_tame, reading
-from linbayes.design.labels import recode
+from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
 from linbayes.design.layout import Block, Layout
 from linbayes.design.levels import level_names
 from linbayes.design.outline import Outline
-from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.sieve import NAMED_LEVELS, Sieve, Tally
 from linbayes.design.steps import Constants, Step
-from linbayes.tables.batch import Batch
+from linbayes.tables.batch import Batch, Labels
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Builder:
             try:
                 return self._rows(*self.sieve.apply(whole, self._copied))
             except RowError:
-                return self._rows(*self.sieve.apply(whole))
+                sifted = self.sieve.apply(whole)
+                return self._rows(*(sifted if self.response else self._without_new_levels(*sifted)))
 
     @cached_property
     def _copied(self) -> frozenset[str]:
@@ -109,9 +112,8 @@ class Builder:
         return columns
 
     def _level_codes(self, frame: Frame, place: int) -> IntArray:
-        variable, known = self.outline.variables[place], self._codes[place]
-        labels = frame.labels(variable.step)
-        codes = recode(labels, (known.get(level, -1) for level in labels.levels), -1)
+        variable = self.outline.variables[place]
+        labels, codes = self._looked_up(frame, place)
         if not frame.size or codes.min() >= 0:
             return codes
         row = int(codes.argmin())
@@ -122,7 +124,39 @@ class Builder:
         advice = f"The fit knows only {listed(map(quoted, names), most=15)}."
         if len(names) > 15 and (nearest := suggestion(level, names)).endswith("?"):
             advice += f" {nearest}"
+        advice += " To add a level, fit all the rows together."
         raise frame.error(row, f"{quoted(variable.label)} has the new level {quoted(level)}", advice)
+
+    def _looked_up(self, frame: Frame, place: int) -> tuple[Labels, IntArray]:
+        """A factor's values, and their places among the fitted levels, with -1 for a new one."""
+        step, known = self.outline.variables[place].step, self._codes[place]
+        info = info_of(step, frame.columns)
+        is_text = step.operation == "column" and isinstance(frame.source(step.setting), Labels)
+        labels = cast(Labels, frame.as_read(step.setting)) if is_text else frame.labels(step)
+        # New data may give labels for codes, text for numbers, or numbers for text such as "1.10".
+        if is_text and (info.kind != "text" or info.value_labels):
+            readings = [[code_name(code, info.kind) for code in readings_of(v, info)] for v in labels.levels]
+        elif not is_text and step.operation == "column" and info.kind == "text":
+            spellings = spellings_by_number(known)
+            readings = [spellings.get(level, []) for level in labels.levels]
+        else:
+            return labels, recode(labels, (known.get(level, -1) for level in labels.levels), -1)
+        readings = [[level for level in levels if level in known] for levels in readings]
+        if (unclear := recode(labels, (len(levels) > 1 for levels in readings), False)).any():
+            code = labels.codes[row := int(unclear.argmax())]
+            raise frame.unclear(row, step.setting, labels.levels[code], readings[code])
+        return labels, recode(labels, (known[levels[0]] if levels else -1 for levels in readings), -1)
+
+    def _without_new_levels(self, frame: Frame, tally: Tally) -> tuple[Frame, Tally]:
+        left_out = np.zeros(frame.size, dtype=bool)
+        for place, variable in enumerate(self.outline.variables):
+            if variable.is_factor:
+                labels, codes = self._looked_up(frame, place)
+                if (is_new := (codes < 0) & (labels.codes >= 0)).any():
+                    first = islice(dict.fromkeys(labels.codes[is_new].tolist()), NAMED_LEVELS + 1)
+                    tally = tally.merge(Tally(new_levels={variable.label: [labels.levels[c] for c in first]}))
+                    left_out |= is_new
+        return frame.narrowed(~left_out), replace(tally, new_level=int(left_out.sum()))
 
     def _fill(
         self, frame: Frame, block: Block, worked_out: dict[int, list[np.ndarray]], matrix: FloatArray

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
-from linbayes.design.binding import Columns, bind, bind_condition, bind_number, columns_in
+from linbayes.design.binding import (
+    Columns,
+    bind,
+    bind_condition,
+    bind_number,
+    columns_in,
+    compared_as_codes,
+    respelling,
+)
 from linbayes.design.response import range_steps
 from linbayes.design.sieve import Sieve
 from linbayes.design.steps import SUMMARIES, Step
@@ -24,6 +32,8 @@ class Recipe:
     subset: str | None
     weights: str | None
     counts: str | None
+    row_names: str | None = None
+    """The column that only names the rows, which `.` leaves out."""
 
 
 @dataclass(frozen=True)
@@ -62,19 +72,21 @@ def draw_outline(
     known = dict.fromkeys(names)
     weights = _column_named(recipe.weights, "weights", known, title)
     counts = _column_named(recipe.counts, "counts", known, title)
-    free = [name for name in known if name not in (weights, counts)]
-    formulas = [parse_formula(text, free) for text in recipe.formulas]
-    subset = None if recipe.subset is None else parse(recipe.subset)
+    free = [name for name in known if name not in (weights, counts, recipe.row_names)]
+    respell = respelling(known)
+    formulas = [parse_formula(text, free, respell) for text in recipe.formulas]
+    subset = None if recipe.subset is None else parse(recipe.subset, respell=respell)
     used = [_used_variables(formula) for formula in formulas]
 
     nodes: list[Node] = []
     for formula, variables in zip(formulas, used, strict=True):
         nodes += [formula.response, *variables.values(), *formula.offsets]
-    needed = columns_in([*nodes, *filter(None, [subset])], known, title)
+    trees = [*nodes, *filter(None, [subset])]
+    needed = columns_in(trees, known, title)
     needed += [name for name in dict.fromkeys((weights, counts)) if name and name not in needed]
     mentioned = {*needed, *columns_in((v for f in formulas for v in f.variables), known, title)}
     plain = {node.name for node in nodes if isinstance(node, Name)}
-    factors = frozenset(filter(None, map(factor_column, nodes))).intersection(needed) - plain
+    factors = frozenset(needed).intersection([*map(factor_column, nodes), *compared_as_codes(trees)]) - plain
     columns = select(needed, factors)
 
     for role, name in ("weights", weights), ("counts", counts):

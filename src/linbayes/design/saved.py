@@ -23,6 +23,7 @@ def write(outline: Outline, constants: Constants, levels: Levels, names: tuple[s
         "subset": recipe.subset,
         "weights": recipe.weights,
         "counts": recipe.counts,
+        "row_names": recipe.row_names,
         "data_names": list(outline.names),
         "data_columns": {name: _write_column(info) for name, info in outline.columns.items()},
         "constants": {text: list(numbers) for text, numbers in constants.items()},
@@ -41,6 +42,7 @@ def _write_column(info: ColumnInfo) -> dict[str, Any]:
 def read(saved: Any) -> tuple[Outline, Constants, Levels, tuple[str, ...]]:
     """The reverse of `write`, which trusts nothing."""
     options = [_field(saved, key, str | None) for key in ("subset", "weights", "counts")]
+    options.append(_field(saved, "row_names", str | None) if "row_names" in saved else None)
     recipe = Recipe((_field(saved, "formula", str), *_texts(saved, "also_complete")), *options)
     columns = {name: _read_column(info) for name, info in _field(saved, "data_columns", dict).items()}
 

@@ -1,7 +1,7 @@
 """Which rows are used: those that meet the subset, weigh something and are complete."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -14,6 +14,7 @@ from linbayes.design.frame import Frame
 from linbayes.design.steps import SUMMARIES, Constants, Step
 
 _TOLERANT = ("is.na", "ifelse", *SUMMARIES)
+NAMED_LEVELS = 5
 
 
 @dataclass(frozen=True)
@@ -25,30 +26,44 @@ class Tally:
     zero_weight: int = 0
     missing: int = 0
     missing_by_column: Mapping[str, int] = field(default_factory=dict)
+    new_level: int = 0
+    """The new rows that have a level which the fit never saw."""
+    new_levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The first of those levels by factor: one more than `NAMED_LEVELS` shows that there are others."""
 
     @property
     def used(self) -> int:
         """The number of rows that are left."""
-        return self.read - self.outside_subset - self.zero_weight - self.missing
+        return self.read - self.outside_subset - self.zero_weight - self.missing - self.new_level
 
     def merge(self, other: "Tally") -> "Tally":
         """The tally of the rows of both."""
+        levels = dict(self.new_levels)
+        for factor, more in other.new_levels.items():
+            levels[factor] = list(dict.fromkeys([*levels.get(factor, ()), *more]))[: NAMED_LEVELS + 1]
         return Tally(
             self.read + other.read,
             self.outside_subset + other.outside_subset,
             self.zero_weight + other.zero_weight,
             self.missing + other.missing,
             dict(Counter(self.missing_by_column) + Counter(other.missing_by_column)),
+            self.new_level + other.new_level,
+            levels,
         )
 
     def reasons(self) -> str:
         """Why rows were left out, such as "3 with a missing value (2 in 'Age' and 1 in 'Goals')"."""
         worst = sorted(self.missing_by_column.items(), key=lambda pair: -pair[1])
         gaps = listed((f"{count:,} in {quoted(name)}" for name, count in worst), most=8)
+        unseen = []
+        for factor, levels in self.new_levels.items():
+            names = [*map(quoted, levels[:NAMED_LEVELS]), *["others"] * (len(levels) > NAMED_LEVELS)]
+            unseen.append(f"{listed(names)} of {quoted(factor)}")
         reasons = {
             "outside the subset": self.outside_subset,
             "with a weight or count of 0": self.zero_weight,
             f"with a missing {f'value ({gaps})' if len(worst) != 1 else quoted(worst[0][0])}": self.missing,
+            f"with a level that the fit never saw ({'; '.join(unseen[:8])})": self.new_level,
         }
         return listed(f"{count:,} {reason}" for reason, count in reasons.items() if count)
 
@@ -135,7 +150,7 @@ def _checked(frame: Frame, name: str, role: str, optional: bool = False) -> Floa
     if optional:
         values[np.isnan(values) | (values == 0)] = 1.0
     if role == "weight":
-        fine = (values > 0) & (values < 1e100)
+        fine = np.isnan(values) | (values > 0) & (values < 1e100)
         advice = "A weight must be 0 or more, and below 1e100."
     else:
         fine = (values > 0) & (values < 1e15) & (values == np.floor(values))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted
-from linbayes.design.binding import Columns
+from linbayes.design.binding import Columns, require_exact_comparisons
 from linbayes.design.distribution import Distribution
 from linbayes.design.frame import Frame, reading
 from linbayes.design.labels import occurring
@@ -78,6 +78,7 @@ def learn(
     steps: Sequence[Step], factors: Sequence[Variable], sieve: Sieve, selection: Selection, scan: Scan
 ) -> tuple[Constants, Levels]:
     """Learn over the rows that the sieve lets through, in one pass for each depth of nesting."""
+    require_exact_comparisons(steps, selection.columns)
     constants: dict[str, tuple[float, ...]] = {}
     levels: Levels = {}
     while True:

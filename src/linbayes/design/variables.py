@@ -26,7 +26,8 @@ class Variable(NamedTuple):
     text: str
     step: Step
     is_factor: bool = False
-    reference: Node | None = None
+    references: tuple[tuple[Node, bool], ...] = ()
+    """Each level to move to the front in turn, and whether a number there is a position, as in relevel()."""
     listed_levels: tuple[Node, ...] = ()
     match_case: bool = False
     unnamed: bool = False
@@ -40,7 +41,7 @@ class Variable(NamedTuple):
     @property
     def is_plain_condition(self) -> bool:
         """Whether its levels are FALSE and TRUE whatever the data, as they are in R."""
-        return self.step.kind == "boolean" and self.reference is None and not self.listed_levels
+        return self.step.kind == "boolean" and not self.references and not self.listed_levels
 
 
 def factor_column(node: Node) -> str | None:
@@ -87,7 +88,7 @@ def _factor(node: Call, columns: Columns) -> Variable:
     return variable._replace(
         label=factor_column(node) or text,
         text=text,
-        reference=reference or variable.reference,
+        references=(*variable.references, *([(reference, node.function == "relevel")] if reference else [])),
         listed_levels=tuple(list_items(levels)) if levels else variable.listed_levels,
         match_case=variable.match_case or flag(given.get("match_case")),
     )

@@ -1,6 +1,6 @@
 """A formula as a response, terms and offsets, by the rules of Wilkinson and Rogers (1973) as R has them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -37,11 +37,11 @@ class Formula:
     """The variables that only `.` brought in."""
 
 
-def parse_formula(text: str, columns: Iterable[str] = ()) -> Formula:
+def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str], str] = str) -> Formula:
     """Expand a formula. `.` stands for those of `columns` that the response does not use."""
     if isinstance(text, str) and text.lstrip()[:1] in ("", "~"):
         raise FormulaError(f"The formula {quoted(text)} has no response. {_EXAMPLE}")
-    tree = parse(text)
+    tree = parse(text, respell=respell)
     if not isinstance(tree, Chain) or tree.operators != ("~",):
         raise tree.span.error(_EXAMPLE)
     response, right = tree.operands

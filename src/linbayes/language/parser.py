@@ -3,11 +3,13 @@
 It is parsed by precedence climbing (Pratt, 1973). Nothing that the user types is ever executed.
 """
 
+from collections.abc import Callable
+
 from linbayes.core import limits
 from linbayes.core.errors import FormulaError
 from linbayes.core.wording import quoted
 from linbayes.language.tokens import KnownName, Token, tokenize
-from linbayes.language.tree import Call, Chain, Dot, Name, Node, Number, Span, Text, Unary
+from linbayes.language.tree import EXACT_INTEGERS, Call, Chain, Dot, Name, Node, Number, Span, Text, Unary
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _NOT, _SIGN, _POWER = 4, 10, 11
@@ -25,12 +27,17 @@ _PRECEDENCE = {
 _MODULES = ("np", "numpy", "math")
 
 
-def parse(source: str, known: KnownName | None = None, longest: int = limits.EXPRESSION_CHARACTERS) -> Node:
-    """The tree of a whole text."""
+def parse(
+    source: str,
+    known: KnownName | None = None,
+    longest: int = limits.EXPRESSION_CHARACTERS,
+    respell: Callable[[str], str] = str,
+) -> Node:
+    """The tree of a whole text. `respell` takes a name as typed to the column that it means."""
     if not isinstance(source, str):
         raise FormulaError(f"A formula or expression must be text, not {quoted(source)}.")
     limits.require_within(len(source), longest, "The number of characters in the expression")
-    parser = _Parser(source, tokenize(source, known))
+    parser = _Parser(source, tokenize(source, known), respell)
     tree = parser.expression(0)
     parser.close(None, "end")
     if len(parser.tokens) > limits.EXPRESSION_NESTING:
@@ -46,7 +53,8 @@ def _require_shallow(depth: int) -> None:
 
 
 class _Parser:
-    def __init__(self, source: str, tokens: list[Token]) -> None:
+    def __init__(self, source: str, tokens: list[Token], respell: Callable[[str], str]) -> None:
+        self.respell = respell
         self.source = source
         self.tokens = tokens
         self.at = 0
@@ -100,9 +108,10 @@ class _Parser:
             return self._call(function if function and module in _MODULES else value, start, ")")
         span = Span(self.source, start, end)
         if kind in ("name", "backticked"):
-            return Dot(span) if (kind, value) == ("name", ".") else Name(span, value)
+            return Dot(span) if (kind, value) == ("name", ".") else Name(span, self.respell(value))
         if kind == "number":
-            return Number(span, float(value))
+            is_long = value.isdigit() and float(value) >= EXACT_INTEGERS
+            return Number(span, float(value), value.lstrip("0") if is_long else "")
         if kind == "text":
             return Text(span, value)
         if kind in ("-", "+", "!"):

@@ -25,6 +25,9 @@ from linbayes.language.tree import Call, Chain, Name, Node, Number, Unary, bare,
 
 __all__ = ["Linear", "Quantity", "constant_value", "parse_quantity", "resolve_name"]
 
+# Operations whose result can take one value with a probability above 0.
+_STEPWISE = (*COMPARISONS, "&", "|", "!", "%/%", "sign", "round", "floor", "ceiling", "pmin", "pmax")
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -62,6 +65,7 @@ def parse_quantity(text: str, names: Sequence[str], zeros: Collection[str] = ())
     # A dict, for its order and its quick look-up.
     known = dict.fromkeys([*names, *zeros, *(["sigma"] if "sigma2" in names else [])])
     tree = _checked(parse(text, NameFinder(text, known)), set(names), known)
+    _refuse_equality(tree)
     used = tuple(dict.fromkeys(node.name for node in walk(tree) if isinstance(node, Name)))
     operator = _outer_operator(tree)
     is_condition = operator in (*COMPARISONS, "&", "|", "!")
@@ -113,6 +117,32 @@ def _checked(node: Node, names: Collection[str], known: Collection[str]) -> Node
     if not known:
         raise span.error(f"A number should stand here, not {quoted(node.brief)}.")
     raise span.error(f"There is no parameter {quoted(node.brief)}. {suggestion(node.brief, known)}")
+
+
+def _refuse_equality(tree: Node) -> None:
+    for node in walk(tree):
+        if not isinstance(node, Chain) or node.operators[0] not in COMPARISONS:
+            continue
+        for left, (operator, right) in zip(node.operands, node.rest(), strict=False):
+            sides = _variation(left), _variation(right)
+            if operator in ("==", "!=") and "continuous" in sides and "stepwise" not in sides:
+                subtracted = f"({right.brief})" if isinstance(right, Chain | Unary) else right.brief
+                gap = left.brief if right.brief == "0" else f"{left.brief} - {subtracted}"
+                raise node.span.error(
+                    "A continuous quantity equals any one value with probability 0, whatever the data, so this "
+                    f'is no test. Ask for the direction, "{left.brief} > {right.brief}", or whether the '
+                    f'difference is too small to matter, "abs({gap}) < 0.1", with a bound of your own. '
+                    "select gives the probability that a term belongs in the model."
+                )
+
+
+def _variation(node: Node) -> str:
+    """Whether it is "constant", "stepwise" or "continuous" as a function of the parameters."""
+    kinds = {"continuous"} if isinstance(node, Name) else set(map(_variation, node.children)) - {"constant"}
+    if not kinds:
+        return "constant"
+    operation = node.function if isinstance(node, Call) else _outer_operator(node)
+    return "stepwise" if operation in _STEPWISE or kinds == {"stepwise"} else "continuous"
 
 
 def _value(node: Node, draws: dict[str, FloatArray]) -> Any:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from linbayes.core.errors import FormulaError
 from linbayes.core.wording import printable
 
+EXACT_INTEGERS = 2**53
+"""From here on, a float stands for several whole numbers."""
 _CONTEXT = 40
 _LINE_BREAK = re.compile(r"\s{2,}|[^\S ]")
 
@@ -69,6 +71,8 @@ class Number(Node):
     """A number without a sign."""
 
     value: float
+    digits: str = ""
+    """As typed, if it is a whole number too long for a float."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +87,11 @@ class Name(Node):
     """A column or parameter, without its backticks."""
 
     name: str
+
+    @property
+    def typed(self) -> str:
+        """The name in the letter case that it was typed in, which may not be the column's."""
+        return self.name if self.name in self.span.text else self.span.text.strip("`")
 
 
 @dataclass(frozen=True, slots=True)
