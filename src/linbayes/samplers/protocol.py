@@ -25,11 +25,16 @@ class TuningLoop:
 
 @dataclass(frozen=True)
 class ModeVisits:
-    """One of several modes: about what share of the posterior it holds, and what share of a chain."""
+    """One of several modes, at `parameters`: its rough `share` of the posterior, and the share of a chain `spent` there."""
 
     parameters: tuple[float, ...]
     share: float
     spent: float
+    variance_share: float = 0.0
+    """The largest share of any parameter's variance that is due to this mode. A light but distant one can hold most."""
+    partition: int = 0
+    """The modes of one partition cover the posterior between them. Modes that combine freely, such as the two
+    of each of ten groups, are reported as ten partitions and not as 1,024 modes."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,13 @@ class Chain(ABC):
 
 
 class Sampler(ABC):
-    """A way to draw from one posterior."""
+    """A way to draw from one posterior.
+
+    R-hat and ESS cannot see a region that no chain has entered. So every sampler starts its chains in every region
+    that could hold the mass, such as the prior's and that of least squares, and the verdict fails unless they
+    agree or the sampler moves between the regions with the right weights. A run may have only one chain, so a
+    sampler that knows of several modes also lists them in its reports, and the verdict fails if one was missed.
+    """
 
     name: str
     """What the JSON calls it."""
@@ -75,7 +86,7 @@ class Sampler(ABC):
 
     @abstractmethod
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        """Chain number `index`, from the given starting values or else from dispersed ones."""
+        """Chain number `index`, from the given starting values or else from dispersed ones in the next region."""
 
 
 @dataclass(frozen=True)

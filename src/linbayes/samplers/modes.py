@@ -1,0 +1,106 @@
+"""What the reports of a run say of the posterior's modes: which were missed, and where they lie."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.wording import figure, listed, printable
+from linbayes.diagnostics.verdict import Failure
+from linbayes.samplers.protocol import Chains, ModeVisits
+
+MATERIAL_SHARE = 0.02
+MATERIAL_VARIANCE_SHARE = 0.1
+# Laplace's share of a mode is rough, so a run has missed one only if it spent this much less of its time there.
+_MISSED_RATIO = 20
+# Chains whose shares of time at a mode differ by this much disagree on it.
+_DISAGREEMENT = 0.2
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Modes that cover the posterior between them. `modes` is as the first chain reports them."""
+
+    chains: Chains
+    modes: list[ModeVisits]
+    spent_by_chain: FloatArray
+    """With shape (chain, mode)."""
+
+    @property
+    def spent(self) -> FloatArray:
+        """The share of the whole run at each mode."""
+        return self.spent_by_chain.mean(axis=0)
+
+    @property
+    def missed(self) -> bool:
+        """Whether all the chains have kept away from a mode that matters."""
+        return any(
+            is_material(mode.share, mode.variance_share) and spent < mode.share / _MISSED_RATIO
+            for mode, spent in zip(self.modes, self.spent, strict=True)
+        )
+
+    @property
+    def shown(self) -> list[int]:
+        """The places of the two heaviest modes, and of any others that matter."""
+        sizes = np.maximum([mode.share for mode in self.modes], self.spent)
+        second = np.sort(sizes)[-2]
+        return [
+            place
+            for place, (mode, size) in enumerate(zip(self.modes, sizes, strict=True))
+            if size >= second or is_material(size, mode.variance_share)
+        ]
+
+    def describe(self) -> tuple[str, str]:
+        """The coefficient that best tells the modes apart, and words such as "near x = 0.2 and 30"."""
+        names = self.chains.names
+        centres = np.array([self.modes[place].parameters for place in self.shown])
+        draws = self.chains.draws[: max(names.index("sigma2"), 1)]
+        steps = [np.quantile(np.abs(np.diff(each, append=each[:, :1])), 0.25) + 1e-300 for each in draws]
+        place = int(np.argmax(np.ptp(centres, axis=0)[: len(steps)] / steps))
+        return names[place], f"near {printable(names[place])} = {listed(map(figure, centres[:, place]))}"
+
+
+def is_material(share: float, variance_share: float) -> bool:
+    """Whether a run that left out a mode would give a visibly wrong summary."""
+    return share >= MATERIAL_SHARE or variance_share >= MATERIAL_VARIANCE_SHARE
+
+
+def variance_shares(shares: FloatArray, centres: FloatArray, variances: FloatArray) -> FloatArray:
+    """Each mode's `variance_share`, from the means and variances of shape (mode, parameter) within the modes."""
+    parts = shares[:, None] * ((centres - shares @ centres) ** 2 + variances)
+    return np.max(parts / np.maximum(parts.sum(axis=0), 1e-300), axis=1)
+
+
+def partitions(chains: Chains) -> Iterator[Partition]:
+    """Those that the sampler reported: none, if it knows of only one mode."""
+    modes = chains.reports[0].modes
+    spent = np.array([[mode.spent for mode in report.modes] for report in chains.reports])
+    numbers = np.array([mode.partition for mode in modes])
+    for number in np.unique(numbers):
+        yield Partition(
+            chains, [mode for mode in modes if mode.partition == number], spent[:, numbers == number]
+        )
+
+
+def missed_modes(chains: Chains) -> Iterator[Failure]:
+    """The failure that R-hat cannot see, if any mode that matters was missed."""
+    if partition := next((each for each in partitions(chains) if each.missed), None):
+        yield Failure(partition.describe()[0], "modes", "a mode was missed")
+
+
+def modes_as_cause(chains: Chains) -> str | None:
+    """The reason for a failure, if chains differ in their modes or have missed one."""
+    for partition in partitions(chains):
+        if partition.missed or np.ptp(partition.spent_by_chain, axis=0).max() >= _DISAGREEMENT:
+            advice = (
+                "Set more iterations"
+                if chains.acceptance
+                else "Use the sampler auto, which jumps between them"
+            )
+            return (
+                f"The posterior has separate modes, {partition.describe()[1]}, and a chain seldom crosses between "
+                "them. The usual cause is outliers at high leverage, which the model can either follow or "
+                f"distrust. {advice}."
+            )
+    return None
