@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
+from linbayes.core.polars import pl
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.engine.result import Result
 from linbayes.language.quantities import resolve_name
@@ -14,7 +15,6 @@ from linbayes.storage.tables import as_frame, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
-    import polars as pl
 
 
 class UnknownParameterError(LinbayesError, KeyError):

@@ -1,11 +1,8 @@
 """A small simulated data set to try things on."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-if TYPE_CHECKING:
-    import polars as pl
+from linbayes.core.polars import pl
 
 EXAMPLE_FILE = "simulated.csv"
 EXAMPLE_FORMULA = "log(wage) ~ education + experience + I(experience^2) + union + region"
@@ -17,8 +14,6 @@ def example_data() -> "pl.DataFrame":
     log(wage) is 1.2 + 0.09 education + 0.04 experience - 0.0007 experience^2, with 0.15 more in a union, 0.1 less
     in the South, 0.05 more in the West, and normal noise of SD 0.35. `hours` has no effect.
     """
-    import polars as pl
-
     rng, rows = np.random.default_rng(1), 400
     education = np.clip(rng.normal(13, 2.5, rows), 8, 20).round()
     experience = rng.integers(0, 41, rows)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -181,9 +182,8 @@ class Fit:
 
         result, own = self.result, new_data is None
         data = rows_of(result) if own else as_table(new_data, result.design)
-        with working_on(
-            data, make_reading(reading, result.request.reading), progress, scheduler, client
-        ) as work:
+        how = replace(make_reading(reading, result), keep_empty_rows=True)
+        with working_on(data, how, progress, scheduler, client) as work:
             return predict(result, work, own, level, original_units, draws, seed, output)
 
     def loo(
@@ -248,7 +248,7 @@ class Fit:
         **reading: Unpack[ReadingOptions],
     ) -> "Fit":
         """A new fit with these rows added, for normal errors. The old rows are not needed."""
-        how = make_reading(reading, self.result.request.reading)
+        how = make_reading(reading, self.result)
         with working_on(data, how, progress, scheduler, client) as work:
             return checked_fit(run.update(self.result, work.table, work.scan, work.progress))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from linbayes.core.errors import LinbayesError, PriorError
 from linbayes.core.priors import Prior, StudentT
@@ -10,6 +10,10 @@ from linbayes.core.reading import Reading
 from linbayes.core.request import OTHERS, Request, Sampling, require_choice
 from linbayes.core.wording import quoted
 from linbayes.language.priors import parse_errors, parse_noise_prior, parse_prior, parse_start
+
+if TYPE_CHECKING:
+    from linbayes.engine.result import Result
+    from linbayes.engine.selection import Averaged
 
 PriorLike = Prior | str
 
@@ -20,6 +24,7 @@ class ReadingOptions(TypedDict, total=False):
     separator: str | None
     decimal: str | None
     header: bool | None
+    header_rows: int | None
     skip_rows: int | None
     skip_footer: int | None
     sheet: str | int | None
@@ -88,14 +93,16 @@ def refuse_swapped(formula: object, data: object) -> None:
         )
 
 
-def make_reading(options: Mapping[str, Any], earlier: Reading | None = None) -> Reading:
-    """The reading for `ReadingOptions`.
-
-    A fit's later files keep the `earlier` choices that no reader could guess: missing codes and the order of dates.
-    """
+def make_reading(options: Mapping[str, Any], fitted: "Result | Averaged | None" = None) -> Reading:
+    """The reading for `ReadingOptions`. A fit's later files keep its missing codes, and how its values were written."""
     given = _given(options, ReadingOptions.__annotations__)
-    if earlier:
-        given = {"missing": earlier.missing, "date_order": earlier.date_order} | given
+    if fitted:
+        old = fitted.request.reading
+        given = {
+            "missing": old.missing,
+            "date_order": old.date_order,
+            "earlier": fitted.provenance.notation,
+        } | given
     return Reading(**given)
 
 

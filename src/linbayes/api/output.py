@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from linbayes.core.polars import pl
 from linbayes.render.blocks import Block, Grid
 from linbayes.render.text import as_text
 
 if TYPE_CHECKING:
     import pandas as pd
-    import polars as pl
 
 
 class Output(ABC):

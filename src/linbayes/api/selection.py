@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -136,7 +136,7 @@ class ModelAverage(Output):
         seed = self.request.sampling.seed if seed is None else whole_number("seed", seed, 0)
         predictor, rng = averaged_predictor(result, level), np.random.default_rng([seed or 0, 1])
         forecaster = Forecaster(design, predictor, original_units=original_units, keep_rows=bool(draws))
-        how = make_reading(reading, self.request.reading)
+        how = replace(make_reading(reading, result), keep_empty_rows=True)
         with working_on(as_table(new_data, design), how, progress, scheduler, client) as work:
             return gather(
                 forecaster,

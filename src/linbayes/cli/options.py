@@ -128,6 +128,9 @@ class ReadingOptions(Group):
             "Whether the first row holds names. If not, they are V1, V2, ...",
         ),
     ] = None
+    header_rows: Annotated[
+        int | None, option("Reading", "--header-rows", "N", "The rows that the header takes up.")
+    ] = None
     skip_rows: Annotated[int | None, option("Reading", "--skip-rows", "N", "Lines above the header.")] = None
     skip_footer: Annotated[
         int | None, option("Reading", "--skip-footer", "N", "Rows to leave out at the end.")

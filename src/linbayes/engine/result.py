@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.notation import Notation
 from linbayes.core.request import QUANTILES, Request
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Design, Tally
@@ -30,7 +31,8 @@ class Provenance:
     note: str | None = None
     """How the file was read, where that was not plain."""
     paths: tuple[Path, ...] = ()
-    """The files that no output may overwrite."""
+    notation: Notation | None = None
+    """How the values in the first source were written."""
 
     @property
     def files(self) -> list[str | None]:

@@ -37,7 +37,7 @@ def run_on(request: Request, rows: RowSource, scan: Scan, progress: Progress = s
 
         require_possible(request, None if request.subset else selection.estimated_rows, len(design.columns))
     data, tally = rows.summarize(scan)
-    provenance = Provenance((table.title,), tally, selection.note, table.paths)
+    provenance = Provenance((table.title,), tally, selection.note, table.paths, selection.notation)
     return solve(request, design, data, provenance, rows, scan, progress)
 
 
@@ -51,7 +51,11 @@ def update(result: Result, table: Table, scan: Scan, progress: Progress = silent
     selection = design.select(table)
     data, tally = RowSource(design, table, selection).summarize(scan)
     provenance = Provenance(
-        (*old.titles, table.title), old.tally.merge(tally), selection.note, old.paths + table.paths
+        (*old.titles, table.title),
+        old.tally.merge(tally),
+        selection.note,
+        old.paths + table.paths,
+        old.notation,
     )
     return solve(result.request, design, result.model.data.merge(data), provenance, None, scan, progress)
 

@@ -67,7 +67,7 @@ def average_models(
     space = model_space(design, data, candidates.model_prior, candidates.g, forced)
     request = replace(request, sampling=seeded(sampling))
     posterior = AveragedPosterior(space, _search(space, request.sampling, progress))
-    provenance = Provenance((table.title,), tally, selection.note, table.paths)
+    provenance = Provenance((table.title,), tally, selection.note, table.paths, selection.notation)
     return Averaged(request, candidates, design, provenance, data, posterior, rows)
 
 

@@ -16,6 +16,7 @@ from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.files import PathLike, protect, release, replacing
+from linbayes.core.notation import Notation
 from linbayes.core.priors import COEFFICIENT_PRIORS, NOISE_PRIORS, Prior, StudentT
 from linbayes.core.reading import Reading
 from linbayes.core.request import QUANTILES, Request, Sampling
@@ -54,6 +55,7 @@ def save(result: Result, target: PathLike) -> None:
         "design": result.design.to_dict(),
         "sources": provenance.titles,
         "reading_note": provenance.note,
+        "notation": provenance.notation and provenance.notation.to_json(),
         "tally": vars(provenance.tally) | {"missing_by_column": dict(provenance.tally.missing_by_column)},
         "data": {"rows": data.rows, "observations": data.observations, "log_weights": data.log_weights},
         "chains": chains and _chains_record(chains),
@@ -157,7 +159,11 @@ def _rebuild(record: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> Re
     if not (chains.names[: len(model.names) + 1] == (*model.names, "sigma2") if chains else exact):
         raise DataError("its draws do not match its model")
     provenance = Provenance(
-        tuple(record["sources"]), Tally(**record["tally"]), record["reading_note"], (path.resolve(),)
+        tuple(record["sources"]),
+        Tally(**record["tally"]),
+        record["reading_note"],
+        (path.resolve(),),
+        record.get("notation") and Notation.from_json(record["notation"]),
     )
     alone = record["without_priors"]
     alone = alone and {

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike, replacing, writable_path
+from linbayes.core.polars import pl
 from linbayes.core.wording import quoted
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Columns = Mapping[str, Any]
 
@@ -21,8 +19,6 @@ _FORMULA_START = r"^[=+\-@\t\r]"
 
 def as_frame(columns: Columns) -> "pl.DataFrame":
     """A Polars frame in which NaN is missing."""
-    import polars as pl
-
     return pl.DataFrame(dict(columns), nan_to_null=True, strict=False)
 
 
@@ -56,8 +52,6 @@ def write_table(pieces: Iterable[Columns], target: PathLike) -> None:
 
 def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> None:
     """Polars cannot append to Parquet, so the pieces wait beside `path`, in its scratch folder."""
-    import polars as pl
-
     pieces = []
     for index, frame in enumerate(frames):
         pieces.append(path.with_name(f"{index}.arrow"))
@@ -67,7 +61,5 @@ def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> None:
 
 def _inert(frame: "pl.DataFrame") -> "pl.DataFrame":
     """Put an apostrophe before any header or text that a spreadsheet would run."""
-    import polars as pl
-
     frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$0"))
     return frame.rename(lambda name: "'" + name if re.match(_FORMULA_START, name) else name)
