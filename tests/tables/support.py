@@ -126,6 +126,8 @@ TEXT_WAYS = {
     "padded titles": lambda t: (
         "Survey" + ";" * (len(t) - 1) + "\n" + ";" * (len(t) - 1) + "\n" + text_of(t, ";")
     ),
+    "units": lambda t: text_of(t).replace("\n", "\n" + ",".join(["(unit)"] * len(t)) + "\n", 1),
+    "footnotes": lambda t: text_of(t) + "\nFigures for 2021 are provisional\nSource: our survey\n",
     "comments": lambda t: "# a note, with commas, in it\n" * 150 + text_of(t) + "# the end\n",
     "sep line": lambda t: "sep=~\n" + text_of(t, "~"),
     "blank rows": lambda t: _each_line(

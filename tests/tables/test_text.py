@@ -63,8 +63,8 @@ def _either_reader(request):
         ("x\ty\n1\t2\n3\t4\n", {"separator": "tab"}, XY),
         ("```csv\nx,y\n1,2\n3,4\n```\n", {}, XY),
         ("x,y\n1,2\n3,4\n\x1a", {}, XY),
-        (",x,y\n0,1,2\n0,3,4\n", {}, XY),
-        ("x,y\nMazda,1,2\nFiat,3,4\n", {}, XY),
+        (",x,y\n0,1,2\n0,3,4\n", {}, {"V1": [0, 0]} | XY),
+        ("x,y\nMazda,1,2\nFiat,3,4\n", {}, {"V1": ["Mazda", "Fiat"]} | XY),
         ("x,,y\n1,a,2\n3,b,4\n", {}, {"x": [1, 3], "V2": ["a", "b"], "y": [2, 4]}),
         ("x,y,z\n1,2,\n3,4,\n", {}, XY | {"z": [None, None]}),
         ('a,y\n"two\nlines",2\n"say ""hi""",4\n', {}, {"a": ["two\nlines", 'say "hi"'], "y": [2, 4]}),
@@ -163,8 +163,7 @@ def test_other_spellings_of_a_date(cells, expected):
         ("a,x,y\n" + SIX + '"p,1,2\n' + SIX + '"q,1,2\n', "Row 7 (line 8) of the data has a quotation mark"),
         ("a,x,y\n" + SIX + "p,oops,2\n", "Column 'x' holds numbers, but has 'oops' in row 7 (line 8)"),
         ("a,x,y\n" + SIX + "p,\x1b[31m,2\n", r"'\x1b[31m'"),
-        ("a,x,y\n,kg,cm\n" + SIX, "row gives units"),
-        ("a,x,y\n(id),(kg),(cm)\n" + SIX, "row gives units"),
+        ("a,x,y\np,absent,absent\n" + SIX, "say so with --header-rows 2"),
         (
             "a,x,y\n" + SIX + "Total,21,91\n",
             "totals row at row 7 (line 8) of the data: it is labelled 'Total'",
@@ -245,7 +244,7 @@ def test_a_wrong_encoding_is_refused():
 
 def test_what_was_detected_is_on_record():
     table = open_table(io.BytesIO("Titre\né;y\n1,5;2\n3;4\n".encode("cp1252")))
-    assert table.detected == Detected("text", ";", ",", True, 1, "cp1252")
+    assert table.detected == Detected("text", ";", ",", True, 1, "cp1252", header_rows=1)
 
 
 def test_an_unknown_column_gets_the_nearest_name():

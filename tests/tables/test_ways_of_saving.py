@@ -20,16 +20,21 @@ from tests.tables.support import (
 TABLE = simulated()
 
 
+def expected(way):
+    row_names = {"V1": list(range(1, 61))} if way.startswith("write.") else {}
+    return row_names | as_read(TABLE)
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_it_reads_back(way, tmp_path):
-    assert read(saved(TABLE, way, tmp_path)) == as_read(TABLE)
+    assert read(saved(TABLE, way, tmp_path)) == expected(way)
 
 
 @pytest.mark.parametrize("size", [900, 1 << 20])
 @pytest.mark.parametrize("way", TEXT_WAYS)
 def test_it_reads_back_by_the_paths_of_large_files(way, size, tmp_path):
     with pieces_of(size):
-        assert read(saved(TABLE, way, tmp_path)) == as_read(TABLE)
+        assert read(saved(TABLE, way, tmp_path)) == expected(way)
 
 
 @pytest.mark.parametrize("way", BINARY_WAYS)
@@ -63,7 +68,7 @@ def test_a_file_that_is_cut_off_is_refused_by_name(way, share, tmp_path):
         ("decimal commas", "Read data.csv with semicolons between fields; decimal commas."),
         ("windows-1252", "Read data.csv with Windows-1252 text."),
         ("titles", "Read data.csv with 3 lines skipped at the top."),
-        ("write.csv", "Read data.csv with row names in the first column."),
+        ("write.csv", "Read data.csv with row names in the first column, which is called 'V1'."),
         ("dates as %m/%d/%Y", "Read data.csv with dates with month first in 'hired'."),
         ("titles.xlsx", "Read titles.xlsx with sheet 'Data', one of 2; 3 rows skipped at the top."),
     ],

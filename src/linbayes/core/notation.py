@@ -20,6 +20,8 @@ class ColumnFormat:
     """The currency or per cent sign on its numbers."""
     date_orders: tuple[str, ...] = DATE_ORDERS
     """The orders of day, month and year that fit every cell seen."""
+    clock: bool = field(default=False, compare=False)
+    """Its numbers are days, written as hours, minutes and seconds."""
     in_doubt: bool = field(default=False, compare=False)
     """More rows could change it: no value has been seen yet, or only ones with two readings."""
     remark: str | None = field(default=None, compare=False)

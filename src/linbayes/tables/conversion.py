@@ -9,8 +9,9 @@ from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.wording import counted, quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
-from linbayes.tables.dates import date_readings, iso_days
+from linbayes.tables.dates import clock_days, date_readings, iso_days
 from linbayes.tables.numbers import parse_number, plain_numbers, split_sign, written_numbers
+from linbayes.tables.origins import Rows, footer_advice
 from linbayes.tables.spelling import BOOLEANS, Conventions, tidy
 
 _Readings = Callable[[str], set[float]]
@@ -86,9 +87,12 @@ def _reader(spelling: ColumnFormat, conventions: Conventions) -> _Readings:
         found = date_readings(cell, conventions.reading.date_order)
         return {found[order] for order in spelling.date_orders if order in found}
 
+    def time(cell: str) -> set[float]:
+        return set() if (days := clock_days(cell)) is None else {days}
+
     def number(cell: str) -> set[float]:
         digits, sign = split_sign(cell)
-        in_doubt = "," in digits or conventions.points_may_group
+        in_doubt = "," in digits or conventions.plain_mark is None
         marks = spelling.decimal or (".," if in_doubt else ".")
         found = {value for mark in marks if (value := parse_number(digits, mark)) is not None}
         # Beside "12%", a bare 0.3 could be 0.3% or 30%.
@@ -97,7 +101,7 @@ def _reader(spelling: ColumnFormat, conventions: Conventions) -> _Readings:
             return {np.nan}
         return found if fits else set()
 
-    return {"boolean": boolean, "date": date, "number": number}[spelling.kind]
+    return {"boolean": boolean, "date": date, "number": time if spelling.clock else number}[spelling.kind]
 
 
 def _refusal(
@@ -125,6 +129,10 @@ def _refusal(
         if name[:1] == "V" and name[1:].isdigit():
             first = "If that row holds the names, say so with --header (header=True in Python)."
         else:
-            first = "If that row gives units or is a second header, delete it."
+            count = f"--header-rows {len(rows) + 1} (header_rows= in Python)"
+            first = f"If that row gives units or is a second header, say so with {count}."
         advice = f"{first} Otherwise c{advice[1:]}"
-    return DataError(f"Column {quoted(name)} holds {HOLDS[spelling.kind]}, but has {where}{others}. {advice}")
+    elif isinstance(origin, Rows) and (rest := origin.rest_from(rows[0])):
+        advice += footer_advice(rest)
+    holds = "times" if spelling.clock else HOLDS[spelling.kind]
+    return DataError(f"Column {quoted(name)} holds {holds}, but has {where}{others}. {advice}")

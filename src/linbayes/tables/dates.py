@@ -41,6 +41,10 @@ _UNAMBIGUOUS = tuple(
 _IN_FIGURES = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?", re.ASCII)
 _PERIOD = re.compile(r"((?:19|20)\d\d)[-/: ]?([qw]\d\d?)|([qw]\d\d?)[-/ ]?((?:19|20)\d\d)", re.ASCII)
+_CLOCK = re.compile(
+    r"(?:(-?\d+) days?,? \+?|(-))?(?:(\d+):([0-5]\d)|(\d+)(?=:\d\d[.,]))(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?",
+    re.ASCII | re.IGNORECASE,
+)
 _SEASON = re.compile(r"(?:19|20)(\d\d)[-/](\d\d)", re.ASCII)
 
 
@@ -59,6 +63,16 @@ def iso_days(cells: Sequence[str]) -> FloatArray | None:
         return days_of(np.array([cell.removesuffix("Z") for cell in cells], dtype="datetime64[us]"))
     except ValueError:
         return None
+
+
+def clock_days(cell: str) -> float | None:
+    """A time of day or a duration in days. As in Excel, 1:30 is hours and minutes, and 1:30.5 minutes and seconds."""
+    if not (match := _CLOCK.fullmatch(cell)):
+        return None
+    days, minus, hours, minutes, only_minutes, seconds, half = match.groups("")
+    hour = float(hours or 0) % 12 + 12 * (half.lower() == "pm") if half else float(hours or 0)
+    time = ((60 * hour + float(minutes or only_minutes)) * 60 + float(seconds.replace(",", ".") or 0)) / 86400
+    return float(days or 0) + (-time if minus else time)
 
 
 def is_compact(cell: str) -> bool:

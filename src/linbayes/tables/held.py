@@ -9,12 +9,14 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
+from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.wording import counted, printable, quoted, suggestion
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Selection, Values
-from linbayes.tables.conversion import convert, tidy_order, without_codes
+from linbayes.tables.conversion import convert, labels_of, tidy_order, without_codes
+from linbayes.tables.floats import as_doubles
 from linbayes.tables.numbers import stored
 from linbayes.tables.origins import Rows
-from linbayes.tables.spelling import AS_TEXT, Conventions, infer_format, tally
+from linbayes.tables.spelling import AS_TEXT, EXACT_BELOW, Conventions, infer_format, refuse_other_sign, tally
 from linbayes.tables.totals import refuse_sums
 
 PART_VALUES = 1 << 20
@@ -35,7 +37,7 @@ class Column:
     def cut(self, start: int, stop: int) -> Values:
         if isinstance(self.cells, Labels):
             return Labels(self.cells.codes[start:stop], self.cells.levels)
-        return np.asarray(self.cells[start:stop], dtype=np.float64)
+        return as_doubles(self.cells[start:stop])
 
 
 @dataclass(frozen=True)
@@ -96,19 +98,27 @@ class HeldTable:
     detected: Detected = field(default_factory=Detected)
     paths: tuple[Path, ...] = ()
     remarks: tuple[str, ...] = ()
+    load_verbatim: Callable[[list[int], Collection[int]], tuple[list[Column], Rows]] | None = None
+    """For text: like `load`, but the columns at the second list of positions are left as they were typed."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return distinct(self.header)
 
+    def cells(self, chosen: list[int], verbatim: Collection[int]) -> tuple[list[Column], Rows]:
+        return self.load_verbatim(chosen, verbatim) if self.load_verbatim else self.load(chosen)
+
     def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
         names = list(dict.fromkeys(names))
-        loaded, rows = self.load(positions(self.header, names, self.title))
+        chosen = dict(zip(names, positions(self.header, names, self.title), strict=True))
+        codes = [
+            i for name, i in chosen.items() if name in factors or self.conventions.earlier(name) == AS_TEXT
+        ]
+        loaded, rows = self.cells(list(chosen.values()), codes)
         columns: dict[str, Column] = {}
-        remarks: list[str | None] = list(self.remarks)
+        formats: dict[str, ColumnFormat] = {}
         for name, column in zip(names, loaded, strict=True):
-            columns[name], remark = self._settled(name, column, name in factors, rows)
-            remarks.append(remark)
+            columns[name], formats[name] = self._settled(name, column, name in factors, rows)
         if not self.conventions.typed and self.conventions.reading.skip_footer != 0:
             refuse_sums([column.cells for column in columns.values() if column.info.kind == "number"], rows)
 
@@ -122,26 +132,48 @@ class HeldTable:
                 yield HeldPart(Batch(values, stop - start, rows.cut(start, stop)))
 
         infos = {name: column.info for name, column in columns.items()}
-        return Selection(infos, parts, count, rows.size, note_on(self.title, remarks))
+        note = note_on(self.title, [*self.remarks, *(each.remark for each in formats.values())])
+        return Selection(infos, parts, count, rows.size, note, Notation(self.detected.encoding, formats))
 
-    def _settled(self, name: str, column: Column, as_factor: bool, rows: Rows) -> tuple[Column, str | None]:
+    def _settled(self, name: str, column: Column, as_factor: bool, rows: Rows) -> tuple[Column, ColumnFormat]:
         conventions = self.conventions
-        if column.info.kind == "number" and conventions.missing_numbers:
-            column = replace(column, cells=without_codes(np.asarray(column.cells, float), conventions))
-        if column.info.kind == "number" and not conventions.typed and _may_be_dates(column.cells):
-            found, codes = np.unique(column.cells, return_inverse=True)
-            cells = tuple(stored(value) if value == value else "" for value in found.tolist())
-            column = replace(column, cells=Labels(codes, cells))
+        if column.info.kind == "number":
+            column = _numbers_or_cells(column, conventions, as_factor)
         if isinstance(column.cells, Labels):
-            spelling = (
+            found = (
                 AS_TEXT
                 if column.declared
                 else infer_format(name, tally(column.cells), conventions, as_factor)
             )
-            values = convert(name, column.cells, spelling, conventions, rows)
-            info = replace(column.info, kind=spelling.kind, level_order=tidy_order(column.info, conventions))
-            return Column(info, values), spelling.remark
-        return column, None
+            values = convert(name, column.cells, found, conventions, rows)
+            info = replace(column.info, kind=found.kind, level_order=tidy_order(column.info, conventions))
+            return Column(info, values), found
+        if conventions.typed:
+            return column, ColumnFormat(column.info.kind)
+        if conventions.earlier(name) and np.nan_to_num(column.cells).any():
+            refuse_other_sign(name, "", conventions)
+        shows_mark = self.load_verbatim and any(
+            np.any(some > np.floor(some)) for some in (column.cells[:64], column.cells)
+        )
+        mark = conventions.plain_mark if shows_mark else conventions.reading.decimal or conventions.decimal
+        return column, ColumnFormat("number", mark)
+
+
+def _numbers_or_cells(column: Column, conventions: Conventions, as_factor: bool) -> Column:
+    """Numbers without the user's missing codes, or as cells if they may be identifiers or dates."""
+    if as_factor and np.any(np.abs(as_doubles(column.cells)) >= EXACT_BELOW):
+        numbers = column.cells.to_list() if hasattr(column.cells, "to_list") else column.cells.tolist()
+        # A float has already lost its last digits, which writing it out in full would hide.
+        if not any(isinstance(number, float) and number == number for number in numbers):
+            digits = (None if number is None or number != number else str(number) for number in numbers)
+            return Column(replace(column.info, kind="text"), labels_of(digits), declared=True)
+    if conventions.missing_numbers:
+        column = replace(column, cells=without_codes(as_doubles(column.cells), conventions))
+    if not conventions.typed and _may_be_dates(column.cells):
+        found, codes = np.unique(column.cells, return_inverse=True)
+        cells = tuple(stored(value) if value == value else "" for value in found.tolist())
+        column = replace(column, cells=Labels(codes, cells))
+    return column
 
 
 def _may_be_dates(values: FloatArray) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from linbayes.core.wording import quoted
 from linbayes.tables.batch import Labels
 from linbayes.tables.dates import (
     PIVOT,
+    clock_days,
     date_readings,
     is_compact,
     is_period,
@@ -28,10 +29,12 @@ from linbayes.tables.months import MONTHS
 from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, plain_numbers, split_sign
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
+EXACT_BELOW = 2**53
+"""Floats hold every whole number up to here."""
 _FEW_CODES = 20
 _ENOUGH_TO_JUDGE = 2000
 _NEARLY_A_NUMBER = re.compile(
-    r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}|\d+(?::\d\d){1,2}"
+    r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}"
     r"|(?:[A-Z]{1,2}\$ ?|[A-Z]{3} (?=.*[.,]))-?\d[\d.,]*|[-+]?\d*\.\d+[dD][-+]\d+"
 )
 _MONTH_AND_NUMBER = re.compile(r"\d\d?[-/ ](\w{3,9})|(\w{3,9})[-/ ]\d\d?")
@@ -45,15 +48,35 @@ class Conventions:
     reading: Reading
     typed: bool = False
     """It has types of its own, so its text is meant as text unless it plainly is not."""
-    decimal: str | None = None
-    """The mark that its other columns show."""
+    shown: str | None = None
+    """The decimal mark that its other columns show."""
     points_may_group: bool = False
     """It comes from where 1.234 may be a thousand and more."""
+    commas_separate: bool = False
+    marks_text: bool = False
+    """It sets text apart from numbers, by quotes or by a cell's type, so that "1.10" may be a code."""
+
+    def earlier(self, name: str) -> ColumnFormat | None:
+        """A column's format in the file that was fitted."""
+        return self.reading.earlier.columns.get(name) if self.reading.earlier else None
+
+    @cached_property
+    def _earlier_marks(self) -> set[str]:
+        columns = self.reading.earlier.columns.values() if self.reading.earlier else ()
+        return {column.decimal for column in columns if column.decimal}
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The mark that the source shows, or else that of the fit's file, unless the two seem to differ."""
+        marks = self._earlier_marks
+        agreed = len(marks) == 1 and not ("," in marks and self.commas_separate)
+        return self.shown or (min(marks) if agreed else None)
 
     @property
     def plain_mark(self) -> str | None:
         """The mark with which a bare number can be read on sight."""
-        return self.reading.decimal or self.decimal or (None if self.points_may_group else ".")
+        in_doubt = self.points_may_group or "," in self._earlier_marks
+        return self.reading.decimal or self.decimal or (None if in_doubt else ".")
 
     @cached_property
     def missing(self) -> frozenset[str]:
@@ -96,7 +119,30 @@ def tally(labels: Labels) -> Counter[str]:
 def infer_format(
     name: str, seen: Mapping[str, int], conventions: Conventions, as_factor: bool
 ) -> ColumnFormat:
-    """Choose a spelling from the cells seen. Those that do not fit it are refused when they are converted."""
+    """Choose a format from the cells seen. Those that do not fit it are refused when they are converted."""
+    earlier = conventions.earlier(name)
+    if earlier and earlier.kind == "text":
+        return AS_TEXT
+    found = _format_of(name, seen, conventions, as_factor)
+    if found.kind == "number" and any(cell not in conventions.missing and cell != "0" for cell in seen):
+        refuse_other_sign(name, found.sign, conventions)
+    return found
+
+
+def refuse_other_sign(name: str, sign: str, conventions: Conventions) -> None:
+    """Refuse new numbers whose unit may not be that of the fit's: beside 12%, is 0.3 to be 0.3% or 30%?"""
+    earlier = conventions.earlier(name)
+    if not earlier or earlier.kind != "number" or sign == earlier.sign or (conventions.typed and not sign):
+        return
+    if "%" in (sign, earlier.sign) or (sign and earlier.sign):
+        new, old = (f"the sign {each}" if each else "no sign" for each in (sign, earlier.sign))
+        raise DataError(
+            f"The numbers in column {quoted(name)} have {new}, but those that were fitted had {old}, so they "
+            "may be in other units. Write them as the fitted ones were."
+        )
+
+
+def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_factor: bool) -> ColumnFormat:
     cells = {cell: count for cell, count in seen.items() if cell not in conventions.missing}
     if not cells:
         only_words = conventions.typed and any(seen)
@@ -104,8 +150,12 @@ def infer_format(
     if not conventions.typed and all(cell.lower() in BOOLEANS for cell in cells):
         return ColumnFormat("boolean")
 
-    order = conventions.reading.date_order
-    if not (conventions.typed or as_factor or order == "none") and all(map(is_compact, cells)):
+    if as_factor and _floats_would_merge(cells, conventions):
+        return AS_TEXT
+
+    order, earlier = conventions.reading.date_order, conventions.earlier(name)
+    may_be_dates = earlier.kind == "date" if earlier else not (conventions.typed or as_factor)
+    if may_be_dates and order != "none" and all(map(is_compact, cells)):
         return ColumnFormat("date", remark=f"numbers such as {next(iter(cells))} as dates in {quoted(name)}")
 
     mark = conventions.plain_mark
@@ -125,11 +175,22 @@ def infer_format(
             return AS_TEXT
         return spelling
 
+    # A few ratios such as 1:20 and 1:80 are levels.
+    times = [cell for cell in spread if clock_days(cell) is not None]
+    if (
+        not as_factor
+        and times
+        and (len(times) == len(spread) or len(times) > max(_FEW_CODES, len(spread) / 2))
+    ):
+        return ColumnFormat(
+            "number", clock=True, remark=f"times such as {_in_words(times[0])} as days in {quoted(name)}"
+        )
+
     dates = [] if order == "none" else [cell for cell in spread if date_readings(cell, order)]
     if _prevail(dates, spread, cells) and not (len(cells) > 1 and all(map(is_season, cells))):
         if as_factor and not all(date_readings(cell, order) and not is_period(cell) for cell in cells):
             return AS_TEXT
-        spelling = _date_spelling(name, list(cells), order)
+        spelling = _date_spelling(name, list(cells), order, earlier)
         return AS_TEXT if as_factor and spelling.in_doubt else spelling
 
     # Many different cells such as "12.5 kg" or "Jan-24" are to be refused, and not made into dummies.
@@ -143,6 +204,21 @@ def infer_format(
     if sum(1 for cell in spread if _NEARLY_A_NUMBER.fullmatch(cell)) > many:
         return ColumnFormat("number", conventions.plain_mark)
     return AS_TEXT
+
+
+def _floats_would_merge(cells: Collection[str], conventions: Conventions) -> bool:
+    """Whether some cells are identifiers too long for a float, or codes such as "1.1" and "1.10"."""
+    if any(
+        len(cell) > 15 and cell.lstrip("-").isdecimal() and abs(float(cell)) >= EXACT_BELOW for cell in cells
+    ):
+        return True
+    values = plain_numbers(list(cells), ".") if conventions.marks_text else None
+    return values is not None and len(np.unique(values)) < len(values)
+
+
+def _in_words(time: str) -> str:
+    """A time with its parts named, where they could be taken for others."""
+    return f"{time} (hours and minutes)" if re.fullmatch(r"\d+:\d\d", time) else time
 
 
 def _is_part_of_a_date(cell: str) -> bool:
@@ -202,13 +278,16 @@ def _mark_needed(marked: list[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def _date_spelling(name: str, cells: list[str], order: str | None) -> ColumnFormat:
+def _date_spelling(
+    name: str, cells: list[str], order: str | None, earlier: ColumnFormat | None
+) -> ColumnFormat:
     if iso_days(cells) is not None:
         return ColumnFormat("date", date_orders=(order,) if order else DATE_ORDERS)
     cells = list(set(map(without_time, cells)))
     readings = [found for cell in cells if (found := date_readings(cell, order))]
     fits = Counter(name for found in readings for name in found)
     orders = (order,) if order else tuple(one for one in DATE_ORDERS if fits[one] == max(fits.values()))
+    orders = tuple(one for one in orders if earlier and one in earlier.date_orders) or orders
     in_doubt = any(len({found[one] for one in orders if one in found}) > 1 for found in readings)
     remarks = []
     if len(orders) == 1:

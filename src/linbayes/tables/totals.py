@@ -8,7 +8,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
-from linbayes.tables.batch import Origin
+from linbayes.tables.origins import Rows
 
 LAST_ROWS = 4
 """How far from the end a labelled row is looked for: a mean, an SD and a source may follow it."""
@@ -22,11 +22,15 @@ _LABEL = re.compile(
 
 
 def refuse_labelled(
-    last: Sequence[Sequence[str]], earlier: Callable[[], Sequence[Sequence[str]]], place: Callable[[int], str]
+    last: Sequence[Sequence[str]],
+    earlier: Callable[[], Sequence[Sequence[str]]],
+    place: Callable[[int], str],
+    footer: int,
 ) -> None:
     """Refuse one of the last rows if it opens with a word like "Total" that is not a value of its column.
 
     `earlier` gives some rows from before those, and `place` words a position counted back from the end.
+    `footer` rows have been left out below.
     """
     for index, row in enumerate(last):
         column, label = next(((i, cell.strip()) for i, cell in enumerate(row) if cell.strip()), (0, ""))
@@ -37,10 +41,10 @@ def refuse_labelled(
         is_category = label.lower() in ("mean", "average") and 2 * len(set(values)) <= len(values)
         if label not in values and not is_category:
             count = len(last) - index
-            raise _refusal(place(count), f"it is labelled {quoted(label)}", count)
+            raise _refusal(place(count), f"it is labelled {quoted(label)}", count + footer)
 
 
-def refuse_sums(columns: Sequence[FloatArray], origin: Origin) -> None:
+def refuse_sums(columns: Sequence[FloatArray], origin: Rows) -> None:
     """Refuse rows, whatever their labels, that hold the sums of others: at the end, at the top or after groups."""
     size = len(columns[0]) if columns else 0
     if size <= 5:
@@ -50,7 +54,9 @@ def refuse_sums(columns: Sequence[FloatArray], origin: Origin) -> None:
         last = size - 1 - int(ends[::-1].argmax())
         totals = [_sum_of(values[: last + 1]) for values in columns]
         if _holds_the_rest(last, columns, totals):
-            raise _refusal(origin.place(last), "it holds the sums of the rows above", size - last)
+            raise _refusal(
+                origin.place(last), "it holds the sums of the rows above", size - last + origin.footer
+            )
         if _holds_the_rest(0, columns, totals):
             raise _refusal(origin.place(0), "it holds the sums of the rows below")
         if len(columns) > 1 and (first := _first_subtotal(columns, last)):

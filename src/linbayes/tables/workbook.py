@@ -1,27 +1,34 @@
-"""One sheet of an Excel workbook as a table."""
+"""One sheet of an Excel or OpenDocument workbook as a table."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 from linbayes.core.errors import DataError
+from linbayes.core.polars import pl
 from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, listed, printable, quoted, suggestion
 from linbayes.tables.batch import Detected
 from linbayes.tables.conversion import labels_of
-from linbayes.tables.header import HEAD_ROWS, column_names, find_header, is_value, skipping
+from linbayes.tables.footer import TAIL_ROWS, footnote_rows
+from linbayes.tables.header import HEAD_ROWS, find_header, name_columns, skipping
 from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable
 from linbayes.tables.numbers import Stored, marks_shown, stored
 from linbayes.tables.origins import Rows
 from linbayes.tables.series import first_line, polars_errors
 from linbayes.tables.spelling import BOOLEANS, Conventions
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
+from linbayes.tables.workbook_repairs import repaired, sectors_loop, with_plain_errors
 
-if TYPE_CHECKING:
-    import polars as pl
+_CODE = r"^(?:0\d+|\d+\.\d*0|\d{16,})$"
+"""Text that its number would not give back, such as 007, 1.10 or a long identifier."""
+_NEAR_DAY_ZERO = r"^(?:189|190)\d-\d\d-\d\d "
 
 
 @contextmanager
@@ -32,7 +39,10 @@ def _workbook_errors(title: str) -> Iterator[None]:
         yield
     except BaseException as error:
         # Every Rust extension has a PanicException class of its own.
-        if isinstance(error, (FastExcelError, *polars_errors())) or type(error).__name__ == "PanicException":
+        if (
+            isinstance(error, (FastExcelError, BadZipFile, zlib.error, *polars_errors()))
+            or type(error).__name__ == "PanicException"
+        ):
             raise DataError(
                 f"{printable(title)} is damaged, cut off or locked by a password, or is not a workbook: "
                 f"{first_line(error)}"
@@ -44,31 +54,27 @@ class _Sheet:
     """Every cell twice over, since the library's text for a number is rounded to nine decimals."""
 
     def __init__(self, book: Any, name: str) -> None:
-        import polars as pl
-
-        def load(dtype: str) -> Any:
-            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-
-        loaded = load("string")
-        self.name, self.visible = name, loaded.visible == "visible"
-        self.texts, self.numbers = pl.DataFrame(loaded), pl.DataFrame(load("float"))
+        self.book, self.name = book, name
+        loaded = self._load("string")
+        self.visible = loaded.visible == "visible"
+        self.texts, self.numbers = pl.DataFrame(loaded), pl.DataFrame(self._load("float"))
         if any(column.str.contains(r"^[^a-zA-Z]*\d,\d").any() for column in self.texts):
             # Among decimal commas, the text "1.234" is not the number 1.234. Only real numbers load as booleans.
-            real = zip(self.numbers, pl.DataFrame(load("boolean")), strict=True)
+            real = zip(self.numbers, pl.DataFrame(self._load("boolean")), strict=True)
             self.numbers = pl.DataFrame([numbers.set(truth.is_null(), None) for numbers, truth in real])
         filled = np.zeros(self.texts.height, bool)
         for column in self.texts:
             filled |= (column.str.strip_chars().fill_null("") != "").to_numpy()
         self.filled = np.flatnonzero(filled)
 
+    def _load(self, dtype: str | None, first: int = 0, **options: Any) -> Any:
+        return self.book.load_sheet(self.name, header_row=None, skip_rows=first, dtypes=dtype, **options)
+
     def cells(self, position: int, rows: np.ndarray) -> list[str]:
-        texts, numbers = (
-            frame.to_series(position).gather(rows).to_list() for frame in (self.texts, self.numbers)
-        )
-        return [
-            stored(number) if number is not None and text not in BOOLEANS else text or ""
-            for text, number in zip(texts, numbers, strict=True)
-        ]
+        texts, numbers = (frame.to_series(position).gather(rows) for frame in (self.texts, self.numbers))
+        numbers = numbers.set(_are_words(texts), None)
+        pairs = zip(texts.to_list(), numbers.to_list(), strict=True)
+        return [text or "" if number is None else stored(number) for text, number in pairs]
 
     def rows(self, rows: np.ndarray) -> list[list[str]]:
         columns = [self.cells(position, rows) for position in range(self.texts.width)]
@@ -80,38 +86,54 @@ class _Sheet:
     def column(self, position: int, rows: np.ndarray) -> Column:
         texts: pl.Series = self.texts.to_series(position).gather(rows)
         numbers = self.numbers.to_series(position).gather(rows)
-        if numbers.null_count() == texts.null_count() and not texts.is_in(list(BOOLEANS)).any():
+        if numbers.null_count() == texts.null_count() and not _are_words(texts).any():
             return Column(NUMBER, numbers.to_numpy())
-        return Column(TEXT, labels_of(self.cells(position, rows)))
+        cells = self.cells(position, rows)
+        early = texts.str.contains(_NEAR_DAY_ZERO).arg_true()
+        if len(early):
+            spans = self._spans.to_series(position).gather(rows).dt.total_milliseconds().to_list()
+            # Excel has no true dates before March 1900. Later ones are durations if the cell's format says so.
+            first = self._load(None, int(rows[early[0]]), n_rows=1, use_columns=[texts.name])
+            if (
+                max(filter(None, spans), default=0) < 61 * 86_400_000
+                or first.selected_columns[0].dtype == "duration"
+            ):
+                cells = [
+                    cell if span is None else _clock(span) for cell, span in zip(cells, spans, strict=True)
+                ]
+        return Column(TEXT, labels_of(cells))
+
+    @cached_property
+    def _spans(self) -> "pl.DataFrame":
+        """Each date or time as the time since Excel's day zero, which is how it is stored."""
+        return pl.DataFrame(self._load("duration"))
 
 
-def _sectors_loop(data: bytes) -> bool:
-    """Whether an .xls file's chain of sectors runs in a circle, which the library would follow until memory ran out.
+def _are_words(texts: "pl.Series") -> "pl.Series":
+    """Which cells are to stay text, though the library can make numbers of them."""
+    return (texts.is_in(list(BOOLEANS)) | texts.str.contains(_CODE)).fill_null(False)
 
-    The header lists up to 109 sectors of a table that gives each sector's successor ([MS-CFB], 2.2 and 2.3).
-    """
-    if not data.startswith(b"\xd0\xcf") or len(data) < 512 or data[30] not in (9, 12):
-        return False
-    size = 1 << data[30]
-    table = b"".join(
-        data[(at + 1) * size : (at + 2) * size] for at in np.frombuffer(data, "<u4", 109, 76).tolist()
+
+def _clock(milliseconds: int) -> str:
+    minutes, rest = divmod(abs(milliseconds), 60_000)
+    return f"{'-' * (milliseconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest / 1000:06.3f}".removesuffix(
+        ".000"
     )
-    count = min(len(table) // 4, max(0, len(data) // size - 1))
-    following = np.append(np.minimum(np.frombuffer(table, "<u4", count), count), count)
-    for _ in range(count.bit_length()):
-        following = following[following]
-    return bool(np.any(following < count))
 
 
 def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Reading) -> HeldTable:
     import fastexcel
 
-    if _sectors_loop(data):
+    if sectors_loop(data):
         raise DataError(f"{printable(title)} is damaged: copy or download it again.")
     with _workbook_errors(title):
-        book = fastexcel.read_excel(data)
-        sheets = tuple(book.sheet_names)
-        sheet = _choose(book, sheets, reading.sheet, title)
+        try:
+            sheet = _choose(fastexcel.read_excel(repaired(data)), reading.sheet, title)
+        except fastexcel.CalamineError as error:
+            if "cell error value" not in str(error):
+                raise
+            sheet = _choose(fastexcel.read_excel(with_plain_errors(data)), reading.sheet, title)
+    sheets = tuple(sheet.book.sheet_names)
     used = sheet.filled[sheet.filled >= (reading.skip_rows or 0)]
     if not len(used):
         raise DataError(
@@ -119,15 +141,19 @@ def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Re
         )
 
     head = sheet.rows(np.arange(used[0], used[:HEAD_ROWS][-1] + 1)[: 4 * HEAD_ROWS])
-    start, has_names = find_header(head, reading.header)
-    if reading.skip_rows is not None and start:
-        start, has_names = 0, not any(map(is_value, head[0])) if reading.header is None else reading.header
-    top = int(used[0]) + start
-    used = used[used >= top + has_names]
-    used = used[: max(0, len(used) - (reading.skip_footer or 0))]
-    first = [row for row in head[start + has_names :] if any(row)]
-    header, remarks = column_names(head[start] if has_names else None, first, sheet.texts.width)
-    rows = Rows(0, len(used), title, used + 1, "sheet row")
+    header = find_header(head, reading)
+    top = int(used[0]) + header.start
+    used = used[used >= top + header.size]
+    first = [row for row in head[header.start + header.size :] if any(row)]
+    columns = name_columns(header, first, sheet.texts.width)
+    footer = reading.skip_footer
+    if footer is None:
+        tail = np.arange(top + header.size, sheet.filled[-1] + 1)[-TAIL_ROWS:]
+        footer = footnote_rows(sheet.rows(tail), sheet.texts.width)
+    used = used[: max(0, len(used) - footer)]
+    if reading.keep_empty_rows and len(used):
+        used = np.arange(top + header.size, used[-1] + 1)
+    rows = Rows(0, len(used), title, used + 1, "sheet row", footer)
 
     def load(positions: list[int]) -> tuple[list[Column], Rows]:
         if not len(used):
@@ -139,21 +165,31 @@ def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Re
                 sheet.rows(used[-LAST_ROWS:]),
                 lambda: sheet.rows(used[:-LAST_ROWS]),
                 lambda from_end: rows.place(len(used) - from_end),
+                footer,
             )
         return [sheet.column(position, used) for position in positions], rows
 
     marks = marks_shown(
         [cell for cell in column if type(cell) is not Stored] for column in zip(*first, strict=True)
     )
-    conventions = Conventions(reading, decimal=marks.pop() if len(marks) == 1 else None)
+    conventions = Conventions(reading, shown=marks.pop() if len(marks) == 1 else None, marks_text=True)
     which = [f"sheet {quoted(sheet.name)}, one of {len(sheets):,}"] if len(sheets) > 1 else []
-    remarks = [*which, *skipping(top, reading.skip_footer, "row"), *remarks]
-    detected = Detected("workbook", header=has_names, skip_rows=top, sheet=sheet.name, sheets=sheets)
-    return HeldTable(title, header, load, conventions, detected, paths, tuple(remarks))
+    remarks = (*which, *skipping(top, footer, "row"), *columns.remarks)
+    detected = Detected(
+        "workbook",
+        header=header.size > 0,
+        skip_rows=top,
+        sheet=sheet.name,
+        sheets=sheets,
+        header_rows=header.size,
+        row_names=columns.row_names,
+    )
+    return HeldTable(title, columns.names, load, conventions, detected, paths, remarks)
 
 
-def _choose(book: Any, sheets: tuple[str, ...], wanted: str | int | None, title: str) -> _Sheet:
+def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:
     """The sheet asked for, or else the first visible one that has more than a note on it."""
+    sheets = book.sheet_names
     if wanted is None:
         best = None
         for sheet in (_Sheet(book, name) for name in sheets):

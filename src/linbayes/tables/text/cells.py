@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from linbayes.core.arrays import IntArray
+from linbayes.core.polars import polars_is_usable
 from linbayes.tables.batch import Labels, Values
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.numbers import plain_numbers
@@ -29,19 +30,21 @@ class Wanted:
 
 
 def read_cells(
-    data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str
+    data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str, keep_empty: bool
 ) -> tuple[list[Values], IntArray]:
     """The columns, and the line of each row from 0. A broken record raises `Flaw`."""
-    if len(data) * (16 if wanted.in_bulk else 1) >= POLARS_FROM_BYTES:
+    # The quick readers give up at an empty row, except at the end, where they pass over it.
+    exact = keep_empty and data.endswith((b"\n\n", b"\r\r", b"\n\r\n", b"\r\r\n"))
+    if len(data) * (16 if wanted.in_bulk else 1) >= POLARS_FROM_BYTES and not exact and polars_is_usable():
         encoding = encoding or detect_encoding(data, title)
         if quickly := _read_quickly(data, encoding, layout, wanted, title):
             return quickly
 
     text = decode(data, encoding, title)
     width = len(layout.header)
-    cells = _split_plainly(text, layout.separator, width)
+    cells = None if exact else _split_plainly(text, layout.separator, width)
     if cells is None:
-        rows, found = table_rows(text, layout.separator, width, layout.named)
+        rows, found = table_rows(text, layout.separator, width, layout.named, keep_empty)
         columns = [[row[position] for row in rows] for position in wanted.positions]
         lines = np.array(found, dtype=np.int64)
     else:

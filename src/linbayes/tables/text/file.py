@@ -1,5 +1,6 @@
 """One file of delimited text: where its rows start and stop, and the pieces that it is read in."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
 from linbayes.tables.batch import Values
 from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked, undecodable
+from linbayes.tables.footer import TAIL_ROWS, footnote_rows
 from linbayes.tables.header import HEAD_ROWS, Row, is_blank
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import Rows, footer_advice
 from linbayes.tables.text.cells import Wanted, read_cells
 from linbayes.tables.text.layout import Layout, find_layout
 from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
@@ -21,7 +23,7 @@ from linbayes.tables.totals import LAST_ROWS, refuse_labelled
 WHOLE_BYTES = 8 << 20
 """A single file up to this size is read whole. A larger one is read in pieces of twice the size."""
 _WINDOW = 1 << 16
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+_LINE_END = re.compile(rb"\r{0,2}\n|\r")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class TextFile:
     stop: int
     step: int
     """The size of a piece. Its true bounds are the starts of the records that follow."""
+    footer: int
+    """Lines left out at the end, blank ones aside."""
+    keep_empty: bool
     _counts: dict[int, tuple[int, int | None]] = field(default_factory=dict, compare=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -50,12 +55,15 @@ class TextFile:
         """A piece's columns, and the line of each row within the piece."""
         data = self._bytes_of(index)
         try:
-            columns, lines = read_cells(data, self.encoding, self.layout, wanted, self.title)
+            columns, lines = read_cells(data, self.encoding, self.layout, wanted, self.title, self.keep_empty)
         except Flaw as flaw:
             rows_before, lines_before = self.before(index)
             rows = Rows(rows_before + flaw.row, 1, self.title, [lines_before + flaw.line + 1])
-            at_end = index == self.piece_count - 1 and flaw.line + 1 >= len(data.rstrip().splitlines())
-            raise _broken(rows.place(0), flaw, at_end) from None
+            rest = decode(data, "latin_1", self.title).split("\n")[flaw.line :]
+            left = sum(_is_filled(line, self.layout.separator) for line in rest)
+            raise _broken(
+                rows.place(0), flaw, left if index == self.piece_count - 1 else 0, self.footer
+            ) from None
         self._counts[index] = len(lines), None
         return columns, lines
 
@@ -73,7 +81,9 @@ class TextFile:
             count, line_ends = self._counts[earlier]
             if line_ends is None:
                 data = self._bytes_of(earlier)
-                line_ends = data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+                line_ends = (
+                    data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
+                )
                 self._counts[earlier] = count, line_ends
             lines += line_ends
         return rows, lines
@@ -93,7 +103,7 @@ class TextFile:
         def earlier() -> list[Row]:
             return list(self.sample_rows(8))[: -len(last)]
 
-        refuse_labelled(last, earlier, self.place_from_end)
+        refuse_labelled(last, earlier, self.place_from_end, self.footer)
 
     def place_from_end(self, count: int) -> str:
         """A row for a message, where 1 is the last."""
@@ -139,16 +149,18 @@ class TextFile:
         return position - 1 + (at if 0 < at <= reach else first)
 
 
-def _broken(place: str, flaw: Flaw, at_end: bool) -> DataError:
-    if at_end:
-        advice = (
-            "The file may be cut off: copy it again. If that line is a footnote, leave it out with "
-            "--skip-footer (skip_footer= in Python)."
-        )
+def _is_filled(line: str, separator: str) -> bool:
+    return not (is_blank(line.split(separator)) or is_comment(line))
+
+
+def _broken(place: str, flaw: Flaw, left: int, footer: int) -> DataError:
+    """`left` counts the filled lines from the flaw to the `footer`, and is 0 where they are too many to count."""
+    advice = "Correct that line."
+    if left == 1:
+        advice = "The file may be cut off: copy it again."
     elif "many" in flaw.problem:
-        advice = "A cell that contains the separator must be in quotes. Correct that line."
-    else:
-        advice = "Correct that line."
+        advice = f"A cell that contains the separator must be in quotes. {advice}"
+    advice += footer_advice(left and left + footer)
     return DataError(f"{place[0].upper()}{place[1:]} {flaw.problem}. {advice}")
 
 
@@ -157,10 +169,8 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     if alone and contents.size <= WHOLE_BYTES:
         contents = InMemory(contents.read(0, WHOLE_BYTES))
     head = _head_of(contents, reading)
-    saved_as = encoding = reading.encoding or ("utf_16" if head.startswith(UTF16_MARKS) else None)
-    wide = encoding is not None and not "\n,".encode(encoding).endswith(b"\n,")
-    if not wide:
-        saved_as = encoding = encoding or detect_encoding(_spread_of(contents, head), title)
+    saved_as = encoding = reading.encoding or _encoding_of(contents, head, reading, title)
+    wide = _is_wide(encoding)
     if wide or (contents.size > WHOLE_BYTES and b"\n" not in head and b"\r" in head):
         contents, encoding = Unpacked(contents, title, encoding or "ascii"), "utf_8"
         head = _head_of(contents, reading)
@@ -172,8 +182,30 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     start, line_ends = mark, _LINE_END.finditer(head)
     for _ in range(layout.first_line):
         start = end.end() if (end := next(line_ends, None)) else len(head)
-    stop = _end_of_rows(contents, start, reading.skip_footer or 0, layout.separator)
-    return TextFile(contents, title, encoding, saved_as, layout, start, stop, 2 * WHOLE_BYTES)
+    footer = reading.skip_footer
+    if footer is None:
+        footer = _footnotes(contents, start, encoding, layout)
+    stop = _end_of_rows(contents, start, footer, layout.separator)
+    step = 2 * WHOLE_BYTES
+    return TextFile(
+        contents, title, encoding, saved_as, layout, start, stop, step, footer, reading.keep_empty_rows
+    )
+
+
+def _is_wide(encoding: str | None) -> bool:
+    return encoding is not None and not "\n,".encode(encoding).endswith(b"\n,")
+
+
+def _encoding_of(contents: Contents, head: bytes, reading: Reading, title: str) -> str | None:
+    """A file shows only that it is Unicode. Any other is taken to be in the encoding of the fit's file."""
+    if head.startswith(UTF16_MARKS):
+        return "utf_16"
+    earlier = reading.earlier and reading.earlier.encoding
+    if _is_wide(earlier) and b"\0" in head:
+        return earlier
+    found = detect_encoding(_spread_of(contents, head), title)
+    is_code_page = describe_encoding(earlier) and not codecs.lookup(earlier or "").name.startswith("utf")
+    return earlier if is_code_page and found not in (None, "utf_8") else found
 
 
 def _is_binary(start: bytes) -> bool:
@@ -201,16 +233,28 @@ def _spread_of(contents: Contents, head: bytes) -> bytes:
     return head + b"".join(data[data.find(b"\n") + 1 : data.rfind(b"\n") + 1] for data in windows)
 
 
+def _footnotes(contents: Contents, start: int, encoding: str | None, layout: Layout) -> int:
+    tail = contents.read(max(start, contents.size - _WINDOW // 8), contents.size)
+    lines = tail.replace(b"\r\r\n", b"\n").splitlines()[-TAIL_ROWS:]
+    texts = [text for line in lines if not is_comment(text := line.decode(encoding or "latin_1", "replace"))]
+    # A line whose quotes do not pair up is part of a longer record, and so is whatever comes before it.
+    first = max((position for position, text in enumerate(texts) if text.count('"') % 2), default=0)
+    rows = [row or [] for _, row in records("\n".join(texts[first:]), layout.separator)]
+    return footnote_rows(rows, len(layout.header))
+
+
 def _end_of_rows(contents: Contents, start: int, footer: int, separator: str) -> int:
-    stop, size = contents.size, _WINDOW
-    while footer and stop > start:
+    """The end of the last line that is above the footer and has anything on it."""
+    stop, size = contents.size, 1024
+    has_footer = footer > 0
+    while stop > start:
         lines = contents.read(max(start, stop - size), stop).splitlines(keepends=True)
         whole, size = lines if stop - size <= start else lines[1:], 2 * size
-        while footer and whole:
-            line = whole.pop()
-            stop -= len(line)
-            text = line.decode("latin-1")
-            footer -= not (is_blank(text.split(separator)) or is_comment(text))
+        for line in reversed(whole):
+            filled = _is_filled(line.decode("latin-1"), separator)
+            if not footer and (filled if has_footer else line.strip(b" \r\n\0\x1a")):
+                return stop
+            stop, footer = stop - len(line), footer - filled
     return stop
 
 

@@ -9,11 +9,22 @@ from itertools import pairwise
 from linbayes.core.errors import DataError
 from linbayes.core.reading import SEPARATORS, Reading
 from linbayes.core.wording import printable
-from linbayes.tables.header import HEAD_ROWS, Row, body_of, column_names, find_header, is_blank, is_value
+from linbayes.tables.header import (
+    HEAD_ROWS,
+    ColumnNames,
+    Header,
+    Row,
+    body_of,
+    find_header,
+    is_blank,
+    is_value,
+    name_columns,
+)
 from linbayes.tables.numbers import is_number, marks_shown
 from linbayes.tables.text.records import BLANKS, is_comment, records
 
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE | re.ASCII)
+_QUOTED_NUMBER = re.compile(r'"\d[\d.]*"')
 _PREFERRED = "\t;|,"
 """Where two separators fit equally well the earlier wins: commas have other uses."""
 
@@ -21,16 +32,19 @@ _PREFERRED = "\t;|,"
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    header: tuple[str | None, ...]
-    """One entry for each field of a row."""
-    has_names: bool
+    columns: ColumnNames
+    header_rows: int
     skipped: int
     """Lines above the table."""
     first_line: int
     """Lines above the first row of data."""
     decimal: str | None = None
     """The mark that the first rows show, if they agree on one."""
-    remarks: tuple[str, ...] = ()
+    quotes_numbers: bool = False
+
+    @property
+    def header(self) -> tuple[str | None, ...]:
+        return self.columns.names
 
     @property
     def named(self) -> int:
@@ -40,8 +54,8 @@ class Layout:
 
 def find_layout(head: str, reading: Reading, title: str) -> Layout:
     """`head` is whole lines from the start of the file."""
-    may_be_plain = reading.header is not False and not reading.skip_rows and reading.separator in (None, ",")
-    if may_be_plain and (plain := _plain_layout(head)):
+    told = reading.header is False or reading.header_rows is not None or reading.skip_rows
+    if not told and reading.separator in (None, ",") and (plain := _plain_layout(head)):
         return plain
 
     hint = _EXCEL_HINT.match(head)
@@ -58,23 +72,30 @@ def find_layout(head: str, reading: Reading, title: str) -> Layout:
 
     width = _usual_width(rows)
     fitted = _fit_rows(rows, width, separator, '\n"' in text)
-    first = next(position for position, row in enumerate(rows) if not is_blank(row))
-    start, has_names = find_header(fitted, reading.header)
-    if reading.skip_rows is not None and start != first:
-        start, has_names = first, reading.header is not False and not any(map(is_value, rows[first]))
-        has_names = has_names or bool(reading.header)
-    names = fitted[start] if has_names else None
-    if reading.header is not False and not names:
-        start, names = _header_above(rows, start, has_names, width, lines, title)
+    if reading.skip_rows is not None:
+        # The user says that the table starts here, so this row is no title, whatever it looks like.
+        first = [*map(is_blank, rows)].index(False)
+        fitted[first] = fitted[first] or _as_names(rows, first, width, lines, title)
+    header = find_header(fitted, reading, width if separator == BLANKS else 3)
+    if reading.header is not False and reading.header_rows != 0 and not header.cells:
+        header = _header_above(rows, header, width, lines, title)
 
-    data = [row for row in fitted[start + bool(names) :] if not is_blank(row)][:HEAD_ROWS]
-    header, remarks = column_names(names, data, width)
-    if not any(header):
+    below = min(header.start + header.size, len(rows))
+    data = [row for row in fitted[below:] if not is_blank(row)][:HEAD_ROWS]
+    columns = name_columns(header, data, width)
+    if not any(columns.names):
         raise DataError(f"Found no columns in {printable(title)}.")
     marks = marks_shown(zip(*data, strict=True))
     decimal = marks.pop() if len(marks) == 1 else None
-    first_line = lines[start + bool(names)]
-    return Layout(separator, tuple(header), bool(names), lines[start], first_line, decimal, tuple(remarks))
+    return Layout(
+        separator,
+        columns,
+        header.size,
+        lines[header.start],
+        lines[below],
+        decimal,
+        bool(_QUOTED_NUMBER.search(head)),
+    )
 
 
 def separator_name(separator: str) -> str:
@@ -92,7 +113,7 @@ def _plain_layout(head: str) -> Layout | None:
         return None
     if not all(name[:1].isalpha() for name in names) or any(map(is_value, names)):
         return None
-    return Layout(",", tuple(column_names(names, rows, len(names))[0]), True, 0, 1)
+    return Layout(",", name_columns(Header(0, 1, names), rows, len(names)), 1, 0, 1)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -169,20 +190,27 @@ def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: boo
 
 
 def _header_above(
-    rows: Sequence[list[str]], start: int, is_header: bool, width: int, lines: list[int], title: str
-) -> tuple[int, Row | None]:
+    rows: Sequence[list[str]], found: Header, width: int, lines: list[int], title: str
+) -> Header:
     """Where no row passed for the header, look at the nearest one: a comment may be it, or it may be broken."""
-    earlier = (position for position in range(start - 1, -1, -1) if not is_blank(rows[position]))
-    position = start if is_header else next(earlier, None)
-    if position is None:
-        return start, None
+    earlier = (position for position in range(found.start - 1, -1, -1) if not is_blank(rows[position]))
+    position = found.start if found.size else next(earlier, None)
+    if position is None or (
+        len(rows[position]) == width and not found.size and not is_comment(rows[position][0])
+    ):
+        return found
+    names = _as_names(rows, position, width, lines, title)
+    return Header(position, found.size or 1, names) if names else Header(found.start, 0, None)
+
+
+def _as_names(rows: Sequence[list[str]], position: int, width: int, lines: list[int], title: str) -> Row:
+    """The names in a row that did not fit the table: none if it is a comment or a title."""
     row = rows[position]
     if is_comment(row[0]):
-        names = [row[0].lstrip("#/ "), *row[1:]]
-        names = names[1:] if len(names) > width and not names[0] else names
-        return (position, names) if len(names) == width and not any(map(is_value, names)) else (start, None)
-    if len(row) in (1, width) and not is_header:
-        return start, None
+        names = [*filter(None, [row[0].lstrip("#/ ")]), *row[1:]]
+        return names if len(names) == width and not any(map(is_value, names)) else []
+    if len(row) == 1 or len(row) == width:
+        return row if len(row) == width else []
     raise DataError(
         f"Line {lines[position] + 1} of {printable(title)} has {len(row):,} fields, but the rows below it have "
         f"{width:,}. If it is the header, the rows have too {'many' if width > len(row) else 'few'} fields: "

@@ -47,7 +47,7 @@ def decode(data: bytes, encoding: str | None, title: str) -> str:
         text = data.decode(encoding or detect_encoding(data, title) or "ascii")
     except UnicodeError as error:
         raise undecodable(title, encoding) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def squeeze(text: str) -> str:
@@ -92,15 +92,19 @@ def records(text: str, separator: str) -> Iterator[tuple[int, list[str] | None]]
             start += 1
 
 
-def table_rows(text: str, separator: str, width: int, named: int) -> tuple[list[list[str]], list[int]]:
+def table_rows(
+    text: str, separator: str, width: int, named: int, keep_empty: bool
+) -> tuple[list[list[str]], list[int]]:
     """The rows of data and their lines. Each has `width` fields, or stops after the `named` ones."""
     rows: list[list[str]] = []
     lines: list[int] = []
-    for line, row in records(text, separator):
+    for line, row in records(text.removesuffix("\n"), separator) if text else ():
         if row is None:
             raise Flaw("has a quotation mark that is never closed", len(rows), line)
         if is_blank(row):
-            continue
+            if not keep_empty:
+                continue
+            row = [""] * width
         if len(row) != width:
             if is_comment(row[0]):
                 continue

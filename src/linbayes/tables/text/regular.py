@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.arrays import IntArray
+from linbayes.core.polars import pl
 from linbayes.tables.batch import Labels, Values
 from linbayes.tables.numbers import MISSING
 from linbayes.tables.series import polars_errors, polars_labels
@@ -118,9 +119,8 @@ def read_regular(
 
     Those in `numeric` come as floats if every cell is a bare number or missing. The rest come as labels.
     """
-    import polars as pl
 
-    def parse(floats: Collection[int], **options: Any) -> pl.DataFrame | None:
+    def parse(floats: Collection[int], **options: Any) -> "pl.DataFrame | None":
         schema = {f"column_{i}": pl.Float64 if i in floats else pl.String for i in range(width)}
         try:
             scan = pl.scan_csv(data, has_header=False, separator=separator, schema=schema, **options)
@@ -149,8 +149,6 @@ def read_regular(
 
 def _as_numbers(series: Any, mark: str) -> Any:
     """A column of text as floats if it holds nothing else, padding aside."""
-    import polars as pl
-
     cells = series.str.strip_chars()
     missing = cells.is_null() | cells.is_in(list(MISSING))
     if mark == ",":

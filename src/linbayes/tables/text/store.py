@@ -82,7 +82,10 @@ class TextStore:
         bare = {
             name
             for name, spelling in spellings.items()
-            if spelling.kind == "number" and not spelling.sign and mark and spelling.decimal in (mark, None)
+            if spelling.kind == "number"
+            and not (spelling.sign or spelling.clock)
+            and mark
+            and spelling.decimal in (mark, None)
         }
         for number in range(self.files.count):
             file = self.files.at(number)

@@ -1,6 +1,7 @@
 """Delimited text as a table: held whole if it is one small file, and otherwise streamed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 
 from linbayes.core.errors import DataError
@@ -24,24 +25,37 @@ def text_table(
     """`sources` are the files, each with its name."""
     first = open_text(sources[0][1], sources[0][0], reading, alone=len(sources) == 1)
     layout = first.layout
+    commas = layout.separator == "," and len(layout.header) > 1
     conventions = Conventions(
         reading,
-        decimal=None if layout.separator == layout.decimal else layout.decimal,
+        shown=None if layout.separator == layout.decimal else layout.decimal,
         points_may_group=layout.separator == ";" or layout.decimal == ",",
+        commas_separate=commas and layout.decimal != ",",
+        marks_text=layout.quotes_numbers,
     )
-    mark = reading.decimal or layout.decimal
-    detected = Detected("text", layout.separator, mark, layout.has_names, layout.skipped, first.saved_as)
+    detected = Detected(
+        "text",
+        layout.separator,
+        reading.decimal or layout.decimal,
+        layout.header_rows > 0,
+        layout.skipped,
+        first.saved_as,
+        header_rows=layout.header_rows,
+        row_names=layout.columns.row_names,
+    )
     encoding = describe_encoding(first.saved_as)
     remarks = (
         *([f"{separator_name(layout.separator)} between fields"] if layout.separator != "," else []),
         *(["decimal commas"] if conventions.plain_mark == "," else []),
         *([f"{encoding} text"] if encoding else []),
-        *skipping(layout.skipped, reading.skip_footer, "line"),
-        *layout.remarks,
+        *skipping(layout.skipped, first.footer, "line"),
+        *layout.columns.remarks,
     )
     if len(sources) == 1 and first.piece_count == 1:
-        load = _whole(first, conventions)
-        return HeldTable(title, layout.header, load, conventions, detected, paths, remarks)
+        load = partial(_load, first, conventions)
+        return HeldTable(
+            title, layout.header, load, conventions, detected, paths, remarks, load_verbatim=load
+        )
 
     from linbayes.tables.streamed import StreamedTable
     from linbayes.tables.text.store import Files, TextStore
@@ -50,21 +64,20 @@ def text_table(
     return StreamedTable(title, layout.header, store, detected, paths, remarks)
 
 
-def _whole(file: TextFile, conventions: Conventions) -> Callable[[list[int]], tuple[list[Column], Rows]]:
-    def load(chosen: list[int]) -> tuple[list[Column], Rows]:
-        mark = conventions.plain_mark
-        numeric = frozenset(chosen if mark else ())
-        if file.stop - file.start >= POLARS_FROM_BYTES:
-            # Only for speed: Polars starts again if one column that it tries as numbers is not.
-            rows = list(file.sample_rows(2))[:50]
-            cells = {i: {row[i].strip() for row in rows} - MISSING for i in numeric}
-            numeric = frozenset(i for i in numeric if all(map(is_number, cells[i])))
-        columns, lines = file.read_piece(0, Wanted(tuple(chosen), numeric, mark or "."))
-        if not len(lines):
-            raise DataError(f"{printable(file.title)} has a header but no rows of data.")
-        if conventions.reading.skip_footer is None:
-            file.refuse_totals()
-        loaded = [Column(TEXT if isinstance(values, Labels) else NUMBER, values) for values in columns]
-        return loaded, Rows(0, len(lines), file.title, lines + file.layout.first_line + 1)
-
-    return load
+def _load(
+    file: TextFile, conventions: Conventions, chosen: list[int], verbatim: Collection[int] = ()
+) -> tuple[list[Column], Rows]:
+    mark = conventions.plain_mark
+    numeric = frozenset(chosen if mark else ()).difference(verbatim)
+    if file.stop - file.start >= POLARS_FROM_BYTES:
+        # Only for speed: Polars starts again if one column that it tries as numbers is not.
+        rows = list(file.sample_rows(2))[:50]
+        cells = {i: {row[i].strip() for row in rows} - MISSING for i in numeric}
+        numeric = frozenset(i for i in numeric if all(map(is_number, cells[i])))
+    columns, lines = file.read_piece(0, Wanted(tuple(chosen), numeric, mark or "."))
+    if not len(lines):
+        raise DataError(f"{printable(file.title)} has a header but no rows of data.")
+    if conventions.reading.skip_footer is None:
+        file.refuse_totals()
+    loaded = [Column(TEXT if isinstance(values, Labels) else NUMBER, values) for values in columns]
+    return loaded, Rows(0, len(lines), file.title, lines + file.layout.first_line + 1, footer=file.footer)
