@@ -43,6 +43,26 @@ class Distribution:
         sums = float(weights.sum()), float((weights * offsets).sum())
         return cls(degree, origin, *rule, *sums, float(values.min()), float(values.max()), distinct)
 
+    @classmethod
+    def from_moments(cls, mean: float, deviation: float, total: float) -> "Distribution":
+        """Two values, `deviation` either side of the mean, that stand for `total` rows."""
+        nodes = np.unique([-deviation, deviation])
+        return cls._from_rule(1, mean, nodes, np.full(len(nodes), total / len(nodes)))
+
+    @classmethod
+    def from_polynomials(cls, constants: tuple[float, ...]) -> "Distribution":
+        """The reverse of `polynomials`, up to the one moment that they do not depend on."""
+        origin, total, *rest = constants
+        degree = len(rest) // 2
+        centres, lengths = rest[:degree], rest[degree:]
+        nodes, vectors = np.linalg.eigh(np.diag([*centres, centres[-1]]) + np.diag(lengths, -1))
+        return cls._from_rule(degree, origin, nodes, total * vectors[0] ** 2)
+
+    @classmethod
+    def _from_rule(cls, degree: int, origin: float, nodes: FloatArray, weights: FloatArray) -> "Distribution":
+        values, sums = origin + nodes, (float(weights.sum()), float(weights @ nodes))
+        return cls(degree, origin, nodes, weights, *sums, float(values[0]), float(values[-1]), values)
+
     def merge(self, other: "Distribution") -> "Distribution":
         """The distribution of the values of both."""
         if other.total > self.total:
@@ -80,11 +100,16 @@ class Distribution:
         return (self.origin, self.total, *centres[: self.degree], *lengths)
 
 
-def orthogonal_polynomials(values: FloatArray, constants: tuple[float, ...]) -> list[FloatArray]:
-    """The columns of R's poly(), by their three-term recurrence. Each has length 1 over the fitted rows."""
+def orthogonal_polynomials(
+    values: FloatArray, constants: tuple[float, ...], start: float = 0.0
+) -> list[FloatArray]:
+    """The columns of R's poly(), by their three-term recurrence. Each has length 1 over the fitted rows.
+
+    `values` are measured from `start`.
+    """
     origin, total, *rest = constants
     degree = len(rest) // 2
-    offsets = values - origin
+    offsets = values - (origin - start)
     columns = [np.zeros(1), np.full(1, total**-0.5)]
     for centre, before, length in zip(rest[:degree], [0.0, *rest[degree:]], rest[degree:], strict=False):
         columns.append(((offsets - centre) * columns[-1] - before * columns[-2]) / length)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linbayes.core import limits
@@ -21,12 +21,14 @@ class Term:
     """One term of the formula, which enters or leaves a model whole."""
 
     label: str
-    columns: tuple[int, ...]
+    columns: tuple[int, ...] = field(hash=False)
     """Places in `Design.columns`."""
     variables: frozenset[str]
     """The labels of the variables that it multiplies."""
     aliases: tuple[str, ...]
     """All that it may be called: its label, and its text as typed."""
+    cells: int
+    """The number of combinations of its factors' levels, which is 1 if it has no factor."""
 
 
 class Block(NamedTuple):
@@ -96,7 +98,10 @@ def lay_out(outline: Outline, level_names: Sequence[tuple[str, ...]]) -> Layout:
             if text.replace("`", "").casefold() == label.casefold() or text in PARAMETERS
             else (label, text)
         )
-        terms.append(Term(label, tuple(range(first, first + block.width)), frozenset(members), aliases))
+        cells = math.prod(len(level_names[v]) or 1 for v in block.variables)
+        terms.append(
+            Term(label, tuple(range(first, first + block.width)), frozenset(members), aliases, cells)
+        )
     return Layout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
 
 

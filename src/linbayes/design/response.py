@@ -110,29 +110,39 @@ def _is_power(step: Step) -> bool:
 
 
 def response_scale(step: Step, columns: Columns, constants: Constants) -> ResponseScale:
-    """Take a response apart, from the outside in."""
+    """How a response is made from its column."""
     ends = np.array([constants[end.text][0] for end in range_steps(step)])
-    stages: list[_Stage] = []
-    # The other operands are the same in every row, so none is read.
-    frame = Frame(Batch({}, 1, None), columns, constants)  # type: ignore[arg-type]
-    while step.operation != "column":
-        varying = [place for place, operand in enumerate(step.operands) if operand.columns(SUMMARIES)]
-        if len(varying) != 1 or step.kind != "number" or step.operation == "ifelse":
-            return ResponseScale(None)
-        place = varying[0]
-        with np.errstate(all="ignore"):
-            values = [None if i == place else frame.numbers(part)[0] for i, part in enumerate(step.operands)]
-            outer = _stages(step, place, values, constants)
-        if outer is None or not all(math.isfinite(c) and (c or rule == "add") for rule, c in outer):
-            return ResponseScale(None)
-        stages[:0] = [(rule, float(c)) for rule, c in outer if (rule, c) != ("power", 1)]
-        step = step.operands[place]
+    if not (found := monotone_stages(step, constants, lambda inner: inner.operation == "column")):
+        return ResponseScale(None)
+    step, stages = found
     for rule, constant in stages:
         if rule == "power" and (ends < 0).any():
             return ResponseScale(None)
         with np.errstate(all="ignore"):
             ends = _RULES[rule].forward(ends, constant)
     return ResponseScale(step.setting, tuple(stages), {step.setting: columns[step.setting]})
+
+
+def monotone_stages(
+    step: Step, constants: Constants, is_inner: Callable[[Step], bool]
+) -> tuple[Step, list[_Stage]] | None:
+    """Take a step apart from the outside in: the inner step, and what is done to it in turn, if that is monotone."""
+    stages: list[_Stage] = []
+    # The other operands are the same in every row, so none is read.
+    frame = Frame(Batch({}, 1, None), {}, constants)  # type: ignore[arg-type]
+    while not is_inner(step):
+        varying = [place for place, operand in enumerate(step.operands) if operand.columns(SUMMARIES)]
+        if len(varying) != 1 or step.kind != "number" or step.operation in ("ifelse", "powers"):
+            return None
+        place = varying[0]
+        with np.errstate(all="ignore"):
+            values = [None if i == place else frame.numbers(part)[0] for i, part in enumerate(step.operands)]
+            outer = _stages(step, place, values, constants)
+        if outer is None or not all(math.isfinite(c) and (c or rule == "add") for rule, c in outer):
+            return None
+        stages[:0] = [(rule, float(c)) for rule, c in outer if (rule, c) != ("power", 1)]
+        step = step.operands[place]
+    return step, stages
 
 
 def _stages(step: Step, place: int, values: list[Any], constants: Constants) -> list[_Stage] | None:

@@ -89,7 +89,7 @@ def learn(
             return constants, levels
         found = _Survey(selection.columns, sieve, dict(constants), ready, open_factors).run(selection, scan)
         for step, distribution in zip(ready, found.distributions, strict=True):
-            constants[step.text] = _constants(step, distribution)
+            constants[step.text] = constants_of(step, distribution)
         for factor, seen in zip(open_factors, found.levels, strict=True):
             levels[factor.text] = settle_levels(factor, seen, found.observations, selection.columns)
 
@@ -102,7 +102,20 @@ def learn_subset(sieve: Sieve, selection: Selection, scan: Scan) -> Sieve:
     return replace(sieve, constants=constants)
 
 
-def _constants(step: Step, values: Distribution | None) -> tuple[float, ...]:
+def distributions_of(
+    steps: Sequence[Step],
+    columns: Columns,
+    sieve: Sieve,
+    constants: Constants,
+    selection: Selection,
+    scan: Scan,
+) -> list[Distribution | None]:
+    """What each step learns from, in one pass over rows that are added to a fit."""
+    return _Survey(columns, sieve, constants, steps, []).run(selection, scan).distributions
+
+
+def constants_of(step: Step, values: Distribution | None) -> tuple[float, ...]:
+    """What a step learns from its operand's values."""
     operand = step.operands[0].title
     if values is None:
         raise DataError(f"{step.title} cannot be worked out: {operand} is missing in every row used.")

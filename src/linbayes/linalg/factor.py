@@ -40,6 +40,12 @@ class Factor:
         """The factor of the rows of both."""
         return Factor(stack_triangles(self.r, other.about(self.shift)), self.shift)
 
+    def transformed(self, change: FloatArray) -> "Factor":
+        """The factor of `[1 X y] @ change`, whose first column must still be the constant 1."""
+        linear = change.copy()
+        linear[0, 1:] = 0.0
+        return Factor(triangle(self.r @ linear), self.shift @ linear + change[0] - linear[0])
+
     @property
     def means(self) -> FloatArray:
         """The weighted mean of each column."""

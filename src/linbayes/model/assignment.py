@@ -10,7 +10,8 @@ from linbayes.core.errors import PriorError
 from linbayes.core.request import OTHERS
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.design import Design
-from linbayes.language.quantities import resolve_name
+from linbayes.language.names import resolve_name
+from linbayes.model.weak import WeakPrior
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Assignment:
     target: str
     prior: priors.Prior
     columns: IntArray
+    weak: WeakPrior | None = None
+    """For the weak prior in a model, what it comes to on that model's data."""
 
 
 def assign_priors(declared: tuple[tuple[str, priors.Prior], ...], design: Design) -> list[Assignment]:

@@ -1,6 +1,7 @@
 """From a request, a design and a summary of the rows to a `Model`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +13,34 @@ from linbayes.core.request import Request
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, quoted
 from linbayes.design.design import Design
-from linbayes.linalg.echelon import reduce_to_echelon, rounding_errors
-from linbayes.linalg.moments import Moments
-from linbayes.model.aliases import find_aliases
+from linbayes.linalg.echelon import Echelon, reduce_to_echelon, rounding_errors
+from linbayes.model.aliases import Alias, columns_to_leave_out, find_aliases
 from linbayes.model.assignment import Assignment, assign_priors
 from linbayes.model.blocks import NormalBlock, declared_block, join_blocks
 from linbayes.model.coordinates import Coordinates
 from linbayes.model.data import DataSummary
+from linbayes.model.decisions import Decisions
 from linbayes.model.model import CoefficientPrior, Model
 from linbayes.model.noise import noise_prior
+from linbayes.model.weak import WEAK_WIDTH as WEAK_WIDTH
+from linbayes.model.weak import weak_about_means, weak_about_zero
 
-WEAK_WIDTH = 2.5
-"""How many SDs of the response the weak prior's SD is, for a change of one SD in a covariate."""
 # Variances are squares of sizes, and floats end near 1e±308.
 _LARGEST_EXPONENT = 145
 
 
-def build_model(request: Request, design: Design, data: DataSummary) -> Model:
-    """Work out the priors, and leave out the columns that neither the data nor a prior can tell apart."""
+def build_model(
+    request: Request, design: Design, data: DataSummary, decisions: Decisions | None = None
+) -> Model:
+    """Work out the priors, and leave out the columns that neither the data nor a prior can tell apart.
+
+    `decisions` are those of an earlier build from the same data, which then stand in for today's rules.
+    """
     with single_threaded_blas(len(design.columns)):
-        return _build(request, design, data)
+        return _build(request, design, data, decisions)
 
 
-def _build(request: Request, design: Design, data: DataSummary) -> Model:
+def _build(request: Request, design: Design, data: DataSummary, decisions: Decisions | None) -> Model:
     assignments = assign_priors(request.priors, design)
     _require_ordinary_units(design, data)
     first, count = int(not design.has_intercept), len(design.columns)
@@ -47,8 +53,12 @@ def _build(request: Request, design: Design, data: DataSummary) -> Model:
     conjugate, independent = (
         _declared(assignments, kind, design) for kind in (priors.Conjugate, priors.Normal)
     )
+    weak_prior = decisions.weak if decisions else None
     if weak.size:
-        independent.append(_weak_block(weak, design, moments, coordinates))
+        weak_prior = weak_prior or (
+            weak_about_means(data, True) if design.has_intercept else weak_about_zero(data)
+        )
+        independent.append(weak_prior.block(weak, design.has_intercept, coordinates.scale))
     scaled_prior = _prior_scaled_to_columns(assignments, bool(conjugate or independent))
     scaled = _covered_by(assignments, priors.SLOPES_ONLY)
     # These priors are scaled by a column's spread, so they say nothing about a constant one.
@@ -66,27 +76,37 @@ def _build(request: Request, design: Design, data: DataSummary) -> Model:
         data.factor.about(np.concatenate([np.zeros(first), coordinates.centre, [0.0]]))[:, first:] / units
     )
     rounding = rounding_errors(data.factor)[first:]
-    with_response = np.append(order, count)
-    echelon = reduce_to_echelon(working[:, with_response], (rounding / units)[with_response])
-
+    sizes = np.array([_spreads(data, design.has_intercept), rounding[:-1]])
     # The g-prior is made from the columns themselves, so it cannot separate them either.
     unprotected = len(flat) + len(scaled) * isinstance(scaled_prior, priors.G)
-    sizes = np.array([_spreads(data, design.has_intercept), rounding[:-1]])
-    rank = int(np.sum(echelon.pivots < unprotected))
-    if unprotected > rank >= data.observations:
-        raise too_few_rows("flat" if len(flat) > rank else "g", unprotected, data.observations)
-    aliases = find_aliases(echelon, order, unprotected, coordinates, sizes) if rank < unprotected else ()
+
+    def reduced(order: IntArray) -> tuple[Echelon, tuple[Alias, ...]]:
+        with_response = np.append(order, count)
+        echelon = reduce_to_echelon(working[:, with_response], (rounding / units)[with_response])
+        rank = int(np.sum(echelon.pivots < unprotected))
+        if unprotected > rank >= data.observations:
+            raise too_few_rows("flat" if len(flat) > rank else "g", unprotected, data.observations)
+        return echelon, find_aliases(
+            echelon, order, unprotected, coordinates, sizes
+        ) if rank < unprotected else ()
+
+    echelon, aliases = reduced(order)
+    left_out = decisions.aliased if decisions else columns_to_leave_out(aliases, design, sizes[0])
+    if left_out is not None and set(left_out) != {alias.column for alias in aliases}:
+        order[:unprotected] = order[np.argsort(np.isin(order[:unprotected], left_out), kind="stable")]
+        echelon, aliases = reduced(order)
+    rank = unprotected - len(aliases)
     is_kept = np.ones(count + 1, dtype=bool)
     is_kept[[alias.column for alias in aliases]] = False
     kept, places = np.flatnonzero(is_kept[:-1]), np.cumsum(is_kept) - 1
     flat, scaled = flat[is_kept[flat]], scaled[is_kept[scaled]]
-    r = echelon.r[:, np.argsort(with_response)]
+    r = echelon.r[:, np.argsort(np.append(order, count))]
 
     if isinstance(scaled_prior, priors.G):
         root = r[len(flat) : rank, scaled] / np.sqrt(scaled_prior.g or data.observations)
         conjugate, scaled = [*conjugate, NormalBlock(scaled, np.zeros(len(scaled)), root)], scaled[:0]
     shrinkage = scaled_prior if isinstance(scaled_prior, priors.Shrinkage) and scaled.size else None
-    default_noise = priors.Exponential(rate=1 / data.response_sd) if weak.size else priors.Jeffreys()
+    default_noise = priors.Exponential(rate=1 / weak_prior.sigma_mean) if weak_prior else priors.Jeffreys()
     return Model(
         names=tuple(design.columns[column] for column in kept),
         columns=kept,
@@ -105,7 +125,9 @@ def _build(request: Request, design: Design, data: DataSummary) -> Model:
         ),
         noise=noise_prior(request.noise_prior or default_noise),
         errors=request.errors,
-        assignments=tuple(assignments),
+        assignments=tuple(
+            replace(a, weak=weak_prior) if isinstance(a.prior, priors.Weak) else a for a in assignments
+        ),
         aliases=aliases,
     )
 
@@ -130,16 +152,6 @@ def _declared(
     return [
         declared_block(a.prior, a.columns, design.columns) for a in assignments if isinstance(a.prior, kind)
     ]
-
-
-def _weak_block(columns: IntArray, design: Design, moments: Moments, coordinates: Coordinates) -> NormalBlock:
-    if not moments.sd[-1]:
-        raise PriorError(
-            "The weak prior is scaled by the SD of the response, which is the same in every row."
-        )
-    sd = moments.sd[columns + (not design.has_intercept)] / coordinates.scale[columns]
-    mean = np.where((columns == 0) & design.has_intercept, moments.mean[-1], 0.0)
-    return NormalBlock(columns, mean, np.diag(np.where(sd > 0, sd, 1.0) / (WEAK_WIDTH * moments.sd[-1])))
 
 
 def _prior_scaled_to_columns(assignments: Sequence[Assignment], beside_normal: bool) -> priors.Prior | None:

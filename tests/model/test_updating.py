@@ -1,0 +1,70 @@
+"""Adding rows to a summary equals summarising them all, though the design's constants change."""
+
+import numpy as np
+import pytest
+
+import linbayes as lb
+from linbayes.engine.rows import RowSource
+from linbayes.engine.run import solve
+from linbayes.engine.scan import LocalScan
+from linbayes.model.updating import ready_for_update
+from tests.design.building import Table
+from tests.support.simulation import regression
+
+DATA = regression(rows=60) | {"f": list("abc") * 20, "w": np.linspace(1, 3, 60), "n": [1, 2, 4, 1] * 15}
+DATA |= {"x1": np.sort(DATA["x1"]), "time": 1.7e9 + np.arange(60.0) ** 2}
+
+
+def rows(span):
+    return {name: values[span] for name, values in DATA.items()}
+
+
+def updated(formula, **options):
+    result, scan = lb.fit(formula, rows(slice(20)), **options).result, LocalScan()
+    design, data = result.design, result.model.data
+    for table in Table(rows(slice(20, 21))), Table(rows(slice(21, None)), batch=16):
+        selection = design.select(table)
+        design, data = ready_for_update(design, data, selection, scan)
+        data = data.merge(RowSource(design, table, selection).summarize(scan)[0])
+    return solve(result.request, design, data, result.provenance, None, scan)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ poly(x1, 3) + x2", {"standardize": True}),
+        ("y ~ poly(time, 4)", {"counts": "n"}),
+        ("y ~ poly(x1, 2) + scale(x2) + f", {"weights": "w", "prior": "weak"}),
+        ("scale(y) ~ f * poly(x1, 2) * scale(x2)", {}),
+        ("y ~ f / scale(log(w))", {}),
+        ("y ~ 0 + I(x1 - mean(x1)) + scale(x2, center=FALSE) + scale(x3, scale=FALSE)", {}),
+        ("y ~ I((x1 - mean(x1)) / sd(x1)) + I((x2 - min(x2)) / (max(x2) - min(x2)))", {}),
+        ("I(1 / w) ~ scale(x1, center=1, scale=2) * f + offset(x2)", {"weights": "n"}),
+    ],
+)
+def test_an_update_equals_one_fit(formula, options):
+    options = {"prior": "normal(mean=0, sd=0.3)"} | options
+    found, whole = updated(formula, **options), lb.fit(formula, DATA, **options).result
+    np.testing.assert_allclose(found.quantiles, whole.quantiles, rtol=1e-7, atol=1e-9)
+    np.testing.assert_allclose(found.model.data.moments.sd, whole.model.data.moments.sd, rtol=1e-9)
+    batch = next(whole.design.select(Table(DATA)).parts()).read()
+    np.testing.assert_allclose(found.design.build(batch).matrix, whole.design.build(batch).matrix, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "reason"),
+    [
+        ("y ~ x2", {"subset": "x3 > mean(x3)"}, "which rows are used"),
+        ("y ~ I(x2 > mean(x2))", {}, "more than a change of origin"),
+        ("y ~ I((x1 - mean(x1))^2)", {}, "more than a change of origin"),
+        ("y ~ I(x1 / sd(x1))", {}, "not kept the mean"),
+        ("y ~ I(x1 - mean(x2))", {}, "not counted the rows"),
+        ("y ~ poly(scale(x1), 2)", {}, "something else that is learned"),
+        ("y ~ scale(x1):x2", {}, "without its lower terms"),
+        ("y ~ scale(x1) * x2", {"weights": "w"}, "weighted fit"),
+        ("scale(y) ~ x1 + offset(x2)", {}, "offset"),
+    ],
+)
+def test_an_update_that_could_not_equal_one_fit_is_refused(formula, options, reason):
+    with pytest.raises(lb.DataError, match=f"cannot be updated.*{reason}"):
+        updated(formula, **options)
