@@ -4,6 +4,8 @@ import gzip
 import io
 import os
 import threading
+import zipfile
+import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -16,19 +18,27 @@ from tests.tables.support import read
 TEXT, XY = b"x,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}
 
 
+ANSWERS = {
+    "/my%20data.csv": (200, {}, TEXT),
+    "/a.gz": (200, {}, gzip.compress(TEXT)),
+    "/moved": (302, {"Location": "/a.gz"}, b""),
+    "/twice.gz": (200, {"Content-Encoding": "gzip"}, gzip.compress(gzip.compress(TEXT))),
+    "/deflated": (200, {"Content-Encoding": "Deflate"}, zlib.compress(TEXT)),
+    "/all": (206, {"Content-Range": "bytes 0-11/12"}, TEXT),
+    "/some": (206, {"Content-Range": "bytes 0-7/12"}, TEXT[:8]),
+    "/brotli": (200, {"Content-Encoding": "br"}, TEXT),
+    "/page": (200, {}, b"<html>Sign in"),
+    "/cut": (200, {"Content-Length": 99}, TEXT),
+    "/cut-deflated": (200, {"Content-Encoding": "deflate"}, zlib.compress(TEXT)[:-6]),
+}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        name = self.path.partition("?")[0]
-        bodies = {
-            "/my%20data.csv": TEXT,
-            "/a.gz": gzip.compress(TEXT),
-            "/page": b"<html>Sign in",
-            "/cut": TEXT,
-        }
-        body = bodies.get(name, b"")
-        self.send_response(302 if name == "/moved" else 200 if body else 404)
-        self.send_header("Location", "/a.gz")
-        self.send_header("Content-Length", str(len(body) + 9 * (name == "/cut")))
+        status, headers, body = ANSWERS.get(self.path.partition("?")[0], (404, {}, b""))
+        self.send_response(status)
+        for header in ({"Content-Length": len(body)} | headers).items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
 
@@ -45,13 +55,21 @@ def server(monkeypatch):
         running.shutdown()
 
 
-@pytest.mark.parametrize("name", ["my data.csv?raw=true", "a.gz", "moved"])
+@pytest.mark.parametrize("name", ["my data.csv?raw=true", "a.gz", "moved", "twice.gz", "deflated", "all"])
 def test_a_url(server, name):
     assert read(f"{server}/{name}") == XY
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("none", "answered 404"), ("page", "a web page"), ("cut", "cut off")]
+    ("name", "message"),
+    [
+        ("none", "answered 404"),
+        ("page", "a web page"),
+        ("cut", "cut off"),
+        ("some", "only part of the file"),
+        ("brotli", "compressed it with br"),
+        ("cut-deflated", "truncated"),
+    ],
 )
 def test_a_failed_download_says_why_and_keeps_the_query_private(server, name, message):
     with pytest.raises(DataError, match=message) as refusal:
@@ -86,6 +104,33 @@ def test_a_named_pipe(tmp_path):
     os.mkfifo(path := tmp_path / "pipe")
     threading.Thread(target=path.write_bytes, args=(TEXT,), daemon=True).start()
     assert read(path) == XY
+
+
+def archive(*members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
+        for member in members:
+            zipped.writestr(member, "")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "what"),
+    [
+        (b"\x89PNG\r\n\x1a\n" + bytes(40), "an image"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF", "an image"),
+        (archive("[Content_Types].xml", "word/document.xml"), "a Word document"),
+        (b"\xd0\xcf\x11\xe0" + "WordDocument".encode("utf-16-le"), "a Word document"),
+        (
+            (Path(__file__).parent.parent / "storage/version_1/exact.linbayes").read_bytes(),
+            "a saved linbayes fit",
+        ),
+        (archive("data.csv"), "a zip archive"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_a_table_is_named_as_what_it_is(content, what):
+    with pytest.raises(DataError, match=f"is {what}"):
+        read(content)
 
 
 def test_an_open_text_file():

@@ -1,5 +1,6 @@
 """Dicts, arrays and frames."""
 
+import io
 import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta
@@ -12,6 +13,8 @@ import pyarrow as pa
 import pytest
 
 from linbayes.core.errors import DataError
+from linbayes.tables.floats import as_doubles
+from linbayes.tables.memory import numeric_arrays
 from tests.tables.support import as_read, day, read, select, simulated
 
 FRAMES = {
@@ -115,6 +118,84 @@ def test_a_declared_order_is_kept(column):
     assert read({"x": column}) == {"x": ["low", None]}
 
 
+def through_parquet(column):
+    pl.DataFrame({"x": column}).write_parquet(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda values: {"x": np.ma.masked_invalid(np.float32(values))},
+        lambda values: {"x": [value and np.float32(value) for value in values]},
+        lambda values: pd.DataFrame({"x": values}, dtype="Float32"),
+        lambda values: pa.table({"x": pa.array(values, pa.float32())}),
+        lambda values: through_parquet(pl.Series(values, dtype=pl.Float32)),
+    ],
+)
+def test_float32_is_the_decimal_that_was_typed(source):
+    values = [0.2, -0.07, 1234.567, 3e-9, None, 2.0**30]
+    assert read(source(values)) == {"x": values}
+
+
+def test_float32_never_moves_to_another_float32():
+    rng = np.random.default_rng(3)
+    singles = rng.integers(0, 2**32, 50_000, dtype=np.uint32).view(np.float32)
+    singles = np.append(singles[np.isfinite(singles)], np.float32([np.inf, -np.inf, np.nan, 0]))
+    np.testing.assert_array_equal(as_doubles(singles).astype(np.float32), singles)
+    typed = [
+        float(f"{digits}e{power}")
+        for digits, power in rng.integers([-999_999, -15], [999_999, 1], (20_000, 2))
+    ]
+    assert as_doubles(np.float32(typed)).tolist() == typed
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda ids: {"x": ids},
+        lambda ids: {"x": [value and Decimal(value) for value in ids]},
+        lambda ids: {"x": np.ma.masked_equal([value or 0 for value in ids], 0)},
+        lambda ids: pd.DataFrame({"x": pd.array(ids, "Int64")}),
+        lambda ids: pl.DataFrame({"x": ids}),
+        lambda ids: pl.LazyFrame({"x": ids}).cast(pl.UInt64),
+        lambda ids: pa.table({"x": pa.array(ids, pa.decimal128(20))}),
+        through_parquet,
+        lambda ids: through_parquet(pl.Series(ids).cast(pl.Decimal(20, 0))),
+    ],
+)
+def test_long_identifiers_stay_apart_as_levels(source):
+    ids = [7, 2**60 + 1, 2**60 + 2, None]
+    assert read(source(ids), factors=["x"]) == {"x": [*map(str, ids[:3]), None]}
+    assert read(source(ids)) == {"x": [7, 2.0**60, 2.0**60, None]}
+    assert read(source([7, 8]), factors=["x"]) == {"x": [7, 8]}
+
+
+def test_series_are_matched_by_index_whichever_are_used():
+    data = {
+        "x": pd.Series([1, 2, 3], list("abc")),
+        "y": pd.Series([30, 10, 20], list("cab")),
+        "other": pd.Series([0]),
+    }
+    assert read(data, ["y", "x"]) == {"y": [10, 20, 30], "x": [1, 2, 3]}
+    assert read(data, ["y"]) == {"y": [10, 20, 30]}
+    assert read({"x": pd.Series([1, 2], [5, 5]), "y": pd.Series([3, 4], [5, 5]), "z": [5, 6]})["y"] == [3, 4]
+
+
+def test_arrays_lose_their_masks_and_are_matched_by_index():
+    X = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [0.5, 1.5]}, index=[7, 8])
+    arrays = numeric_arrays({"X": X, "y": pd.Series([80, 70], [8, 7])})
+    np.testing.assert_array_equal(arrays["X"], [[1, 0.5], [np.nan, 1.5]])
+    np.testing.assert_array_equal(arrays["y"], [70, 80])
+    plain = np.ones((2, 2))
+    arrays = numeric_arrays({"X": np.ma.masked_equal([[1, -99], [3, 4]], -99), "y": [True, None], "Z": plain})
+    np.testing.assert_array_equal(arrays["X"], [[1, np.nan], [3, 4]])
+    np.testing.assert_array_equal(arrays["y"], [1, np.nan])
+    assert arrays["Z"] is plain
+    with pytest.raises(DataError, match="X must hold only real numbers"):
+        numeric_arrays({"X": [[1, 2], [3]]})
+
+
 def test_missing_codes_leave_the_users_array_alone():
     x = np.array([1.0, -99.0])
     assert read({"x": x}, missing=-99) == {"x": [1, None]}
@@ -135,6 +216,9 @@ def test_missing_codes_leave_the_users_array_alone():
         ({"x": [1, 2, "oops", 1, 2, 1]}, "'oops' in row 3"),
         (pd.DataFrame({"x": ["1.5", "2.5", "oops"]}), "'oops' in row 3"),
         (pd.DataFrame([[1, 2]], columns=["x", "x"]), "repeated"),
+        ({"x": pd.Series([1, 2]), "y": pd.Series([1, 2], [1, 2])}, "'x' and 'y' cannot be matched"),
+        ({"x": pd.Series([1, 2, 3], [0, 0, 1]), "y": pd.Series([1, 2, 3], [0, 1, 0])}, "repeated labels"),
+        ({"x": pd.Series([1, 2]), "y": pd.Series([1, 2], [1, 0]), "z": [1, 2]}, "'z' has none"),
         ({}, "no columns"),
         (None, "type 'NoneType'"),
         (pd.Series([1]), "type 'Series'"),

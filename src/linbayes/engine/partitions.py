@@ -1,6 +1,6 @@
 """A Dask data frame as a table, with one part for each partition."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.errors import DataError
+from linbayes.core.files import protect
 from linbayes.core.reading import Reading
 from linbayes.core.wording import quoted
 from linbayes.engine.rows import RowSource
@@ -15,6 +16,7 @@ from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection
 from linbayes.tables.held import positions
 from linbayes.tables.open import open_table
 from linbayes.tables.origins import Rows
+from linbayes.tables.series import common_order
 
 
 def is_dask_frame(data: object) -> bool:
@@ -28,7 +30,22 @@ def open_data(data: Any, reading: Reading, client: Any = None) -> Table:
     """`open_table`, for Dask frames and a fit's own rows too."""
     if isinstance(data, RowSource):
         return data.table
-    return PartitionedTable(data, reading, client) if is_dask_frame(data) else open_table(data, reading)
+    if not is_dask_frame(data):
+        return open_table(data, reading)
+    protect(paths := tuple(dict.fromkeys(_files_in([step.operands for step in data.expr.walk()]))))
+    return PartitionedTable(data, reading, client, paths=paths)
+
+
+def _files_in(item: Any) -> Iterator[Path]:
+    """The local files in a frame's plan. Dask has no list: they are in its tasks, or in an Arrow dataset."""
+    if isinstance(item, list | tuple | dict):
+        for inner in item.values() if isinstance(item, dict) else item:
+            yield from _files_in(inner)
+    elif (kind := type(item).__name__) in ("OpenFile", "FileInfo", "FileSystemDataset"):
+        names = item.files if kind == "FileSystemDataset" else [item.path]
+        yield from (path.absolute() for path in map(Path, names) if path.is_file())
+    elif kind in ("Task", "DataNode"):
+        yield from _files_in(item.args if kind == "Task" else item.value)
 
 
 @dataclass(frozen=True)
@@ -90,15 +107,25 @@ class PartitionedTable:
 
     def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
         """A column's kind is that of the first partition where it has values, and is checked in all the others."""
-        from dask import delayed
+        from dask import compute, delayed
 
         places = positions(self.names, dict.fromkeys(names), self.title)
-        pieces = self.frame[[self.frame.columns[place] for place in places or [0]]].to_delayed()
+        selected = self.frame[[self.frame.columns[place] for place in places or [0]]]
+        pieces = selected.to_delayed()
         found: dict[str, ColumnInfo] = {}
         for piece in pieces:
             if unsettled := [name for name in names if name not in found]:
                 task = delayed(_kinds)(piece, unsettled, list(factors), self.reading, piece is pieces[-1])
                 found |= task.compute(scheduler=self.client)
+        # Unless Dask knows a column's categories, each partition has its own.
+        series = {str(key): selected[key] for key in selected.columns}
+        if unknown := [n for n in names if series[n].dtype == "category" and not series[n].cat.known]:
+            tasks = (delayed(_kinds)(piece, unknown, [], self.reading, True) for piece in pieces)
+            infos = compute(*tasks, scheduler=self.client)
+            for name in unknown:
+                found[name] = replace(
+                    found[name], level_order=common_order(each[name].level_order for each in infos)
+                )
         columns = {name: found[name] for name in names}
         convert = Conversion(columns, self.reading, 0)
         parts = [Partition(piece, replace(convert, number=number)) for number, piece in enumerate(pieces)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import date, time, timedelta
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
@@ -13,8 +14,10 @@ from linbayes.core.wording import quoted
 from linbayes.tables.batch import ColumnInfo, Labels
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.dates import days_of
+from linbayes.tables.floats import as_doubles
 from linbayes.tables.held import NUMBER, TEXT, Column
 from linbayes.tables.numbers import stored
+from linbayes.tables.spelling import EXACT_BELOW
 
 BOOLEAN, DATE = ColumnInfo("boolean"), ColumnInfo("date")
 _NOTHING = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
@@ -42,9 +45,20 @@ def array_column(name: str, array: np.ndarray) -> Column:
         values = days_of(array) if kind in "Mm" else array
     except (TypeError, OverflowError) as error:
         raise unusable(name, array.dtype) from error
-    if hasattr(array, "mask"):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    return Column({"b": BOOLEAN, "M": DATE}.get(kind, NUMBER), values)
+    return Column({"b": BOOLEAN, "M": DATE}.get(kind, NUMBER), unmasked(values))
+
+
+def unmasked(array: np.ndarray) -> np.ndarray:
+    """A plain array, with NaN for what was masked. Whole numbers that floats would round become Python objects."""
+    if not hasattr(array, "mask") or not np.ma.is_masked(array):
+        return np.asarray(array)
+    if array.dtype.kind in "iub":
+        array = array.astype(object if _is_long(array) else np.float64)
+    return np.ma.filled(array, np.nan)
+
+
+def _is_long(numbers: np.ndarray) -> bool:
+    return bool(np.any((numbers >= EXACT_BELOW) | (numbers <= -EXACT_BELOW)))
 
 
 def list_column(name: str, values: Sequence[Any]) -> Column:
@@ -52,7 +66,10 @@ def list_column(name: str, values: Sequence[Any]) -> Column:
     types = set(map(type, values))
     try:
         if types <= {float, int, np.float64, np.int64, type(None)}:
-            return Column(NUMBER, np.array(values, dtype=np.float64))
+            numbers = np.array(values, dtype=np.float64)
+            if types - {float, np.float64, type(None)} and _is_long(numbers):
+                numbers = np.array([np.nan if value is None else value for value in values], dtype=object)
+            return Column(NUMBER, numbers)
         if types <= {str, type(None)}:
             return Column(TEXT, labels_of(values))
         cells = [_spelt(name, value) for value in values]
@@ -82,10 +99,15 @@ def _spelt(name: str, value: Any) -> str | None:
         value = timedelta(0, value.second, value.microsecond, minutes=value.minute, hours=value.hour)
     if isinstance(value, timedelta | np.timedelta64):
         value = np.timedelta64(value) / np.timedelta64(1, "D")
+    if isinstance(value, np.float32):
+        value = as_doubles([value])[0]
     if isinstance(value, complex | np.complexfloating) or not hasattr(value, "__float__"):
         raise unusable(name, type(value).__name__)
     try:
-        return None if math.isnan(value) else stored(value)
+        if math.isnan(value):
+            return None
+        is_long = isinstance(value, int | np.integer | Decimal) and EXACT_BELOW <= abs(value) < math.inf
+        return str(int(value)) if is_long else stored(value)
     except (TypeError, ValueError) as error:
         raise unusable(name, type(value).__name__) from error
 
@@ -96,7 +118,8 @@ def pandas_column(name: str, series: Any) -> Column:
     series = pd.Series(series, copy=False)
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = tuple(str(stored(v) if isinstance(v, float) else v) for v in dtype.categories.tolist())
+        known = dtype.categories
+        levels = tuple(map(str, map(stored, as_doubles(known)) if known.dtype.kind == "f" else known))
         labels = Labels(series.cat.codes.to_numpy().astype(np.int32), levels)
         return Column(ColumnInfo("text", level_order=levels), labels, declared=True)
     if isinstance(dtype, pd.PeriodDtype):
@@ -107,5 +130,6 @@ def pandas_column(name: str, series: Any) -> Column:
         codes, found = series.factorize()
         return Column(TEXT, Labels(codes, tuple(found.tolist())))
     elif not isinstance(dtype, np.dtype) and dtype.kind in "fiub":
-        return Column(BOOLEAN if dtype.kind == "b" else NUMBER, series.to_numpy(np.float64, na_value=np.nan))
+        values = series.to_numpy(getattr(dtype, "numpy_dtype", dtype.type), na_value=dtype.type(0))
+        return array_column(name, np.ma.array(values, mask=series.isna().to_numpy()))
     return array_column(name, series.to_numpy())

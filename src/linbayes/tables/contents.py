@@ -1,22 +1,32 @@
 """The bytes of a source, with random access whether they are in memory, on disk or compressed."""
 
 import codecs
+import importlib
 import io
+import lzma
+import os
+import re
+import tempfile
 import threading
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
-from linbayes.core.errors import DataError
+from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.wording import printable
 
-GZIP_MAGIC = b"\x1f\x8b"
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_COMPRESSION = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<lzma>\xfd7zXZ\0)")
+"""Each group is named after the module that unpacks it."""
 _BLOCK = 1 << 20
+_SPOOL_BYTES = 64 << 20
+KEPT_BYTES = 4 << 30
+"""Unpacked copies are kept for later passes until they take this much disk."""
 
 
 class Contents(Protocol):
@@ -33,9 +43,29 @@ def reading_errors(title: str) -> Iterator[None]:
         yield
     except EOFError as error:
         raise DataError(f"{printable(title)} is cut off: copy or download it again.") from error
-    except (OSError, zlib.error) as error:
+    except (OSError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"Cannot read {printable(title)}: {printable(str(reason))}.") from error
+
+
+def first_line(error: BaseException) -> str:
+    """A library's own words for what went wrong, short enough for a message."""
+    return printable(str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__) + "."
+
+
+@contextmanager
+def parsing_errors(title: str) -> Iterator[None]:
+    """On a damaged file, a library's parser raises whatever the step in hand happens to."""
+    try:
+        yield
+    except (LinbayesError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, UnicodeError) or "encoding" in str(error):
+            cause = "has text that cannot be decoded. Name its encoding with --encoding (encoding= in Python)"
+        else:
+            cause = "is damaged or cut off, or is of a kind that cannot be read"
+        raise DataError(f"{printable(title)} {cause}: {first_line(error)}") from error
 
 
 @dataclass(frozen=True)
@@ -80,43 +110,48 @@ class OnDisk:
 class Unpacked:
     """Other contents, decompressed or else recoded as UTF-8 with plain line ends.
 
-    It holds no data: each process that reads it makes its own temporary copy, and keeps the last few.
+    It holds no data: each process that reads it makes its own temporary copy.
     """
 
     packed: Contents
     title: str
     encoding: str | None = None
-    """`None` for gzip."""
+    """`None` for compressed contents."""
 
     @property
     def size(self) -> int:
-        with _COPY_LOCK:
-            return _copy_of(self).seek(0, 2)
+        with (copies := _copies).lock:
+            return copies.of(self).size
 
     def read(self, start: int, stop: int) -> bytes:
-        with _COPY_LOCK:
-            copy = _copy_of(self)
-            copy.seek(start)
-            return copy.read(max(0, stop - start))
+        with (copies := _copies).lock:
+            copy = copies.of(self)
+            copy.spool.file.seek(copy.start + start)
+            return copy.spool.file.read(max(0, min(stop, copy.size) - start))
+
+    def blocks(self) -> Iterator[bytes]:
+        packed = io.BufferedReader(_Stream(self.packed), _BLOCK)
+        with reading_errors(self.title):
+            if self.encoding is None:
+                with importlib.import_module(str(_compression(self.packed))).open(packed) as inflated:
+                    yield from iter(lambda: inflated.read(_BLOCK), b"")
+                return
+            try:
+                text = io.TextIOWrapper(packed, self.encoding)
+                yield from iter(lambda: text.read(_BLOCK).encode(), b"")
+            except UnicodeError as error:
+                raise undecodable(self.title, self.encoding) from error
 
 
-_COPY_LOCK = threading.RLock()
+def decompressed(contents: Contents, title: str) -> Contents:
+    if not contents.size:
+        raise DataError(f"{printable(title)} is empty: there is no data to read.")
+    return Unpacked(contents, title) if _compression(contents) else contents
 
 
-class _Copy:
-    """An unnamed temporary file that is closed when it is forgotten."""
-
-    def __init__(self) -> None:
-        import tempfile
-
-        self.file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
-
-    def __del__(self) -> None:
-        self.file.close()
-
-
-def _copy_of(source: Unpacked) -> IO[bytes]:
-    return _unpack(source).file
+def _compression(contents: Contents) -> str | None:
+    signature = _COMPRESSION.match(contents.read(0, 10))
+    return signature.lastgroup if signature else None
 
 
 class _Stream(io.RawIOBase):
@@ -135,29 +170,62 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
-@lru_cache(maxsize=4)
-def _unpack(source: Unpacked) -> _Copy:
-    import gzip
+class _Spool:
+    """An unnamed temporary file. Small copies share one, since a process may have only so many files open."""
 
-    copy = _Copy()
-    packed = io.BufferedReader(_Stream(source.packed), _BLOCK)
-    with reading_errors(source.title):
-        if source.encoding is None:
-            with gzip.open(packed) as inflated:
-                copy.file.writelines(iter(lambda: inflated.read(_BLOCK), b""))
+    def __init__(self) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def __del__(self) -> None:
+        self.file.close()
+
+
+@dataclass(frozen=True)
+class _Copy:
+    spool: _Spool
+    start: int
+    size: int
+
+
+class _Copies:
+    """A copy lasts as long as its source. The last few last longer, for a worker that gets a source anew each time."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._made: WeakKeyDictionary[Unpacked, _Copy] = WeakKeyDictionary()
+        self._recent: deque[tuple[Unpacked, _Copy]] = deque(maxlen=4)
+        self._written = 0
+
+    def of(self, source: Unpacked) -> _Copy:
+        if copy := self._made.get(source):
             return copy
-        try:
-            text = io.TextIOWrapper(packed, source.encoding)
-            copy.file.writelines(iter(lambda: text.read(_BLOCK).encode(), b""))
-        except UnicodeError as error:
-            raise undecodable(source.title, source.encoding) from error
-    return copy
+        if self._written > KEPT_BYTES:
+            self._made, self._written = WeakKeyDictionary(self._recent), 0
+        last = self._recent[-1][1].spool if self._recent else None
+        # Recoded contents may read from another copy as they are written, so they have a file to themselves.
+        spool = last if last and not source.encoding and last.file.seek(0, 2) < _SPOOL_BYTES else _Spool()
+        start = spool.file.tell()
+        with reading_errors(source.title):
+            spool.file.writelines(source.blocks())
+            spool.file.flush()
+        copy = self._made[source] = _Copy(spool, start, spool.file.tell() - start)
+        self._recent.append((source, copy))
+        self._written += copy.size
+        return copy
+
+
+_copies = _Copies()
 
 
 def forget_copies() -> None:
     """Delete the temporary copies. One that is needed again is made again."""
-    with _COPY_LOCK:
-        _unpack.cache_clear()
+    global _copies
+    _copies = _Copies()
+
+
+if hasattr(os, "register_at_fork"):
+    # A child would share its parent's position in each file.
+    os.register_at_fork(after_in_child=forget_copies)
 
 
 def undecodable(title: str, encoding: str | None) -> DataError:

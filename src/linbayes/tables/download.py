@@ -1,6 +1,9 @@
 """Fetching a data file over http or https."""
 
-from http.client import HTTPException, IncompleteRead
+import gzip
+import re
+import zlib
+from http.client import HTTPException, HTTPResponse, IncompleteRead
 from urllib import request
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
@@ -31,15 +34,32 @@ def download(url: str) -> tuple[str, bytes]:
         path, query = (quote(text, safe="%/:=&?+,;@!$'()*[]") for text in (parts.path, parts.query))
         address = parts._replace(path=path, query=query).geturl()
         with opener.open(address, timeout=TIMEOUT_SECONDS) as response:
-            data = response.read()
+            data = _whole_file(response)
     except HTTPError as error:
         error.close()
         answer = printable(f"{error.code} {error.reason}")
         raise DataError(f"Cannot fetch {shown}: the server answered {answer}.") from error
-    except IncompleteRead as error:
+    except (IncompleteRead, EOFError) as error:
         raise DataError(f"The download of {shown} was cut off. Try again.") from error
-    except (OSError, HTTPException, ValueError) as error:
+    except (OSError, HTTPException, ValueError, zlib.error) as error:
         raise DataError(
             f"Cannot fetch {shown}: {printable(str(getattr(error, 'reason', error)))}."
         ) from error
     return unquote(parts.path).rstrip("/").rpartition("/")[2] or parts.netloc, data
+
+
+def _whole_file(response: HTTPResponse) -> bytes:
+    """The body, with the server's own compression undone."""
+    data = response.read()
+    if response.status == 206 and not re.fullmatch(
+        rf"bytes 0-\d+/{len(data)}", response.headers["Content-Range"] or ""
+    ):
+        raise ValueError("the server sent only part of the file (206 Partial Content)")
+    for coding in reversed(re.findall(r"[\w-]+", response.headers.get("Content-Encoding", "").lower())):
+        if coding in ("gzip", "x-gzip"):
+            data = gzip.decompress(data)
+        elif coding == "deflate":
+            data = zlib.decompress(data)
+        elif coding in ("br", "zstd", "compress"):
+            raise ValueError(f"the server compressed it with {coding}, which linbayes cannot undo")
+    return data

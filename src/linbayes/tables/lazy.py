@@ -1,29 +1,28 @@
 """A Polars lazy frame as a streamed table. Each pass runs its query again."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
+from linbayes.core.polars import pl
 from linbayes.core.reading import Reading
 from linbayes.tables.batch import Batch, Detected, Part
+from linbayes.tables.contents import first_line
 from linbayes.tables.held import HeldPart, part_rows
 from linbayes.tables.origins import Rows
 from linbayes.tables.series import (
     by_names,
-    first_line,
+    has_long_integers,
     polars_batch,
     polars_errors,
     polars_info,
     polars_labels,
 )
 from linbayes.tables.spelling import Conventions
-from linbayes.tables.streamed import Plan, StreamedTable
-
-if TYPE_CHECKING:
-    import polars as pl
+from linbayes.tables.streamed import Plan, StreamedTable, text_columns
 
 _SAMPLE_ROWS = 20_000
 
@@ -42,13 +41,11 @@ class _Store:
     conventions: Conventions
 
     def plan(self, names: Sequence[str]) -> Plan:
-        import polars as pl
-
         schema = self.frame.collect_schema()
         infos = {name: polars_info(name, schema[name]) for name in names}
         texts = [name for name in names if schema[name] == pl.String]
         if not texts:
-            return Plan(infos, {}, None, None)
+            return Plan(infos, {}, None, None, self._has_long_integers)
         # A query cannot be entered in the middle, so a sample of it takes a pass.
         kept: list[pl.DataFrame] = []
         stride, rows = 1, 0
@@ -57,13 +54,18 @@ class _Store:
             while rows > stride * _SAMPLE_ROWS:
                 kept, stride = [part.gather_every(3) for part in kept], 3 * stride
             kept.append(frame.gather_every(stride))
-        return Plan(infos, {column.name: polars_labels(column) for column in pl.concat(kept)}, None, rows)
+        samples = {column.name: polars_labels(column) for column in pl.concat(kept)}
+        return Plan(infos, samples, None, rows, self._has_long_integers)
+
+    def _has_long_integers(self, name: str) -> bool:
+        with _query_errors():
+            return has_long_integers(self.frame, name)
 
     def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
-        first = 0
+        first, texts = 0, text_columns(spellings)
         for frame in self._frames(names or self.frame.collect_schema().names()[:1]):
             rows = Rows(first, frame.height)
-            yield HeldPart(polars_batch(frame, rows) if names else Batch({}, frame.height, rows))
+            yield HeldPart(polars_batch(frame, rows, texts) if names else Batch({}, frame.height, rows))
             first += frame.height
 
     def _frames(self, names: Sequence[str]) -> Iterator["pl.DataFrame"]:
@@ -78,7 +80,21 @@ class _Store:
 
 def lazy_table(frame: "pl.LazyFrame", reading: Reading) -> StreamedTable:
     with _query_errors():
-        names = frame.collect_schema().names()
+        names, paths = frame.collect_schema().names(), tuple(_scanned_files(frame))
     if not names:
         raise DataError("The data has no columns.")
-    return StreamedTable("the data", names, _Store(frame, Conventions(reading, typed=True)), Detected())
+    return StreamedTable(
+        "the data", names, _Store(frame, Conventions(reading, typed=True)), Detected(), paths
+    )
+
+
+def _scanned_files(frame: "pl.LazyFrame") -> Iterator[Path]:
+    """Polars lists them only to the visitor that it offers to other engines, which declines some other steps."""
+    plan = frame._ldf.visit()
+    nodes = [plan.get_node()]
+    while nodes:
+        plan.set_node(nodes.pop())
+        nodes += plan.get_inputs()
+        with suppress(NotImplementedError):
+            paths = map(Path, getattr(plan.view_current_node(), "paths", ()))
+            yield from (path.absolute() for path in paths if path.is_file())

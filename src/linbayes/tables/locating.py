@@ -1,20 +1,19 @@
 """From what the user typed to the bytes of one or more files."""
 
-import glob
 import os
 import re
 import sys
-from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from linbayes.core.errors import DataError
-from linbayes.core.wording import quoted, suggestion
+from linbayes.core.wording import counted, listed, quoted, suggestion
 from linbayes.tables.contents import Contents, InMemory, OnDisk, reading_errors
+from linbayes.tables.folders import in_folder, matching
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
-_IN_A_FOLDER = re.compile(r"\.(?:parquet|pq|(?:csv|tsv)(?:\.gz)?)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Located:
     sources: list[tuple[str, Contents]]
     """Each file's name for messages, and its bytes."""
     paths: tuple[Path, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 def locate(source: Any) -> Located:
@@ -48,9 +48,7 @@ def locate(source: Any) -> Located:
         raise DataError("The name of the data file is empty.")
     name = os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser raises for an unknown user)
     if any(character in name for character in "*?[") and "\0" not in name and not os.path.lexists(name):
-        matches = [Path(match) for match in glob.glob(name, recursive=True)]  # noqa: PTH207
-        files = [path for path in matches if path.is_file() and not path.name.startswith("_")]
-        if not files:
+        if not (files := matching(name)):
             raise DataError(f"No file matches {quoted(source, 300)}.")
         fixed = re.split(r"[*?\[]", name, maxsplit=1)[0] + "_"
         return _several(source, files, Path(fixed).parent)
@@ -61,7 +59,16 @@ def _from_stream(stream: Any, title: str) -> Located:
     with reading_errors(title):
         data = stream.read()
     data = data.encode(errors="surrogateescape") if isinstance(data, str) else data
-    return Located(title, [(title, InMemory(data))])
+    return Located(title, [(title, InMemory(data))], _file_behind(stream))
+
+
+def _file_behind(stream: Any) -> tuple[Path, ...]:
+    """The file that a stream was opened on, or that the shell redirected to it."""
+    with suppress(AttributeError, OSError, ValueError):
+        for name in f"/dev/fd/{stream.fileno()}", str(getattr(stream, "name", "")):
+            if (path := Path(name).resolve()).is_file():
+                return (path,)
+    return ()
 
 
 def _from_path(path: Path) -> Located:
@@ -72,30 +79,20 @@ def _from_path(path: Path) -> Located:
         hint = f" {nearest}" if nearest.startswith("Did you mean") else ""
         raise DataError(f"There is no file {quoted(path, 300)}.{hint}")
     if path.is_dir():
-        files = list(_data_files(path))
+        files, left_out = in_folder(path)
         if not files:
             raise DataError(
                 f"The folder {quoted(path, 300)} has no .csv, .tsv or .parquet files. For other names, "
                 "give a pattern such as 'folder/*.txt'."
             )
-        return _several(path.resolve().name or str(path), files, path)
+        remark = f"{counted(len(left_out), 'subfolder')} left out ({listed(map(quoted, left_out), 4)})"
+        remarks = (f"{remark}, which a pattern with ** would take in",) if left_out else ()
+        return replace(_several(path.resolve().name or str(path), files, path), remarks=remarks)
     if not path.is_file():
         # A pipe, such as the shell makes for <(command), can be read only once.
         with reading_errors(str(path)), path.open("rb") as pipe:
             return _from_stream(pipe, str(path))
     return Located(path.name, [(path.name, OnDisk.at(path))], (path.absolute(),))
-
-
-def _data_files(folder: Path) -> Iterable[Path]:
-    """Those in the folder and in its `key=value` folders, without the markers that Spark leaves."""
-    with reading_errors(str(folder)):
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "_"))]
-    for entry in entries:
-        if entry.is_dir():
-            if "=" in entry.name:
-                yield from _data_files(entry)
-        elif _IN_A_FOLDER.search(entry.name):
-            yield entry
 
 
 def _several(title: str, files: list[Path], root: Path) -> Located:

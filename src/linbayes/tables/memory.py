@@ -1,6 +1,6 @@
 """Dicts, arrays and data frames as tables. A frame's library is known by its type, and never imported."""
 
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from linbayes.core.errors import DataError
 from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, quoted
-from linbayes.tables.arrays import array_column, list_column, pandas_column
+from linbayes.tables.arrays import array_column, list_column, pandas_column, unmasked
 from linbayes.tables.held import Column, HeldTable
 from linbayes.tables.origins import Rows
-from linbayes.tables.series import polars_column
+from linbayes.tables.series import arrow_column, polars_column
 from linbayes.tables.spelling import Conventions
 
 
@@ -36,9 +36,66 @@ def memory_table(source: Any, reading: Reading) -> HeldTable:
                     f"Column {quoted(name)} has {counted(size, 'value')}, but {quoted(fetched[0][0])} has "
                     f"{sizes[0]:,}. Every column must have the same length."
                 )
+        if isinstance(source, Mapping):
+            fetched = list(_aligned(dict(fetched), source.values()).items())
         return [_column(*pair) for pair in fetched[: len(positions)]], Rows(0, sizes[0])
 
     return HeldTable("the data", header, load, Conventions(reading, typed=True))
+
+
+def numeric_arrays(given: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Array-likes with the same rows as arrays of real numbers, without a copy where they are that already.
+
+    What is masked or missing is NaN, and the rows of pandas objects are matched by their index.
+    """
+    arrays = {}
+    for name, values in _aligned(given, given.values()).items():
+        try:
+            array = np.ma.asarray(values) if isinstance(values, list | tuple) else np.asanyarray(values)
+            if array.dtype.kind == "O" and library_of(values) == "pandas":
+                array = np.where(np.asarray(values.isna()), np.nan, array)
+            if array.dtype.kind not in "fiu":
+                array = array.astype(float, casting="same_kind" if array.dtype.kind == "c" else "unsafe")
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"{name} must hold only real numbers, in rows of equal length: {error}."
+            ) from None
+        arrays[name] = unmasked(array)
+    return arrays
+
+
+def _aligned(given: Mapping[str, Any], neighbours: Iterable[Any]) -> Mapping[str, Any]:
+    """Put pandas objects in one order: that of the first of `neighbours` with their labels, whichever are used."""
+    indexes = {name: values.index for name, values in given.items() if _has_index(values)}
+    if not indexes:
+        return given
+    first, labels = next(iter(indexes.items()))
+    order = next(
+        other.index for other in neighbours if _has_index(other) and _same_labels(other.index, labels)
+    )
+    moved = [name for name, index in indexes.items() if not index.equals(order)]
+    for name in moved:
+        if not _same_labels(indexes[name], order):
+            raise DataError(
+                f"The rows of {quoted(first)} and {quoted(name)} cannot be matched: their pandas indexes have "
+                "different or repeated labels. Join them in one frame, or use .to_numpy() to pair them by position."
+            )
+    if moved and (bare := [name for name in given if name not in indexes]):
+        raise DataError(
+            f"The pandas indexes are in different orders, and {quoted(bare[0])} has none, so it is not clear which "
+            "rows its values belong to. Give it an index, or use .to_numpy() to pair them all by position."
+        )
+    return {name: values.reindex(order) if name in moved else values for name, values in given.items()}
+
+
+def _has_index(values: Any) -> bool:
+    return library_of(values) == "pandas" and hasattr(values, "index")
+
+
+def _same_labels(one: Any, other: Any) -> bool:
+    if one.equals(other):
+        return True
+    return len(one) == len(other) and one.is_unique and other.is_unique and bool(one.isin(other).all())
 
 
 def _columns_of(source: Any) -> tuple[Sequence[object], Callable[[int], Any]]:
@@ -60,9 +117,9 @@ def _columns_of(source: Any) -> tuple[Sequence[object], Callable[[int], Any]]:
     if library == "pyarrow" and hasattr(source, "column_names"):
         return source.column_names, source.column
     if hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"):
-        import polars as pl
+        import pyarrow as pa
 
-        return _columns_of(pl.DataFrame(source))
+        return _columns_of(pa.table(source))
     raise DataError(
         f"Cannot use a value of type {quoted(type(source).__name__)} as data. Give a file name, a URL, "
         "a dict of columns, or a pandas, Polars or Arrow data frame."
@@ -84,11 +141,11 @@ def _column(name: str, values: Any) -> Column:
         return array_column(name, values)
     library = library_of(values)
     if library == "pandas" and values.ndim == 1:
+        if hasattr(getattr(values.dtype, "pyarrow_dtype", None), "index_type"):
+            return arrow_column(name, getattr(values, "array", values).__arrow_array__())
         return pandas_column(name, values)
     if library == "pyarrow":
-        import polars as pl
-
-        values, library = pl.from_arrow(values, rechunk=False), "polars"
+        return arrow_column(name, values)
     if library == "polars" and hasattr(values, "dtype"):
         return polars_column(name, values)
     if hasattr(values, "__array__"):

@@ -2,38 +2,37 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from math import ceil
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
+from linbayes.core.polars import pl
 from linbayes.core.reading import Reading
 from linbayes.core.wording import printable, quoted
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
-from linbayes.tables.contents import Contents, OnDisk
+from linbayes.tables.contents import Contents, OnDisk, first_line, parsing_errors
 from linbayes.tables.conversion import HOLDS
 from linbayes.tables.held import part_rows
 from linbayes.tables.origins import Rows
 from linbayes.tables.row_groups import first_group_rows
 from linbayes.tables.series import (
     by_names,
-    first_line,
+    common_order,
+    has_long_integers,
     polars_batch,
     polars_errors,
     polars_info,
     polars_labels,
 )
 from linbayes.tables.spelling import Conventions
-from linbayes.tables.streamed import Plan, StreamedTable, require_columns, spread
-
-if TYPE_CHECKING:
-    import polars as pl
+from linbayes.tables.streamed import Plan, StreamedTable, require_columns, spread, text_columns
 
 _SAMPLE_ROWS = 500
+_NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "")
 _VALUES_AT_ONCE = 2_700_000
 
 
@@ -41,6 +40,8 @@ _VALUES_AT_ONCE = 2_700_000
 class _File:
     title: str
     contents: Contents
+    keys: tuple[tuple[str, str | None, str], ...]
+    """The columns that its folders give, each with its value and the name of its Polars type."""
 
     @contextmanager
     def scan(self) -> Iterator["pl.LazyFrame"]:
@@ -56,24 +57,35 @@ class _File:
             ) from error
 
     def open(self) -> "pl.LazyFrame":
-        import polars as pl
-
-        contents = self.contents
-        source = contents.path if isinstance(contents, OnDisk) else contents.read(0, contents.size)
-        frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        frame = pl.scan_parquet(self._source(), glob=False, hive_partitioning=False)
         schema = frame.collect_schema()
-        keys = [value.alias(key) for key, value in self._keys().items() if key not in schema]
-        return frame.with_columns(keys) if keys else frame
+        keys = {
+            key: pl.lit(value).cast(getattr(pl, dtype))
+            for key, value, dtype in self.keys
+            if key not in schema
+        }
+        return frame.with_columns(**keys) if keys else frame
 
-    def _keys(self) -> dict[str, "pl.Expr"]:
-        import polars as pl
+    def level_order(self, name: str) -> tuple[str, ...] | None:
+        """The order of a categorical column's dictionary, which Polars does not keep."""
+        from pyarrow import BufferReader, parquet
 
-        pairs = [unquote(part).split("=", 1) for part in PurePath(self.title).parts[:-1] if "=" in part]
-        return {k: pl.lit(None if v == "__HIVE_DEFAULT_PARTITION__" else v, pl.String) for k, v in pairs}
+        source = self._source()
+        with (
+            parsing_errors(self.title),
+            parquet.ParquetFile(BufferReader(source) if isinstance(source, bytes) else source) as file,
+        ):
+            # Polars' own categoricals are written in the order of the rows.
+            if any(b"_PL_CATEGORICAL" in key for key in file.schema_arrow.field(name).metadata or ()):
+                return None
+            first = next(file.iter_batches(1, columns=[name]), None)
+        return None if first is None else tuple(map(str, first.column(0).dictionary.to_pylist()))
+
+    def _source(self) -> Path | bytes:
+        contents = self.contents
+        return contents.path if isinstance(contents, OnDisk) else contents.read(0, contents.size)
 
     def read(self, names: Sequence[str], start: int, size: int) -> "pl.DataFrame":
-        import polars as pl
-
         # Polars holds the whole row group of each column that it is asked for, so it gets a few at a time.
         step = max(1, _VALUES_AT_ONCE // max(size, 1))
         with self.scan() as frame:
@@ -92,6 +104,7 @@ class _Piece:
     names: tuple[str, ...]
     start: int
     size: int
+    texts: frozenset[str] = frozenset()
 
     def read(self) -> Batch:
         rows = Rows(self.start, self.size, self.file.title)
@@ -102,7 +115,7 @@ class _Piece:
             raise DataError(
                 f"{printable(self.file.title)} is damaged: it lacks rows from {rows.place(0)} on."
             )
-        return polars_batch(frame, rows)
+        return polars_batch(frame, rows, self.texts)
 
 
 @dataclass(frozen=True)
@@ -112,8 +125,6 @@ class _Store:
 
     @cached_property
     def _shapes(self) -> list[tuple["pl.Schema", int]]:
-        import polars as pl
-
         shapes = []
         for file in self.files:
             with file.scan() as frame:
@@ -121,8 +132,6 @@ class _Store:
         return shapes
 
     def plan(self, names: Sequence[str]) -> Plan:
-        import polars as pl
-
         for file, (schema, _) in zip(self.files, self._shapes, strict=True):
             require_columns(names, schema.names(), file.title, self.files[0].title)
         infos = {name: self._info(name) for name in names}
@@ -133,11 +142,16 @@ class _Store:
             for name in texts:
                 samples[name] = polars_labels(pl.concat([frame[name].cast(pl.String) for frame in frames]))
         count = sum(1 for _ in self.pieces(names, {}))
-        return Plan(infos, samples, count, sum(rows for _, rows in self._shapes))
+        return Plan(infos, samples, count, sum(rows for _, rows in self._shapes), self._has_long_integers)
+
+    def _has_long_integers(self, name: str) -> bool:
+        for file in self.files:
+            with file.scan() as frame:
+                if has_long_integers(frame, name):
+                    return True
+        return False
 
     def _info(self, name: str) -> ColumnInfo:
-        import polars as pl
-
         typed = [(file, schema[name]) for file, (schema, _) in zip(self.files, self._shapes, strict=True)]
         typed = [pair for pair in typed if pair[1] != pl.Null] or typed
         info = polars_info(name, typed[0][1])
@@ -148,8 +162,11 @@ class _Store:
                     f"The files' columns disagree: {quoted(name)} holds {HOLDS[info.kind]} in "
                     f"{printable(typed[0][0].title)}, but {HOLDS[other.kind]} in {printable(file.title)}."
                 )
-            info = info if other == info else ColumnInfo(info.kind)
-        return info
+        orders = (
+            file.level_order(name) if dtype == pl.Categorical else polars_info(name, dtype).level_order
+            for file, dtype in typed
+        )
+        return replace(info, level_order=common_order(orders))
 
     def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         # Cutting a row group means decoding some of it twice, so pieces follow the groups and may be large.
@@ -159,7 +176,7 @@ class _Store:
             group = (first_group_rows(file.contents) if rows > usual else None) or usual
             size = group * max(1, usual // group) if group <= largest else ceil(group / ceil(group / largest))
             for start in range(0, rows or 1, size):
-                yield _Piece(file, tuple(names), start, min(size, rows - start))
+                yield _Piece(file, tuple(names), start, min(size, rows - start), text_columns(spellings))
 
     def _samples(self, names: Sequence[str]) -> Iterator[_Piece]:
         for file, (_, rows) in spread(list(zip(self.files, self._shapes, strict=True)), 16):
@@ -167,14 +184,33 @@ class _Store:
                 yield _Piece(file, tuple(names), start, _SAMPLE_ROWS)
 
 
-def parquet_table(
-    sources: Sequence[tuple[str, Contents]], title: str, paths: tuple[Path, ...], reading: Reading
-) -> StreamedTable:
-    files = [_File(*source) for source in sources]
+def _with_keys(sources: Sequence[tuple[str, Contents]]) -> list[_File]:
+    """A key of `key=value` folders is a number if all its values are."""
+    folders = (
+        (part.split("=", 1) for part in PurePath(title).parts[:-1] if "=" in part) for title, _ in sources
+    )
+    keys = [{unquote(k): None if v in _NO_VALUE else unquote(v) for k, v in pairs} for pairs in folders]
+    types = {}
+    for key in {key for found in keys for key in found}:
+        values = pl.Series([found.get(key) for found in keys], dtype=pl.String).drop_nulls()
+        fitting = (
+            name
+            for name in ("Int64", "Float64")
+            if not values.cast(getattr(pl, name), strict=False).has_nulls()
+        )
+        types[key] = next(fitting, "String")
+    return [
+        _File(*source, tuple((key, value, types[key]) for key, value in found.items()))
+        for source, found in zip(sources, keys, strict=True)
+    ]
+
+
+def parquet_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Reading) -> StreamedTable:
+    files = _with_keys(sources)
     with files[0].scan() as frame:
         names = frame.collect_schema().names()
     header = [
         None if name.startswith("__index_level_") or name == "__null_dask_index__" else name for name in names
     ]
     store = _Store(files, Conventions(reading, typed=True))
-    return StreamedTable(title, header, store, Detected("parquet"), paths)
+    return StreamedTable(title, header, store, Detected("parquet"))

@@ -1,43 +1,34 @@
-"""Polars series as columns."""
+"""Polars series and Arrow arrays as columns."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import Any
 
-from linbayes.core.wording import printable
-from linbayes.tables.arrays import BOOLEAN, DATE, unusable
+from linbayes.core.polars import pl
+from linbayes.tables.arrays import BOOLEAN, DATE, list_column, unusable
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
+from linbayes.tables.contents import first_line as first_line
 from linbayes.tables.held import NUMBER, TEXT, Column
 from linbayes.tables.origins import Rows
-
-if TYPE_CHECKING:
-    import polars as pl
+from linbayes.tables.spelling import EXACT_BELOW
 
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
 def polars_errors() -> tuple[type[BaseException], ...]:
     """What Polars raises for a file that it cannot read. A damaged one can make it panic."""
-    import polars as pl
-
     return pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError
-
-
-def first_line(error: BaseException) -> str:
-    """A library's own words for what went wrong, short enough for a message."""
-    return printable(str(error).strip().partition("\n")[0][:200].rstrip(".")) + "."
 
 
 def by_names(frame: "pl.LazyFrame", names: Sequence[str]) -> "pl.LazyFrame":
     """Select columns by position, since Polars reads "*" and "^...$" as patterns."""
-    import polars as pl
-
     known = {name: position for position, name in enumerate(frame.collect_schema().names())}
     return frame.select(pl.nth([known[name] for name in names]))
 
 
 def polars_info(name: str, dtype: "pl.DataType") -> ColumnInfo:
-    import polars as pl
-
     if dtype.is_numeric() or dtype in (pl.Null, pl.Duration, pl.Time):
         return NUMBER
     if dtype == pl.Boolean:
@@ -52,8 +43,6 @@ def polars_info(name: str, dtype: "pl.DataType") -> ColumnInfo:
 
 
 def polars_labels(series: "pl.Series") -> Labels:
-    import polars as pl
-
     series = series.cast(pl.String)
     levels = series.drop_nulls().unique(maintain_order=True)
     codes = series.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
@@ -62,10 +51,8 @@ def polars_labels(series: "pl.Series") -> Labels:
 
 def polars_column(name: str, series: "pl.Series") -> Column:
     """Numbers are not copied."""
-    import polars as pl
-
     dtype = series.dtype
-    if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
+    if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.UInt64, pl.Int32):
         return Column(NUMBER, series)
     info = polars_info(name, dtype)
     if info.kind == "text":
@@ -73,9 +60,59 @@ def polars_column(name: str, series: "pl.Series") -> Column:
     if dtype.is_temporal():
         ticks = 1.0 if dtype == pl.Date else _TICKS_A_DAY[getattr(dtype, "time_unit", "ns")]
         return Column(info, series.to_physical().cast(pl.Float64).to_numpy() / ticks)
-    return Column(info, series.cast(pl.Float64))
+    numbers = series.cast(pl.Float64)
+    if dtype.is_numeric() and (numbers.abs() >= EXACT_BELOW).any():
+        return list_column(name, series.to_list())
+    return Column(info, numbers)
 
 
-def polars_batch(frame: "pl.DataFrame", rows: Rows) -> Batch:
-    columns = {series.name: polars_column(series.name, series).cut(0, rows.size) for series in frame}
+def polars_batch(frame: "pl.DataFrame", rows: Rows, texts: Collection[str]) -> Batch:
+    """The columns in `texts` come as labels, whatever their type."""
+    columns = {
+        name: polars_labels(series) if name in texts else polars_column(name, series).cut(0, rows.size)
+        for name, series in frame.to_dict().items()
+    }
     return Batch(columns, rows.size, rows)
+
+
+def has_long_integers(frame: "pl.LazyFrame", name: str) -> bool:
+    """Whether floats would merge some of a column's whole numbers. Parquet's statistics answer without a pass."""
+    dtype = frame.collect_schema()[name]
+    if dtype not in (pl.Int64, pl.UInt64, pl.Int128) and not (
+        isinstance(dtype, pl.Decimal) and dtype.scale == 0
+    ):
+        return False
+    column = by_names(frame, [name]).rename({name: "x"})
+    return (
+        not column.filter((pl.col("x") >= EXACT_BELOW) | (pl.col("x") <= -EXACT_BELOW))
+        .head(1)
+        .collect()
+        .is_empty()
+    )
+
+
+def common_order(orders: Iterable[tuple[str, ...] | None]) -> tuple[str, ...] | None:
+    """The one order of levels that agrees with those of several pieces, if there is just one."""
+    declared = {order for order in orders if order}
+    steps = {pair for order in declared for pair in pairwise(order)}
+    sorter: TopologicalSorter[str] = TopologicalSorter({order[0]: () for order in declared})
+    for earlier, later in steps:
+        sorter.add(later, earlier)
+    try:
+        merged = tuple(sorter.static_order())
+    except CycleError:
+        return None
+    return merged if merged and steps.issuperset(pairwise(merged)) else None
+
+
+def arrow_column(name: str, array: Any) -> Column:
+    """A dictionary is a categorical column. Polars would forget the order of its levels."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(array.type):
+        return polars_column(name, pl.Series(array))
+    array = array.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    order = common_order(
+        tuple(chunk.dictionary.drop_null().to_pylist()) for chunk in getattr(array, "chunks", [array])
+    )
+    return Column(replace(TEXT, level_order=order), polars_labels(pl.Series(array)), declared=True)

@@ -1,116 +1,134 @@
 """SAS, Stata and SPSS files as tables, with their variable labels, value labels and missing codes."""
 
+import codecs
 import io
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+import re
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import Any, Literal
+
+import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
-from linbayes.tables.arrays import list_column, pandas_column
-from linbayes.tables.batch import Detected
-from linbayes.tables.contents import Contents, OnDisk
+from linbayes.tables.arrays import list_column
+from linbayes.tables.batch import ColumnInfo, Detected
+from linbayes.tables.choosing import chosen
+from linbayes.tables.contents import Contents, InMemory, OnDisk, parsing_errors
+from linbayes.tables.display_formats import meaning
+from linbayes.tables.floats import as_doubles
 from linbayes.tables.held import Column, HeldTable
 from linbayes.tables.origins import Rows
-from linbayes.tables.series import first_line
 from linbayes.tables.spelling import Conventions, tidy
 
 _PACKAGES: Mapping[str, Literal["sas", "stata", "spss"]] = {
-    "sas7bdat": "sas",
-    "xport": "sas",
-    "dta": "stata",
-    "sav": "spss",
-}
-_Load = Callable[[list[int]], tuple[list[Column], Rows]]
+    "sas7bdat": "sas", "xport": "sas", "dta": "stata", "sav": "spss", "por": "spss",
+}  # fmt: skip
+_RECORD = 80
+_MEMBER = re.compile(rb"HEADER RECORD\*{7}MEMB(ER|V8)  HEADER RECORD")
+_Opened = tuple[Any, Callable[[list[str]], Mapping[str, Any]]]
+"""pyreadstat's metadata, and a function from some names to the stored values of those columns."""
 
 
-@contextmanager
-def _file_errors(title: str) -> Iterator[None]:
-    # On a damaged file these readers raise whatever the step in hand happens to.
-    try:
-        yield
-    except Exception as error:
-        advice = " If its text is in another encoding, name it with --encoding."
-        raise DataError(
-            f"{printable(title)} is damaged or cut off, or is of a kind that cannot be read: "
-            f"{first_line(error)}{advice if 'cod' in str(error) or 'byte seq' in str(error) else ''}"
-        ) from error
-
-
-def statistical_table(
-    kind: str, contents: Contents, title: str, paths: tuple[Path, ...], reading: Reading
-) -> HeldTable:
+def statistical_table(kind: str, contents: Contents, title: str, reading: Reading) -> HeldTable:
     """`kind` names one of pyreadstat's readers."""
     import pyreadstat
 
-    def source() -> Any:
-        if isinstance(contents, OnDisk):
-            contents.require_unchanged()
-            return contents.path
-        return io.BytesIO(contents.read(0, contents.size))
-
-    def read(**options: Any) -> Any:
-        reader = getattr(pyreadstat, f"read_{kind}")
-        return reader(source(), output_format="dict", encoding=reading.encoding, **options)
-
-    if kind == "xport" and contents.size % 80:
-        # The format has no count of rows, so the reader would not notice.
-        raise DataError(f"{printable(title)} is cut off: copy or download it again.")
-    with _file_errors(title):
+    detected = Detected(_PACKAGES[kind])
+    if kind == "xport":
+        contents, detected = _transport_member(contents, title, reading)
+    with parsing_errors(title):
         try:
-            header, load = _by_readstat(read, title)
+            about, read = _by_readstat(kind, contents, reading.encoding)
         except pyreadstat.ReadstatError:
             if kind != "sas7bdat":
                 raise
-            header, load = _by_pandas(source(), title, reading)
-    return HeldTable(title, header, load, Conventions(reading, typed=True), Detected(_PACKAGES[kind]), paths)
-
-
-def _by_readstat(read: Callable[..., Any], title: str) -> tuple[list[str], _Load]:
-    about = read(metadataonly=True)[1]
+            about, read = _by_pandas(contents, reading.encoding)
     header = [str(name) for name in about.column_names]
 
     def load(positions: list[int]) -> tuple[list[Column], Rows]:
         names = [header[position] for position in positions]
-        with _file_errors(title):
-            data = read(usecols=names or header[:1])[0]
-            cells = [data[name] for name in names]
-            size = len(next(iter(data.values())))
-        columns = []
-        for name, values in zip(names, cells, strict=True):
-            column = list_column(name, values)
-            # Stata's labels for its missing codes .a to .z have text keys even on a column of numbers.
-            labels = {
-                tidy(code) if isinstance(code, str) else float(code): tidy(label)
-                for code, label in about.variable_value_labels.get(name, {}).items()
-                if isinstance(code, str) == (column.info.kind == "text")
-            }
-            label = about.column_names_to_labels.get(name) or None
-            info = replace(column.info, label=label, value_labels=labels)
-            columns.append(Column(info, column.cells, declared=bool(labels)))
+        with parsing_errors(title):
+            data = read(names or header[:1])
+            cells, size = [data[name] for name in names], len(next(iter(data.values())))
+        columns = [_column(*pair, about, detected.format) for pair in zip(names, cells, strict=True)]
         return columns, Rows(0, size, title)
 
-    return header, load
+    return HeldTable(title, header, load, Conventions(reading, typed=True), detected)
 
 
-def _by_pandas(source: Any, title: str, reading: Reading) -> tuple[list[str], _Load]:
+def _column(name: str, values: Any, about: Any, package: str) -> Column:
+    label = about.column_names_to_labels.get(name) or None
+    coded = about.variable_value_labels.get(name, {}).items()
+    labels: dict[float | str, str]
+    if (stored_as := about.readstat_variable_types[name]) == "string":
+        column, labels = list_column(name, values), {tidy(str(code)): tidy(text) for code, text in coded}
+        return Column(ColumnInfo(column.info.kind, label, labels), column.cells, declared=bool(labels))
+    kind, to_days = meaning(package, about.original_variable_types[name])
+    # Stata's labels for its missing codes .a to .z have text keys even on a column of numbers.
+    named = {code: tidy(text) for code, text in coded if not isinstance(code, str)}
+    labels = dict(zip(to_days(np.array(list(named), float)).tolist(), named.values(), strict=True))
+    numbers = as_doubles(np.array(values, np.float32 if stored_as == "float" else np.float64))
+    return Column(ColumnInfo(kind, label, labels), to_days(numbers))
+
+
+def _source(contents: Contents) -> Any:
+    if isinstance(contents, OnDisk):
+        contents.require_unchanged()
+        return contents.path
+    return io.BytesIO(contents.read(0, contents.size))
+
+
+def _by_readstat(kind: str, contents: Contents, encoding: str | None) -> _Opened:
+    import pyreadstat
+
+    options: dict[str, Any] = {"output_format": "dict", "disable_datetime_conversion": True}
+    if encoding and kind != "por":
+        # ReadStat takes iconv's names, and iconv knows Python's own name for an encoding but not its aliases.
+        options["encoding"] = codecs.lookup(encoding).name.replace("_", "-")
+    read = getattr(pyreadstat, f"read_{kind}")
+    about = read(_source(contents), metadataonly=True, **options)[1]
+    return about, lambda names: read(_source(contents), usecols=names, **options)[0]
+
+
+def _by_pandas(contents: Contents, encoding: str | None) -> _Opened:
     """For the files of old SAS releases, which ReadStat refuses."""
-    import pandas as pd
+    from pandas.io.sas.sas7bdat import SAS7BDATReader
 
-    encoding = reading.encoding or "cp1252"
-    with pd.read_sas(source, format="sas7bdat", encoding=encoding, iterator=True) as reader:
-        frame = reader.read()
+    with SAS7BDATReader(_source(contents), convert_dates=False, encoding=encoding or "cp1252") as reader:
+        frame, columns = reader.read(), {column.name: column for column in reader.columns}
         if len(frame) != reader.row_count:
             raise EOFError("some of its rows are missing")
-        labels = [str(column.label).strip() or None for column in reader.columns]
-    header = [str(name) for name in frame.columns]
+    about = SimpleNamespace(
+        column_names=list(columns),
+        column_names_to_labels={name: str(column.label).strip() for name, column in columns.items()},
+        original_variable_types={name: column.format for name, column in columns.items()},
+        readstat_variable_types={
+            name: "string" if c.ctype == b"s" else "double" for name, c in columns.items()
+        },
+        variable_value_labels={},
+    )
+    return about, lambda names: {name: frame[name].tolist() for name in names}
 
-    def load(positions: list[int]) -> tuple[list[Column], Rows]:
-        columns = [(pandas_column(header[i], frame.iloc[:, i]), labels[i]) for i in positions]
-        labelled = [replace(column, info=replace(column.info, label=label)) for column, label in columns]
-        return labelled, Rows(0, len(frame), title)
 
-    return header, load
+def _transport_member(contents: Contents, title: str, reading: Reading) -> tuple[Contents, Detected]:
+    """One data set of a SAS transport file, as a file of its own: ReadStat would take the others for its rows.
+
+    The file is a run of 80-byte records, and a data set's name is in the second record after its header.
+    """
+    if contents.size % _RECORD:
+        # The format has no count of rows, so the reader would not notice.
+        raise DataError(f"{printable(title)} is cut off: copy or download it again.")
+    starts, step = {}, _RECORD << 16
+    for block in range(0, contents.size, step):
+        for header in _MEMBER.finditer(contents.read(block, block + step)):
+            at = block + header.start() + 2 * _RECORD + 8
+            name = contents.read(at, at + (32 if header[1] == b"V8" else 8)).decode("latin-1").strip()
+            starts[block + header.start()] = name
+    if len(starts) < 2 and reading.sheet is None:
+        return contents, Detected("sas")
+    names, bounds = tuple(starts.values()), [*starts, contents.size]
+    place = names.index(chosen(names, reading.sheet, title, "data set"))
+    member = contents.read(0, bounds[0]) + contents.read(bounds[place], bounds[place + 1])
+    return InMemory(member), Detected("sas", sheet=names[place], sheets=names)

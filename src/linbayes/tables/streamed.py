@@ -1,11 +1,9 @@
 """Tables that are read in pieces. Types are settled from a sample of the whole, and every piece is held to them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, TypeVar
-
-import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.limits import FACTOR_LEVELS
@@ -31,6 +29,8 @@ class Plan:
     """Cells from all over the source, for each column of text that may be something else."""
     part_count: int | None
     estimated_rows: int | None
+    has_long_integers: Callable[[str], bool] = lambda name: False
+    """Whether a column has whole numbers that floats would merge."""
 
 
 class Store(Protocol):
@@ -51,6 +51,10 @@ def spread(items: Sequence[T], most: int) -> list[T]:
     if len(items) <= most:
         return list(items)
     return [items[(len(items) - 1) * index // (most - 1)] for index in range(most)]
+
+
+def text_columns(spellings: Mapping[str, ColumnFormat]) -> frozenset[str]:
+    return frozenset(name for name, spelling in spellings.items() if spelling.kind == "text")
 
 
 def require_columns(names: Sequence[str], header: Collection[str | None], title: str, first: str) -> None:
@@ -76,9 +80,6 @@ class _ConvertedPart:
             spelling = self.spellings[name]
             if isinstance(values, Labels):
                 values = convert(name, values, spelling, self.conventions, batch.origin)
-            elif spelling.kind == "text":
-                # One file of several has no value at all in this column, and so no type for it.
-                values = Labels(np.full(batch.size, -1), ())
             elif spelling.kind == "number":
                 values = without_codes(values, self.conventions)
             columns[name] = values
@@ -105,6 +106,7 @@ class StreamedTable:
         plan = self.store.plan(names)
         spellings = {name: ColumnFormat(info.kind) for name, info in plan.columns.items()}
         spellings |= self._settle(plan, factors)
+        spellings |= {name: AS_TEXT for name in names if name in factors and plan.has_long_integers(name)}
 
         def parts() -> Iterator[Part]:
             for piece in self.store.pieces(names, spellings):
