@@ -56,6 +56,7 @@ def save(request):
         ([NAMES, ["", "years", "%", ""]], NAMES),
         ([NAMES, ["-", "winters", "marks", "-"]], NAMES),
         ([NAMES, ["", "years", "", ""]], NAMES),
+        ([NAMES, ["", "-", "-", ""]], NAMES),
         ([NAMES, ["(text)", "(n)", "(n)", "(text)"]], NAMES),
         ([NAMES, ["", "Open-Ended Response", "Response", "Response"]], NAMES),
         ([["id", "About you", "", "team"], ["", "age", "score", "Response"]], NAMES),
@@ -78,6 +79,12 @@ def test_a_survey_with_no_numbers(save):
     rows = [[row[0], row[3]] for row in ROWS]
     data = save([["id", "team"], ["Response ID", "Your team"], IMPORT_IDS[:2], *rows])
     assert read(data) == table_of(["id", "team"], rows)
+
+
+def test_check_boxes_are_named_by_the_answers_that_they_repeat(save):
+    rows = [[100 + i, "Tea" if i % 2 else None, "Milk" if i % 3 else None] for i in range(9)]
+    data = save([["id", "What do you drink?", ""], ["", "Tea", "Milk"], *rows])
+    assert read(data) == table_of(["id", "Tea", "Milk"], rows)
 
 
 def test_parts_that_two_questions_share_are_named_after_both(save):

@@ -5,13 +5,14 @@ import json
 from contextlib import nullcontext
 from datetime import date
 
+import polars as pl
 import pytest
 
 from linbayes.core.errors import DataError
 from linbayes.core.notation import Notation
 from linbayes.core.reading import Reading
 from linbayes.tables.open import open_table
-from linbayes.tables.verbatim import verbatim_columns
+from linbayes.tables.verbatim import verbatim_chunks
 from tests.tables.support import day, pieces_of, read, select
 from tests.tables.test_finding_the_table import as_sheet
 
@@ -128,12 +129,16 @@ def test_factors_keep_apart_what_floats_would_merge():
     assert read(b"x,y\n1,1\n1.0,2\n", factors="x")["x"] == [1, 1]
 
 
+def verbatim_columns(table):
+    return pl.concat(verbatim_chunks(table)).to_dict(as_series=False)
+
+
 def test_a_file_gives_its_cells_as_typed():
-    text = b"id,x,odd\n007,1.50,01/02/2024\n\n1234567890123456789,NA,?\n"
+    text = b"id,x,x\n007,1.50,01/02/2024\n\n1234567890123456789,NA,?\n"
     assert verbatim_columns(open_table(io.BytesIO(text), Reading(keep_empty_rows=True))) == {
         "id": ["007", None, "1234567890123456789"],
         "x": ["1.50", None, "NA"],
-        "odd": ["01/02/2024", None, "?"],
+        "x.1": ["01/02/2024", None, "?"],
     }
 
 
@@ -145,4 +150,7 @@ def test_cells_are_given_whatever_is_wrong_with_other_columns():
         "b": [2, 3],
     }
     frame = {"when": [date(2024, 1, 31), None], "odd": [{}, {}], "sure": [True, False]}
-    assert verbatim_columns(open_table(frame)) == {"when": ["2024-01-31", None], "sure": ["true", "false"]}
+    assert verbatim_columns(open_table(frame)) == {"when": ["2024-01-31", None], "sure": [True, False]}
+    stored = pl.DataFrame({"id": [2**60 + 1, None], "when": [date(2024, 1, 31), None], "odd": [[1], [2]]})
+    assert verbatim_columns(open_table(stored)) == {"id": [2**60 + 1, None], "when": ["2024-01-31", None]}
+    assert verbatim_columns(open_table(stored.drop("id").lazy())) == {"when": ["2024-01-31", None]}

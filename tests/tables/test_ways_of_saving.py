@@ -68,7 +68,7 @@ def test_a_file_that_is_cut_off_is_refused_by_name(way, share, tmp_path):
         ("decimal commas", "Read data.csv with semicolons between fields; decimal commas."),
         ("windows-1252", "Read data.csv with Windows-1252 text."),
         ("titles", "Read data.csv with 3 lines skipped at the top."),
-        ("write.csv", "Read data.csv with row names in the first column, which is called 'V1'."),
+        ("write.csv", "Read data.csv with row names as 'V1'."),
         ("dates as %m/%d/%Y", "Read data.csv with dates with month first in 'hired'."),
         ("titles.xlsx", "Read titles.xlsx with sheet 'Data', one of 2; 3 rows skipped at the top."),
     ],

@@ -72,7 +72,7 @@ def find_header(rows: Sequence[Row], reading: Reading, title_cells: float = 3) -
         start, has_names = first, not any(map(is_value, rows[first])) if wanted is None else wanted
     if not has_names:
         return Header(start, 0, None)
-    size = reading.header_rows or 1 + _rows_below_names(rows[start + 1 :], numeric)
+    size = reading.header_rows or 1 + _rows_below_names(rows[start], rows[start + 1 :], numeric)
     names = written[start]
     if size > 1 and names and any(lower := rows[min(start + 1, len(rows) - 1)]):
         names = _merged(names, lower)
@@ -137,7 +137,12 @@ def _first_row(
             start -= 1
         return start, bool(header)
     upper, lower = rows[best - 1] if best else [], rows[best]
-    if filled(upper) > 1 and not any(map(is_value, upper)) and any(upper[i] and not lower[i] for i in live):
+    if (
+        filled(upper) > 1
+        and not any(map(is_value, upper))
+        and _fills_gaps(upper, lower)
+        and _fills_gaps(lower[1:], upper[1:])
+    ):
         # Questions, each above the names of its parts, or above nothing where it has only one.
         return best - 1, True
     if header is None and not numeric:
@@ -161,33 +166,40 @@ def _are_units(row: Row) -> bool:
     return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
 
-def _rows_below_names(rows: Sequence[Row], numeric: list[int]) -> int:
-    """How many of the rows that follow the names hold units or questions, and not data."""
-
+def _rows_below_names(names: Row, rows: Sequence[Row], numeric: list[int]) -> int:
+    """How many of the rows that follow the names belong to the header, and not to the data."""
     count = 0
     for position, row in enumerate(rows[: min(3, len(rows) - 1)]):
-        cells = {i: cell for i, cell in enumerate(row) if cell not in MISSING and cell != "-"}
-        # Values are found again lower down, and questions are not.
-        own = {
-            i: cell
-            for i, cell in cells.items()
-            if not any(lower and lower[i] == cell for lower in rows[3:50])
+        # Values are found again lower down, and units and questions are not.
+        recurring = {
+            cell for i, cell in enumerate(row) if any(lower and lower[i] == cell for lower in rows[3:50])
         }
-        words = {
-            cell for i, cell in cells.items() if i in numeric and (cell[0].isalpha() or _UNIT.fullmatch(cell))
-        }
-        # One word in place of the numbers, in a row with a name of its own, is a remark such as "absent".
-        others = [cell for i, cell in cells.items() if i not in numeric]
-        describes = len(words) > 1 or (
-            words and (not others or _are_units([*words]) or "?" in "".join(words))
-        )
-        marked = any(map(_SURVEY_MARK.fullmatch, own.values()))
-        if any(is_value(row[i]) for i in numeric if row):
+        marked = any(map(_SURVEY_MARK.fullmatch, set(row) - recurring))
+        if row and any(is_value(row[i]) for i in numeric):
             # SurveyMonkey numbers the parts of some questions, and leaves the first cell empty.
             return position + 1 if marked and not row[0] else count
-        if marked or (describes and own == cells and count == position):
+        completes = not position and _fills_gaps(row[1:], names[1:]) and _fills_gaps(names, row)
+        if marked or completes or (count == position and _describes(row, numeric, recurring)):
             count = position + 1
     return count
+
+
+def _describes(row: Row, numeric: list[int], recurring: set[str]) -> bool:
+    """Whether a row with no numbers has units or questions in their place, or is a line of dashes."""
+    cells = {i: cell for i, cell in enumerate(row) if cell not in MISSING and cell.strip("-")}
+    if not cells:
+        return any(cell.startswith("-") for cell in row)
+    words = {
+        cell for i, cell in cells.items() if i in numeric and (cell[0].isalpha() or _UNIT.fullmatch(cell))
+    }
+    if not words or recurring.intersection(cells.values()):
+        return False
+    # One word in place of the numbers, in a row with a name of its own, is a remark such as "absent".
+    return len(words) > 1 or cells.keys() <= set(numeric) or _are_units([*words]) or min(words).endswith("?")
+
+
+def _fills_gaps(row: Row, other: Row) -> bool:
+    return any(cell and not gap for cell, gap in zip(row, other, strict=False))
 
 
 def _merged(upper: Row, lower: Row) -> list[str]:
@@ -237,9 +249,9 @@ def name_columns(header: Header, rows: Sequence[Row], width: int) -> ColumnNames
     unnamed = names[0] if header.size and not given[0] else None
     row_names = unnamed if unnamed and _are_row_names([row[0] for row in rows]) else None
     remarks = (
-        not header.size and "no header, so that the columns are V1, V2, ...",
+        not header.size and "no header, so that the columns are V1, V2 and so on",
         header.size > 1 and f"{header.size} header rows",
-        unnamed and f"{'row names in ' * bool(row_names)}the first column, which is called {quoted(unnamed)}",
+        unnamed and f"{'row names' if row_names else 'an unnamed first column'} as {quoted(unnamed)}",
     )
     return ColumnNames(tuple(names), row_names, tuple(text for text in remarks if isinstance(text, str)))
 

@@ -8,9 +8,20 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.notation import SIGNS
 
-MISSING = frozenset(
-    {"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "#NULL!", "#NV", "#N/D"}
+ERROR_CELLS = (
+    "#N/A",
+    "#NV",
+    "#N/D",
+    "#NULL!",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#SPILL!",
+    "#CALC!",
 )
+MISSING = frozenset({"", ".", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", *ERROR_CELLS})
 _GAPS = " '’\u00a0\u202f\u2009"
 
 

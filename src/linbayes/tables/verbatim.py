@@ -1,81 +1,94 @@
 """A table's columns as their source has them, to be copied into output beside what was computed from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 from linbayes.core.errors import DataError
-from linbayes.tables.batch import Labels, Table
+from linbayes.core.polars import pl
+from linbayes.core.threads import map_in_order
+from linbayes.tables.batch import ColumnInfo, Labels, Table
 from linbayes.tables.floats import as_doubles
-from linbayes.tables.held import Column, HeldTable
+from linbayes.tables.held import Column, HeldTable, part_rows
 from linbayes.tables.streamed import StreamedTable
+from linbayes.tables.text.cells import Wanted
+from linbayes.tables.text.file import TextFile
+from linbayes.tables.text.store import TextStore
 
-Cells = list[str | float | None]
+T = TypeVar("T")
 
 
-def verbatim_columns(table: Table) -> dict[str, Cells]:
-    """Every column that can be read, row for row with the parts of any selection from the same table.
+def verbatim_chunks(table: Table) -> Iterator["pl.DataFrame"]:
+    """Every column that can be read, in frames that have one schema and, in all, the rows of any selection.
 
-    Text is as it was typed, stored dates are ISO 8601 text, and an empty cell is `None`. A repeated name "x"
-    becomes "x.1", as in R.
+    Text is as it was typed, stored dates are ISO 8601 text, and a repeated name "x" becomes "x.1", as in R.
     """
-    header = table.header if isinstance(table, HeldTable) else table.names
-    names: dict[int, str] = {}
+    if isinstance(table, HeldTable):
+        yield from _held_chunks(table)
+    elif isinstance(table, StreamedTable) and isinstance(table.store, TextStore):
+        files = map(table.store.files.at, range(table.store.files.count))
+        pieces = ((file, index) for file in files for index in range(file.piece_count))
+        names = list(_unique_names(table.header))
+        yield from map_in_order(lambda piece: _text_chunk(*piece, names), pieces)
+    else:
+        names = _usable(table.names, lambda some: table.select(some, some))
+        selection = table.select(names, names)
+        for batch in (part.read() for part in selection.parts()):
+            yield pl.DataFrame(
+                {name: _series(info, batch.columns[name]) for name, info in selection.columns.items()}
+            )
+
+
+def _unique_names(header: Sequence[str | None]) -> Mapping[str, int]:
+    positions: dict[str, int] = {}
     for position, name in enumerate(header):
         if name is not None:
-            while name in names.values():
+            while name in positions:
                 name += ".1"
-            names[position] = name
-    read = _reader(table)
+            positions[name] = position
+    return positions
+
+
+def _usable(columns: Sequence[T], read: Callable[[list[T]], object]) -> list[T]:
+    """The columns that can be read without an error, found by halving."""
     with suppress(DataError):
-        return dict(zip(names.values(), read(list(names)), strict=True))
-    columns = {}
-    for position, name in names.items():
-        with suppress(DataError):
-            columns[name] = read([position])[0]
-    return columns
+        read(list(columns))
+        return list(columns)
+    half = len(columns) // 2
+    return _usable(columns[:half], read) + _usable(columns[half:], read) if half else []
 
 
-def _reader(table: Table) -> Callable[[list[int]], Sequence[Cells]]:
-    if isinstance(table, HeldTable):
-        return lambda chosen: [_cells(column) for column in table.cells(chosen, chosen)[0]]
+def _held_chunks(table: HeldTable) -> Iterator["pl.DataFrame"]:
+    positions = _unique_names(table.header)
+    columns: dict[str, Column] = {}
 
-    def read(chosen: list[int]) -> list[Cells]:
-        names = [table.names[position] for position in chosen]
-        if isinstance(table, StreamedTable):
-            infos, parts = table.store.plan(names).columns, table.store.pieces(names, {})
-        else:
-            selection = table.select(names, names)
-            infos, parts = selection.columns, selection.parts()
-        columns: list[Cells] = [[] for _ in names]
-        for batch in (part.read() for part in parts):
-            for name, cells in zip(names, columns, strict=True):
-                cells += _cells(Column(infos[name], batch.columns[name]))
-        return columns
+    def load(names: list[str]) -> None:
+        chosen = [positions[name] for name in names]
+        columns.update(zip(names, table.cells(chosen, chosen)[0], strict=True))
 
-    return read
+    _usable(list(positions), load)
+    frame = pl.DataFrame({name: _series(column.info, column.cells) for name, column in columns.items()})
+    yield from frame.iter_slices(part_rows(frame.width))
 
 
-def _cells(column: Column) -> Cells:
-    if isinstance(column.cells, Labels):
-        levels = [*(str(level) or None for level in column.cells.levels), None]
-        return [levels[code] for code in column.cells.codes.tolist()]
-    doubles = as_doubles(column.cells)
-    values: Any = doubles.tolist()
-    if column.info.kind == "date":
-        moments = np.nan_to_num(doubles * 86_400e3, posinf=0, neginf=0).round().astype("datetime64[ms]")
-        values = [
-            text.removesuffix(".000").removesuffix("T00:00:00") for text in moments.astype(str).tolist()
-        ]
-    elif column.info.kind == "boolean":
-        values = [str(value == 1).lower() for value in values]
-    elif (
-        "int" in str(getattr(column.cells, "dtype", "")).lower()
-        or getattr(column.cells, "dtype", None) == "O"
-    ):
-        values = column.cells.to_list() if hasattr(column.cells, "to_list") else column.cells.tolist()
-    return [
-        None if absent else value for value, absent in zip(values, np.isnan(doubles).tolist(), strict=True)
-    ]
+def _text_chunk(file: TextFile, index: int, names: list[str]) -> "pl.DataFrame":
+    positions = _unique_names(file.layout.header)
+    columns, lines = file.read_piece(index, Wanted(tuple(positions.values()), in_bulk=True, as_series=True))
+    found = {name: _series(ColumnInfo("text"), cells) for name, cells in zip(positions, columns, strict=True)}
+    absent = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
+    return pl.DataFrame({name: found.get(name, absent) for name in names})
+
+
+def _series(info: ColumnInfo, cells: Any) -> "pl.Series":
+    if isinstance(cells, Labels):
+        levels = pl.Series([*(str(level) or None for level in cells.levels), None], dtype=pl.String)
+        return levels.gather(cells.codes.astype("int64"))
+    if info.kind == "text":
+        return pl.Series(cells).replace("", None)
+    if info.kind == "number" and "int" in str(getattr(cells, "dtype", "")).lower():
+        return pl.Series(cells)
+    numbers = pl.Series(as_doubles(cells), nan_to_null=True)
+    if info.kind == "date":
+        moments = (numbers * 86_400e3).round().cast(pl.Int64, strict=False).cast(pl.Datetime("ms"))
+        return moments.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    return numbers == 1 if info.kind == "boolean" else numbers

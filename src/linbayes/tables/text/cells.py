@@ -27,6 +27,8 @@ class Wanted:
     mark: str = "."
     in_bulk: bool = False
     """So much is being read that importing Polars pays even for a small piece."""
+    as_series: bool = False
+    """Text that Polars reads may stay in its series, uncoded."""
 
 
 def read_cells(
@@ -70,7 +72,9 @@ def _read_quickly(
     # Polars looks for compression and a byte-order mark at the start of what it is given.
     if not data or data.startswith((b"x^", b"x\x01", b"\xef\xbb\xbf")):
         return None
-    parse = partial(read_regular, data, separator, width, wanted.positions, wanted.numeric, wanted.mark)
+    parse = partial(
+        read_regular, data, separator, width, wanted.positions, wanted.numeric, wanted.mark, wanted.as_series
+    )
     columns = None
     if width - 1 in wanted.numeric and b'"' not in data and b"\r" not in data:
         if (columns := parse()) is None:

@@ -200,11 +200,11 @@ def _encoding_of(contents: Contents, head: bytes, reading: Reading, title: str) 
     """A file shows only that it is Unicode. Any other is taken to be in the encoding of the fit's file."""
     if head.startswith(UTF16_MARKS):
         return "utf_16"
-    earlier = reading.earlier and reading.earlier.encoding
+    earlier = reading.earlier.encoding if reading.earlier else None
     if _is_wide(earlier) and b"\0" in head:
         return earlier
     found = detect_encoding(_spread_of(contents, head), title)
-    is_code_page = describe_encoding(earlier) and not codecs.lookup(earlier or "").name.startswith("utf")
+    is_code_page = earlier and not codecs.lookup(earlier).name.startswith(("utf", "ascii"))
     return earlier if is_code_page and found not in (None, "utf_8") else found
 
 

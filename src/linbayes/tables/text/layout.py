@@ -67,8 +67,8 @@ def find_layout(head: str, reading: Reading, title: str) -> Layout:
     lines = [above + line for line, _ in found] + [above + text.count("\n") + 1]
     rows = [[cell.strip() for cell in row] for _, row in found]
     if all(map(is_blank, rows)):
-        below = f" below line {above:,}" if above else ""
-        raise DataError(f"{printable(title)} is empty{below}: there is no data to read.")
+        where = f" below line {above:,}" if above else ""
+        raise DataError(f"{printable(title)} is empty{where}: there is no data to read.")
 
     width = _usual_width(rows)
     fitted = _fit_rows(rows, width, separator, '\n"' in text)

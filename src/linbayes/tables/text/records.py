@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from linbayes.tables.contents import undecodable
 from linbayes.tables.header import is_blank
-from linbayes.tables.numbers import MISSING
+from linbayes.tables.numbers import ERROR_CELLS
 
 BLANKS = " "
-_ERROR_CELLS = tuple(code for code in MISSING if code.startswith("#"))
 _WORD = re.compile(r'(?:"[^"]*"|[^ \t])+')
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
@@ -59,7 +58,7 @@ def squeeze(text: str) -> str:
 
 def is_comment(line: str) -> bool:
     return line.lstrip().startswith(("#", "```", "//")) and not line.lstrip().startswith(
-        (*_ERROR_CELLS, "# of ")
+        (*ERROR_CELLS, "# of ")
     )
 
 

@@ -113,11 +113,18 @@ def _has_blank_record(data: bytes, codes: IntArray, ends: IntArray, separator: s
 
 
 def read_regular(
-    data: bytes, separator: str, width: int, positions: Sequence[int], numeric: Collection[int], mark: str
-) -> list[Values] | None:
+    data: bytes,
+    separator: str,
+    width: int,
+    positions: Sequence[int],
+    numeric: Collection[int],
+    mark: str,
+    as_series: bool,
+) -> list[Any] | None:
     """Columns of regular UTF-8 text, or `None` if Polars will not have it.
 
-    Those in `numeric` come as floats if every cell is a bare number or missing. The rest come as labels.
+    Those in `numeric` come as floats if every cell is a bare number or missing. The rest come as labels,
+    unless all are wanted `as_series`.
     """
 
     def parse(floats: Collection[int], **options: Any) -> "pl.DataFrame | None":
@@ -136,8 +143,8 @@ def read_regular(
             frame = parse(numeric, decimal_comma=mark == ",", null_values=sorted(MISSING - {""}))
     if frame is None:
         frame = parse(())
-    if frame is None:
-        return None
+    if frame is None or as_series:
+        return None if frame is None else frame.get_columns()
 
     columns: list[Values] = []
     for position, series in zip(positions, frame, strict=True):
