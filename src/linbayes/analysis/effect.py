@@ -1,7 +1,7 @@
 """The mean response against one variable, through every term that it is in, with the others held still."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from linbayes.analysis.glance import Glance, as_array, as_values
 from linbayes.analysis.prediction import Forecaster, predictor_for
+from linbayes.analysis.relations import Relation, dependents, find_relations, follow
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import figure, quoted, suggestion
@@ -47,6 +48,8 @@ class Effect:
     """For categories, whose x is their place."""
     curves: Sequence[EffectCurve]
     held: Sequence[str]
+    moving: Sequence[str]
+    """The other columns that change along the curves, since they and the variable are functions of each other."""
 
 
 def chosen_covariate(design: Design, name: str | None) -> Covariate:
@@ -62,23 +65,31 @@ def chosen_covariate(design: Design, name: str | None) -> Covariate:
 
 
 def effect(result: Result, glance: Glance, variable: Covariate, level: float) -> Effect:
-    """Other numbers are held at their medians and other categories at their commonest: values that occur."""
+    """Other numbers are held at their medians and other categories at their commonest: values that occur.
+
+    A column that is a function of others moves with them.
+    """
     design, model, seen = result.design, result.model, glance.covariates
     forecaster = Forecaster(
         design, predictor_for(result, level), Estimability.of(model) if model.aliases else None
     )
+    relations, swept = _relations(design, seen, variable)
     usual = {each.name: _usual(each, seen[each.name]) for each in design.covariates}
-    partner = _partner(design, variable)
+    partner = _partner(design, swept, relations) if swept == variable else None
+
+    def made_up(values: np.ndarray, setting: dict[str, Any]) -> dict[str, np.ndarray]:
+        columns = {name: np.full(len(values), setting[name], dtype=seen[name].dtype) for name in setting}
+        return follow(relations, columns | {swept.name: values})
 
     def predicted(values: np.ndarray, setting: dict[str, Any]) -> FloatArray:
-        columns = {name: np.full(len(values), setting[name], dtype=seen[name].dtype) for name in setting}
-        batch = {name: as_values(column) for name, column in (columns | {variable.name: values}).items()}
+        batch = {name: as_values(column) for name, column in made_up(values, setting).items()}
         return np.hstack([piece.values for piece in forecaster(Batch(batch, len(values), _Grid()))])
 
-    own, residuals = seen[variable.name], glance.typical["observed"] - glance.typical["fitted"]
-    levels = _categories(design, variable, own, _MOST_LEVELS)
-    grid = np.array(list(levels.values()), dtype=own.dtype) if levels else _grid(design, variable, own)
-    x = _places(own, grid) if levels else own
+    own, residuals = seen[swept.name], glance.typical["observed"] - glance.typical["fitted"]
+    levels = _categories(design, swept, own, _MOST_LEVELS)
+    grid = np.array(list(levels.values()), dtype=own.dtype) if levels else _grid(design, swept, own)
+    along = made_up(grid, usual)
+    x = _places(own, grid) if levels else made_up(own, usual)[variable.name]
     shown = np.arange(len(own))[:: -(-len(own) // _MOST_PARTIALS)]
     shown = shown[np.isfinite(x[shown])]
 
@@ -94,11 +105,35 @@ def effect(result: Result, glance: Glance, variable: Covariate, level: float) ->
         curves.append(
             EffectCurve(label, mean, low, high, x[rows], values_at[0, len(grid) :] + residuals[rows])
         )
-    others = [each for each in design.covariates if each not in (variable, partner)]
-    held = [f"{each.name} = {_name(design, each, usual[each.name])}" for each in others]
+    moving = {swept.name} | dependents(relations, swept.name)
+    derived = {relation.column for relation in relations}
+    others = [each for each in design.covariates if each != partner and each.name not in moving | derived]
     return Effect(
-        variable, np.arange(len(grid), dtype=float) if levels else grid, list(levels) or None, curves, held
+        variable,
+        np.arange(len(grid), dtype=float) if levels else along[variable.name],
+        list(levels) or None,
+        curves,
+        [f"{each.name} = {_name(design, each, usual[each.name])}" for each in others],
+        [each.name for each in design.covariates if each.name in moving and each != variable],
     )
+
+
+def _relations(
+    design: Design, seen: Mapping[str, np.ndarray], variable: Covariate
+) -> tuple[list[Relation], Covariate]:
+    """The relations to keep, and the column to sweep: the variable, or the number that it is made from."""
+    known = {each.name: each for each in design.covariates}
+    factors = [name for name, each in known.items() if _is_categorical(each)]
+    relations = find_relations(seen, factors, variable.name)
+    sources = {relation.column: relation.sources for relation in relations}
+
+    def is_number(name: str) -> bool:
+        return not _categories(design, known[name], seen[name], 1)
+
+    swept = variable.name
+    while is_number(swept) and (source := next(filter(is_number, sources.get(swept, ())), None)):
+        swept = source
+    return [relation for relation in relations if relation.column != swept], known[swept]
 
 
 class _Grid:
@@ -176,15 +211,18 @@ def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArra
     return np.linspace(distinct[0], distinct[-1], _GRID)
 
 
-def _partner(design: Design, covariate: Covariate) -> Covariate | None:
-    """The first variable that shares a term with this one, preferring categories."""
-    outline, sharing = design.outline, set()
-    for term in outline.terms:
-        columns = {name for place in term for name in outline.variables[place].step.columns(SUMMARIES)}
-        if covariate.name in columns:
-            sharing |= columns
-    partners = [each for each in design.covariates if each.name in sharing and each != covariate]
-    return max(partners, key=_is_categorical, default=None)
+def _partner(design: Design, covariate: Covariate, relations: Sequence[Relation]) -> Covariate | None:
+    """The first variable that shares a term or a product column with this one, preferring categories."""
+    outline, moving = design.outline, {covariate.name} | dependents(relations, covariate.name)
+    groups = [
+        {name for place in term for name in outline.variables[place].step.columns(SUMMARIES)}
+        for term in outline.terms
+    ] + [set(relation.sources) for relation in relations]
+    sharing = {name for group in groups if group & moving for name in group}
+    sharing -= moving | {relation.column for relation in relations}
+    return max(
+        (each for each in design.covariates if each.name in sharing), key=_is_categorical, default=None
+    )
 
 
 def _strata(design: Design, covariate: Covariate, values: np.ndarray) -> tuple[dict[str, Any], FloatArray]:
