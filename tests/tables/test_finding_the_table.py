@@ -112,6 +112,9 @@ def test_a_first_row_of_gaps_is_data(save, first):
     ("top", "names"),
     [
         ("# Tank log\n#   depth cm\n", ["V1", "V2", "V3"]),
+        ("Tank log\n\n", ["V1", "V2", "V3"]),
+        ("Results of the trial\n\n", ["V1", "V2", "V3"]),
+        ("x n y\n\nm kg s\n", ["x", "n", "y"]),
         ("# x n y\n", ["x", "n", "y"]),
         ("putting trial from the club\nlength, tries, hits\nx n y\n", ["x", "n", "y"]),
         ("Second putting trial\nx n y\n", ["x", "n", "y"]),
@@ -154,6 +157,7 @@ def test_row_names_do_not_take_the_name_of_another_column():
     "notes",
     [
         [["Source: ONS"]],
+        [["(12 rows)"]],
         [["* provisional"], ["Ages are those at the last birthday"]],
         [[], ["Collected by the club in 2021"], [], ["Note: rounded"], []],
     ],

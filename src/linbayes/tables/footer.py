@@ -9,7 +9,7 @@ TAIL_ROWS = 60
 """How many rows at the end are searched for footnotes."""
 
 _OPENING = re.compile(
-    r"(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron|nb)\s?:|(?:\*+|[†‡©])\s?[^\W_]",
+    r"(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron|nb)\s?:|(?:\*+|[†‡©])\s?[^\W_]|\(\d+ rows",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, quoted
@@ -136,14 +136,7 @@ def _first_row(
         while start and not is_blank(rows[start - 1]):
             start -= 1
         return start, bool(header)
-    upper, lower = rows[best - 1] if best else [], rows[best]
-    if (
-        filled(upper) > 1
-        and not any(map(is_value, upper))
-        and _fills_gaps(upper, lower)
-        and _fills_gaps(lower[1:], upper[1:])
-    ):
-        # Questions, each above the names of its parts, or above nothing where it has only one.
+    if best and filled(rows[best - 1]) > 1 and _spans(rows[best - 1], rows[best]):
         return best - 1, True
     if header is None and not numeric:
         below = [row for row in rows[best + 1 :] if row]
@@ -178,8 +171,8 @@ def _rows_below_names(names: Row, rows: Sequence[Row], numeric: list[int]) -> in
         if row and any(is_value(row[i]) for i in numeric):
             # SurveyMonkey numbers the parts of some questions, and leaves the first cell empty.
             return position + 1 if marked and not row[0] else count
-        completes = not position and _fills_gaps(row[1:], names[1:]) and _fills_gaps(names, row)
-        if marked or completes or (count == position and _describes(row, numeric, recurring)):
+        is_header = (not position and _spans(names, row)) or _describes(row, numeric, recurring)
+        if marked or (is_header and all(map(is_blank, rows[count:position]))):
             count = position + 1
     return count
 
@@ -198,8 +191,11 @@ def _describes(row: Row, numeric: list[int], recurring: set[str]) -> bool:
     return len(words) > 1 or cells.keys() <= set(numeric) or _are_units([*words]) or min(words).endswith("?")
 
 
-def _fills_gaps(row: Row, other: Row) -> bool:
-    return any(cell and not gap for cell, gap in zip(row, other, strict=False))
+def _spans(upper: Row, lower: Row) -> bool:
+    """Whether `upper` has a name above nothing, and then headings above the names of several columns each."""
+    pairs = list(dropwhile(lambda pair: not any(pair), zip(upper, lower, strict=False)))
+    has_parts = any(below and not above for above, below in pairs)
+    return has_parts and not pairs[0][1] and not any(map(is_value, upper))
 
 
 def _merged(upper: Row, lower: Row) -> list[str]:
@@ -247,7 +243,7 @@ def name_columns(header: Header, rows: Sequence[Row], width: int) -> ColumnNames
                 name += "_"
         names.append(name or None)
     unnamed = names[0] if header.size and not given[0] else None
-    row_names = unnamed if unnamed and _are_row_names([row[0] for row in rows]) else None
+    row_names = unnamed if unnamed and are_row_names([row[0] for row in rows]) else None
     remarks = (
         not header.size and "no header, so that the columns are V1, V2 and so on",
         header.size > 1 and f"{header.size} header rows",
@@ -256,7 +252,7 @@ def name_columns(header: Header, rows: Sequence[Row], width: int) -> ColumnNames
     return ColumnNames(tuple(names), row_names, tuple(text for text in remarks if isinstance(text, str)))
 
 
-def _are_row_names(cells: list[str]) -> bool:
+def are_row_names(cells: list[str]) -> bool:
     """Row numbers, which may start again from 0, or names that do not repeat. Years and the like are data."""
     if not all(cell.isascii() and cell.isdigit() for cell in cells):
         return not _repeats(cells) and not all(map(is_value, cells))

@@ -10,7 +10,7 @@ from linbayes.core.polars import polars_is_usable
 from linbayes.tables.batch import Labels, Values
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.numbers import plain_numbers
-from linbayes.tables.text.layout import Layout
+from linbayes.tables.text.layout import TextLayout
 from linbayes.tables.text.records import BLANKS, decode, detect_encoding, squeeze, table_rows
 from linbayes.tables.text.regular import full_rows, read_regular, regular_lines
 
@@ -32,7 +32,7 @@ class Wanted:
 
 
 def read_cells(
-    data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str, keep_empty: bool
+    data: bytes, encoding: str | None, layout: TextLayout, wanted: Wanted, title: str, keep_empty: bool
 ) -> tuple[list[Values], IntArray]:
     """The columns, and the line of each row from 0. A broken record raises `Flaw`."""
     # The quick readers give up at an empty row, except at the end, where they pass over it.
@@ -60,7 +60,7 @@ def read_cells(
 
 
 def _read_quickly(
-    data: bytes, encoding: str | None, layout: Layout, wanted: Wanted, title: str
+    data: bytes, encoding: str | None, layout: TextLayout, wanted: Wanted, title: str
 ) -> tuple[list[Values], IntArray] | None:
     separator, width = layout.separator, len(layout.header)
     if separator == BLANKS and _has_spare_blanks(data):

@@ -16,7 +16,7 @@ from linbayes.tables.footer import TAIL_ROWS, footnote_rows
 from linbayes.tables.header import HEAD_ROWS, Row, is_blank
 from linbayes.tables.origins import Rows, footer_advice
 from linbayes.tables.text.cells import Wanted, read_cells
-from linbayes.tables.text.layout import Layout, find_layout
+from linbayes.tables.text.layout import TextLayout, find_layout
 from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
 
@@ -34,7 +34,7 @@ class TextFile:
     """That of `contents`; `None` where all that has been seen is ASCII."""
     saved_as: str | None
     """The encoding of the file itself."""
-    layout: Layout
+    layout: TextLayout
     start: int
     stop: int
     step: int
@@ -233,7 +233,7 @@ def _spread_of(contents: Contents, head: bytes) -> bytes:
     return head + b"".join(data[data.find(b"\n") + 1 : data.rfind(b"\n") + 1] for data in windows)
 
 
-def _footnotes(contents: Contents, start: int, encoding: str | None, layout: Layout) -> int:
+def _footnotes(contents: Contents, start: int, encoding: str | None, layout: TextLayout) -> int:
     tail = contents.read(max(start, contents.size - _WINDOW // 8), contents.size)
     lines = tail.replace(b"\r\r\n", b"\n").splitlines()[-TAIL_ROWS:]
     texts = [text for line in lines if not is_comment(text := line.decode(encoding or "latin_1", "replace"))]

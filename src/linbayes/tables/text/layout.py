@@ -14,6 +14,7 @@ from linbayes.tables.header import (
     ColumnNames,
     Header,
     Row,
+    are_row_names,
     body_of,
     find_header,
     is_blank,
@@ -30,7 +31,7 @@ _PREFERRED = "\t;|,"
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     separator: str
     columns: ColumnNames
     header_rows: int
@@ -52,7 +53,7 @@ class Layout:
         return max((position + 1 for position, name in enumerate(self.header) if name), default=1)
 
 
-def find_layout(head: str, reading: Reading, title: str) -> Layout:
+def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
     """`head` is whole lines from the start of the file."""
     told = reading.header is False or reading.header_rows is not None or reading.skip_rows
     if not told and reading.separator in (None, ",") and (plain := _plain_layout(head)):
@@ -87,7 +88,7 @@ def find_layout(head: str, reading: Reading, title: str) -> Layout:
         raise DataError(f"Found no columns in {printable(title)}.")
     marks = marks_shown(zip(*data, strict=True))
     decimal = marks.pop() if len(marks) == 1 else None
-    return Layout(
+    return TextLayout(
         separator,
         columns,
         header.size,
@@ -103,7 +104,7 @@ def separator_name(separator: str) -> str:
     return f"'{printable(separator)}'" if name is None else name.removesuffix("s") + "s"
 
 
-def _plain_layout(head: str) -> Layout | None:
+def _plain_layout(head: str) -> TextLayout | None:
     """The commonest case, seen at a glance: words on the first line and numbers on the second."""
     lines = head.split("\n", 3)
     if len(lines) < 4 or any(mark in head for mark in '";|\t') or is_comment(head[:80]):
@@ -113,7 +114,7 @@ def _plain_layout(head: str) -> Layout | None:
         return None
     if not all(name[:1].isalpha() for name in names) or any(map(is_value, names)):
         return None
-    return Layout(",", name_columns(Header(0, 1, names), rows, len(names)), 1, 0, 1)
+    return TextLayout(",", name_columns(Header(0, 1, names), rows, len(names)), 1, 0, 1)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -164,16 +165,17 @@ def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: boo
     usual = [row for row in rows if len(row) == width and not is_blank(row)]
     data = usual[1:] if len(usual) > 1 else usual
     firsts = [row[0] for row in data]
-    # Commas may also be unquoted decimal marks, so there row names must look the part.
-    row_names = len(set(firsts)) == len(firsts) and (
-        separator != "," or quoted or not any(map(is_number, firsts))
-        or (all(map(str.isdecimal, firsts)) and all(float(b) - float(a) == 1 for a, b in pairwise(firsts)))
-    )  # fmt: skip
+    # Commas may also be unquoted decimal marks, so there row numbers must count up.
+    counts = all(map(str.isdecimal, firsts)) and all(float(b) - float(a) == 1 for a, b in pairwise(firsts))
+    row_names = quoted or (
+        are_row_names(firsts) and (separator != "," or counts or not any(map(is_number, firsts)))
+    )
+    row_names = row_names and len(set(firsts)) == len(firsts)
     used = max((i + 1 for row in body_of(usual) for i, cell in enumerate(row) if cell), default=width)
 
     fitted: list[Row] = []
     in_table = False
-    for row in rows:
+    for row, following in zip(rows, [*rows[1:], []], strict=True):
         if len(row) == width:
             comment = is_comment(row[0]) and not in_table and (" " in row[0] or separator == BLANKS)
             fitted.append([] if comment else row)
@@ -182,7 +184,7 @@ def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: boo
             fitted.append([])
         elif len(row) >= used and is_blank(row[width:]):
             fitted.append((row + [""] * width)[:width])
-        elif len(row) == width - 1 and row_names and not in_table and (width > 2 or quoted):
+        elif len(row) + 1 == len(following) == width and row_names and not in_table and (width > 2 or quoted):
             fitted.append(["", *row])
         else:
             fitted.append([])
@@ -195,9 +197,10 @@ def _header_above(
     """Where no row passed for the header, look at the nearest one: a comment may be it, or it may be broken."""
     earlier = (position for position in range(found.start - 1, -1, -1) if not is_blank(rows[position]))
     position = found.start if found.size else next(earlier, None)
-    if position is None or (
-        len(rows[position]) == width and not found.size and not is_comment(rows[position][0])
-    ):
+    if position is None:
+        return found
+    is_title = len(rows[position]) == width or position + 1 < found.start
+    if is_title and not found.size and not is_comment(rows[position][0]):
         return found
     names = _as_names(rows, position, width, lines, title)
     return Header(position, found.size or 1, names) if names else Header(found.start, 0, None)

@@ -23,7 +23,7 @@ from linbayes.tables.text.file import TextFile, open_text
 from linbayes.tables.totals import refuse_sampled_sums
 
 
-class Files:
+class TextFiles:
     """Files that are opened when first needed, since opening a compressed one means unpacking it."""
 
     def __init__(self, first: TextFile, sources: Sequence[tuple[str, Contents]], reading: Reading) -> None:
@@ -40,7 +40,7 @@ class Files:
 
 @dataclass(frozen=True)
 class TextStore:
-    files: Files
+    files: TextFiles
     conventions: Conventions
 
     def plan(self, names: Sequence[str]) -> Plan:

@@ -58,9 +58,9 @@ def text_table(
         )
 
     from linbayes.tables.streamed import StreamedTable
-    from linbayes.tables.text.store import Files, TextStore
+    from linbayes.tables.text.store import TextFiles, TextStore
 
-    store = TextStore(Files(first, sources, reading), conventions)
+    store = TextStore(TextFiles(first, sources, reading), conventions)
     return StreamedTable(title, layout.header, store, detected, paths, remarks)
 
 
