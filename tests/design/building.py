@@ -8,7 +8,7 @@ import numpy as np
 
 from linbayes.core.request import Request
 from linbayes.design.learn import learn_design
-from linbayes.design.sieve import Tally
+from linbayes.design.row_filter import Tally
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection
 
 

@@ -7,12 +7,12 @@ import pytest
 from linbayes.core.errors import FormulaError, LimitError
 from linbayes.language.formulas import parse_formula
 from linbayes.language.parser import parse
-from linbayes.language.tree import Call, Chain, Unary, bare
+from linbayes.language.tree import Call, Infix, Unary, bare
 
 
 def bracketed(node):
     node = bare(node)
-    if isinstance(node, Chain):
+    if isinstance(node, Infix):
         rest = "".join(f" {operator} {bracketed(operand)}" for operator, operand in node.rest())
         return f"({bracketed(node.operands[0])}{rest})"
     if isinstance(node, Unary):

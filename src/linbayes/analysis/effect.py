@@ -13,8 +13,8 @@ from linbayes.analysis.relations import Relation, dependents, find_relations, fo
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import figure, quoted, suggestion
+from linbayes.design.batch_view import BatchView
 from linbayes.design.design import Covariate, Design
-from linbayes.design.frame import Frame
 from linbayes.design.labels import number_name
 from linbayes.design.steps import SUMMARIES
 from linbayes.engine.result import Result
@@ -167,7 +167,7 @@ def _level_values(design: Design, covariate: Covariate) -> dict[Any, str]:
     if not (names := covariate.levels):
         return {}
     batch = Batch({covariate.name: Labels(np.arange(len(names)), names)}, len(names), _Grid())
-    values = as_array(Frame(batch, design.outline.columns, {}).column(covariate.name))
+    values = as_array(BatchView(batch, design.outline.columns, {}).column(covariate.name))
     return dict(zip(values.tolist(), names, strict=True))
 
 

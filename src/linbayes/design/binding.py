@@ -13,8 +13,8 @@ from linbayes.language.quantities import constant_value
 from linbayes.language.tree import (
     EXACT_INTEGERS,
     Call,
-    Chain,
     Dot,
+    Infix,
     Name,
     Node,
     Number,
@@ -25,7 +25,7 @@ from linbayes.language.tree import (
 )
 from linbayes.tables.batch import ColumnInfo, Kind
 
-Columns = Mapping[str, ColumnInfo]
+Schema = Mapping[str, ColumnInfo]
 
 FACTOR_FUNCTIONS = ("factor", "C", "as.factor", "relevel")
 TEXT_FUNCTIONS: dict[str, Callable[[str], str]] = {
@@ -67,7 +67,7 @@ def compared_as_codes(nodes: Iterable[Node]) -> set[str]:
     """The columns that are matched against what a float would blur: a long whole number, or "1.10"."""
     found = set()
     for node in (part for whole in nodes for part in walk(whole)):
-        if isinstance(node, Chain) and node.operators in _MATCHES:
+        if isinstance(node, Infix) and node.operators in _MATCHES:
             items = [item for side in node.operands for item in list_items(side)]
             quoted_numbers = (i for i in items if isinstance(i, Text) and i.value.replace(".", "").isdigit())
             if any(quoted_numbers) or any(map(long_digits, items)):
@@ -75,10 +75,10 @@ def compared_as_codes(nodes: Iterable[Node]) -> set[str]:
     return found
 
 
-def require_exact_comparisons(steps: Iterable[Step], columns: Columns) -> None:
+def require_exact_comparisons(steps: Iterable[Step], columns: Schema) -> None:
     """Refuse a comparison that rounding, or a label that codes share, would decide."""
     for step in (part for whole in steps for part in whole.walk()):
-        if step.operation not in ("in", "chain", "collate") or step.kind != "boolean":
+        if step.operation not in ("in", "infix", "collate") or step.kind != "boolean":
             continue
         subject = next((side for side in step.operands if side.columns()), step.operands[0])
         for item in (item for side in step.node.children for item in list_items(side)):
@@ -133,7 +133,7 @@ def _advice(node: Name, names: Collection[str]) -> str:
     return suggestion(node.name, names)
 
 
-def bind(node: Node, columns: Columns) -> Step:
+def bind(node: Node, columns: Schema) -> Step:
     """The steps that work out an expression."""
     match node:
         case Name(name=name):
@@ -149,15 +149,15 @@ def bind(node: Node, columns: Columns) -> Step:
         case Unary(operator=operator):
             operand = bind_number(node.operand, columns)
             return Step("unary", "boolean" if operator == "!" else "number", node, (operand,), operator)
-        case Chain():
-            return _chain(node, columns)
+        case Infix():
+            return _infix(node, columns)
         case Call():
             return _call(node, columns)
     assert isinstance(node, Dot)
     raise node.span.error("'.' stands for all other columns only among a formula's terms.")
 
 
-def bind_number(node: Node, columns: Columns) -> Step:
+def bind_number(node: Node, columns: Schema) -> Step:
     """Like `bind`, where text will not do."""
     step = bind(node, columns)
     if step.kind == "text":
@@ -166,7 +166,7 @@ def bind_number(node: Node, columns: Columns) -> Step:
     return step
 
 
-def bind_condition(node: Node, columns: Columns) -> Step:
+def bind_condition(node: Node, columns: Schema) -> Step:
     """Like `bind`, for what must be true or false."""
     step = bind(node, columns)
     if step.kind != "boolean":
@@ -205,7 +205,7 @@ def list_items(node: Node) -> list[Node]:
 
 def whole_range(node: Node) -> tuple[float, float] | None:
     """The first and last of a range such as 1:5, if the node is one."""
-    if not isinstance(node, Chain) or node.operators != (":",):
+    if not isinstance(node, Infix) or node.operators != (":",):
         return None
     first, last = map(constant_value, node.operands)
     if not (first.is_integer() and last.is_integer()):
@@ -213,12 +213,12 @@ def whole_range(node: Node) -> tuple[float, float] | None:
     return first, last
 
 
-def info_of(step: Step, columns: Columns) -> ColumnInfo:
+def info_of(step: Step, columns: Schema) -> ColumnInfo:
     """What the source says about a step's values, if they are a column's."""
     return columns[step.setting] if step.operation == "column" else ColumnInfo(step.kind)
 
 
-def _chain(node: Chain, columns: Columns) -> Step:
+def _infix(node: Infix, columns: Schema) -> Step:
     operators = node.operators
     if operators == ("%in%",):
         return _membership(node, bind(node.operands[0], columns), list_items(node.operands[1]), columns)
@@ -235,14 +235,14 @@ def _chain(node: Chain, columns: Columns) -> Step:
             return Step(
                 "collate", "boolean", node, operands, (operators, info_of(subject, columns).level_order)
             )
-        return Step("chain", "boolean", node, operands, operators)
+        return Step("infix", "boolean", node, operands, operators)
     if stray := next((operator for operator in operators if operator in (":", "~", "%in%")), None):
         raise node.span.error(f"'{stray}' has no meaning here. Multiply with *, and group with parentheses.")
     operands = tuple(bind_number(operand, columns) for operand in node.operands)
-    return Step("chain", "boolean" if operators[0] in "&|" else "number", node, operands, operators)
+    return Step("infix", "boolean" if operators[0] in "&|" else "number", node, operands, operators)
 
 
-def _membership(node: Chain, subject: Step, items: list[Node], columns: Columns) -> Step:
+def _membership(node: Infix, subject: Step, items: list[Node], columns: Schema) -> Step:
     values: set[float | str] = set()
     ranges = []
     for item in items:
@@ -263,7 +263,7 @@ def _membership(node: Chain, subject: Step, items: list[Node], columns: Columns)
     return Step("in", "boolean", node, (subject,), (frozenset(values), ranges))
 
 
-def _comparable(side: Step, subject: Step, columns: Columns) -> Step:
+def _comparable(side: Step, subject: Step, columns: Schema) -> Step:
     """One side of a comparison, with a date or a value label in quotes turned into what it stands for."""
     info = info_of(subject, columns)
     if side.operation == "constant" and side.kind == "text":
@@ -290,7 +290,7 @@ def _comparable(side: Step, subject: Step, columns: Columns) -> Step:
     return side
 
 
-def _call(node: Call, columns: Columns) -> Step:
+def _call(node: Call, columns: Schema) -> Step:
     function = node.function
     if function in ("(", "I"):
         return bind(match_arguments(node, ("x",), 1)["x"], columns)
@@ -319,7 +319,7 @@ def _call(node: Call, columns: Columns) -> Step:
     raise unknown_function(node, [*FUNCTIONS, *FACTOR_FUNCTIONS, *_OTHERS, *SUMMARIES, *TEXT_FUNCTIONS])
 
 
-def _ifelse(node: Call, columns: Columns) -> Step:
+def _ifelse(node: Call, columns: Schema) -> Step:
     test, *given = match_arguments(node, ("test", "yes", "no"), 3).values()
     branches = [bind(branch, columns) for branch in given]
     kinds = {branch.kind for branch in branches if branch.operation != "constant" or branch.text != "NA"}
@@ -329,7 +329,7 @@ def _ifelse(node: Call, columns: Columns) -> Step:
     return Step("ifelse", kind, node, (bind_number(test, columns), *branches))
 
 
-def _conversion(node: Call, argument: Node, columns: Columns) -> Step:
+def _conversion(node: Call, argument: Node, columns: Schema) -> Step:
     if node.function == "as.numeric":
         return Step("unary", "number", node, (bind_number(argument, columns),), "+")
     operand = bind(argument, columns)

@@ -8,14 +8,14 @@ from typing import Any
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design import saved
+from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.labels import TRUTH
-from linbayes.design.layout import Layout, Term, lay_out
+from linbayes.design.layout import DesignLayout, Term, lay_out
 from linbayes.design.levels import level_names
 from linbayes.design.matrix import Builder, Rows
-from linbayes.design.outline import Outline
 from linbayes.design.pieces import cut
 from linbayes.design.response import ResponseScale, response_scale
-from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.row_filter import RowFilter, Tally
 from linbayes.design.steps import SUMMARIES, Constants
 from linbayes.design.survey import Levels
 from linbayes.language.names import in_any_case
@@ -41,13 +41,13 @@ class Covariate:
 class Design:
     """Made by `learn_design` or `Design.from_dict`. Any number of threads may build with it at once."""
 
-    outline: Outline
+    outline: BoundFormula
     constants: Constants
     levels: Levels
-    layout: Layout
+    layout: DesignLayout
 
     @classmethod
-    def assemble(cls, outline: Outline, constants: Constants, levels: Levels) -> "Design":
+    def assemble(cls, outline: BoundFormula, constants: Constants, levels: Levels) -> "Design":
         """Lay out the columns, given what was learned."""
         names = [
             values and level_names(variable, values, outline.columns)
@@ -110,7 +110,7 @@ class Design:
         found_as = {name: name if name in present else in_any_case(name, spare) for name in outline.columns}
         names: Iterable[str] = outline.columns
         if not response:
-            weights = [name for name in names if name == outline.sieve.weights and found_as[name]]
+            weights = [name for name in names if name == outline.row_filter.weights and found_as[name]]
             names = [*(covariate.name for covariate in self.covariates), *weights]
         kinds, factors = {}, []
         for name in names:
@@ -142,13 +142,15 @@ class Design:
 
         A row whose weight is missing, or is the 0 that kept it out of the fit, has weight 1.
         """
-        fitted, builder = self.outline.sieve, self._new_builder
-        sieve = builder.sieve
+        fitted, builder = self.outline.row_filter, self._new_builder
+        row_filter = builder.row_filter
         if within_subset and fitted.subset:
-            sieve = replace(sieve, subset=fitted.subset, constants=fitted.constants)
+            row_filter = replace(row_filter, subset=fitted.subset, constants=fitted.constants)
         if fitted.weights and self._has_column(batch, fitted.weights):
-            sieve = replace(sieve, weights=fitted.weights, weights_optional=True)
-        return (builder if sieve is builder.sieve else replace(builder, sieve=sieve))(batch)
+            row_filter = replace(row_filter, weights=fitted.weights, weights_optional=True)
+        return (builder if row_filter is builder.row_filter else replace(builder, row_filter=row_filter))(
+            batch
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, with no rows of the data."""
@@ -171,12 +173,12 @@ class Design:
     def _builder(self) -> Builder:
         outline = self.outline
         levels = _levels_by_variable(outline, self.levels)
-        return Builder(outline, self.layout, self.constants, levels, outline.sieve, outline.response)
+        return Builder(outline, self.layout, self.constants, levels, outline.row_filter, outline.response)
 
     @cached_property
     def _new_builder(self) -> Builder:
-        return replace(self._builder, sieve=Sieve().needing(self.outline.right_side), response=None)
+        return replace(self._builder, row_filter=RowFilter().needing(self.outline.right_side), response=None)
 
 
-def _levels_by_variable(outline: Outline, levels: Levels) -> list[tuple[str, ...]]:
+def _levels_by_variable(outline: BoundFormula, levels: Levels) -> list[tuple[str, ...]]:
     return [levels.get(variable.text, TRUTH) if variable.is_factor else () for variable in outline.variables]

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import (
     FACTOR_FUNCTIONS,
-    Columns,
+    Schema,
     bind,
     bind_condition,
     columns_in,
@@ -16,9 +17,8 @@ from linbayes.design.binding import (
     info_of,
     respelling,
 )
-from linbayes.design.frame import Frame, reading
 from linbayes.design.labels import as_labels
-from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.row_filter import RowFilter, Tally
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import learn, learn_subset
 from linbayes.design.variables import bind_variable, factor_column
@@ -36,8 +36,8 @@ class Expressions:
     """Each as typed; a column by its plain name."""
     infos: tuple[ColumnInfo, ...]
     steps: tuple[Step, ...]
-    columns: Columns
-    sieve: Sieve
+    columns: Schema
+    row_filter: RowFilter
     constants: Constants
 
     def evaluate(self, batch: Batch) -> tuple[list[Values], Tally]:
@@ -45,18 +45,18 @@ class Expressions:
 
         A column comes as it is. An expression that is infinite or undefined in some row is an error.
         """
-        with reading(batch):
-            frame, tally = self.sieve.apply(Frame(batch, self.columns, self.constants))
-            return list(map(partial(_values, frame), self.steps, self.infos)), tally
+        with naming_rows(batch):
+            view, tally = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
+            return list(map(partial(_values, view), self.steps, self.infos)), tally
 
 
-def _values(frame: Frame, step: Step, info: ColumnInfo) -> Values:
+def _values(view: BatchView, step: Step, info: ColumnInfo) -> Values:
     if step.kind == "text":
-        return frame.labels(step)
-    values = frame.numbers(step)
+        return view.labels(step)
+    values = view.numbers(step)
     if step.operation != "column":
-        absent = frame.absent(step)
-        frame.require_finite(step, np.where(absent, 0.0, values))
+        absent = view.absent(step)
+        view.require_finite(step, np.where(absent, 0.0, values))
         values = np.where(absent, np.nan, values)
     return as_labels(values, step.kind, step.title) if info.kind == "text" else values
 
@@ -83,11 +83,13 @@ def learn_expressions(
         bind_variable(node, columns, False).step if is_factor else bind(node, columns)
         for node, is_factor in zip(nodes, factors, strict=True)
     )
-    sieve = learn_subset(Sieve(bind_condition(condition, columns) if condition else None), selection, scan)
-    constants, _ = learn(steps, [], sieve, selection, scan)
+    row_filter = learn_subset(
+        RowFilter(bind_condition(condition, columns) if condition else None), selection, scan
+    )
+    constants, _ = learn(steps, [], row_filter, selection, scan)
     names = tuple(node.name if isinstance(node, Name) else node.span.text for node in nodes)
     infos = tuple(
         replace(info_of(step, columns), kind="text" if is_factor else step.kind)
         for step, is_factor in zip(steps, factors, strict=True)
     )
-    return Expressions(names, infos, steps, columns, sieve, constants), selection
+    return Expressions(names, infos, steps, columns, row_filter, constants), selection

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linbayes.core import limits
-from linbayes.design.outline import Outline
+from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.variables import Variable
 from linbayes.language.tokens import backticked
 
@@ -31,7 +31,7 @@ class Term:
     """The number of combinations of its factors' levels, which is 1 if it has no factor."""
 
 
-class Block(NamedTuple):
+class TermColumns(NamedTuple):
     """The adjacent columns of one term. The first of its variables varies fastest."""
 
     variables: tuple[int, ...]
@@ -43,15 +43,15 @@ class Block(NamedTuple):
 
     @property
     def width(self) -> int:
-        """Its number of columns."""
+        """The number of columns that the term has."""
         return math.prod(self.widths)
 
 
 @dataclass(frozen=True)
-class Layout:
+class DesignLayout:
     """`parts` holds, for each variable, the name of each of its levels or columns."""
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[TermColumns, ...]
     parts: tuple[tuple[str, ...], ...]
     slopes: tuple[str, ...]
     terms: tuple[Term, ...]
@@ -68,14 +68,14 @@ class Layout:
         return tuple(name for name in dict.fromkeys(cells) if name not in slopes)
 
 
-def lay_out(outline: Outline, level_names: Sequence[tuple[str, ...]]) -> Layout:
+def lay_out(outline: BoundFormula, level_names: Sequence[tuple[str, ...]]) -> DesignLayout:
     """`level_names` has an entry for each variable, which is empty unless that is a factor."""
     variables = outline.variables
     sizes = [len(names) or v.degree or 1 for v, names in zip(variables, level_names, strict=True)]
     blocks, start = [], 0
     for term, skipped in zip(outline.terms, _contrasts(outline), strict=True):
         blocks.append(
-            Block(term, skipped, tuple(sizes[v] - s for v, s in zip(term, skipped, strict=True)), start)
+            TermColumns(term, skipped, tuple(sizes[v] - s for v, s in zip(term, skipped, strict=True)), start)
         )
         start += blocks[-1].width
     advice = "Use fewer interactions, or factors with fewer levels."
@@ -102,10 +102,10 @@ def lay_out(outline: Outline, level_names: Sequence[tuple[str, ...]]) -> Layout:
         terms.append(
             Term(label, tuple(range(first, first + block.width)), frozenset(members), aliases, cells)
         )
-    return Layout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
+    return DesignLayout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
 
 
-def _contrasts(outline: Outline) -> Iterator[tuple[int, ...]]:
+def _contrasts(outline: BoundFormula) -> Iterator[tuple[int, ...]]:
     """R's rule: a factor loses its first level if an earlier term holds the rest of its own term.
 
     Without an intercept, the first factor in the model keeps all its levels.

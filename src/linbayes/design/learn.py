@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from linbayes.core.request import Request
-from linbayes.design.binding import Columns
+from linbayes.design.binding import Schema
+from linbayes.design.bound_formula import Recipe, bind_formula
 from linbayes.design.design import Design
-from linbayes.design.outline import Recipe, draw_outline
 from linbayes.design.survey import learn, learn_subset
 from linbayes.tables.batch import Scan, Selection, Table
 
@@ -20,16 +20,16 @@ def learn_design(
     """
     selections = []
 
-    def select(names: list[str], factors: frozenset[str]) -> Columns:
+    def select(names: list[str], factors: frozenset[str]) -> Schema:
         selections.append(table.select(names, factors))
         return selections[0].columns
 
     formulas = request.formula, *also_complete
     recipe = Recipe(formulas, request.subset, request.weights, request.counts, table.detected.row_names)
-    outline = draw_outline(recipe, table.names, table.title, select)
+    outline = bind_formula(recipe, table.names, table.title, select)
     selection = selections[0]
-    if outline.sieve.subset:
-        outline = replace(outline, sieve=learn_subset(outline.sieve, selection, scan))
+    if outline.row_filter.subset:
+        outline = replace(outline, row_filter=learn_subset(outline.row_filter, selection, scan))
     factors = [v for v in outline.variables if v.is_factor and not v.is_plain_condition]
-    learned = learn(outline.with_constants, factors, outline.sieve, selection, scan)
+    learned = learn(outline.with_constants, factors, outline.row_filter, selection, scan)
     return Design.assemble(outline, *learned), selection

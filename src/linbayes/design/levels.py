@@ -8,7 +8,7 @@ from collections.abc import Collection
 from linbayes.core import limits
 from linbayes.core.errors import DataError
 from linbayes.core.wording import listed, quoted, suggestion
-from linbayes.design.binding import Columns, info_of, literal, whole_range
+from linbayes.design.binding import Schema, info_of, literal, whole_range
 from linbayes.design.labels import TRUTH, in_order, number_name, require_few_levels, value_names
 from linbayes.design.variables import Variable
 from linbayes.language.tree import Name, Node
@@ -17,7 +17,7 @@ from linbayes.language.tree import Name, Node
 _ROUNDED_IDENTIFIER = re.compile(r"-?\d\.\d{6,}e\+\d+")
 
 
-def level_names(variable: Variable, levels: Collection[str], columns: Columns) -> tuple[str, ...]:
+def level_names(variable: Variable, levels: Collection[str], columns: Schema) -> tuple[str, ...]:
     """What the levels are called: by their value labels, where those tell them apart."""
     labels = value_names(info_of(variable.step, columns))
     names = [labels.get(level) or level for level in levels]
@@ -28,9 +28,7 @@ def level_names(variable: Variable, levels: Collection[str], columns: Columns) -
     )
 
 
-def settle_levels(
-    variable: Variable, seen: Collection[str], rows: float, columns: Columns
-) -> tuple[str, ...]:
+def settle_levels(variable: Variable, seen: Collection[str], rows: float, columns: Schema) -> tuple[str, ...]:
     """The levels of a factor in order, the reference first, from those seen in so many rows."""
     require_factor_like(variable, len(seen), rows)
     levels = in_order(seen, info_of(variable.step, columns).level_order)

@@ -10,14 +10,14 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.wording import listed, quoted, suggestion
+from linbayes.design.batch_view import LARGEST, BatchView, RowError, is_tame, naming_rows
 from linbayes.design.binding import info_of
+from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.distribution import orthogonal_polynomials
-from linbayes.design.frame import LARGEST, Frame, RowError, is_tame, reading
 from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
-from linbayes.design.layout import Block, Layout
+from linbayes.design.layout import DesignLayout, TermColumns
 from linbayes.design.levels import level_names
-from linbayes.design.outline import Outline
-from linbayes.design.sieve import NAMED_LEVELS, Sieve, Tally
+from linbayes.design.row_filter import NAMED_LEVELS, RowFilter, Tally
 from linbayes.design.steps import Constants, Step
 from linbayes.tables.batch import Batch, Labels
 
@@ -38,25 +38,25 @@ class Rows:
 
 @dataclass(frozen=True)
 class Builder:
-    """Builds rows with one sieve, and with the response or without."""
+    """Builds rows with one filter, and with the response or without."""
 
-    outline: Outline
-    layout: Layout
+    outline: BoundFormula
+    layout: DesignLayout
     constants: Constants
     levels: Sequence[tuple[str, ...]]
     """For each variable; empty unless it is a factor."""
-    sieve: Sieve
+    row_filter: RowFilter
     response: Step | None
 
     def __call__(self, batch: Batch) -> Rows:
-        whole = Frame(batch, self.outline.columns, self.constants)
-        with reading(batch):
+        whole = BatchView(batch, self.outline.columns, self.constants)
+        with naming_rows(batch):
             # A column that is copied as it stands is checked in the copy, while that is still in the cache.
             # Only if something is amiss are its gaps looked for.
             try:
-                return self._rows(*self.sieve.apply(whole, self._copied))
+                return self._rows(*self.row_filter.apply(whole, self._copied))
             except RowError:
-                sifted = self.sieve.apply(whole)
+                sifted = self.row_filter.apply(whole)
                 return self._rows(*(sifted if self.response else self._without_new_levels(*sifted)))
 
     @cached_property
@@ -69,16 +69,16 @@ class Builder:
     def _codes(self) -> list[dict[str, int]]:
         return [{level: code for code, level in enumerate(levels)} for levels in self.levels]
 
-    def _rows(self, frame: Frame, tally: Tally) -> Rows:
-        weights, counts = self.sieve.weights_of(frame), self.sieve.counts_of(frame)
-        shape = frame.size, 1 + len(self.layout.slopes) + (self.response is not None)
+    def _rows(self, view: BatchView, tally: Tally) -> Rows:
+        weights, counts = self.row_filter.weights_of(view), self.row_filter.counts_of(view)
+        shape = view.size, 1 + len(self.layout.slopes) + (self.response is not None)
         matrix = (np.zeros if any(self.levels) else np.empty)(shape, order="F")
         matrix[:, 0] = 1.0
         offset = None
         for step in self.outline.offsets:
-            offset = frame.finite(step) + (0.0 if offset is None else offset)
+            offset = view.finite(step) + (0.0 if offset is None else offset)
         if self.response:
-            _write(frame, self.response, matrix[:, -1])
+            _write(view, self.response, matrix[:, -1])
             if offset is not None:
                 matrix[:, -1] -= offset
         worked_out: dict[int, list[FloatArray]] = {}
@@ -87,52 +87,52 @@ class Builder:
             variable = self.outline.variables[first]
             if len(block.variables) == 1 and not variable.is_factor and not variable.degree:
                 worked_out[first] = [target := matrix[:, 1 + block.start]]
-                _write(frame, variable.step, target)
+                _write(view, variable.step, target)
                 continue
             for member in block.variables:
                 if member not in worked_out:
-                    worked_out[member] = self._work_out(frame, member)
-            self._fill(frame, block, worked_out, matrix)
-        return Rows(matrix, frame.kept, weights, counts, offset, tally)
+                    worked_out[member] = self._work_out(view, member)
+            self._fill(view, block, worked_out, matrix)
+        return Rows(matrix, view.kept, weights, counts, offset, tally)
 
-    def _work_out(self, frame: Frame, place: int) -> list[np.ndarray]:
+    def _work_out(self, view: BatchView, place: int) -> list[np.ndarray]:
         """A variable's columns, or for a factor the code of each row's level."""
         variable = self.outline.variables[place]
         step = variable.step
         if variable.is_factor:
-            return [self._level_codes(frame, place)]
+            return [self._level_codes(view, place)]
         if not variable.degree:
-            return [frame.finite(step)]
-        values = frame.finite(step.operands[0])
+            return [view.finite(step)]
+        values = view.finite(step.operands[0])
         if step.operation == "poly":
             columns = orthogonal_polynomials(values, self.constants[step.text])
         else:
             columns = [values**power for power in range(1, variable.degree + 1)]
-        frame.require_finite(step, columns[-1])
+        view.require_finite(step, columns[-1])
         return columns
 
-    def _level_codes(self, frame: Frame, place: int) -> IntArray:
+    def _level_codes(self, view: BatchView, place: int) -> IntArray:
         variable = self.outline.variables[place]
-        labels, codes = self._looked_up(frame, place)
-        if not frame.size or codes.min() >= 0:
+        labels, codes = self._looked_up(view, place)
+        if not view.size or codes.min() >= 0:
             return codes
         row = int(codes.argmin())
         if labels.codes[row] < 0:
-            raise frame.error(row, f"{variable.step.title} is undefined", "Leave the row out with a subset.")
+            raise view.error(row, f"{variable.step.title} is undefined", "Leave the row out with a subset.")
         level = labels.levels[labels.codes[row]]
-        names = level_names(variable, self.levels[place], frame.columns)
+        names = level_names(variable, self.levels[place], view.columns)
         advice = f"The fit knows only {listed(map(quoted, names), most=15)}."
         if len(names) > 15 and (nearest := suggestion(level, names)).endswith("?"):
             advice += f" {nearest}"
         advice += " To add a level, fit all the rows together."
-        raise frame.error(row, f"{quoted(variable.label)} has the new level {quoted(level)}", advice)
+        raise view.error(row, f"{quoted(variable.label)} has the new level {quoted(level)}", advice)
 
-    def _looked_up(self, frame: Frame, place: int) -> tuple[Labels, IntArray]:
+    def _looked_up(self, view: BatchView, place: int) -> tuple[Labels, IntArray]:
         """A factor's values, and their places among the fitted levels, with -1 for a new one."""
         step, known = self.outline.variables[place].step, self._codes[place]
-        info = info_of(step, frame.columns)
-        is_text = step.operation == "column" and isinstance(frame.source(step.setting), Labels)
-        labels = cast(Labels, frame.as_read(step.setting)) if is_text else frame.labels(step)
+        info = info_of(step, view.columns)
+        is_text = step.operation == "column" and isinstance(view.source(step.setting), Labels)
+        labels = cast(Labels, view.as_read(step.setting)) if is_text else view.labels(step)
         # New data may give labels for codes, text for numbers, or numbers for text such as "1.10".
         if is_text and (info.kind != "text" or info.value_labels):
             readings = [[code_name(code, info.kind) for code in readings_of(v, info)] for v in labels.levels]
@@ -144,22 +144,22 @@ class Builder:
         readings = [[level for level in levels if level in known] for levels in readings]
         if (unclear := recode(labels, (len(levels) > 1 for levels in readings), False)).any():
             code = labels.codes[row := int(unclear.argmax())]
-            raise frame.unclear(row, step.setting, labels.levels[code], readings[code])
+            raise view.unclear(row, step.setting, labels.levels[code], readings[code])
         return labels, recode(labels, (known[levels[0]] if levels else -1 for levels in readings), -1)
 
-    def _without_new_levels(self, frame: Frame, tally: Tally) -> tuple[Frame, Tally]:
-        left_out = np.zeros(frame.size, dtype=bool)
+    def _without_new_levels(self, view: BatchView, tally: Tally) -> tuple[BatchView, Tally]:
+        left_out = np.zeros(view.size, dtype=bool)
         for place, variable in enumerate(self.outline.variables):
             if variable.is_factor:
-                labels, codes = self._looked_up(frame, place)
+                labels, codes = self._looked_up(view, place)
                 if (is_new := (codes < 0) & (labels.codes >= 0)).any():
                     first = islice(dict.fromkeys(labels.codes[is_new].tolist()), NAMED_LEVELS + 1)
                     tally = tally.merge(Tally(new_levels={variable.label: [labels.levels[c] for c in first]}))
                     left_out |= is_new
-        return frame.narrowed(~left_out), replace(tally, new_level=int(left_out.sum()))
+        return view.narrowed(~left_out), replace(tally, new_level=int(left_out.sum()))
 
     def _fill(
-        self, frame: Frame, block: Block, worked_out: dict[int, list[np.ndarray]], matrix: FloatArray
+        self, view: BatchView, block: TermColumns, worked_out: dict[int, list[np.ndarray]], matrix: FloatArray
     ) -> None:
         """A row is 0 in all cells of the term's factors but its own, so only that one is written."""
         cell: np.ndarray | None = None
@@ -176,26 +176,26 @@ class Builder:
             stride *= width
         if cell is not None:
             rows = np.flatnonzero(cell >= 0)
-            places = cell[rows] * frame.size + rows
+            places = cell[rows] * view.size + rows
         for factors in product(*numeric):
             column = 1 + block.start + sum(shift for shift, _ in factors)
             values = reduce(np.multiply, (values for _, values in factors)) if factors else None
             if values is not None and len(factors) > 1:
-                _require_modest(frame, values, self.layout.slopes[column - 1])
+                _require_modest(view, values, self.layout.slopes[column - 1])
             if cell is None:
                 matrix[:, column] = values
             else:
                 matrix[:, column:].ravel(order="F")[places] = 1.0 if values is None else values[rows]
 
 
-def _write(frame: Frame, step: Step, target: FloatArray) -> None:
+def _write(view: BatchView, step: Step, target: FloatArray) -> None:
     if step.operation == "column":
-        frame.copy_column(step.setting, target)
+        view.copy_column(step.setting, target)
     else:
-        target[:] = frame.value(step)
-    frame.require_finite(step, target)
+        target[:] = view.value(step)
+    view.require_finite(step, target)
 
 
-def _require_modest(frame: Frame, values: FloatArray, name: str) -> None:
+def _require_modest(view: BatchView, values: FloatArray, name: str) -> None:
     if not is_tame(values) and not (fine := np.abs(values) <= LARGEST).all():
-        raise frame.error(int(fine.argmin()), f"The product {quoted(name)} is too large", "Use larger units.")
+        raise view.error(int(fine.argmin()), f"The product {quoted(name)} is too large", "Use larger units.")

@@ -33,13 +33,13 @@ def relearn(
     The matrix is `None` if no column changes.
     """
     outline = design.outline
-    if outline.sieve.subset and (learned := outline.sieve.subset.unlearned({})):
+    if outline.row_filter.subset and (learned := outline.row_filter.subset.unlearned({})):
         raise cannot_update(learned[0], "it decides which rows are used")
     steps = list({part.text: part for step in outline.with_constants for part in step.unlearned({})}.values())
     if not steps:
         return design, None
     old = {step.text: _fitted_distribution(step, steps, design, observations) for step in steps}
-    added = distributions_of(steps, outline.columns, outline.sieve, design.constants, selection, scan)
+    added = distributions_of(steps, outline.columns, outline.row_filter, design.constants, selection, scan)
     constants = {
         step.text: constants_of(step, old[step.text].merge(more) if more else old[step.text])
         for step, more in zip(steps, added, strict=True)
@@ -73,7 +73,7 @@ def _fitted_distribution(step: Step, steps: list[Step], design: Design, total: f
     if operand.unlearned({}):
         raise cannot_update(step, "it is learned from something else that is learned")
     if step.operation in ("mean", "sd", "var") and not set(operand.columns()) <= set(
-        design.outline.sieve.required
+        design.outline.row_filter.required
     ):
         raise cannot_update(step, "the fit has not counted the rows in which that has a value")
     if step.operation == "poly":

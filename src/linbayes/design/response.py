@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
-from linbayes.design.binding import Columns
-from linbayes.design.frame import Frame, reading
+from linbayes.design.batch_view import BatchView, naming_rows
+from linbayes.design.binding import Schema
 from linbayes.design.steps import SUMMARIES, Constants, Step
-from linbayes.language.arithmetic import apply_chain
+from linbayes.language.arithmetic import apply_infix
 from linbayes.language.tree import Name, Span
 from linbayes.tables.batch import Batch
 
@@ -56,7 +56,7 @@ class ResponseScale:
 
     column: str | None
     stages: tuple[_Stage, ...] = ()
-    columns: Columns | None = None
+    columns: Schema | None = None
 
     @property
     def increasing(self) -> bool:
@@ -78,8 +78,8 @@ class ResponseScale:
     def log_jacobian(self, batch: Batch, kept: IntArray | None) -> FloatArray:
         """log |d response / d column| in each kept row. It is not finite for sqrt(0)."""
         assert self.column is not None and self.columns is not None
-        with reading(batch):
-            values = Frame(batch, self.columns, {}, kept).column(self.column)
+        with naming_rows(batch):
+            values = BatchView(batch, self.columns, {}, kept).column(self.column)
             total = np.zeros(len(values))
             for rule, constant in self.stages:
                 total += _RULES[rule].log_slope(values, constant)
@@ -100,7 +100,7 @@ def range_steps(response: Step) -> list[Step]:
 
 def _is_power(step: Step) -> bool:
     """Whether it raises something that varies, or divides by it."""
-    if step.operation != "chain":
+    if step.operation != "infix":
         return False
     parts = zip(step.setting, step.operands[:-1], step.operands[1:], strict=True)
     return any(
@@ -109,7 +109,7 @@ def _is_power(step: Step) -> bool:
     )
 
 
-def response_scale(step: Step, columns: Columns, constants: Constants) -> ResponseScale:
+def response_scale(step: Step, columns: Schema, constants: Constants) -> ResponseScale:
     """How a response is made from its column."""
     ends = np.array([constants[end.text][0] for end in range_steps(step)])
     if not (found := monotone_stages(step, constants, lambda inner: inner.operation == "column")):
@@ -129,14 +129,14 @@ def monotone_stages(
     """Take a step apart from the outside in: the inner step, and what is done to it in turn, if that is monotone."""
     stages: list[_Stage] = []
     # The other operands are the same in every row, so none is read.
-    frame = Frame(Batch({}, 1, None), {}, constants)  # type: ignore[arg-type]
+    view = BatchView(Batch({}, 1, None), {}, constants)  # type: ignore[arg-type]
     while not is_inner(step):
         varying = [place for place, operand in enumerate(step.operands) if operand.columns(SUMMARIES)]
         if len(varying) != 1 or step.kind != "number" or step.operation in ("ifelse", "powers"):
             return None
         place = varying[0]
         with np.errstate(all="ignore"):
-            values = [None if i == place else frame.numbers(part)[0] for i, part in enumerate(step.operands)]
+            values = [None if i == place else view.numbers(part)[0] for i, part in enumerate(step.operands)]
             outer = _stages(step, place, values, constants)
         if outer is None or not all(math.isfinite(c) and (c or rule == "add") for rule, c in outer):
             return None
@@ -163,7 +163,7 @@ def _stages(step: Step, place: int, values: list[Any], constants: Constants) -> 
         return None
     is_sum = operators[0] in "+-"
     values[place] = 0.0 if is_sum else 1.0
-    stages = [("add" if is_sum else "multiply", apply_chain(operators, values))]
+    stages = [("add" if is_sum else "multiply", apply_infix(operators, values))]
     if place and operators[place - 1] in "-/":
         stages.insert(0, ("multiply" if is_sum else "power", -1.0))
     return stages

@@ -8,13 +8,15 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from linbayes.core.errors import LinbayesError
-from linbayes.design.outline import Outline, Recipe, draw_outline
+from linbayes.design.bound_formula import BoundFormula, Recipe, bind_formula
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import Levels
 from linbayes.tables.batch import ColumnInfo, Kind
 
 
-def write(outline: Outline, constants: Constants, levels: Levels, names: tuple[str, ...]) -> dict[str, Any]:
+def write(
+    outline: BoundFormula, constants: Constants, levels: Levels, names: tuple[str, ...]
+) -> dict[str, Any]:
     """`names` are the coefficients'."""
     recipe = outline.recipe
     return {
@@ -27,7 +29,7 @@ def write(outline: Outline, constants: Constants, levels: Levels, names: tuple[s
         "data_names": list(outline.names),
         "data_columns": {name: _write_column(info) for name, info in outline.columns.items()},
         "constants": {text: list(numbers) for text, numbers in constants.items()},
-        "subset_constants": {text: list(numbers) for text, numbers in outline.sieve.constants.items()},
+        "subset_constants": {text: list(numbers) for text, numbers in outline.row_filter.constants.items()},
         "levels": {text: list(values) for text, values in levels.items()},
         "coefficients": list(names),
     }
@@ -39,7 +41,7 @@ def _write_column(info: ColumnInfo) -> dict[str, Any]:
     return {"kind": info.kind, "value_labels": labels, "level_order": order}
 
 
-def read(saved: Any) -> tuple[Outline, Constants, Levels, tuple[str, ...]]:
+def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, tuple[str, ...]]:
     """The reverse of `write`, which trusts nothing."""
     options = [_field(saved, key, str | None) for key in ("subset", "weights", "counts")]
     options.append(_field(saved, "row_names", str | None) if "row_names" in saved else None)
@@ -50,13 +52,13 @@ def read(saved: Any) -> tuple[Outline, Constants, Levels, tuple[str, ...]]:
         require(set(names) == set(columns), "data_columns")
         return columns
 
-    outline = draw_outline(recipe, _texts(saved, "data_names"), "the saved design", select)
+    outline = bind_formula(recipe, _texts(saved, "data_names"), "the saved design", select)
     constants = _constants(saved, "constants", outline.with_constants)
-    subset_constants = _constants(saved, "subset_constants", list(filter(None, [outline.sieve.subset])))
+    subset_constants = _constants(saved, "subset_constants", list(filter(None, [outline.row_filter.subset])))
     factors = [v.text for v in outline.variables if v.is_factor and not v.is_plain_condition]
     levels = {text: _texts(_field(saved, "levels", dict), text) for text in factors}
     require(all(len(set(values)) == len(values) > 1 for values in levels.values()), "levels")
-    outline = replace(outline, sieve=replace(outline.sieve, constants=subset_constants))
+    outline = replace(outline, row_filter=replace(outline.row_filter, constants=subset_constants))
     return outline, constants, levels, _texts(saved, "coefficients")
 
 

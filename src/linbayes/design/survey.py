@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted
-from linbayes.design.binding import Columns, require_exact_comparisons
+from linbayes.design.batch_view import BatchView, naming_rows
+from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
-from linbayes.design.frame import Frame, reading
 from linbayes.design.labels import occurring
 from linbayes.design.levels import require_factor_like, settle_levels
-from linbayes.design.sieve import Sieve, Tally
+from linbayes.design.row_filter import RowFilter, Tally
 from linbayes.design.steps import Constants, Step
 from linbayes.design.variables import Variable
 from linbayes.tables.batch import Batch, Scan, Selection
@@ -20,13 +20,13 @@ Levels = dict[str, tuple[str, ...]]
 
 
 @dataclass
-class _Findings:
+class _SurveyTotals:
     tally: Tally
     observations: float
     distributions: list[Distribution | None]
     levels: list[set[str]]
 
-    def absorb(self, other: "_Findings") -> None:
+    def absorb(self, other: "_SurveyTotals") -> None:
         self.tally = self.tally.merge(other.tally)
         self.observations += other.observations
         pairs = zip(self.distributions, other.distributions, strict=True)
@@ -41,31 +41,31 @@ class _Findings:
 class _Survey:
     """The work of one pass."""
 
-    columns: Columns
-    sieve: Sieve
+    columns: Schema
+    row_filter: RowFilter
     constants: Constants
     steps: Sequence[Step]
     factors: Sequence[Variable]
 
-    def __call__(self, batch: Batch) -> _Findings:
-        with reading(batch):
-            frame, tally = self.sieve.apply(Frame(batch, self.columns, self.constants))
-            counts = self.sieve.counts_of(frame)
-            observations = frame.size if counts is None else float(counts.sum())
-            distributions = [self._distribution(frame, step) for step in self.steps]
-            levels = [occurring(frame.labels(factor.step)) for factor in self.factors]
-        return _Findings(tally, observations, distributions, levels)
+    def __call__(self, batch: Batch) -> _SurveyTotals:
+        with naming_rows(batch):
+            view, tally = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
+            counts = self.row_filter.counts_of(view)
+            observations = view.size if counts is None else float(counts.sum())
+            distributions = [self._distribution(view, step) for step in self.steps]
+            levels = [occurring(view.labels(factor.step)) for factor in self.factors]
+        return _SurveyTotals(tally, observations, distributions, levels)
 
-    def _distribution(self, frame: Frame, step: Step) -> Distribution | None:
+    def _distribution(self, view: BatchView, step: Step) -> Distribution | None:
         operand = step.operands[0]
-        frame = frame.narrowed(~frame.absent(operand))
-        if not frame.size:
+        view = view.narrowed(~view.absent(operand))
+        if not view.size:
             return None
         degree = step.setting if step.operation == "poly" else 1
-        return Distribution.of(frame.finite(operand), self.sieve.counts_of(frame), degree)
+        return Distribution.of(view.finite(operand), self.row_filter.counts_of(view), degree)
 
-    def run(self, selection: Selection, scan: Scan) -> _Findings:
-        found = _Findings(Tally(), 0, [None] * len(self.steps), [set() for _ in self.factors])
+    def run(self, selection: Selection, scan: Scan) -> _SurveyTotals:
+        found = _SurveyTotals(Tally(), 0, [None] * len(self.steps), [set() for _ in self.factors])
         for more in scan(selection, self):
             found.absorb(more)
             for factor, seen in zip(self.factors, found.levels, strict=True):
@@ -75,9 +75,13 @@ class _Survey:
 
 
 def learn(
-    steps: Sequence[Step], factors: Sequence[Variable], sieve: Sieve, selection: Selection, scan: Scan
+    steps: Sequence[Step],
+    factors: Sequence[Variable],
+    row_filter: RowFilter,
+    selection: Selection,
+    scan: Scan,
 ) -> tuple[Constants, Levels]:
-    """Learn over the rows that the sieve lets through, in one pass for each depth of nesting."""
+    """Learn over the rows that the filter lets through, in one pass for each depth of nesting."""
     require_exact_comparisons(steps, selection.columns)
     constants: dict[str, tuple[float, ...]] = {}
     levels: Levels = {}
@@ -87,31 +91,33 @@ def learn(
         open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
         if not ready and not open_factors:
             return constants, levels
-        found = _Survey(selection.columns, sieve, dict(constants), ready, open_factors).run(selection, scan)
+        found = _Survey(selection.columns, row_filter, dict(constants), ready, open_factors).run(
+            selection, scan
+        )
         for step, distribution in zip(ready, found.distributions, strict=True):
             constants[step.text] = constants_of(step, distribution)
         for factor, seen in zip(open_factors, found.levels, strict=True):
             levels[factor.text] = settle_levels(factor, seen, found.observations, selection.columns)
 
 
-def learn_subset(sieve: Sieve, selection: Selection, scan: Scan) -> Sieve:
-    """The sieve with the constants of a subset such as `x > mean(x)`, which come from all rows."""
-    if sieve.subset is None:
-        return sieve
-    constants, _ = learn([sieve.subset], [], Sieve(counts=sieve.counts), selection, scan)
-    return replace(sieve, constants=constants)
+def learn_subset(row_filter: RowFilter, selection: Selection, scan: Scan) -> RowFilter:
+    """The filter with the constants of a subset such as `x > mean(x)`, which come from all rows."""
+    if row_filter.subset is None:
+        return row_filter
+    constants, _ = learn([row_filter.subset], [], RowFilter(counts=row_filter.counts), selection, scan)
+    return replace(row_filter, constants=constants)
 
 
 def distributions_of(
     steps: Sequence[Step],
-    columns: Columns,
-    sieve: Sieve,
+    columns: Schema,
+    row_filter: RowFilter,
     constants: Constants,
     selection: Selection,
     scan: Scan,
 ) -> list[Distribution | None]:
     """What each step learns from, in one pass over rows that are added to a fit."""
-    return _Survey(columns, sieve, constants, steps, []).run(selection, scan).distributions
+    return _Survey(columns, row_filter, constants, steps, []).run(selection, scan).distributions
 
 
 def constants_of(step: Step, values: Distribution | None) -> tuple[float, ...]:

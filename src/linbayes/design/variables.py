@@ -5,7 +5,7 @@ from typing import NamedTuple
 from linbayes.core import limits
 from linbayes.design.binding import (
     FACTOR_FUNCTIONS,
-    Columns,
+    Schema,
     bind,
     bind_number,
     flag,
@@ -52,7 +52,7 @@ def factor_column(node: Node) -> str | None:
     return inner.name if isinstance(inner, Name) and inner is not node else None
 
 
-def bind_variable(node: Node, columns: Columns, unnamed: bool) -> Variable:
+def bind_variable(node: Node, columns: Schema, unnamed: bool) -> Variable:
     """Check one variable of a formula."""
     text = node.span.text
     if isinstance(node, Call) and node.function in FACTOR_FUNCTIONS:
@@ -71,7 +71,7 @@ def bind_variable(node: Node, columns: Columns, unnamed: bool) -> Variable:
     return variable
 
 
-def _factor(node: Call, columns: Columns) -> Variable:
+def _factor(node: Call, columns: Schema) -> Variable:
     given = match_arguments(node, _FACTOR_SETTINGS, 1)
     text, inner = node.span.text, bare(given["x"])
     if isinstance(inner, Call) and inner.function in FACTOR_FUNCTIONS:
@@ -94,7 +94,7 @@ def _factor(node: Call, columns: Columns) -> Variable:
     )
 
 
-def _poly(node: Call, columns: Columns) -> Step:
+def _poly(node: Call, columns: Schema) -> Step:
     given = match_arguments(node, ("x", "degree", "raw"), 1)
     degree = literal(given["degree"]) if "degree" in given else 1.0
     if not isinstance(degree, float) or not degree.is_integer() or degree < 1:

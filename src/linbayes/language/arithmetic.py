@@ -69,7 +69,7 @@ FUNCTIONS: dict[str, tuple[Operation, tuple[str, ...], int]] = {
 """For each function of numbers: what it does, its parameters, and how many of them must be given."""
 
 
-def apply_chain(operators: Sequence[str], operands: Iterable[Any]) -> Any:
+def apply_infix(operators: Sequence[str], operands: Iterable[Any]) -> Any:
     """Work from left to right. `a < b < c` means `a < b & b < c`."""
     values = iter(operands)
     result = left = next(values)

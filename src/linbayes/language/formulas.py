@@ -11,7 +11,7 @@ from linbayes.core.wording import quoted
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.parser import parse
 from linbayes.language.tokens import spelled
-from linbayes.language.tree import Call, Chain, Dot, Name, Node, Number, Span, Unary, bare, walk
+from linbayes.language.tree import Call, Dot, Infix, Name, Node, Number, Span, Unary, bare, walk
 
 # Terms in order and without repeats. Each is a set of variables, held as the bits of an integer.
 _Terms = dict[int, None]
@@ -42,7 +42,7 @@ def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str
     if isinstance(text, str) and text.lstrip()[:1] in ("", "~"):
         raise FormulaError(f"The formula {quoted(text)} has no response. {_EXAMPLE}")
     tree = parse(text, respell=respell)
-    if not isinstance(tree, Chain) or tree.operators != ("~",):
+    if not isinstance(tree, Infix) or tree.operators != ("~",):
         raise tree.span.error(_EXAMPLE)
     response, right = tree.operands
     expansion = _Expansion(response, columns)
@@ -109,18 +109,18 @@ class _Expansion:
             case Unary(operator="-"):
                 self.terms(node.operand, not adding)
                 return {}
-            case Chain(operators=("+" | "-", *_)):
+            case Infix(operators=("+" | "-", *_)):
                 return self._sum(node, adding)
-            case Chain(operators=("^",)):
+            case Infix(operators=("^",)):
                 return self._power(node, adding)
-            case Chain(operators=("|", *_)):
+            case Infix(operators=("|", *_)):
                 raise node.span.error(
                     "Random effects such as (1 | g) are not supported. Add factor(g) for a fixed effect of "
                     "each group; a logical 'or' goes inside I()."
                 )
-            case Chain() if all(operator in _TERM_OPERATORS for operator in node.operators):
+            case Infix() if all(operator in _TERM_OPERATORS for operator in node.operators):
                 return self._product(node, adding)
-            case Chain() | Unary() if _swallows_terms(node):
+            case Infix() | Unary() if _swallows_terms(node):
                 raise node.span.error(
                     "This would all be read as one condition. Put the condition inside I(), as in I(x > 3)."
                 )
@@ -142,7 +142,7 @@ class _Expansion:
         self._spend(len(self.dot_terms))
         return dict(self.dot_terms)
 
-    def _sum(self, node: Chain, adding: bool) -> _Terms:
+    def _sum(self, node: Infix, adding: bool) -> _Terms:
         terms = self.terms(node.operands[0], adding)
         for operator, operand in node.rest():
             if operator == "+":
@@ -153,7 +153,7 @@ class _Expansion:
                     terms.pop(term, None)
         return terms
 
-    def _product(self, node: Chain, adding: bool) -> _Terms:
+    def _product(self, node: Infix, adding: bool) -> _Terms:
         left = self._factor(node.operands[0], node, adding)
         for operator, operand in node.rest():
             right = self._factor(operand, node, adding)
@@ -171,7 +171,7 @@ class _Expansion:
             _require_few(left)
         return left
 
-    def _power(self, node: Chain, adding: bool) -> _Terms:
+    def _power(self, node: Infix, adding: bool) -> _Terms:
         base, exponent = node.operands[0], bare(node.operands[1])
         terms = single = self._factor(base, node, adding)
         is_order = isinstance(exponent, Number) and exponent.value >= 1 and exponent.value.is_integer()
@@ -182,7 +182,7 @@ class _Expansion:
             terms = self._cross(single, terms)
         return terms
 
-    def _factor(self, operand: Node, whole: Chain, adding: bool) -> _Terms:
+    def _factor(self, operand: Node, whole: Infix, adding: bool) -> _Terms:
         """The terms of one side of an interaction."""
         inner = bare(operand)
         if any(isinstance(part, Call) and part.function == "offset" for part in walk(inner)):
@@ -213,7 +213,7 @@ class _Expansion:
 def _swallows_terms(node: Node) -> bool:
     """Whether a condition without parentheses took in its neighbours, as in `y ~ a + x > 3`."""
     return any(
-        isinstance(child, Chain) and (child.operators[0] in ("+", "-") or _swallows_terms(child))
+        isinstance(child, Infix) and (child.operators[0] in ("+", "-") or _swallows_terms(child))
         for child in node.children
     ) and not node.span.source[: node.span.start].rstrip().endswith("(")
 

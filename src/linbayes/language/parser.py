@@ -9,7 +9,7 @@ from linbayes.core import limits
 from linbayes.core.errors import FormulaError
 from linbayes.core.wording import quoted
 from linbayes.language.tokens import KnownName, Token, tokenize
-from linbayes.language.tree import EXACT_INTEGERS, Call, Chain, Dot, Name, Node, Number, Span, Text, Unary
+from linbayes.language.tree import EXACT_INTEGERS, Call, Dot, Infix, Name, Node, Number, Span, Text, Unary
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _NOT, _SIGN, _POWER = 4, 10, 11
@@ -74,7 +74,7 @@ class _Parser:
                 operators.append(operator)
                 # Powers alone group to the right.
                 operands.append(self.expression(_SIGN if level == _POWER else level))
-            node = Chain(self._span_from(start), tuple(operators), tuple(operands))
+            node = Infix(self._span_from(start), tuple(operators), tuple(operands))
         self.depth -= 1
         return node
 

@@ -15,13 +15,13 @@ from linbayes.language.arithmetic import (
     BINARY,
     FUNCTIONS,
     UNARY,
-    apply_chain,
+    apply_infix,
     function_arguments,
     unknown_function,
 )
 from linbayes.language.names import NameFinder, resolve_name
 from linbayes.language.parser import COMPARISONS, parse
-from linbayes.language.tree import Call, Chain, Name, Node, Number, Unary, bare, walk
+from linbayes.language.tree import Call, Infix, Name, Node, Number, Unary, bare, walk
 
 __all__ = ["Linear", "Quantity", "constant_value", "parse_quantity", "resolve_name"]
 
@@ -106,8 +106,8 @@ def _checked(node: Node, names: Collection[str], known: Collection[str]) -> Node
             raise span.error(f"There is no parameter {quoted(name)}. {suggestion(name, known)}")
         case Unary():
             return Unary(span, node.operator, _checked(node.operand, names, known))
-        case Chain() if all(operator in BINARY for operator in node.operators):
-            return Chain(span, node.operators, tuple(_checked(part, names, known) for part in node.operands))
+        case Infix() if all(operator in BINARY for operator in node.operators):
+            return Infix(span, node.operators, tuple(_checked(part, names, known) for part in node.operands))
         case Call(function="("):
             return _checked(bare(node), names, known)
         case Call(function=function) if function in FUNCTIONS:
@@ -121,12 +121,12 @@ def _checked(node: Node, names: Collection[str], known: Collection[str]) -> Node
 
 def _refuse_equality(tree: Node) -> None:
     for node in walk(tree):
-        if not isinstance(node, Chain) or node.operators[0] not in COMPARISONS:
+        if not isinstance(node, Infix) or node.operators[0] not in COMPARISONS:
             continue
         for left, (operator, right) in zip(node.operands, node.rest(), strict=False):
             sides = _variation(left), _variation(right)
             if operator in ("==", "!=") and "continuous" in sides and "stepwise" not in sides:
-                subtracted = f"({right.brief})" if isinstance(right, Chain | Unary) else right.brief
+                subtracted = f"({right.brief})" if isinstance(right, Infix | Unary) else right.brief
                 gap = left.brief if right.brief == "0" else f"{left.brief} - {subtracted}"
                 raise node.span.error(
                     "A continuous quantity equals any one value with probability 0, whatever the data, so this "
@@ -153,23 +153,23 @@ def _value(node: Node, draws: dict[str, FloatArray]) -> Any:
             return draws[node.name]
         case Unary():
             return UNARY[node.operator](_value(node.operand, draws))
-        case Chain():
-            return apply_chain(node.operators, (_value(operand, draws) for operand in node.operands))
+        case Infix():
+            return apply_infix(node.operators, (_value(operand, draws) for operand in node.operands))
     assert isinstance(node, Call)
     return FUNCTIONS[node.function][0](*(_value(argument, draws) for argument in node.arguments))
 
 
 def _outer_operator(node: Node) -> str | None:
-    if isinstance(node, Chain):
+    if isinstance(node, Infix):
         return node.operators[0]
     return node.operator if isinstance(node, Unary) else None
 
 
 def _inequality(node: Node) -> Linear | None:
-    if not isinstance(node, Chain) or node.operators not in (("<",), ("<=",), (">",), (">=",)):
+    if not isinstance(node, Infix) or node.operators not in (("<",), ("<=",), (">",), (">=",)):
         return None
     sides = node.operands if node.operators[0][0] == ">" else node.operands[::-1]
-    return _linear(Chain(node.span, ("-",), sides))
+    return _linear(Infix(node.span, ("-",), sides))
 
 
 def _linear(node: Node) -> Linear | None:
@@ -183,14 +183,14 @@ def _linear(node: Node) -> Linear | None:
         return Linear({}, float(_value(node, {})))
     operator = _outer_operator(node)
     if operator in ("+", "-"):
-        signs = ("+", *node.operators) if isinstance(node, Chain) else (operator,)
+        signs = ("+", *node.operators) if isinstance(node, Infix) else (operator,)
         return _combination([1.0 if sign == "+" else -1.0 for sign in signs], parts)
-    if not isinstance(node, Chain) or operator not in ("*", "/"):
+    if not isinstance(node, Infix) or operator not in ("*", "/"):
         return None
     if len(varying) > 1 or ("*", *node.operators)[varying[0]] == "/":
         return None
     factors = (1.0 if part.weights else part.constant for part in parts)
-    return _combination([float(apply_chain(node.operators, factors))], [parts[varying[0]]])
+    return _combination([float(apply_infix(node.operators, factors))], [parts[varying[0]]])
 
 
 def _combination(multiples: list[float], parts: list[Linear]) -> Linear:

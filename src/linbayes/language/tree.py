@@ -125,7 +125,7 @@ class Unary(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Chain(Node):
+class Infix(Node):
     """Operands joined by operators of one precedence. It is flat, so that a long sum is not a deep tree."""
 
     operators: tuple[str, ...]

@@ -23,7 +23,7 @@ class Coordinates:
         return cls(np.where(varies & centred, mean, 0.0), np.where(varies & scaled, sd, 1.0))
 
     def subset(self, columns: IntArray) -> "Coordinates":
-        """The same for some of the columns."""
+        """The coordinates of some of the columns."""
         return Coordinates(self.centre[columns], self.scale[columns])
 
     def to_original(self, coefficients: FloatArray) -> FloatArray:

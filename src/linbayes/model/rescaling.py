@@ -20,7 +20,7 @@ def with_coefficient_scale(model: Model, factor: float) -> Model:
 
 
 def with_noise_scale(model: Model, factor: float) -> Model:
-    """The prior of `factor` times sigma. It must be a proper one."""
+    """The model with the scale of its noise prior, which must be proper, multiplied by `factor`."""
     declared = model.noise.declared
     if isinstance(declared, priors.InverseGamma):
         shape, scale = declared.shape_and_scale

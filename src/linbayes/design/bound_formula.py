@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.binding import (
-    Columns,
+    Schema,
     bind,
     bind_condition,
     bind_number,
@@ -15,7 +15,7 @@ from linbayes.design.binding import (
     respelling,
 )
 from linbayes.design.response import range_steps
-from linbayes.design.sieve import Sieve
+from linbayes.design.row_filter import RowFilter
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.design.variables import Variable, bind_variable, factor_column
 from linbayes.language.formulas import Formula, parse_formula
@@ -37,13 +37,13 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Outline:
+class BoundFormula:
     """`terms` holds, for each term, the places in `variables` of those that it multiplies."""
 
     recipe: Recipe
     names: tuple[str, ...]
     """The names of the data that the recipe mentions, by `.` or otherwise, in the data's order."""
-    columns: Columns
+    columns: Schema
     """The columns that are read."""
     factors: frozenset[str]
     response: Step
@@ -52,7 +52,7 @@ class Outline:
     terms: tuple[tuple[int, ...], ...]
     has_intercept: bool
     offsets: tuple[Step, ...]
-    sieve: Sieve
+    row_filter: RowFilter
 
     @property
     def right_side(self) -> list[Step]:
@@ -65,9 +65,9 @@ class Outline:
         return [self.response, *self.right_side, *range_steps(self.response)]
 
 
-def draw_outline(
-    recipe: Recipe, names: Sequence[str], title: str, select: Callable[[list[str], frozenset[str]], Columns]
-) -> Outline:
+def bind_formula(
+    recipe: Recipe, names: Sequence[str], title: str, select: Callable[[list[str], frozenset[str]], Schema]
+) -> BoundFormula:
     """Check a recipe against a table's names. `select` gives the types of the columns that it needs."""
     known = dict.fromkeys(names)
     weights = _column_named(recipe.weights, "weights", known, title)
@@ -94,13 +94,15 @@ def draw_outline(
             raise DataError(
                 f"The {role} must be numbers, but {quoted(name)} is a {columns[name].kind} column."
             )
-    models = [_bind_formula(*pair, columns) for pair in zip(formulas, used, strict=True)]
+    models = [_bind_sides(*pair, columns) for pair in zip(formulas, used, strict=True)]
     steps = [s for y, variables, offsets in models for s in (y, *(v.step for v in variables), *offsets)]
-    sieve = Sieve(bind_condition(subset, columns) if subset else None, weights, counts).needing(steps)
+    row_filter = RowFilter(bind_condition(subset, columns) if subset else None, weights, counts).needing(
+        steps
+    )
     response, bound, offsets = models[0]
     place = {original: index for index, original in enumerate(used[0])}
     terms = tuple(tuple(place[member] for member in term) for term in formulas[0].terms)
-    return Outline(
+    return BoundFormula(
         recipe,
         tuple(name for name in known if name in mentioned),
         columns,
@@ -111,7 +113,7 @@ def draw_outline(
         terms,
         formulas[0].has_intercept,
         offsets,
-        sieve,
+        row_filter,
     )
 
 
@@ -131,8 +133,8 @@ def _used_variables(formula: Formula) -> dict[int, Node]:
     return {place: formula.variables[place] for place in sorted({v for term in formula.terms for v in term})}
 
 
-def _bind_formula(
-    formula: Formula, variables: dict[int, Node], columns: Columns
+def _bind_sides(
+    formula: Formula, variables: dict[int, Node], columns: Schema
 ) -> tuple[Step, tuple[Variable, ...], tuple[Step, ...]]:
     response = bind(formula.response, columns)
     if not response.columns(SUMMARIES):

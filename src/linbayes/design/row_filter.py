@@ -10,7 +10,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, listed, quoted
-from linbayes.design.frame import Frame
+from linbayes.design.batch_view import BatchView
 from linbayes.design.steps import SUMMARIES, Constants, Step
 
 _TOLERANT = ("is.na", "ifelse", *SUMMARIES)
@@ -76,7 +76,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Sieve:
+class RowFilter:
     """The rule for leaving rows out."""
 
     subset: Step | None = None
@@ -91,62 +91,62 @@ class Sieve:
     weights_optional: bool = False
     """Whether a weight that is missing or 0 counts as 1, where it would drop the row."""
 
-    def needing(self, steps: Iterable[Step]) -> "Sieve":
-        """The same, but for rows in which the steps have values, and only those steps."""
+    def needing(self, steps: Iterable[Step]) -> "RowFilter":
+        """A copy that keeps the rows in which these steps have values, whatever it required before."""
         parts = [part for step in steps for part in step.walk(_TOLERANT)]
         required = dict.fromkeys(part.setting for part in parts if part.operation == "column")
         choices = {part.text: part for part in parts if part.operation == "ifelse"}
         return replace(self, required=tuple(required), choices=tuple(choices.values()))
 
-    def apply(self, frame: Frame, trusted: frozenset[str] = frozenset()) -> tuple[Frame, Tally]:
-        """Narrow the frame of a whole batch. The `trusted` columns are taken to be complete."""
-        read = frame.size
+    def apply(self, view: BatchView, trusted: frozenset[str] = frozenset()) -> tuple[BatchView, Tally]:
+        """Narrow the view of a whole batch. The `trusted` columns are taken to be complete."""
+        read = view.size
         outside = zero = 0
         gaps: dict[str, int] = {}
         if self.subset:
-            everything = Frame(frame.batch, frame.columns, self.constants)
+            everything = BatchView(view.batch, view.columns, self.constants)
             met = everything.numbers(self.subset)
             undecided = everything.narrowed(np.isnan(met))
             unknown = _count_gaps(undecided, self.subset.columns(SUMMARIES), (), gaps)
-            frame = frame.narrowed(met == 1)
-            outside = read - frame.size - int(np.count_nonzero(unknown))
+            view = view.narrowed(met == 1)
+            outside = read - view.size - int(np.count_nonzero(unknown))
         amounts = [name for name in (None if self.weights_optional else self.weights, self.counts) if name]
         for name in amounts:
-            before = frame.size
-            frame = frame.narrowed(frame.column(name) != 0)
-            zero += before - frame.size
+            before = view.size
+            view = view.narrowed(view.column(name) != 0)
+            zero += before - view.size
         required = dict.fromkeys([name for name in self.required if name not in trusted] + amounts)
         if required or self.choices:
-            incomplete = _count_gaps(frame, required, self.choices, gaps)
+            incomplete = _count_gaps(view, required, self.choices, gaps)
             if incomplete.any():  # No later check sees these rows, so their other gaps are counted now.
                 others = [name for name in self.required if name not in required]
-                frame = frame.narrowed(~(incomplete | _count_gaps(frame, others, (), gaps)))
-        return frame, Tally(read, outside, zero, read - outside - zero - frame.size, gaps)
+                view = view.narrowed(~(incomplete | _count_gaps(view, others, (), gaps)))
+        return view, Tally(read, outside, zero, read - outside - zero - view.size, gaps)
 
-    def weights_of(self, frame: Frame) -> FloatArray | None:
-        """The checked weights of the rows that it let through."""
-        return _checked(frame, self.weights, "weight", self.weights_optional) if self.weights else None
+    def weights_of(self, view: BatchView) -> FloatArray | None:
+        """The checked weights of the rows that are kept."""
+        return _checked(view, self.weights, "weight", self.weights_optional) if self.weights else None
 
-    def counts_of(self, frame: Frame) -> FloatArray | None:
-        """The checked counts of the rows that it let through."""
-        return _checked(frame, self.counts, "count") if self.counts else None
+    def counts_of(self, view: BatchView) -> FloatArray | None:
+        """The checked counts of the rows that are kept."""
+        return _checked(view, self.counts, "count") if self.counts else None
 
 
 def _count_gaps(
-    frame: Frame, columns: Iterable[str], choices: Iterable[Step], counts: dict[str, int]
+    view: BatchView, columns: Iterable[str], choices: Iterable[Step], counts: dict[str, int]
 ) -> np.ndarray:
     """Mark the incomplete rows, and add each cause to `counts`."""
-    incomplete = np.zeros(frame.size, dtype=bool)
-    in_columns = ((name, frame.gaps(name)) for name in columns)
-    for name, gaps in chain(in_columns, ((step.text, frame.absent(step)) for step in choices)):
+    incomplete = np.zeros(view.size, dtype=bool)
+    in_columns = ((name, view.gaps(name)) for name in columns)
+    for name, gaps in chain(in_columns, ((step.text, view.absent(step)) for step in choices)):
         if count := int(np.count_nonzero(gaps)):
             counts[name] = counts.get(name, 0) + count
             incomplete |= gaps
     return incomplete
 
 
-def _checked(frame: Frame, name: str, role: str, optional: bool = False) -> FloatArray:
-    values = np.array(frame.column(name))
+def _checked(view: BatchView, name: str, role: str, optional: bool = False) -> FloatArray:
+    values = np.array(view.column(name))
     if optional:
         values[np.isnan(values) | (values == 0)] = 1.0
     if role == "weight":
@@ -157,5 +157,5 @@ def _checked(frame: Frame, name: str, role: str, optional: bool = False) -> Floa
         advice = "A count must be a whole number from 0 to 1e15. Known precisions are given as weights."
     if not fine.all():
         row = int(fine.argmin())
-        raise frame.error(row, f"The {role} {quoted(name)} is {values[row]:.15g}", advice)
+        raise view.error(row, f"The {role} {quoted(name)} is {values[row]:.15g}", advice)
     return values
