@@ -72,8 +72,8 @@ def student_sampler(
     with single_threaded_blas():
         posterior = student_posterior(model, rows, scan)
         given = given_starts(sampling, posterior.names)
-        if posterior.errors.df is None and given[-1] <= 1:
-            raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
+        if posterior.errors.df is None and (nu := given[posterior.names.index("nu", posterior.size)]) <= 1:
+            raise LinbayesError(f"'nu' cannot start at {nu:g}: an estimated nu is above 1.")
         approximation = approximate(posterior, progress)
         asked = sampling.sampler == "metropolis" or sampling.proposal
         allowed = asked or (sampling.sampler == "auto" and has_rows_to_spare(posterior))

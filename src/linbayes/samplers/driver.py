@@ -14,6 +14,7 @@ from linbayes.core.progress import Progress, silent
 from linbayes.core.request import Sampling
 from linbayes.core.threads import map_in_order, single_threaded_blas
 from linbayes.diagnostics.verdict import least_ess
+from linbayes.samplers.modes import lightest_share
 from linbayes.samplers.protocol import Chain, ChainReport, Chains, Sampler
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ CAP_ITERATIONS = 1_000_000
 CAP_SECONDS = 120.0
 """Of nominal work, over all chains."""
 
+_GOAL_DRAWS_A_MODE = 100
+_GOAL_SD_ERROR = 0.02
 _MOST_DRAWS = 20_000
 _MOST_VALUES = 16_000_000
 # A block is short enough for progress and Ctrl-C to feel immediate, and for its numbers to stay in the cache.
@@ -130,5 +133,9 @@ def _shortfall(chains: Chains) -> float:
     """About how many times longer the chains must be to meet the goal."""
     mixing = chains.statistics[1]
     ess = least_ess(mixing).min()
-    gaps = np.array([GOAL_ESS / max(ess, 1.0), (np.max(mixing.rhat) - 1) / (GOAL_RHAT - 1)])
+    gaps = [GOAL_ESS / max(ess, 1.0), (np.max(mixing.rhat) - 1) / (GOAL_RHAT - 1)]
+    # Far regions of little mass need more draws, and a longer run that is thinned has no more.
+    if chains.thin == 1:
+        gaps.append(_GOAL_DRAWS_A_MODE / (lightest_share(chains) * chains.draws[0].size))
+        gaps.append(chains.sd_errors.max(initial=0) / _GOAL_SD_ERROR)
     return float(np.nan_to_num(gaps, nan=np.inf).max())

@@ -14,8 +14,9 @@ from linbayes.core.compiled import compiled_if_worthwhile
 from linbayes.core.errors import PriorError
 from linbayes.core.request import Sampling
 from linbayes.model.exact import ExactPosterior
-from linbayes.samplers.protocol import Chain, Sampler
+from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.samplers.starts import given_starts, rotated_start
+from linbayes.samplers.variance_modes import variance_modes
 
 
 class Gibbs(Sampler):
@@ -35,13 +36,14 @@ class Gibbs(Sampler):
         self.seconds_per_iteration = 1e-7 + 2e-8 * size + 5e-11 * size**2
         self.shape = noise.terms.shape + rotation.observations / 2
         self.given = given_starts(sampling, self.names)
+        self.modes = variance_modes(posterior)
         length = ((sampling.iterations or 2000) + (sampling.burn_in or 1000)) * (sampling.chains or 1)
         self.recurrence = compiled_if_worthwhile(_variances, length * (rotation.contested + 2))
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        theta, v = rotated_start(self.posterior, self.given, rng)
+        theta, v = rotated_start(self.posterior, self.modes, self.given, rng, index)
         # The coefficients are drawn first, so their starting values can act only through sigma2.
-        if np.isnan(self.given[-1]) and not np.isnan(self.given).all():
+        if np.isnan(self.given[self.names.index("sigma2")]) and not np.isnan(self.given).all():
             squares = self.posterior.rotation.squares(theta)
             v = float(self.posterior.model.noise.terms.scale + squares / 2) / rng.standard_gamma(self.shape)
         return _GibbsChain(self, v, rng)
@@ -50,6 +52,7 @@ class Gibbs(Sampler):
 class _GibbsChain(Chain):
     def __init__(self, sampler: Gibbs, v: float, rng: np.random.Generator) -> None:
         self._sampler, self._v, self._rng = sampler, v, rng
+        self._tally = np.zeros(1, dtype=int)
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
         posterior = self._sampler.posterior
@@ -65,7 +68,13 @@ class _GibbsChain(Chain):
             2 * self._rng.standard_gamma(self._sampler.shape, iterations),
         )
         self._v = float(v[-1])
+        if modes := self._sampler.modes:
+            self._tally = self._tally + modes.tally(v[1:][keep])
         return posterior.parameters(rotation.draw(v[:-1][keep], normals[keep]), v[1:][keep])
+
+    def report(self) -> ChainReport:
+        modes = self._sampler.modes
+        return ChainReport(modes=modes.known.visits(self._tally) if modes else ())
 
 
 def _variances(

@@ -17,12 +17,13 @@ from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler, TuningLoop
 from linbayes.samplers.starts import given_starts, rotated_start
 from linbayes.samplers.tuning import FEWEST_LOOPS, LOOP_LENGTH, MOST_LOOPS, RandomWalk
+from linbayes.samplers.variance_modes import variance_modes
 
 _BLOCKS = ("coefficients", "sigma2")
 
 
 class Metropolis(Sampler):
-    """For every noise prior."""
+    """The random walk for the normal model, which takes every noise prior."""
 
     name = "metropolis"
 
@@ -32,6 +33,7 @@ class Metropolis(Sampler):
         self.seconds_per_iteration = 2e-7 + 2e-8 * size + 1e-10 * size**2
         self.burn_in = max(1000, 20 * size)
         self._given = given_starts(sampling, self.names)
+        self.modes = variance_modes(posterior)
         self._from_hessian = sampling.proposal != "identity"
         length = ((sampling.iterations or 100 * size**2) + (sampling.burn_in or 1000)) * (
             sampling.chains or 1
@@ -45,7 +47,7 @@ class Metropolis(Sampler):
             at_mode = rotation.conditional(np.exp([variance.log_mode]))[1][0]
             curvature = rotation.observations / 2 + max(self.posterior.model.noise.terms.shape, 0)
             spreads = [np.diag(np.sqrt(at_mode)), np.array([[curvature**-0.5]])]
-        theta, v = rotated_start(self.posterior, self._given, rng)
+        theta, v = rotated_start(self.posterior, self.modes, self._given, rng, index)
         proposals = [RandomWalk(spread, trusted=self._from_hessian) for spread in spreads]
         return _MetropolisChain(self, np.append(theta, math.log(v)), proposals, rng)
 
@@ -57,6 +59,7 @@ class _MetropolisChain(Chain):
         self._sampler, self._state, self._proposals, self._rng = sampler, state, proposals, rng
         self._history: list[TuningLoop] = []
         self._accepted, self._iterations = np.zeros(2), 0
+        self._tally = np.zeros(1, dtype=int)
 
     def tune(self) -> bool:
         path, accepted = self._run(LOOP_LENGTH)
@@ -73,11 +76,15 @@ class _MetropolisChain(Chain):
         path, accepted = self._run(iterations)
         self._accepted += accepted
         self._iterations += iterations
-        return self._sampler.posterior.parameters(path[keep, :-1], np.exp(path[keep, -1]))
+        v = np.exp(path[keep, -1])
+        if modes := self._sampler.modes:
+            self._tally = self._tally + modes.tally(v)
+        return self._sampler.posterior.parameters(path[keep, :-1], v)
 
     def report(self) -> ChainReport:
-        rates = (self._accepted / self._iterations).tolist()
-        return ChainReport(tuple(zip(_BLOCKS, rates, strict=True)), tuple(self._history))
+        rates, modes = (self._accepted / self._iterations).tolist(), self._sampler.modes
+        visits = modes.known.visits(self._tally) if modes else ()
+        return ChainReport(tuple(zip(_BLOCKS, rates, strict=True)), tuple(self._history), visits)
 
     def _run(self, iterations: int) -> tuple[FloatArray, FloatArray]:
         posterior, rng = self._sampler.posterior, self._rng

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.wording import figure, listed, printable
 from linbayes.diagnostics.verdict import Failure
 from linbayes.samplers.protocol import Chains, ModeVisits
 
 MATERIAL_SHARE = 0.02
-MATERIAL_VARIANCE_SHARE = 0.1
+_MATERIAL_VARIANCE_SHARE = 0.1
+# An SD that rests on fewer draws from a light mode than this is a matter of luck.
+_FEWEST_DRAWS = 10
 # Laplace's share of a mode is rough, so a run has missed one only if it spent this much less of its time there.
 _MISSED_RATIO = 20
 # Chains whose shares of time at a mode differ by this much disagree on it.
@@ -19,8 +22,39 @@ _DISAGREEMENT = 0.2
 
 
 @dataclass(frozen=True)
+class KnownModes:
+    """What a sampler knows of modes that cover the posterior between them. Arrays lead with the mode."""
+
+    shares: FloatArray
+    parameters: FloatArray
+    variances: FloatArray
+    """Within each mode, of the first so many parameters."""
+
+    def is_material(self, place: int) -> bool:
+        """Whether a run that left out this mode would give a visibly wrong summary."""
+        return _is_material(self.shares[place], self._variance_shares[place])
+
+    def visits(self, tally: IntArray, partition: int = 0) -> tuple[ModeVisits, ...]:
+        """For a chain's report, from the number of its draws at each mode. A single mode is not reported."""
+        table = np.column_stack([self.shares, tally / max(tally.sum(), 1), self._variance_shares]).tolist()
+        return tuple(
+            ModeVisits(tuple(parameters), share, spent, variance_share, partition)
+            for parameters, (share, spent, variance_share) in zip(
+                self.parameters.tolist(), table, strict=True
+            )
+            if len(table) > 1
+        )
+
+    @cached_property
+    def _variance_shares(self) -> FloatArray:
+        centres = self.parameters[:, : self.variances.shape[-1]]
+        parts = self.shares[:, None] * ((centres - self.shares @ centres) ** 2 + self.variances)
+        return np.max(parts / np.maximum(parts.sum(axis=0), 1e-300), axis=1, initial=0.0)
+
+
+@dataclass(frozen=True)
 class Partition:
-    """Modes that cover the posterior between them. `modes` is as the first chain reports them."""
+    """A run's visits to modes that cover the posterior between them. `modes` is as the first chain reports them."""
 
     chains: Chains
     modes: list[ModeVisits]
@@ -34,9 +68,11 @@ class Partition:
 
     @property
     def missed(self) -> bool:
-        """Whether all the chains have kept away from a mode that matters."""
+        """Whether the chains have all but kept away from a mode that matters."""
+        fewest = _FEWEST_DRAWS / self.chains.draws[0].size
         return any(
-            is_material(mode.share, mode.variance_share) and spent < mode.share / _MISSED_RATIO
+            (_is_material(mode.share, mode.variance_share) and spent < mode.share / _MISSED_RATIO)
+            or (mode.variance_share >= _MATERIAL_VARIANCE_SHARE and spent < fewest)
             for mode, spent in zip(self.modes, self.spent, strict=True)
         )
 
@@ -48,7 +84,7 @@ class Partition:
         return [
             place
             for place, (mode, size) in enumerate(zip(self.modes, sizes, strict=True))
-            if size >= second or is_material(size, mode.variance_share)
+            if size >= second or _is_material(size, mode.variance_share)
         ]
 
     def describe(self) -> tuple[str, str]:
@@ -61,15 +97,14 @@ class Partition:
         return names[place], f"near {printable(names[place])} = {listed(map(figure, centres[:, place]))}"
 
 
-def is_material(share: float, variance_share: float) -> bool:
-    """Whether a run that left out a mode would give a visibly wrong summary."""
-    return share >= MATERIAL_SHARE or variance_share >= MATERIAL_VARIANCE_SHARE
+def _is_material(share: float, variance_share: float) -> bool:
+    return bool(share >= MATERIAL_SHARE or variance_share >= _MATERIAL_VARIANCE_SHARE)
 
 
-def variance_shares(shares: FloatArray, centres: FloatArray, variances: FloatArray) -> FloatArray:
-    """Each mode's `variance_share`, from the means and variances of shape (mode, parameter) within the modes."""
-    parts = shares[:, None] * ((centres - shares @ centres) ** 2 + variances)
-    return np.max(parts / np.maximum(parts.sum(axis=0), 1e-300), axis=1)
+def lightest_share(chains: Chains) -> float:
+    """The share of the lightest mode that matters, or 1 if the sampler knows of only one mode."""
+    modes = chains.reports[0].modes
+    return min((mode.share for mode in modes if _is_material(mode.share, mode.variance_share)), default=1.0)
 
 
 def partitions(chains: Chains) -> Iterator[Partition]:

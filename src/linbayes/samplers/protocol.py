@@ -25,7 +25,7 @@ class TuningLoop:
 
 @dataclass(frozen=True)
 class ModeVisits:
-    """One of several modes, at `parameters`: its rough `share` of the posterior, and the share of a chain `spent` there."""
+    """One of several modes, with its rough `share` of the posterior and the share of a chain `spent` there."""
 
     parameters: tuple[float, ...]
     share: float
@@ -47,6 +47,9 @@ class ChainReport:
     """Empty unless the sampler knows of more than one mode."""
     lone: tuple[int, ...] = ()
     """The places of the coefficients that rest on a single row, and so have the tails of the errors."""
+    missed_variance: tuple[float, ...] = ()
+    """For each coefficient, the variance that the draws lack by too few visits to far regions, or if negative have
+    in excess. Empty unless the sampler measures it."""
 
 
 class Chain(ABC):
@@ -108,6 +111,13 @@ class Chains:
         """Each block's acceptance rate, averaged over the chains."""
         rates = [dict(report.acceptance) for report in self.reports]
         return {block: sum(chain[block] for chain in rates) / len(rates) for block in rates[0]}
+
+    @property
+    def sd_errors(self) -> FloatArray:
+        """The relative error of each coefficient's SD, by `ChainReport.missed_variance`."""
+        missed = np.mean([report.missed_variance for report in self.reports], axis=0)
+        with np.errstate(all="ignore"):
+            return np.abs(np.sqrt(np.maximum(1 + missed / self.statistics[0].sd[: len(missed)] ** 2, 0)) - 1)
 
     @cached_property
     def statistics(self) -> tuple[DrawMarginals, Mixing]:

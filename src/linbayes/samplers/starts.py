@@ -11,6 +11,7 @@ from linbayes.core.request import Sampling
 from linbayes.core.wording import quoted, suggestion
 from linbayes.language.quantities import resolve_name
 from linbayes.model.exact import ExactPosterior
+from linbayes.samplers.variance_modes import VarianceModes
 
 # Starts are spread this much wider than the posterior, so that R-hat can see a chain that has not mixed.
 DISPERSION = 1.5
@@ -31,15 +32,21 @@ def given_starts(sampling: Sampling, names: Sequence[str]) -> FloatArray:
 
 
 def rotated_start(
-    posterior: ExactPosterior, given: FloatArray, rng: np.random.Generator
+    posterior: ExactPosterior,
+    modes: VarianceModes | None,
+    given: FloatArray,
+    rng: np.random.Generator,
+    index: int,
 ) -> tuple[FloatArray, float]:
-    """Theta and sigma2 at the given values, and dispersed about the posterior where none is given."""
+    """Theta and sigma2 at the given values, and where none is given dispersed about the next mode."""
     rotation, variance = posterior.rotation, posterior.variance
     assert variance is not None, "a perfect fit runs no chain"
-    v = variance.draw(1, rng) * math.exp(rng.normal(scale=DISPERSION / math.sqrt(rotation.observations)))
+    v = modes.starts[[index % len(modes.starts)]] if modes else variance.draw(1, rng)
+    v *= math.exp(rng.normal(scale=DISPERSION / math.sqrt(rotation.observations)))
     theta = rotation.draw(v, DISPERSION * rng.standard_normal((1, len(rotation.offset))))
     if np.isnan(given).all():
         return theta[0], float(v[0])
     values = np.where(np.isnan(given), posterior.parameters(theta, v)[:, 0], given)
-    working = posterior.model.coordinates.from_original(values[:-1])
-    return rotation.inverse_basis @ (working - rotation.offset), float(values[-1])
+    size = len(posterior.model.names)
+    working = posterior.model.coordinates.from_original(values[:size])
+    return rotation.inverse_basis @ (working - rotation.offset), float(values[size])

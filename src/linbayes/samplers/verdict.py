@@ -1,6 +1,6 @@
 """Whether a run of chains can be trusted, in plain words: what failed, the likely cause, and what to do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from linbayes.core.arrays import FloatArray
@@ -12,6 +12,7 @@ from linbayes.samplers.driver import GOAL_ESS, GOAL_RHAT
 from linbayes.samplers.modes import missed_modes, modes_as_cause
 from linbayes.samplers.protocol import Chains
 
+_MOST_SD_ERROR = 0.05
 _GENERAL_CAUSES = {
     "short": "Run the sampler for longer.",
     "stuck": "Either the sampler rejects every move, or that is a constant: leave it out with show.",
@@ -48,7 +49,11 @@ def verdict_on_chains(
     `cause` explains a failure, where the caller knows more of the model than the chains do.
     """
     mixing, count = chains.statistics[1], len(chains.reports)
-    if failures := (*missed_modes(chains), *judge(chains.names, chains.draws, mixing, exact)):
+    if failures := (
+        *missed_modes(chains),
+        *_missed_tails(chains),
+        *judge(chains.names, chains.draws, mixing, exact),
+    ):
         return _verdict(failures, mixing, count, cause or likely_cause(chains))
     remarks = ["The draws agree with the exact posterior."] if exact else []
     if chains.capped:
@@ -63,6 +68,12 @@ def likely_cause(chains: Chains, given_start: bool = False) -> str:
     """Why the run would have failed, and what to do. `given_start` says that the user chose starting values."""
     if cause := modes_as_cause(chains):
         return cause
+    if any(_missed_tails(chains)) and not any(judge(chains.names, chains.draws, chains.statistics[1])):
+        return (
+            "A far region of tiny probability holds much of the variance, as with nearly collinear columns. The "
+            "medians and intervals do not depend on it. Centre the covariates before taking powers, or replace near "
+            "twins by their mean and difference."
+        )
     if chains.capped:
         return "The run reached its cap: set more iterations, with thinning."
     if given_start:
@@ -78,6 +89,12 @@ def verdict_on_draws(names: Sequence[str], draws: FloatArray, mixing: Mixing) ->
     kinds = {failure.kind for failure in failures}
     remarks = [_GENERAL_CAUSES[kind] for kind in _GENERAL_CAUSES if kind in kinds]
     return _verdict(failures, mixing, draws.shape[1], *remarks[:1])
+
+
+def _missed_tails(chains: Chains) -> Iterator[Failure]:
+    for name, error in zip(chains.names, chains.sd_errors, strict=False):
+        if error > _MOST_SD_ERROR:
+            yield Failure(name, "tail", f"its SD is off by about {error:.0%}")
 
 
 def _verdict(failures: tuple[Failure, ...], mixing: Mixing, chains: int, *remarks: str) -> Verdict:

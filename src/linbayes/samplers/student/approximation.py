@@ -1,16 +1,20 @@
 """A mixture of multivariate t distributions, one at each mode, that stands in for the posterior."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import softmax
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.progress import Progress, silent
 from linbayes.linalg.factor import inverse_triangle
+from linbayes.samplers.modes import KnownModes
 from linbayes.samplers.protocol import ModeVisits
 from linbayes.samplers.starts import DISPERSION
-from linbayes.samplers.student.modes import Mode, find_modes, shares
+from linbayes.samplers.student.families import Family, gather_families
+from linbayes.samplers.student.modes import find_modes
+from linbayes.samplers.student.neighbours import neighbours
 from linbayes.samplers.student.posterior import StudentPosterior, contrast
 from linbayes.samplers.student.search import leverages, likely_places, sketch
 from linbayes.samplers.student.ties import collapsed, least_log_variance, tied_places
@@ -21,10 +25,10 @@ _SHARE_WORTH_A_START = 0.01
 
 @dataclass(frozen=True)
 class Approximation:
-    """Component m is `centres[m] + spreads[m] @ t`, for a standard t with `df` degrees of freedom."""
+    """Component m is a member of `families[m]` plus `spreads[m] @ t`, for a standard t with `df` degrees of freedom."""
 
     posterior: StudentPosterior
-    modes: list[Mode]
+    families: list[Family]
     df: float
     least_u: float
     influential: FloatArray
@@ -32,13 +36,22 @@ class Approximation:
     trail: FloatArray
     """The states that the search passed through, unless it saw only a sample of the rows."""
 
+    @property
+    def has_one_mode(self) -> bool:
+        return len(self.families) == 1 and not self.families[0].forks
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """About how much of the posterior each family holds."""
+        return softmax([family.log_mass for family in self.families])
+
     @cached_property
     def centres(self) -> FloatArray:
-        return np.array([mode.centre for mode in self.modes])
+        return np.array([family.base.centre for family in self.families])
 
     @cached_property
     def roots(self) -> FloatArray:
-        return np.array([mode.root for mode in self.modes])
+        return np.array([family.base.root for family in self.families])
 
     @cached_property
     def spreads(self) -> FloatArray:
@@ -47,7 +60,7 @@ class Approximation:
     @cached_property
     def weights(self) -> FloatArray:
         """More even than Laplace's shares, which may be too low for a skewed mode."""
-        weights = np.sqrt(shares(self.modes))
+        weights = np.sqrt(self.shares)
         return weights / weights.sum()
 
     @cached_property
@@ -66,37 +79,76 @@ class Approximation:
         return tuple(np.flatnonzero(moved.any(axis=1)).tolist())
 
     def log_components(self, states: FloatArray) -> FloatArray:
-        """Each component's part of the density, up to one constant, with shape (mode, state)."""
-        white = (states - self.centres[:, None]) @ self.roots.mT
-        kernel = np.log1p(np.einsum("msj,msj->ms", white, white) / self.df)
-        return self._log_heights - (self.df + states.shape[1]) / 2 * kernel
+        """Each component's part of the density, up to one constant, with shape (family, state)."""
+        values = np.empty((len(self.families), len(states)))
+        for value, family in zip(values, self.families, strict=True):
+            white, log_shares = family.standardize(states)
+            value[:] = log_shares - (self.df + states.shape[1]) / 2 * np.log1p(
+                np.vecdot(white, white) / self.df
+            )
+        return values + self._log_heights
 
     def log_ratios(self, states: FloatArray) -> FloatArray:
         """The log of the posterior's density over the mixture's, up to a constant."""
         return self.posterior.log_density(states) - np.logaddexp.reduce(self.log_components(states))
 
     def start(self, given: FloatArray, rng: np.random.Generator, index: int) -> FloatArray:
-        """The given values, and dispersed ones where `given` is NaN. Successive chains take the modes in turn."""
-        place = index % np.count_nonzero(shares(self.modes) >= _SHARE_WORTH_A_START)
-        state = self.centres[place] + DISPERSION * self.spreads[place] @ rng.standard_normal(len(given))
+        """The given values, and dispersed ones where `given` is NaN. Successive chains take the families in turn."""
+        place = index % np.count_nonzero(self.shares >= _SHARE_WORTH_A_START)
+        centre = self.families[place].centres(self.families[place].random_branches(rng))[0]
+        state = centre + DISPERSION * self.spreads[place] @ rng.standard_normal(len(given))
         state[self.posterior.size + 1 :] = np.abs(state[self.posterior.size + 1 :])
         if np.isnan(given).all():
             return state
         dispersed = self.posterior.parameters(state[None])[:, 0]
         return self.posterior.state(np.where(np.isnan(given), dispersed, given))
 
-    def tally(self, states: FloatArray) -> IntArray:
-        """How many of the states belong to each mode."""
-        if len(self.modes) == 1:
-            return np.array([len(states)])
-        return np.bincount(self.log_components(states).argmax(axis=0), minlength=len(self.modes))
+    def jump(self, state: FloatArray, rng: np.random.Generator) -> FloatArray | None:
+        """The like place about a mode of another family, or `None` to stay. The move keeps the posterior.
 
-    def visits(self, tally: IntArray) -> tuple[ModeVisits, ...]:
-        """A chain's tally for its report, which says nothing of a single mode."""
-        if len(self.modes) == 1:
-            return ()
-        places, spent = self.posterior.parameters(self.centres).T.tolist(), tally / tally.sum()
-        return tuple(map(ModeVisits, map(tuple, places), shares(self.modes).tolist(), spent.tolist()))
+        The state is given to a component m in proportion to its density there, and written as that component's
+        standard t. Each other family draws a member. Given those and t, m has a full conditional: its weight times
+        the posterior over the mixture, or 0 if the place is nearer to another member, whence there is no way back.
+        """
+        noise = rng.gumbel(size=(2, len(self.families)))
+        here = np.argmax(self.log_components(state[None])[:, 0] + noise[0])
+        states = self.spreads @ self.families[here].standardize(state[None])[0][0]
+        for place, family in enumerate(self.families):
+            branches = family.branches(state[None]) if place == here else family.random_branches(rng)
+            states[place] += family.centres(branches)[0]
+            if family.forks and (family.branches(states[place, None]) != branches).any():
+                noise[1, place] = -np.inf
+        there = np.argmax(np.log(self.weights) + self.log_ratios(states) + noise[1])
+        return None if there == here else states[there]
+
+    def tally(self, states: FloatArray) -> list[IntArray]:
+        """How many states belong to each family, and then to each branch of each fork of the heaviest family."""
+        nearest, heaviest = np.zeros(len(states), dtype=int), self.families[0]
+        if len(self.families) > 1:
+            nearest = self.log_components(states).argmax(axis=0)
+        branches = heaviest.branches(states[nearest == 0]) if heaviest.forks else ()
+        return [
+            np.bincount(each, minlength=len(known.shares))
+            for each, known in zip([nearest, *branches], self._partitions, strict=True)
+        ]
+
+    def visits(self, tally: list[IntArray]) -> tuple[ModeVisits, ...]:
+        """A chain's tally for its report."""
+        counted = enumerate(zip(self._partitions, tally, strict=True))
+        return tuple(visit for number, (known, counts) in counted for visit in known.visits(counts, number))
+
+    @cached_property
+    def _partitions(self) -> list[KnownModes]:
+        """The families, and then each fork of the heaviest."""
+        posterior, forks = self.posterior, self.families[0].forks
+        variances = np.square(posterior.whitening.basis @ self.spreads[:, : posterior.size]).sum(axis=2)
+        return [
+            KnownModes(self.shares, posterior.parameters(self.centres).T, variances),
+            *(
+                KnownModes(f.shares, posterior.parameters(self.centres[0] + f.shifts).T, variances[0])
+                for f in forks
+            ),
+        ]
 
     @cached_property
     def _log_heights(self) -> FloatArray:
@@ -111,14 +163,18 @@ def approximate(posterior: StudentPosterior, progress: Progress = silent) -> App
     places, trail = likely_places(sample, least_u)
     places = np.vstack([places, *tied_places(posterior, sample, places, least_u)])
     modes = find_modes(posterior, places, least_u, progress)
-    if modes[0].centre[size] <= least_u:
+    report = partial(progress, "Finding modes", 1.0)
+    families = gather_families(
+        modes, partial(neighbours, posterior, leverage, least_u=least_u, report=report)
+    )
+    if families[0].base.centre[size] <= least_u:
         raise collapsed()
     # Heavier tails are safer, and lighter ones are accepted more often, the more so in many dimensions.
     df = float(np.clip((posterior.observations - size) / 10, 5, 20 + 4 * size))
     highest = np.argpartition(-leverage, min(32, len(leverage) - 1))[:32]
     return Approximation(
         posterior,
-        modes,
+        families,
         df,
         least_u,
         posterior.rows[highest, :-1],

@@ -1,4 +1,4 @@
-"""The Gibbs sampler with one latent weight a row, and jumps that take it from one mode to another."""
+"""The Gibbs sampler with one latent weight a row, and moves that take it from one mode to another."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from linbayes.linalg.routines import Routines, routines
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.samplers.student import sweeps
 from linbayes.samplers.student.approximation import Approximation
+from linbayes.samplers.student.posterior import StudentPosterior
 from linbayes.samplers.student.ties import collapsed
 
 _SWEEPS_BETWEEN_JUMPS = 10
@@ -31,10 +32,12 @@ class StudentGibbs(Sampler):
     ) -> None:
         posterior = approximation.posterior
         self.approximation, self.names, self._given = approximation, posterior.names, given
-        self.jumps = jumps and len(approximation.modes) > 1
+        self.jumps = jumps and len(approximation.families) > 1
+        forks = [fork.shifts for family in approximation.families for fork in family.forks if jumps]
+        shifts = np.vstack([np.zeros((0, len(self.names))), *forks])
         whitening, size, rows = posterior.whitening, posterior.size, len(posterior.rows)
         algebra = 8e-10 * size * (rows + size) if by_axes else 5e-11 * size**2 * (rows + 2 * size)
-        self.seconds_per_iteration = 2e-6 + 2e-5 * self.jumps + 4e-8 * rows + algebra
+        self.seconds_per_iteration = 2e-6 + 2e-5 * self.jumps + (4e-8 + 2e-9 * len(shifts)) * rows + algebra
         # The chains start near a mode, unless they are told otherwise.
         self.burn_in = 1000 if self.seconds_per_iteration < 1e-4 or not np.isnan(given).all() else 100
         # u and w are correlated, so a step in w carries u along. A triangular root holds both directions.
@@ -43,10 +46,6 @@ class StudentGibbs(Sampler):
         independent, conjugate = whitening.independent, whitening.conjugate
         noise = whitening.model.noise
         axes = np.array(approximation.spreads[0, :size, :size] if by_axes else np.zeros((0, 0)), order="C")
-        loadings = np.empty((len(axes), rows + len(independent) + len(conjugate)))
-        if by_axes:
-            np.matmul(axes.T, posterior.rows[:, :-1].T, out=loadings[:, :rows])
-            loadings[:, rows:] = axes.T @ np.vstack([independent, conjugate])[:, :-1].T
         self.problem = sweeps.Problem(
             rows=posterior.rows,
             counts=np.zeros(0) if posterior.counts is None else posterior.counts,
@@ -61,7 +60,10 @@ class StudentGibbs(Sampler):
             directions=directions,
             least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
             axes=axes,
-            loadings=loadings,
+            axis_loadings=_loadings(posterior, axes.T),
+            shifts=shifts,
+            shift_loadings=_loadings(posterior, shifts[:, :size]),
+            fork_bounds=np.cumsum([0, *map(len, forks)]),
         )
         self.sweep = compiled(sweeps.sweep, sweeps.HELPERS, tight=True)
         state, tools = approximation.centres[0].copy(), self.tools(np.random.default_rng(0))
@@ -72,15 +74,28 @@ class StudentGibbs(Sampler):
 
     def tools(
         self, rng: np.random.Generator
-    ) -> tuple[sweeps.Problem, sweeps.Room, Routines, np.random.Generator]:
+    ) -> tuple[sweeps.Problem, sweeps.Workspace, Routines, np.random.Generator]:
         """The last arguments of `sweep`, for one chain."""
-        return self.problem, sweeps.room_for(self.problem), routines(), rng
+        return self.problem, sweeps.workspace_for(self.problem), routines(), rng
+
+
+def _loadings(posterior: StudentPosterior, directions: FloatArray) -> FloatArray:
+    """What a step along each direction in theta takes from the residuals of the rows, and then of the priors."""
+    priors, count = (
+        np.vstack([posterior.whitening.independent, posterior.whitening.conjugate]),
+        len(posterior.rows),
+    )
+    loadings = np.empty((len(directions), count + len(priors)))
+    if len(directions):
+        np.matmul(directions, posterior.rows[:, :-1].T, out=loadings[:, :count])
+        loadings[:, count:] = directions @ priors[:, :-1].T
+    return loadings
 
 
 class _GibbsChain(Chain):
     def __init__(self, sampler: StudentGibbs, state: FloatArray, rng: np.random.Generator) -> None:
         self._sampler, self._state, self._rng = sampler, state, rng
-        self._tally = np.zeros(len(sampler.approximation.modes), dtype=int)
+        self._tally = sampler.approximation.tally(np.zeros((0, len(state))))
         self._jumps, self._tries = 0, 0
         self._tools = sampler.tools(rng)
 
@@ -92,27 +107,16 @@ class _GibbsChain(Chain):
             if not sampler.sweep(self._state, path[start : start + step], *self._tools):
                 raise collapsed()
             if sampler.jumps:
-                self._jump()
-        self._tally += approximation.tally(path)
+                self._tries += 1
+                if (state := approximation.jump(self._state, self._rng)) is not None:
+                    self._state, self._jumps = state, self._jumps + 1
+        for counts, more in zip(self._tally, approximation.tally(path[keep]), strict=True):
+            counts += more
         return approximation.posterior.parameters(path[keep])
 
     def report(self) -> ChainReport:
         approximation = self._sampler.approximation
-        acceptance = (("jumps between modes", self._jumps / self._tries),) if self._tries else ()
+        accepted, tried = self._tools[1].shift_counts
+        moves = ("jumps between modes", self._jumps, self._tries), ("shifts between modes", accepted, tried)
+        acceptance = tuple((name, float(taken / tries)) for name, taken, tries in moves if tries)
         return ChainReport(acceptance, modes=approximation.visits(self._tally), lone=approximation.lone)
-
-    def _jump(self) -> None:
-        """Move to the like place about another mode, or stay.
-
-        The state is given to a component m in proportion to its density there, and written as that component's
-        standard t. Given that t, m has a full conditional: its weight times the posterior over the mixture.
-        """
-        mixture, noise = self._sampler.approximation, self._rng.gumbel(size=(2, len(self._tally)))
-        here = np.argmax(mixture.log_components(self._state[None])[:, 0] + noise[0])
-        states = mixture.centres + mixture.spreads @ (
-            mixture.roots[here] @ (self._state - mixture.centres[here])
-        )
-        there = np.argmax(np.log(mixture.weights) + mixture.log_ratios(states) + noise[1])
-        self._tries += 1
-        if there != here:
-            self._state, self._jumps = states[there], self._jumps + 1

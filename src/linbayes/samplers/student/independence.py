@@ -43,7 +43,11 @@ class Independence(Sampler):
 
     def suits(self) -> bool:
         """Whether the proposal is good in the bulk and in the tails. The pilot's random numbers are fixed."""
-        if len(self._approximation.modes) > 1 or _has_heavy_tail(self._approximation) or self._has_shoulder():
+        if (
+            not self._approximation.has_one_mode
+            or _has_heavy_tail(self._approximation)
+            or self._has_shoulder()
+        ):
             return False
         # With many rows a pilot costs more, and the posterior has less room to surprise.
         count = int(np.clip(4e5 / len(self._proposal.posterior.rows), 200, 2000))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
@@ -24,7 +23,6 @@ from linbayes.samplers.student.reweighting import weighted_roots
 _MOST_STEPS = 60
 _STEP_SHARES = np.array([1.0, 2.0, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4])
 _LEAST_CURVATURE = 0.02
-_NEGLIGIBLE_SHARE = 1e-5
 _BLOCK_VALUES = 50_000
 _WORTH_THREADS = 1e8
 
@@ -42,22 +40,16 @@ class Mode:
 def find_modes(
     posterior: StudentPosterior, places: FloatArray, least_u: float, progress: Progress
 ) -> list[Mode]:
-    """The distinct modes that lie uphill of the places, the heaviest first, without the negligible ones."""
+    """The distinct modes that lie uphill of the places."""
     modes: list[Mode] = []
     for done, place in enumerate(places):
         report = partial(progress, "Finding modes", done / len(places))
-        if mode := _climb(posterior, place, least_u, modes, report):
+        if mode := climb(posterior, place, least_u, modes, report):
             modes.append(mode)
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode, share in zip(modes, shares(modes), strict=True) if share > _NEGLIGIBLE_SHARE]
+    return modes
 
 
-def shares(modes: list[Mode]) -> FloatArray:
-    """About how much of the posterior lies at each mode."""
-    return softmax([mode.log_mass for mode in modes])
-
-
-def _climb(
+def climb(
     posterior: StudentPosterior,
     state: FloatArray,
     least_u: float,

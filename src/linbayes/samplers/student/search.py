@@ -27,7 +27,7 @@ _HEAVY_NU, _LIGHT_NU = 1.25, 15.0
 # In log height: a place this far below the best, and this much more for each observation, leads to no rival.
 _HOPELESS_DEPTH, _DEPTH_AN_OBSERVATION = 20.0, 0.1
 # The weight of a row that a start leaves out. It is not 0, so that every column keeps some rows.
-_LEFT_OUT = 1e-7
+LEFT_OUT = 1e-7
 _WORK = 8e6
 """Starts times rows times the square of the columns."""
 # Where one start alone takes this much work, the search has three starts and takes only a few steps from each.
@@ -35,7 +35,7 @@ _COSTLY_WORK, _COSTLY_STEPS = 2e8, 5
 
 
 def leverages(posterior: StudentPosterior) -> FloatArray:
-    """That of one copy of each row, under least squares."""
+    """The least-squares leverage of one copy of each row."""
     singular, z = posterior.whitening.rotation.singular, posterior.rows[:, :-1]
     return np.einsum("ij,ij,j->i", z, z, np.where(singular > 0, singular, np.inf) ** -2.0)
 
@@ -54,21 +54,22 @@ def sketch(posterior: StudentPosterior, leverage: FloatArray) -> StudentPosterio
 def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArray, FloatArray]:
     """States near the modes, and all those passed on the way. No seed has any effect."""
     starts = np.array(list(_starting_weights(posterior)))
-    trail = _reweight(posterior, starts, posterior.errors.df or _HEAVY_NU, least_u)
+    theta, u = _first_fits(posterior, starts, least_u)
+    trail = reweight(posterior, theta, u, posterior.errors.df or _HEAVY_NU, least_u)
     heights = posterior.height(trail[-1])
     places = trail[-1][np.argsort(-heights)[:_MOST_PLACES]]
     if posterior.errors.df is None:
-        trail += _reweight(posterior, starts[:1], _LIGHT_NU, least_u)
+        trail += reweight(posterior, theta[:1], u[:1], _LIGHT_NU, least_u)
         depth = heights.max() - posterior.height(trail[-1])[0]
         if depth < _HOPELESS_DEPTH + _DEPTH_AN_OBSERVATION * posterior.observations:
             places = np.insert(places, 0 if depth < 0 else len(places), trail[-1], axis=0)
     return places, np.concatenate(trail)
 
 
-def _reweight(
-    posterior: StudentPosterior, weights: FloatArray, nu: float, least_u: float
-) -> list[FloatArray]:
-    """The distinct states after each step, from starting weights of shape (start, row)."""
+def _first_fits(
+    posterior: StudentPosterior, weights: FloatArray, least_u: float
+) -> tuple[FloatArray, FloatArray]:
+    """Theta by least squares under weights of shape (start, row), and u from the median residual of each fit."""
     rows, size = posterior.rows, posterior.size
     theta = np.zeros((len(weights), size))
     residual_variance = posterior.whitening.rotation.residual_sum / posterior.observations
@@ -76,7 +77,15 @@ def _reweight(
     theta += reweighted_steps(posterior, theta, rows[:, -1], weights * posterior.copies, v)[0]
     residuals = contrast(theta) @ rows.T
     middle = min((len(rows) + size) // 2, len(rows) - 1)
-    u = np.log(np.maximum(np.partition(residuals**2, middle, axis=1)[:, middle], np.exp(least_u)))
+    return theta, np.log(np.maximum(np.partition(residuals**2, middle, axis=1)[:, middle], np.exp(least_u)))
+
+
+def reweight(
+    posterior: StudentPosterior, theta: FloatArray, u: FloatArray, nu: float, least_u: float
+) -> list[FloatArray]:
+    """The distinct states after each step of iteratively reweighted least squares, from several starts at once."""
+    rows = posterior.rows
+    residuals = contrast(theta) @ rows.T
     # Distances are in the posterior SDs that these rows would give without their counts.
     unit = len(rows) / posterior.observations
     trail = []
@@ -106,7 +115,7 @@ def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
     count = len(rows)
     yield np.ones(count)
     if not (costly := _is_costly(posterior)):
-        yield np.full(count, _LEFT_OUT)  # The prior alone, where there is one.
+        yield np.full(count, LEFT_OUT)  # The prior alone, where there is one.
     # The model's own columns, in which a cluster of outliers is not masked as it is in the whitened ones.
     columns = rows[:, :-1] @ posterior.whitening.rotation.inverse_basis
     deviations = np.abs(columns - np.median(columns, axis=0))
@@ -115,10 +124,10 @@ def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
     for outlying in distances, np.abs(rows[:, -1] - np.median(rows[:, -1])):
         ranks = np.argsort(np.argsort(outlying))
         for share in (0.9,) if costly else (0.5, 0.9):
-            yield np.where(ranks < share * (count - 1), 1.0, _LEFT_OUT)
+            yield np.where(ranks < share * (count - 1), 1.0, LEFT_OUT)
     for _ in range(0 if costly else int(np.clip(_WORK / (count * (size + 10) ** 2), 6, 40))):
         # The weights differ, so that a level with two rows that disagree is drawn to one of them.
-        weights = _LEFT_OUT * rng.random(count) ** 4
+        weights = LEFT_OUT * rng.random(count) ** 4
         weights[rng.choice(count, min(size + 1, count), replace=False)] = rng.random(min(size + 1, count))
         yield weights
 
