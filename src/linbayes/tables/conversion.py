@@ -1,4 +1,4 @@
-"""Turning text cells into values under a settled spelling. A cell that does not fit is refused by its row."""
+"""Turning text cells into values under an inferred format. A cell that does not fit is refused by its row."""
 
 from collections.abc import Callable, Iterable
 
@@ -41,12 +41,10 @@ def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | 
     return tuple(level for level in levels if level not in conventions.missing_text)
 
 
-def convert(
-    name: str, cells: Labels, spelling: ColumnFormat, conventions: Conventions, origin: Origin
-) -> Values:
+def convert(name: str, cells: Labels, form: ColumnFormat, conventions: Conventions, origin: Origin) -> Values:
     """The values of one column of one batch."""
     levels = [tidy(level) for level in cells.levels]
-    if spelling.kind == "text":
+    if form.kind == "text":
         merged = labels_of(None if level in conventions.missing_text else level for level in levels)
         if merged.levels == cells.levels:
             return cells
@@ -55,37 +53,37 @@ def convert(
     present = [code for code, level in enumerate(levels) if level not in conventions.missing]
     written = [levels[code] for code in present]
     values = np.full(len(levels) + 1, np.nan)
-    at_once = _all_at_once(written, spelling)
+    at_once = _all_at_once(written, form)
     if at_once is not None:
         values[present] = at_once
     else:
-        readings = _reader(spelling, conventions)
+        readings = _reader(form, conventions)
         found = [readings(cell) for cell in written]
         values[present] = [min(options) if len(options) == 1 else np.nan for options in found]
         unfit = [code for code, options in zip(present, found, strict=True) if len(options) != 1]
         rows = np.flatnonzero(np.isin(cells.codes, unfit))
         if rows.size:
             cell = levels[cells.codes[rows[0]]]
-            raise _refusal(name, cell, bool(readings(cell)), spelling, origin, rows.tolist())
-    return (without_codes(values, conventions) if spelling.kind == "number" else values)[cells.codes]
+            raise _refusal(name, cell, bool(readings(cell)), form, origin, rows.tolist())
+    return (without_codes(values, conventions) if form.kind == "number" else values)[cells.codes]
 
 
-def _all_at_once(cells: list[str], spelling: ColumnFormat) -> FloatArray | None:
-    if spelling.kind == "date":
+def _all_at_once(cells: list[str], form: ColumnFormat) -> FloatArray | None:
+    if form.kind == "date":
         return iso_days(cells)
-    if spelling.kind != "number" or not spelling.decimal:
+    if form.kind != "number" or not form.decimal:
         return None
-    plain = None if spelling.sign else plain_numbers(cells, spelling.decimal)
-    return written_numbers(cells, spelling.decimal, spelling.sign) if plain is None else plain
+    plain = None if form.sign else plain_numbers(cells, form.decimal)
+    return written_numbers(cells, form.decimal, form.sign) if plain is None else plain
 
 
-def _reader(spelling: ColumnFormat, conventions: Conventions) -> _Readings:
+def _reader(form: ColumnFormat, conventions: Conventions) -> _Readings:
     def boolean(cell: str) -> set[float]:
         return {BOOLEANS[cell.lower()]} if cell.lower() in BOOLEANS else set()
 
     def date(cell: str) -> set[float]:
         found = date_readings(cell, conventions.reading.date_order)
-        return {found[order] for order in spelling.date_orders if order in found}
+        return {found[order] for order in form.date_orders if order in found}
 
     def time(cell: str) -> set[float]:
         return set() if (days := clock_days(cell)) is None else {days}
@@ -93,22 +91,22 @@ def _reader(spelling: ColumnFormat, conventions: Conventions) -> _Readings:
     def number(cell: str) -> set[float]:
         digits, sign = split_sign(cell)
         in_doubt = "," in digits or conventions.plain_mark is None
-        marks = spelling.decimal or (".," if in_doubt else ".")
+        marks = form.decimal or (".," if in_doubt else ".")
         found = {value for mark in marks if (value := parse_number(digits, mark)) is not None}
         # Beside "12%", a bare 0.3 could be 0.3% or 30%.
-        fits = sign == spelling.sign or found == {0} or (not sign and spelling.sign != "%")
+        fits = sign == form.sign or found == {0} or (not sign and form.sign != "%")
         if any(value != value for value in found):
             return {np.nan}
         return found if fits else set()
 
-    return {"boolean": boolean, "date": date, "number": time if spelling.clock else number}[spelling.kind]
+    return {"boolean": boolean, "date": date, "number": time if form.clock else number}[form.kind]
 
 
 def _refusal(
-    name: str, cell: str, ambiguous: bool, spelling: ColumnFormat, origin: Origin, rows: list[int]
+    name: str, cell: str, ambiguous: bool, form: ColumnFormat, origin: Origin, rows: list[int]
 ) -> DataError:
     where = f"{quoted(cell)} in {origin.place(rows[0])}"
-    if ambiguous and spelling.kind == "date":
+    if ambiguous and form.kind == "date":
         return DataError(
             f"Column {quoted(name)} has {where}, and nothing shows which part is the day and which the "
             "month. Say so with --date-order dmy, mdy or ymd (date_order= in Python)."
@@ -134,5 +132,5 @@ def _refusal(
         advice = f"{first} Otherwise c{advice[1:]}"
     elif isinstance(origin, Rows) and (rest := origin.rest_from(rows[0])):
         advice += footer_advice(rest)
-    holds = "times" if spelling.clock else HOLDS[spelling.kind]
+    holds = "times" if form.clock else HOLDS[form.kind]
     return DataError(f"Column {quoted(name)} holds {holds}, but has {where}{others}. {advice}")

@@ -110,11 +110,7 @@ class HeldTable:
 
     def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
         names = list(dict.fromkeys(names))
-        chosen = dict(zip(names, positions(self.header, names, self.title), strict=True))
-        codes = [
-            i for name, i in chosen.items() if name in factors or self.conventions.earlier(name) == AS_TEXT
-        ]
-        loaded, rows = self.cells(list(chosen.values()), codes)
+        loaded, rows = self._load_named(names, factors)
         columns: dict[str, Column] = {}
         formats: dict[str, ColumnFormat] = {}
         for name, column in zip(names, loaded, strict=True):
@@ -134,6 +130,19 @@ class HeldTable:
         infos = {name: column.info for name, column in columns.items()}
         note = note_on(self.title, [*self.remarks, *(each.remark for each in formats.values())])
         return Selection(infos, parts, count, rows.size, note, Notation(self.detected.encoding, formats))
+
+    def _load_named(self, names: list[str], factors: Collection[str]) -> tuple[list[Column], Rows]:
+        """Columns that may be codes or long identifiers are left as they were typed."""
+        conventions, chosen = self.conventions, positions(self.header, names, self.title)
+        categories = {i for name, i in zip(names, chosen, strict=True) if name in factors}
+        codes = {i for name, i in zip(names, chosen, strict=True) if conventions.earlier(name) == AS_TEXT}
+        codes |= categories if conventions.marks_text else set()
+        loaded, rows = self.cells(chosen, codes)
+        if self.load_verbatim and any(
+            i in categories and _is_long(c) for i, c in zip(chosen, loaded, strict=True)
+        ):
+            return self.cells(chosen, codes | categories)
+        return loaded, rows
 
     def _settled(self, name: str, column: Column, as_factor: bool, rows: Rows) -> tuple[Column, ColumnFormat]:
         conventions = self.conventions
@@ -159,9 +168,14 @@ class HeldTable:
         return column, ColumnFormat("number", mark)
 
 
+def _is_long(column: Column) -> bool:
+    """Whether it has numbers so large that floats skip whole numbers."""
+    return column.info.kind == "number" and bool(np.any(np.abs(as_doubles(column.cells)) >= EXACT_BELOW))
+
+
 def _numbers_or_cells(column: Column, conventions: Conventions, as_factor: bool) -> Column:
     """Numbers without the user's missing codes, or as cells if they may be identifiers or dates."""
-    if as_factor and np.any(np.abs(as_doubles(column.cells)) >= EXACT_BELOW):
+    if as_factor and _is_long(column):
         numbers = column.cells.to_list() if hasattr(column.cells, "to_list") else column.cells.tolist()
         # A float has already lost its last digits, which writing it out in full would hide.
         if not any(isinstance(number, float) and number == number for number in numbers):

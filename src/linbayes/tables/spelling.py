@@ -170,10 +170,10 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
     if _prevail(numbers, spread, cells):
         if conventions.typed and _are_codes(numbers, cells, as_factor):
             return AS_TEXT
-        spelling = _number_spelling(name, list(cells), numbers, conventions)
-        if as_factor and (spelling.in_doubt or spelling.sign or not all(map(is_number, cells))):
+        form = _number_format(name, list(cells), numbers, conventions)
+        if as_factor and (form.in_doubt or form.sign or not all(map(is_number, cells))):
             return AS_TEXT
-        return spelling
+        return form
 
     # A few ratios such as 1:20 and 1:80 are levels.
     times = [cell for cell in spread if clock_days(cell) is not None]
@@ -190,8 +190,8 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
     if _prevail(dates, spread, cells) and not (len(cells) > 1 and all(map(is_season, cells))):
         if as_factor and not all(date_readings(cell, order) and not is_period(cell) for cell in cells):
             return AS_TEXT
-        spelling = _date_spelling(name, list(cells), order, earlier)
-        return AS_TEXT if as_factor and spelling.in_doubt else spelling
+        form = _date_format(name, list(cells), order, earlier)
+        return AS_TEXT if as_factor and form.in_doubt else form
 
     # Many different cells such as "12.5 kg" or "Jan-24" are to be refused, and not made into dummies.
     many = len(spread) + 1 if as_factor else max(_FEW_CODES, 0.9 * len(spread))
@@ -240,30 +240,28 @@ def _are_codes(numbers: list[str], counts: Mapping[str, int], as_factor: bool) -
     return as_factor or (few and all(cell.isdigit() for cell in numbers))
 
 
-def _number_spelling(
-    name: str, cells: list[str], numbers: list[str], conventions: Conventions
-) -> ColumnFormat:
+def _number_format(name: str, cells: list[str], numbers: list[str], conventions: Conventions) -> ColumnFormat:
     sign = Counter(split_sign(cell)[1] for cell in numbers).most_common(1)[0][0]
     written = [split_sign(cell)[0] for cell in cells if type(cell) is not Stored]
     marked = [cell for cell in written if "." in cell or "," in cell]
-    spelling = ColumnFormat("number", conventions.reading.decimal or _mark_needed(marked), sign)
-    if spelling.decimal is None:
+    form = ColumnFormat("number", conventions.reading.decimal or _mark_needed(marked), sign)
+    if form.decimal is None:
         undecided = [cell for cell in marked if is_number(cell)]
         mark = conventions.decimal if any("," in cell for cell in undecided) else conventions.plain_mark
         if not undecided:
             mark = conventions.decimal
-        spelling = replace(spelling, decimal=mark, in_doubt=mark is None and bool(undecided))
+        form = replace(form, decimal=mark, in_doubt=mark is None and bool(undecided))
 
-    group = {".": ",", ",": ".", None: None}[spelling.decimal]
+    group = {".": ",", ",": ".", None: None}[form.decimal]
     remarks = [
         conventions.typed and len(written) == len(cells) and "text taken as numbers",
-        spelling.decimal == "," != conventions.plain_mark and marked and "decimal commas",
+        form.decimal == "," != conventions.plain_mark and marked and "decimal commas",
         group and any(group in cell for cell in marked) and f"'{group}' between thousands",
         any(cell.endswith((")", "-")) for cell in numbers) and "accountants' negatives",
         sign and f"the sign {sign} dropped",
     ]
     remark = " and ".join(words for words in remarks if isinstance(words, str) and words)
-    return replace(spelling, remark=f"{remark} in {quoted(name)}" if remark else None)
+    return replace(form, remark=f"{remark} in {quoted(name)}" if remark else None)
 
 
 def _mark_needed(marked: list[str]) -> str | None:
@@ -278,7 +276,7 @@ def _mark_needed(marked: list[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def _date_spelling(
+def _date_format(
     name: str, cells: list[str], order: str | None, earlier: ColumnFormat | None
 ) -> ColumnFormat:
     if iso_days(cells) is not None:

@@ -17,7 +17,7 @@ from linbayes.tables.header import HEAD_ROWS, Row, is_blank
 from linbayes.tables.origins import Rows, footer_advice
 from linbayes.tables.text.cells import Wanted, read_cells
 from linbayes.tables.text.layout import TextLayout, find_layout
-from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
+from linbayes.tables.text.records import BLANKS, Flaw, decode, detect_encoding, is_comment, records
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
 
 WHOLE_BYTES = 8 << 20
@@ -236,6 +236,9 @@ def _spread_of(contents: Contents, head: bytes) -> bytes:
 def _footnotes(contents: Contents, start: int, encoding: str | None, layout: TextLayout) -> int:
     tail = contents.read(max(start, contents.size - _WINDOW // 8), contents.size)
     lines = tail.replace(b"\r\r\n", b"\n").splitlines()[-TAIL_ROWS:]
+    last = lines[-1].split(layout.separator.encode()) if lines and layout.separator != BLANKS else []
+    if len(last) == len(layout.header) > 1 and all(last[:2]) and not set(b':"*').intersection(last[0]):
+        return 0  # It plainly ends in a row of data, and a folder may have thousands of files.
     texts = [text for line in lines if not is_comment(text := line.decode(encoding or "latin_1", "replace"))]
     # A line whose quotes do not pair up is part of a longer record, and so is whatever comes before it.
     first = max((position for position, text in enumerate(texts) if text.count('"') % 2), default=0)

@@ -25,7 +25,7 @@ from linbayes.tables.numbers import is_number, marks_shown
 from linbayes.tables.text.records import BLANKS, is_comment, records
 
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE | re.ASCII)
-_QUOTED_NUMBER = re.compile(r'"\d[\d.]*"')
+_QUOTED_NUMBER = re.compile(r'"(?:0\d+|\d+\.\d+)"')
 _PREFERRED = "\t;|,"
 """Where two separators fit equally well the earlier wins: commas have other uses."""
 
