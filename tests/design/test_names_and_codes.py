@@ -143,5 +143,8 @@ def test_codes_that_arrive_as_numbers_are_matched_only_where_that_is_safe():
     assert new_rows(design, {"code": [1.2]}).matrix.tolist() == [[1, 0, 1]]
     with pytest.raises(lb.DataError, match=r"fits '1\.1' and '1\.10'"):
         new_rows(design, {"code": [1.1]})
+    condition = Built('y ~ I(code == "1.10")', {"y": [1.0, 2], "code": ["1.1", "1.10"]}).design
+    with pytest.raises(lb.DataError, match=r"fits '1\.1' and '1\.10'"):
+        new_rows(condition, {"code": [1.1]})
     with pytest.raises(lb.DataError, match="too long for floating point"):
         new_rows(Built(f"Wage ~ I(id == {IDS[0]})", DATA | {"id": IDS}).design, {"id": [float(IDS[0])]})

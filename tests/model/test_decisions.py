@@ -49,6 +49,14 @@ def test_weak_without_an_intercept_is_close_to_least_squares(formula, standardiz
     assert column(weak, "sd") == pytest.approx(column(flat, "sd"), rel=0.03)
 
 
+def test_the_estimator_without_an_intercept_finds_group_means():
+    from linbayes.api.estimator import BayesianRegressor
+
+    y = 1000 + SCHOOL + DATA["x"]
+    found = BayesianRegressor(fit_intercept=False).fit(np.eye(6)[SCHOOL], y).coef_
+    assert found == pytest.approx([y[k == SCHOOL].mean() for k in range(6)], abs=1e-3)
+
+
 def aliased(fit):
     return [finding.parameter for finding in fit.findings if finding.code == "aliased"]
 
@@ -86,6 +94,13 @@ def test_the_rest_is_the_fit_without_the_covariate(prior):
     assert (seen["mean"], unseen["mean"]) == (pytest.approx(expected["mean"]), None)
     with pytest.raises(lb.FormulaError, match="no estimate"):
         fit.derive("sector[public] > 0")
+
+
+@pytest.mark.parametrize("prior", ["weak", "ridge"])
+def test_under_a_proper_prior_it_stays_and_is_said_to_rest_on_the_prior(prior):
+    fit = lb.fit("y ~ sector + school", DATA, prior=prior)
+    assert "sector[public]" in fit.names
+    assert any("sector[public]" in f.message and "rests on the prior" in f.message for f in fit.findings)
 
 
 def test_an_empty_cell_costs_the_interaction_a_column_and_not_a_main_effect():

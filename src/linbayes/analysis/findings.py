@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from linbayes.analysis.modes import mode_findings
 from linbayes.analysis.prior_check import prior_findings
@@ -12,6 +13,7 @@ from linbayes.core.wording import counted, listed, printable
 from linbayes.design.design import Design, Tally
 from linbayes.engine.result import Provenance, Result
 from linbayes.model.aliases import Alias
+from linbayes.model.building import build_model
 
 
 def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
@@ -23,6 +25,7 @@ def findings_on(result: Result, verdict: Verdict | None) -> tuple[Finding, ...]:
         *_on_posterior(result),
         *mode_findings(result.chains),
         *prior_findings(result),
+        *_on_absorbed_under_shrinkage(result),
         *(_on_alias(result, a) for a in result.model.aliases),
     ]
     return tuple(sorted(found, key=lambda finding: not finding.serious))
@@ -70,6 +73,20 @@ def _on_alias(result: Result, alias: Alias) -> Finding:
             f"whose {'coefficient includes' if len(parts) == 1 else 'coefficients include'} its effect."
         )
     return Finding("aliased", message, columns[alias.column])
+
+
+def _on_absorbed_under_shrinkage(result: Result) -> Iterator[Finding]:
+    """The prior check keeps shrinkage on both sides, so it cannot see that only shrinkage gives an estimate."""
+    design, model = result.design, result.model
+    is_deficient = len(model.r) <= len(model.names) < model.data.observations
+    if not (model.prior.shrinkage and is_deficient and any(term.cells > 1 for term in design.terms)):
+        return
+    for alias in build_model(replace(result.request, priors=()), design, model.data).aliases:
+        if (factors := _absorbing_terms(design, alias)) and (
+            name := design.columns[alias.column]
+        ) in model.names:
+            message = f"The data alone cannot tell {printable(name)} from {listed(factors)}."
+            yield Finding("prior_influential", f"{message} Its estimate rests on the prior.", name)
 
 
 def _absorbing_terms(design: Design, alias: Alias) -> list[str]:

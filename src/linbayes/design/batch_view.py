@@ -10,7 +10,15 @@ from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import listed, quoted
 from linbayes.design.binding import TEXT_FUNCTIONS, Schema
-from linbayes.design.labels import as_labels, code_name, in_order, number_name, readings_of, recode
+from linbayes.design.labels import (
+    as_labels,
+    code_name,
+    in_order,
+    number_name,
+    readings_of,
+    recode,
+    spellings_by_number,
+)
 from linbayes.design.steps import LEARNED, SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_infix
 from linbayes.language.names import in_any_case
@@ -215,9 +223,20 @@ class BatchView:
 
     def _subject(self, step: Step, values: frozenset[Any], ranges: list[tuple[float, float]]) -> Values:
         """The left side of %in% or ==, where a shared label need only be in or out as a whole."""
-        if step.operation != "column" or ranges or not self.columns[step.setting].value_labels:
+        if step.operation != "column" or ranges:
             return self.value(step)
-        return self._converted(step.setting, values.__contains__)
+        name = step.setting
+        if step.kind == "text" and not isinstance(self.source(name), Labels):
+            numbers, spellings = self.column(name), spellings_by_number(values)
+            lost = (spellings.get(level, [level]) != [level] for level in numbers.levels)
+            if (unclear := recode(numbers, lost, False)).any():
+                cell = numbers.levels[numbers.codes[row := int(unclear.argmax())]]
+                raise self.unclear(row, name, cell, sorted({cell, *spellings[cell]}))
+        return (
+            self._converted(name, values.__contains__)
+            if self.columns[name].value_labels
+            else self.column(name)
+        )
 
     def _ranks(
         self, steps: tuple[Step, ...], declared: tuple[str, ...] | None = None
