@@ -7,6 +7,7 @@ import pytest
 import xlsxwriter
 import xlwt
 
+from linbayes.core.errors import DataError
 from tests.tables.support import day, read, select
 
 
@@ -101,6 +102,17 @@ def test_error_cells_are_missing(error):
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b"#NUM!", error.encode()))
     assert read(changed.getvalue()) == {"x": [1, 2, 3], "y": [4, 5, None]}
+
+
+def test_a_password_is_named_as_the_cause():
+    locked = xls([1, 2]).replace(b"\xc1\x00\x02\x00\x00\x00", b"\x2f\x00\x02\x00\x01\x00")
+    with pytest.raises(DataError, match="is locked by a password"):
+        read(locked)
+
+
+def test_a_stray_cell_among_times_is_refused():
+    with pytest.raises(DataError, match="holds times, but has 'DNF' in row 3"):
+        read(b"x,y\n1:30:00,1\n1:45:10,2\nDNF,3\n")
 
 
 def test_stored_numbers_keep_every_digit():

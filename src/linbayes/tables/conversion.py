@@ -10,7 +10,7 @@ from linbayes.core.notation import ColumnFormat
 from linbayes.core.wording import counted, quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
 from linbayes.tables.dates import clock_days, date_readings, iso_days
-from linbayes.tables.numbers import parse_number, plain_numbers, split_sign, written_numbers
+from linbayes.tables.numbers import Stored, parse_number, plain_numbers, split_sign, written_numbers
 from linbayes.tables.origins import Rows, footer_advice
 from linbayes.tables.spelling import BOOLEANS, Conventions, tidy
 
@@ -86,7 +86,8 @@ def _reader(form: ColumnFormat, conventions: Conventions) -> _Readings:
         return {found[order] for order in form.date_orders if order in found}
 
     def time(cell: str) -> set[float]:
-        return set() if (days := clock_days(cell)) is None else {days}
+        days = float(cell) if type(cell) is Stored or cell == "0" else clock_days(cell)
+        return set() if days is None else {days}
 
     def number(cell: str) -> set[float]:
         digits, sign = split_sign(cell)

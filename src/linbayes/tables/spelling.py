@@ -37,6 +37,7 @@ _NEARLY_A_NUMBER = re.compile(
     r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}"
     r"|(?:[A-Z]{1,2}\$ ?|[A-Z]{3} (?=.*[.,]))-?\d[\d.,]*|[-+]?\d*\.\d+[dD][-+]\d+"
 )
+_RATIO = re.compile(r"\d+:\d+")
 _MONTH_AND_NUMBER = re.compile(r"\d\d?[-/ ](\w{3,9})|(\w{3,9})[-/ ]\d\d?")
 _PLACEHOLDER = re.compile(r"[-–—?*.:/]+|\.[A-Za-z_]|#[A-Z/0]+[!?]")
 
@@ -175,13 +176,9 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
             return AS_TEXT
         return form
 
-    # A few ratios such as 1:20 and 1:80 are levels.
     times = [cell for cell in spread if clock_days(cell) is not None]
-    if (
-        not as_factor
-        and times
-        and (len(times) == len(spread) or len(times) > max(_FEW_CODES, len(spread) / 2))
-    ):
+    ratios = set(filter(_RATIO.fullmatch, spread)).difference(times)
+    if not (as_factor or ratios) and _prevail(times, spread, cells):
         return ColumnFormat(
             "number", clock=True, remark=f"times such as {_in_words(times[0])} as days in {quoted(name)}"
         )

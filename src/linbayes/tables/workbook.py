@@ -1,5 +1,6 @@
 """One sheet of an Excel or OpenDocument workbook as a table."""
 
+import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,11 +25,14 @@ from linbayes.tables.origins import Rows
 from linbayes.tables.series import first_line, polars_errors
 from linbayes.tables.spelling import BOOLEANS, Conventions
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
-from linbayes.tables.workbook_repairs import repaired, sectors_loop, with_plain_errors
+from linbayes.tables.workbook_repairs import is_locked, repaired, sectors_loop, with_plain_errors
 
 _CODE = r"^(?:0\d+|\d+\.\d*0|\d{16,})$"
 """Text that its number would not give back, such as 007, 1.10 or a long identifier."""
 _NEAR_DAY_ZERO = r"^(?:189|190)\d-\d\d-\d\d "
+
+# The library logs a warning for a sheet that is a chart, which Python would otherwise print.
+logging.getLogger("calamine").addHandler(logging.NullHandler())
 
 
 @contextmanager
@@ -44,8 +48,7 @@ def _workbook_errors(title: str) -> Iterator[None]:
             or type(error).__name__ == "PanicException"
         ):
             raise DataError(
-                f"{printable(title)} is damaged, cut off or locked by a password, or is not a workbook: "
-                f"{first_line(error)}"
+                f"{printable(title)} is damaged or cut off, or is not a workbook: {first_line(error)}"
             ) from error
         raise
 
@@ -124,6 +127,8 @@ def _clock(milliseconds: int) -> str:
 def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Reading) -> HeldTable:
     import fastexcel
 
+    if is_locked(data):
+        raise DataError(f"{printable(title)} is locked by a password. Save a copy without one.")
     if sectors_loop(data):
         raise DataError(f"{printable(title)} is damaged: copy or download it again.")
     with _workbook_errors(title):

@@ -9,7 +9,9 @@ import numpy as np
 
 _OLD_EXCEL = b"\xd0\xcf"
 _BIFF8_START = re.compile(rb"\x09\x08\x10\x00\x00\x06\x05\x00")
-_CODE_PAGE, _UTF16 = 0x42, (1200).to_bytes(2, "little")
+_PASSWORD, _CODE_PAGE = 0x2F, 0x42
+_UTF16 = (1200).to_bytes(2, "little")
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _ERROR_CELL = re.compile(rb"""(\bt=["']e["'][^>]*+>(?:<[^>]*+>|[^<]++){0,4}?<(?:\w+:)?v>)#[^<]*+""")
 _ODS_TIME = re.compile(rb'office:time-value="(-?)PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S"')
 
@@ -38,13 +40,24 @@ def _rewritten(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
 
 def _without_code_page(data: bytes) -> bytes:
     """Text in an .xls file from Excel 97 on is Unicode, but the library decodes it by any code page declared."""
+    at = _first_records(data).get(_CODE_PAGE)
+    return data if at is None else data[:at] + _UTF16 + data[at + 2 :]
+
+
+def is_locked(data: bytes) -> bool:
+    """Whether it is encrypted: an .xlsx file is then wrapped in the container of an .xls file."""
+    return data.startswith(_OLD_EXCEL) and (_ENCRYPTED in data or _PASSWORD in _first_records(data))
+
+
+def _first_records(data: bytes) -> dict[int, int]:
+    """Where the contents of an .xls file's first records are, by their type."""
+    places: dict[int, int] = {}
     at = start.start() if (start := _BIFF8_START.search(data)) else len(data)
     for _ in range(16):
         kind, size = (int.from_bytes(data[i : i + 2], "little") for i in (at, at + 2))
-        if (kind, size) == (_CODE_PAGE, 2):
-            return data[: at + 4] + _UTF16 + data[at + 6 :]
+        places.setdefault(kind, at + 4)
         at += 4 + size
-    return data
+    return places
 
 
 def sectors_loop(data: bytes) -> bool:

@@ -182,10 +182,10 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     start, line_ends = mark, _LINE_END.finditer(head)
     for _ in range(layout.first_line):
         start = end.end() if (end := next(line_ends, None)) else len(head)
-    footer = reading.skip_footer
+    footer, ending = reading.skip_footer, InMemory(head) if len(head) == contents.size else contents
     if footer is None:
-        footer = _footnotes(contents, start, encoding, layout)
-    stop = _end_of_rows(contents, start, footer, layout.separator)
+        footer = _footnotes(ending, start, encoding, layout)
+    stop = _end_of_rows(ending, start, footer, layout.separator)
     step = 2 * WHOLE_BYTES
     return TextFile(
         contents, title, encoding, saved_as, layout, start, stop, step, footer, reading.keep_empty_rows
