@@ -58,13 +58,17 @@ class Conventions:
     """It sets text apart from numbers, by quotes or by a cell's type, so that "1.10" may be a code."""
 
     def earlier(self, name: str) -> ColumnFormat | None:
-        """A column's format in the file that was fitted."""
-        return self.reading.earlier.columns.get(name) if self.reading.earlier else None
+        """A column's format in the file that was fitted, where its name may be in another letter case."""
+        return self._earlier.get(name) or self._earlier.get(name.casefold())
+
+    @cached_property
+    def _earlier(self) -> dict[str, ColumnFormat]:
+        columns = self.reading.earlier.columns if self.reading.earlier else {}
+        return {name.casefold(): form for name, form in columns.items()} | dict(columns)
 
     @cached_property
     def _earlier_marks(self) -> set[str]:
-        columns = self.reading.earlier.columns.values() if self.reading.earlier else ()
-        return {column.decimal for column in columns if column.decimal}
+        return {form.decimal for form in self._earlier.values() if form.decimal}
 
     @cached_property
     def decimal(self) -> str | None:
