@@ -170,6 +170,12 @@ def test_footnotes_end_the_table(save, notes):
         assert read(data) == table_of(NAMES)
 
 
+def test_rows_that_open_like_footnotes_are_data(save):
+    rows = [[f"Source: {i}", i] for i in range(5)] + [["*p", 7]]
+    assert read(save([["id", "x"], *rows])) == table_of(["id", "x"], rows)
+    assert read(save([["id", "x"], *rows[:5]])) == table_of(["id", "x"], rows[:5])
+
+
 def test_the_last_lines_of_a_quoted_cell_are_not_footnotes():
     text = b'x,remark\n1,fine\n2,"See below.\n\nNote: it rained all day\nand all night"\n'
     assert read(text)["x"] == [1, 2]

@@ -26,12 +26,17 @@ def footnote_rows(rows: Sequence[Row], width: int) -> int:
         if is_blank(cells):
             continue
         text, values = " ".join(cells), sum(map(is_value, cells))
-        fits = len(rows[position]) == width
-        opens = bool(_OPENING.match(text)) and (":" in text or not fits or len(cells) == 1 < width)
+        opens, set_apart = _OPENING.match(text), is_blank(rows[position - 1])
         is_prose = len(_WORD.findall(text)) > 2 and values <= 1
-        if not (opens or (len(cells) == 1 < width and is_prose if fits else is_prose or not values)):
+        if len(rows[position]) != width:
+            is_note = opens or is_prose or not values
+        elif len(cells) == 1 < width:
+            is_note = opens or is_prose
+        else:
+            is_note = opens and ":" in text and (set_apart or not seen + values)
+        if not is_note:
             break
         seen += 1
-        if opens or is_blank(rows[position - 1]):
+        if opens or set_apart:
             count = seen
     return count

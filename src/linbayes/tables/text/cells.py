@@ -35,7 +35,7 @@ def read_cells(
     data: bytes, encoding: str | None, layout: TextLayout, wanted: Wanted, title: str, keep_empty: bool
 ) -> tuple[list[Values], IntArray]:
     """The columns, and the line of each row from 0. A broken record raises `Flaw`."""
-    # The quick readers give up at an empty row, except at the end, where they pass over it.
+    # The quick reader gives up at an empty row, except at the end, where it passes over it.
     exact = keep_empty and data.endswith((b"\n\n", b"\r\r", b"\n\r\n", b"\r\r\n"))
     if len(data) * (16 if wanted.in_bulk else 1) >= POLARS_FROM_BYTES and not exact and polars_is_usable():
         encoding = encoding or detect_encoding(data, title)
@@ -43,20 +43,13 @@ def read_cells(
             return quickly
 
     text = decode(data, encoding, title)
-    width = len(layout.header)
-    cells = None if exact else _split_plainly(text, layout.separator, width)
-    if cells is None:
-        rows, found = table_rows(text, layout.separator, width, layout.named, keep_empty)
-        columns = [[row[position] for row in rows] for position in wanted.positions]
-        lines = np.array(found, dtype=np.int64)
-    else:
-        columns = [cells[position::width] for position in wanted.positions]
-        lines = np.arange(len(cells) // width)
+    rows, lines = table_rows(text, layout.separator, len(layout.header), layout.named, keep_empty)
     values: list[Values] = []
-    for position, column in zip(wanted.positions, columns, strict=True):
+    for position in wanted.positions:
+        column = [row[position] for row in rows]
         numbers = plain_numbers(column, wanted.mark) if position in wanted.numeric else None
         values.append(labels_of(column) if numbers is None else numbers)
-    return values, lines
+    return values, np.array(lines, dtype=np.int64)
 
 
 def _read_quickly(
@@ -96,14 +89,3 @@ def _read_quickly(
 def _has_spare_blanks(data: bytes) -> bool:
     edges = data[:1] + data[-1:]
     return b" " in edges or any(run in data for run in (b"  ", b"\t", b"\n ", b" \n", b" \r"))
-
-
-def _split_plainly(text: str, separator: str, width: int) -> list[str] | None:
-    """All the cells in one list, if there are no quotes and every line is a full row."""
-    if '"' in text or separator == BLANKS:
-        return None
-    lines = text.rstrip("\n").split("\n")
-    filler = separator + " \t\0\x1a\xa0"
-    if all(line.count(separator) == width - 1 and line.lstrip(filler) for line in lines):
-        return separator.join(lines).split(separator)
-    return None
