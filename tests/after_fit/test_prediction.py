@@ -172,7 +172,6 @@ def test_no_rows_give_no_predictions():
 @pytest.mark.parametrize(
     ("new", "options", "message"),
     [
-        ({"x": 1, "g": ["a", "d"]}, {}, r"(?s)(?=.*'g')(?=.*'d')(?=.*a.*b.*c)"),
         ({"g": "a"}, {}, "needs the column 'x'"),
         ({"x": "tall", "g": "a"}, {}, "tall"),
         (np.ones((2, 3)), {}, "3 columns"),

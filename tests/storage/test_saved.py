@@ -39,7 +39,9 @@ def test_a_loaded_fit_is_the_same_fit(options, tmp_path):
     assert loaded.summary(derive="sigma").to_dict() == fit.summary(derive="sigma").to_dict()
 
 
-@pytest.mark.parametrize("name", ["exact", "student", "metropolis", "lasso"])
+@pytest.mark.parametrize(
+    "name", ["exact", "student", "metropolis", "lasso", "weak_without_intercept", "absorbed", "codes"]
+)
 def test_files_of_version_1_open_whole(name):
     expected = json.loads((KEPT / f"{name}.json").read_text(encoding="utf-8"))
     fit = lb.load(KEPT / f"{name}.linbayes")
@@ -94,10 +96,10 @@ def test_an_update_equals_one_fit_on_all_rows(options, tmp_path):
         assert column(updated, key) == pytest.approx(column(whole, key), rel=1e-7)
 
 
-def test_an_update_keeps_scale_and_levels_frozen():
+def test_an_update_learns_scale_again_and_keeps_the_levels():
     first = rows(slice(20))
     updated = lb.fit("y ~ scale(x2)", first).update(rows(slice(20, None)))
-    by_hand = DATA | {"x2": (DATA["x2"] - first["x2"].mean()) / first["x2"].std(ddof=1)}
+    by_hand = DATA | {"x2": (DATA["x2"] - DATA["x2"].mean()) / DATA["x2"].std(ddof=1)}
     assert column(updated, "mean") == pytest.approx(column(lb.fit("y ~ x2", by_hand), "mean"))
     with pytest.raises(lb.DataError, match="new level 'z'"):
         lb.fit("y ~ f", first).update(first | {"f": ["z"] * 20})

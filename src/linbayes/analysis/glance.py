@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from linbayes.analysis.fitted import Columns, Fitted, highest, joined, row_numbers, taken
+from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.design import Design, Rows
-from linbayes.design.frame import Frame, reading
 from linbayes.engine.result import Result
 from linbayes.engine.rows import RowSource
 from linbayes.model.student import expected_weight
@@ -99,9 +99,9 @@ def _look(
     stretches = np.arange(math.ceil(total * rate))
     places = (stretches + (stretches * _GOLDEN + phase) % 1) / rate
     chosen = np.searchsorted(ends, places[places < total], side="right")
-    with reading(batch):
-        frame = Frame(batch, design.outline.columns, design.constants, columns["row"][chosen] - 1)
-        covariates = {each.name: as_array(frame.column(each.name)) for each in design.covariates}
+    with naming_rows(batch):
+        view = BatchView(batch, design.outline.columns, design.constants, columns["row"][chosen] - 1)
+        covariates = {each.name: as_array(view.column(each.name)) for each in design.covariates}
 
     # Roughly twice the Kullback-Leibler divergence: the move of the coefficients, and that of sigma2.
     pull = 1.0 if fitted.nu is None else expected_weight(squared, fitted.nu)

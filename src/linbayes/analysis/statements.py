@@ -6,7 +6,6 @@ from linbayes.core import priors
 from linbayes.core.request import OTHERS
 from linbayes.engine.result import Result
 from linbayes.model.assignment import Assignment
-from linbayes.model.building import WEAK_WIDTH
 from linbayes.model.model import Model
 from linbayes.model.shrinkage import hyperparameter, hyperprior_in_words, shrinkage_in_words
 
@@ -23,7 +22,10 @@ def prior_statements(result: Result) -> list[tuple[str, str]]:
         statements.append((hyperparameter(model), hyperprior_in_words(model)))
     noise = model.noise.declared
     if result.request.noise_prior is None and isinstance(noise, priors.Exponential):
-        mean = "the SD of the response" + " at weight 1" * bool(result.request.weights)
+        about_zero = any(each.weak and each.weak.about_zero for each in model.assignments)
+        mean = f"the {'root mean square' if about_zero else 'SD'} of the response" + " at weight 1" * bool(
+            result.request.weights
+        )
         statements.append(("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is {mean}"))
     else:
         statements.append((model.noise.parameter, str(noise)))
@@ -35,17 +37,9 @@ def prior_statements(result: Result) -> list[tuple[str, str]]:
 
 
 def _in_words(assignment: Assignment, model: Model) -> str:
-    prior, moments = assignment.prior, model.data.moments
-    if isinstance(prior, priors.Weak):
-        width = WEAK_WIDTH * moments.sd[-1]
-        parts = []
-        if has_intercept := model.has_intercept and 0 in assignment.columns:
-            parts.append(
-                f"normal(mean={moments.mean[-1]:.4g}, sd={width:.4g}) for the intercept at the means"
-            )
-        if len(assignment.columns) > has_intercept:
-            parts.append(f"normal(mean=0, sd={width:.4g} / SD of the covariate) for slopes")
-        return f"weak: {'; '.join(parts)}"
+    prior = assignment.prior
+    if assignment.weak:
+        return assignment.weak.in_words(assignment.columns, model.has_intercept)
     if isinstance(prior, priors.G):
         return str(priors.G(prior.g or model.data.observations))
     if isinstance(prior, priors.Shrinkage):

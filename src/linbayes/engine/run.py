@@ -17,6 +17,7 @@ from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
 from linbayes.model.exact import ExactPosterior
 from linbayes.model.model import Model
+from linbayes.model.updating import ready_for_update
 from linbayes.samplers.driver import require_room, run_chains
 from linbayes.samplers.protocol import Chains, Sampler
 from linbayes.tables.batch import Scan, Table
@@ -42,13 +43,14 @@ def run_on(request: Request, rows: RowSource, scan: Scan, progress: Progress = s
 
 
 def update(result: Result, table: Table, scan: Scan, progress: Progress = silent) -> Result:
-    """Add rows to a fit without its old ones. The design stays frozen, and the priors are worked out again."""
+    """Add rows to a fit without its old ones. The levels stay, and all else is worked out again."""
     if result.model.errors:
         raise LinbayesError(
             "Student-t errors need all the rows, so the fit cannot be updated. Fit them together."
         )
     old, design = result.provenance, result.design
     selection = design.select(table)
+    design, fitted = ready_for_update(design, result.model.data, selection, scan)
     data, tally = RowSource(design, table, selection).summarize(scan)
     provenance = Provenance(
         (*old.titles, table.title),
@@ -57,7 +59,7 @@ def update(result: Result, table: Table, scan: Scan, progress: Progress = silent
         old.paths + table.paths,
         old.notation,
     )
-    return solve(result.request, design, result.model.data.merge(data), provenance, None, scan, progress)
+    return solve(result.request, design, fitted.merge(data), provenance, None, scan, progress)
 
 
 def solve(

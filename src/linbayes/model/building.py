@@ -22,7 +22,6 @@ from linbayes.model.data import DataSummary
 from linbayes.model.decisions import Decisions
 from linbayes.model.model import CoefficientPrior, Model
 from linbayes.model.noise import noise_prior
-from linbayes.model.weak import WEAK_WIDTH as WEAK_WIDTH
 from linbayes.model.weak import weak_about_means, weak_about_zero
 
 # Variances are squares of sizes, and floats end near 1e±308.

@@ -29,7 +29,9 @@ from linbayes.linalg.factor import Factor
 from linbayes.linalg.moments import Moments
 from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
+from linbayes.model.decisions import Decisions
 from linbayes.samplers.protocol import ChainReport, Chains, ModeVisits, TuningLoop
+from linbayes.storage.version_1 import version_1_decisions
 
 FORMAT = "linbayes-fit"
 FORMAT_VERSION = 1
@@ -53,6 +55,7 @@ def save(result: Result, target: PathLike) -> None:
         "written_by": __version__,
         "request": _request_record(result.request),
         "design": result.design.to_dict(),
+        "decisions": Decisions.of(result.model).to_dict(),
         "sources": provenance.titles,
         "reading_note": provenance.note,
         "notation": provenance.notation and provenance.notation.to_json(),
@@ -148,7 +151,11 @@ def _rebuild(record: dict[str, Any], archive: zipfile.ZipFile, path: Path) -> Re
     data = DataSummary(
         Factor(array("factor", None, width), array("shift", width)), unweighted=unweighted, **sizes
     )
-    model = build_model(request, design, data)
+    if "decisions" in record:
+        decisions = Decisions.from_dict(record["decisions"], len(design.columns))
+    else:
+        decisions = version_1_decisions(request, design, data)
+    model = build_model(request, design, data, decisions)
     exact, chains = posterior_if_exact(model), None
     if stored := record["chains"]:
         names, reports = tuple(stored["names"]), tuple(map(_read_report, stored["reports"]))

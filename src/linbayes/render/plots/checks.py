@@ -144,6 +144,7 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     axes.set(xlabel=canvas.plain(variable.name, 80), ylabel=canvas.plain(result.design.response, 55))
     canvas.legend(figure, [axes])
     held = f", at {listed(record.held, most=6)}" * bool(record.held)
+    held += f", with {listed(record.moving, most=6)} moving too" * bool(record.moving)
     most = f" The {len(record.x)} commonest levels are shown." * (len(variable.levels or ()) > len(record.x))
     unknown = " Gaps are not estimable." * any(np.isnan(curve.mean).any() for curve in record.curves)
     canvas.footnote(
