@@ -15,7 +15,7 @@ from linbayes.engine.rows import RowSource
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection, Table, Values
 from linbayes.tables.held import positions
 from linbayes.tables.open import open_table
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import common_order
 
 
@@ -76,7 +76,7 @@ class Conversion:
             columns[name] = (
                 Labels(np.full(len(frame), -1), ()) if kind == "text" else np.full(len(frame), np.nan)
             )
-        return Batch(columns, len(frame), Rows(0, len(frame), place))
+        return Batch(columns, len(frame), RowSpan(0, len(frame), place))
 
 
 @dataclass(frozen=True)

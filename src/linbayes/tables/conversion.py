@@ -11,7 +11,7 @@ from linbayes.core.wording import counted, quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
 from linbayes.tables.dates import clock_days, date_readings, iso_days
 from linbayes.tables.numbers import Stored, parse_number, plain_numbers, split_sign, written_numbers
-from linbayes.tables.origins import Rows, footer_advice
+from linbayes.tables.origins import RowSpan, footer_advice
 from linbayes.tables.spelling import BOOLEANS, Conventions, tidy
 
 _Readings = Callable[[str], set[float]]
@@ -131,7 +131,7 @@ def _refusal(
             count = f"--header-rows {len(rows) + 1} (header_rows= in Python)"
             first = f"If that row gives units or is a second header, say so with {count}."
         advice = f"{first} Otherwise c{advice[1:]}"
-    elif isinstance(origin, Rows) and (rest := origin.rest_from(rows[0])):
+    elif isinstance(origin, RowSpan) and (rest := origin.rest_from(rows[0])):
         advice += footer_advice(rest)
     holds = "times" if form.clock else HOLDS[form.kind]
     return DataError(f"Column {quoted(name)} holds {holds}, but has {where}{others}. {advice}")

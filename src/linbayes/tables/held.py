@@ -15,7 +15,7 @@ from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Sel
 from linbayes.tables.conversion import convert, labels_of, tidy_order, without_codes
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.numbers import stored
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import AS_TEXT, EXACT_BELOW, Conventions, infer_format, refuse_other_sign, tally
 from linbayes.tables.totals import refuse_sums
 
@@ -92,20 +92,20 @@ class HeldTable:
 
     title: str
     header: Sequence[str | None]
-    load: Callable[[list[int]], tuple[list[Column], Rows]]
+    load: Callable[[list[int]], tuple[list[Column], RowSpan]]
     """Gives the columns at some positions in the header."""
     conventions: Conventions
     detected: Detected = field(default_factory=Detected)
     paths: tuple[Path, ...] = ()
     remarks: tuple[str, ...] = ()
-    load_verbatim: Callable[[list[int], Collection[int]], tuple[list[Column], Rows]] | None = None
+    load_verbatim: Callable[[list[int], Collection[int]], tuple[list[Column], RowSpan]] | None = None
     """For text: like `load`, but the columns at the second list of positions are left as they were typed."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return distinct(self.header)
 
-    def cells(self, chosen: list[int], verbatim: Collection[int]) -> tuple[list[Column], Rows]:
+    def cells(self, chosen: list[int], verbatim: Collection[int]) -> tuple[list[Column], RowSpan]:
         return self.load_verbatim(chosen, verbatim) if self.load_verbatim else self.load(chosen)
 
     def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
@@ -131,7 +131,7 @@ class HeldTable:
         note = note_on(self.title, [*self.remarks, *(each.remark for each in formats.values())])
         return Selection(infos, parts, count, rows.size, note, Notation(self.detected.encoding, formats))
 
-    def _load_named(self, names: list[str], factors: Collection[str]) -> tuple[list[Column], Rows]:
+    def _load_named(self, names: list[str], factors: Collection[str]) -> tuple[list[Column], RowSpan]:
         """Columns that may be codes or long identifiers are left as they were typed."""
         conventions, chosen = self.conventions, positions(self.header, names, self.title)
         categories = {i for name, i in zip(names, chosen, strict=True) if name in factors}
@@ -144,7 +144,9 @@ class HeldTable:
             return self.cells(chosen, codes | categories)
         return loaded, rows
 
-    def _settled(self, name: str, column: Column, as_factor: bool, rows: Rows) -> tuple[Column, ColumnFormat]:
+    def _settled(
+        self, name: str, column: Column, as_factor: bool, rows: RowSpan
+    ) -> tuple[Column, ColumnFormat]:
         conventions = self.conventions
         if column.info.kind == "number":
             column = _numbers_or_cells(column, conventions, as_factor)

@@ -12,7 +12,7 @@ from linbayes.core.reading import Reading
 from linbayes.tables.batch import Batch, Detected, Part
 from linbayes.tables.contents import first_line
 from linbayes.tables.held import HeldPart, part_rows
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import (
     by_names,
     has_long_integers,
@@ -64,7 +64,7 @@ class _Store:
     def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         first, texts = 0, text_columns(spellings)
         for frame in self._frames(names or self.frame.collect_schema().names()[:1]):
-            rows = Rows(first, frame.height)
+            rows = RowSpan(first, frame.height)
             yield HeldPart(polars_batch(frame, rows, texts) if names else Batch({}, frame.height, rows))
             first += frame.height
 

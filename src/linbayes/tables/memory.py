@@ -10,7 +10,7 @@ from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, quoted
 from linbayes.tables.arrays import array_column, list_column, pandas_column, unmasked
 from linbayes.tables.held import Column, HeldTable
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import arrow_column, polars_column
 from linbayes.tables.spelling import Conventions
 
@@ -27,7 +27,7 @@ def memory_table(source: Any, reading: Reading) -> HeldTable:
     if not header:
         raise DataError("The data has no columns.")
 
-    def load(positions: list[int]) -> tuple[list[Column], Rows]:
+    def load(positions: list[int]) -> tuple[list[Column], RowSpan]:
         fetched = [(header[position], fetch(position)) for position in positions or [0]]
         sizes = [_length(name, values) for name, values in fetched]
         for (name, _), size in zip(fetched, sizes, strict=True):
@@ -38,7 +38,7 @@ def memory_table(source: Any, reading: Reading) -> HeldTable:
                 )
         if isinstance(source, Mapping):
             fetched = list(_aligned(dict(fetched), source.values()).items())
-        return [_column(*pair) for pair in fetched[: len(positions)]], Rows(0, sizes[0])
+        return [_column(*pair) for pair in fetched[: len(positions)]], RowSpan(0, sizes[0])
 
     return HeldTable("the data", header, load, Conventions(reading, typed=True))
 

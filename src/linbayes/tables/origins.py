@@ -10,7 +10,7 @@ from linbayes.core.wording import printable
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowSpan:
     """Consecutive rows of one frame or file. `first` counts the rows before them."""
 
     first: int
@@ -38,9 +38,9 @@ class Rows:
         rest = self.size - index + (int(gaps[0]) if gaps.size else 0)
         return rest + self.footer if gaps.size or rest <= 3 else 0
 
-    def cut(self, start: int, stop: int) -> "Rows":
+    def cut(self, start: int, stop: int) -> "RowSpan":
         lines = None if self.lines is None else self.lines[start:stop]
-        return Rows(self.first + start, stop - start, self.file, lines, self.line_word)
+        return RowSpan(self.first + start, stop - start, self.file, lines, self.line_word)
 
 
 def footer_advice(rows: int) -> str:

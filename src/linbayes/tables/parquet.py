@@ -17,7 +17,7 @@ from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
 from linbayes.tables.contents import Contents, OnDisk, first_line, parsing_errors
 from linbayes.tables.conversion import HOLDS
 from linbayes.tables.held import part_rows
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.row_groups import first_group_rows
 from linbayes.tables.series import (
     by_names,
@@ -107,7 +107,7 @@ class _Piece:
     texts: frozenset[str] = frozenset()
 
     def read(self) -> Batch:
-        rows = Rows(self.start, self.size, self.file.title)
+        rows = RowSpan(self.start, self.size, self.file.title)
         if not self.names:
             return Batch({}, self.size, rows)
         frame = self.file.read(self.names, self.start, self.size)

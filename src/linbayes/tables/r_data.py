@@ -21,7 +21,7 @@ from linbayes.tables.choosing import chosen
 from linbayes.tables.contents import parsing_errors
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.held import Column, HeldTable
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions, tidy
 
 _IN_A_DAY = {"secs": 86_400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}
@@ -100,9 +100,9 @@ def r_table(data: bytes, title: str, reading: Reading) -> HeldTable:
     if row_names and row_names.type == "STR" and "V1" not in dict(columns):
         columns, detected = [("V1", row_names), *columns], replace(detected, row_names="V1")
 
-    def load(positions: list[int]) -> tuple[list[Column], Rows]:
+    def load(positions: list[int]) -> tuple[list[Column], RowSpan]:
         with parsing_errors(title):
-            return [_column(*columns[position], size) for position in positions], Rows(0, size, title)
+            return [_column(*columns[position], size) for position in positions], RowSpan(0, size, title)
 
     return HeldTable(title, [name for name, _ in columns], load, Conventions(reading, typed=True), detected)
 

@@ -11,7 +11,7 @@ from linbayes.tables.arrays import BOOLEAN, DATE, list_column, unusable
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
 from linbayes.tables.contents import first_line as first_line
 from linbayes.tables.held import NUMBER, TEXT, Column
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import EXACT_BELOW
 
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
@@ -66,7 +66,7 @@ def polars_column(name: str, series: "pl.Series") -> Column:
     return Column(info, numbers)
 
 
-def polars_batch(frame: "pl.DataFrame", rows: Rows, texts: Collection[str]) -> Batch:
+def polars_batch(frame: "pl.DataFrame", rows: RowSpan, texts: Collection[str]) -> Batch:
     """The columns in `texts` come as labels, whatever their type."""
     columns = {
         name: polars_labels(series) if name in texts else polars_column(name, series).cut(0, rows.size)

@@ -19,7 +19,7 @@ from linbayes.tables.contents import Contents, InMemory, OnDisk, parsing_errors
 from linbayes.tables.display_formats import meaning
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.held import Column, HeldTable
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions, tidy
 
 _PACKAGES: Mapping[str, Literal["sas", "stata", "spss"]] = {
@@ -47,13 +47,13 @@ def statistical_table(kind: str, contents: Contents, title: str, reading: Readin
             about, read = _by_pandas(contents, reading.encoding)
     header = [str(name) for name in about.column_names]
 
-    def load(positions: list[int]) -> tuple[list[Column], Rows]:
+    def load(positions: list[int]) -> tuple[list[Column], RowSpan]:
         names = [header[position] for position in positions]
         with parsing_errors(title):
             data = read(names or header[:1])
             cells, size = [data[name] for name in names], len(next(iter(data.values())))
         columns = [_column(*pair, about, detected.format) for pair in zip(names, cells, strict=True)]
-        return columns, Rows(0, size, title)
+        return columns, RowSpan(0, size, title)
 
     return HeldTable(title, header, load, Conventions(reading, typed=True), detected)
 

@@ -8,7 +8,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 
 LAST_ROWS = 4
 """How far from the end a labelled row is looked for: a mean, an SD and a source may follow it."""
@@ -44,7 +44,7 @@ def refuse_labelled(
             raise _refusal(place(count), f"it is labelled {quoted(label)}", count + footer)
 
 
-def refuse_sums(columns: Sequence[FloatArray], origin: Rows) -> None:
+def refuse_sums(columns: Sequence[FloatArray], origin: RowSpan) -> None:
     """Refuse rows, whatever their labels, that hold the sums of others: at the end, at the top or after groups."""
     size = len(columns[0]) if columns else 0
     if size <= 5:

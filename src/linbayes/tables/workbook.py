@@ -21,7 +21,7 @@ from linbayes.tables.footer import TAIL_ROWS, footnote_rows
 from linbayes.tables.header import HEAD_ROWS, find_header, name_columns, skipping
 from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable
 from linbayes.tables.numbers import Stored, marks_shown, stored
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import first_line, polars_errors
 from linbayes.tables.spelling import BOOLEANS, Conventions
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
@@ -158,9 +158,9 @@ def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Re
     used = used[: max(0, len(used) - footer)]
     if reading.keep_empty_rows and len(used):
         used = np.arange(top + header.size, used[-1] + 1)
-    rows = Rows(0, len(used), title, used + 1, "sheet row", footer)
+    rows = RowSpan(0, len(used), title, used + 1, "sheet row", footer)
 
-    def load(positions: list[int]) -> tuple[list[Column], Rows]:
+    def load(positions: list[int]) -> tuple[list[Column], RowSpan]:
         if not len(used):
             raise DataError(
                 f"Sheet {quoted(sheet.name)} of {printable(title)} has a header but no rows of data."

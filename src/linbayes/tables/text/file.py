@@ -14,7 +14,7 @@ from linbayes.tables.batch import Values
 from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked, undecodable
 from linbayes.tables.footer import TAIL_ROWS, footnote_rows
 from linbayes.tables.header import HEAD_ROWS, Row, is_blank
-from linbayes.tables.origins import Rows, footer_advice
+from linbayes.tables.origins import RowSpan, footer_advice
 from linbayes.tables.text.cells import Wanted, read_cells
 from linbayes.tables.text.layout import TextLayout, find_layout
 from linbayes.tables.text.records import BLANKS, Flaw, decode, detect_encoding, is_comment, records
@@ -58,7 +58,7 @@ class TextFile:
             columns, lines = read_cells(data, self.encoding, self.layout, wanted, self.title, self.keep_empty)
         except Flaw as flaw:
             rows_before, lines_before = self.before(index)
-            rows = Rows(rows_before + flaw.row, 1, self.title, [lines_before + flaw.line + 1])
+            rows = RowSpan(rows_before + flaw.row, 1, self.title, [lines_before + flaw.line + 1])
             rest = decode(data, "latin_1", self.title).split("\n")[flaw.line :]
             left = sum(_is_filled(line, self.layout.separator) for line in rest)
             raise _broken(
@@ -111,7 +111,7 @@ class TextFile:
         while count > len(lines := self.read_piece(index, Wanted())[1]) and index:
             index, count = index - 1, count - len(lines)
         rows, above = self.before(index)
-        return Rows(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - count))
+        return RowSpan(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - count))
 
     def _rows_at(self, position: int, size: int, most: int | None = None) -> list[Row]:
         start = self._record_start(position, size)

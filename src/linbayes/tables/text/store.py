@@ -15,7 +15,7 @@ from linbayes.tables.conversion import labels_of
 from linbayes.tables.header import Row
 from linbayes.tables.held import positions
 from linbayes.tables.numbers import plain_numbers
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, require_columns, spread
 from linbayes.tables.text.cells import Wanted
@@ -122,12 +122,12 @@ class _PieceRows:
     lines: IntArray
 
     @cached_property
-    def _placed(self) -> Rows:
+    def _placed(self) -> RowSpan:
         rows, lines = self.file.before(self.index)
-        return Rows(rows, len(self.lines), self.file.title, self.lines + lines + 1)
+        return RowSpan(rows, len(self.lines), self.file.title, self.lines + lines + 1)
 
     def row_numbers(self) -> IntArray:
-        return Rows(self.file.rows_before(self.index), len(self.lines)).row_numbers()
+        return RowSpan(self.file.rows_before(self.index), len(self.lines)).row_numbers()
 
     def place(self, index: int) -> str:
         return self._placed.place(index)

@@ -12,7 +12,7 @@ from linbayes.tables.contents import Contents
 from linbayes.tables.header import skipping
 from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable
 from linbayes.tables.numbers import MISSING, is_number
-from linbayes.tables.origins import Rows
+from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions
 from linbayes.tables.text.cells import POLARS_FROM_BYTES, Wanted
 from linbayes.tables.text.file import TextFile, describe_encoding, open_text
@@ -66,7 +66,7 @@ def text_table(
 
 def _load(
     file: TextFile, conventions: Conventions, chosen: list[int], verbatim: Collection[int] = ()
-) -> tuple[list[Column], Rows]:
+) -> tuple[list[Column], RowSpan]:
     mark = conventions.plain_mark
     numeric = frozenset(chosen if mark else ()).difference(verbatim)
     if file.stop - file.start >= POLARS_FROM_BYTES:
@@ -80,4 +80,4 @@ def _load(
     if conventions.reading.skip_footer is None:
         file.refuse_totals()
     loaded = [Column(TEXT if isinstance(values, Labels) else NUMBER, values) for values in columns]
-    return loaded, Rows(0, len(lines), file.title, lines + file.layout.first_line + 1, footer=file.footer)
+    return loaded, RowSpan(0, len(lines), file.title, lines + file.layout.first_line + 1, footer=file.footer)
