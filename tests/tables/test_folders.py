@@ -86,7 +86,7 @@ def test_a_delta_table_gives_its_live_rows(tmp_path):
 
 
 def test_an_iceberg_table_is_refused(tmp_path):
-    put(tmp_path, {"data/a.parquet": 1, "metadata/v1.metadata.json": 0})
+    put(tmp_path, {"data/a.parquet": 1, "metadata/snap-1.avro": 0})
     with pytest.raises(DataError, match="Iceberg"):
         read(tmp_path)
 

@@ -2,8 +2,8 @@
 
 import glob
 import json
+import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,22 +12,16 @@ from linbayes.core.wording import quoted
 from linbayes.tables.contents import parsing_errors, reading_errors
 
 _DATA_FILE = re.compile(r"\.(?:parquet|pq|(?:csv|tsv)(?:\.gz|\.bz2|\.xz)?)$", re.IGNORECASE)
-_VERSIONED = {".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
+_VERSIONED = {".hoodie": "a Hudi", "metadata/snap-*.avro": "an Iceberg"}
 
 
 def in_folder(folder: Path) -> tuple[list[Path], list[str]]:
-    """Its own files and those of its `key=value` folders, and the names of the other subfolders that hold data.
+    """Its own files and those of its `key=value` folders, and the names of the other subfolders, left out.
 
-    Those may be old copies, so they are read only if the folder has nothing else.
+    Those may hold old copies, so they are read only if the folder has nothing else.
     """
-    files = _current(list(_data_files(folder)))
-    others = {
-        file: top
-        for file in files
-        if "=" not in (top := file.relative_to(folder).parts[0]) and file.parent != folder
-    }
-    own = [file for file in files if file not in others]
-    return (own, sorted(set(others.values()))) if own else (files, [])
+    files, others = _listing(folder)
+    return _current(files), sorted(str(other.relative_to(folder)) for other in others)
 
 
 def matching(pattern: str) -> list[Path]:
@@ -43,31 +37,31 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def _data_files(folder: Path) -> Iterator[Path]:
+def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
     with reading_errors(str(folder)):
-        entries = [entry for entry in folder.iterdir() if not _is_hidden(entry.name)]
-    for entry in entries:
-        if not entry.is_dir():
-            if _DATA_FILE.search(entry.name):
-                yield entry
-        elif not (entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())):
-            yield from _data_files(entry)
+        entries = {entry: entry.is_dir() for entry in folder.iterdir() if not _is_hidden(entry.name)}
+    files = [entry for entry, is_folder in entries.items() if not is_folder and _DATA_FILE.search(entry.name)]
+    subfolders, left_out = [entry for entry, is_folder in entries.items() if is_folder], []
+    if files or any("=" in subfolder.name for subfolder in subfolders):
+        left_out = [subfolder for subfolder in subfolders if "=" not in subfolder.name]
+    for inner_files, inner_left_out in map(_listing, set(subfolders) - set(left_out)):
+        files += inner_files
+        left_out += inner_left_out
+    return files, left_out
 
 
 def _current(files: list[Path]) -> list[Path]:
     """A table that keeps its history has files of deleted rows among the others."""
-    for folder in {
-        above for parent in {file.absolute().parent for file in files} for above in (parent, *parent.parents)
-    }:
+    places = {file: Path(os.path.abspath(file)) for file in files}  # noqa: PTH100 (Path.absolute keeps "..")
+    parents = {place.parent for place in places.values()}
+    for folder in parents.union(*(parent.parents for parent in parents)):
         if (folder / "_delta_log").is_dir():
             live = _delta_files(folder)
-            files = [
-                file for file in files if file.absolute() in live or folder not in file.absolute().parents
-            ]
+            places = {file: at for file, at in places.items() if at in live or folder not in at.parents}
         for marker, kind in _VERSIONED.items():
             if any(folder.glob(marker)):
                 raise _versioned(folder, f"{kind} table")
-    return files
+    return list(places)
 
 
 def _delta_files(table: Path) -> set[Path]:

@@ -73,6 +73,6 @@ def _other_than_workbook(name: str, data: bytes) -> str | None:
     if b"opendocument.text" in data[:128]:
         return "a text document"
     other = next((what for member, what in _ZIP_MEMBERS.items() if member in members), None)
-    if not other and members.isdisjoint(["[Content_Types].xml", "content.xml"]):
+    if not other and not any(member.startswith(("xl/", "content.xml")) for member in members):
         raise DataError(f"{printable(name)} is a zip archive. Unpack it, and give the data file in it.")
     return other
