@@ -42,7 +42,9 @@ def test_frames(tmp_path):
     frame.to_parquet(path := tmp_path / "a.parquet")
     for data in frame, path, pa.table(frame), pl.DataFrame(TABLE), pl.scan_parquet(path):
         assert_least_squares(data)
-    with Client(processes=False, dashboard_address=None, host="127.0.0.1") as client:
+    with Client(
+        processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as client:
         assert_least_squares(dd.read_parquet(path), client=client)
 
 
