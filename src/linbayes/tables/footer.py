@@ -26,7 +26,7 @@ def footnote_rows(rows: Sequence[Row], width: int) -> int:
         if is_blank(cells):
             continue
         text, values = " ".join(cells), sum(map(is_value, cells))
-        opens, set_apart = _OPENING.match(text), is_blank(rows[position - 1])
+        opens, set_apart = bool(_OPENING.match(text)), is_blank(rows[position - 1])
         is_prose = len(_WORD.findall(text)) > 2 and values <= 1
         if len(rows[position]) != width:
             is_note = opens or is_prose or not values

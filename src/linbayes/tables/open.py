@@ -54,7 +54,7 @@ def _file_table(sources: list[tuple[str, Contents]], title: str, reading: Readin
     if kind == "text":
         from linbayes.tables.text.table import text_table
 
-        return text_table(sources, title, (), reading)
+        return text_table(sources, title, reading)
     if kind == "parquet":
         from linbayes.tables.parquet import parquet_table
 
@@ -62,7 +62,7 @@ def _file_table(sources: list[tuple[str, Contents]], title: str, reading: Readin
     if kind == "workbook":
         from linbayes.tables.workbook import workbook_table
 
-        return workbook_table(contents.read(0, contents.size), name, (), reading)
+        return workbook_table(contents.read(0, contents.size), name, reading)
     if kind == "r":
         from linbayes.tables.r_data import r_table
 

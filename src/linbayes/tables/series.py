@@ -9,7 +9,6 @@ from typing import Any
 from linbayes.core.polars import pl
 from linbayes.tables.arrays import BOOLEAN, DATE, list_column, unusable
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
-from linbayes.tables.contents import first_line as first_line
 from linbayes.tables.held import NUMBER, TEXT, Column
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import EXACT_BELOW

@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
@@ -16,13 +15,14 @@ from linbayes.core.polars import pl
 from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, listed, printable, quoted, suggestion
 from linbayes.tables.batch import Detected
+from linbayes.tables.contents import first_line
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.footer import TAIL_ROWS, footnote_rows
 from linbayes.tables.header import HEAD_ROWS, find_header, name_columns, skipping
 from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable
 from linbayes.tables.numbers import Stored, marks_shown, stored
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.series import first_line, polars_errors
+from linbayes.tables.series import polars_errors
 from linbayes.tables.spelling import BOOLEANS, Conventions
 from linbayes.tables.totals import LAST_ROWS, refuse_labelled
 from linbayes.tables.workbook_repairs import is_locked, repaired, sectors_loop, with_plain_errors
@@ -124,7 +124,7 @@ def _clock(milliseconds: int) -> str:
     )
 
 
-def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Reading) -> HeldTable:
+def workbook_table(data: bytes, title: str, reading: Reading) -> HeldTable:
     import fastexcel
 
     if is_locked(data):
@@ -189,7 +189,7 @@ def workbook_table(data: bytes, title: str, paths: tuple[Path, ...], reading: Re
         header_rows=header.size,
         row_names=columns.row_names,
     )
-    return HeldTable(title, columns.names, load, conventions, detected, paths, remarks)
+    return HeldTable(title, columns.names, load, conventions, detected, remarks=remarks)
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:

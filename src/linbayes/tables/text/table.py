@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
-from pathlib import Path
 
 from linbayes.core.errors import DataError
 from linbayes.core.reading import Reading
@@ -19,9 +18,7 @@ from linbayes.tables.text.file import TextFile, describe_encoding, open_text
 from linbayes.tables.text.layout import separator_name
 
 
-def text_table(
-    sources: Sequence[tuple[str, Contents]], title: str, paths: tuple[Path, ...], reading: Reading
-) -> Table:
+def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Reading) -> Table:
     """`sources` are the files, each with its name."""
     first = open_text(sources[0][1], sources[0][0], reading, alone=len(sources) == 1)
     layout = first.layout
@@ -54,14 +51,14 @@ def text_table(
     if len(sources) == 1 and first.piece_count == 1:
         load = partial(_load, first, conventions)
         return HeldTable(
-            title, layout.header, load, conventions, detected, paths, remarks, load_verbatim=load
+            title, layout.header, load, conventions, detected, remarks=remarks, load_verbatim=load
         )
 
     from linbayes.tables.streamed import StreamedTable
     from linbayes.tables.text.store import TextFiles, TextStore
 
     store = TextStore(TextFiles(first, sources, reading), conventions)
-    return StreamedTable(title, layout.header, store, detected, paths, remarks)
+    return StreamedTable(title, layout.header, store, detected, remarks=remarks)
 
 
 def _load(
