@@ -110,6 +110,15 @@ def test_a_zone_that_is_an_offset(tmp_path):
     assert read(path) == read(table) == {"y": [1], "t": [1.5]}
 
 
+def test_a_type_that_polars_lacks_is_named_only_when_used(tmp_path):
+    table = pa.table({"y": [1.0], "big": pa.array([1], pa.decimal256(60))})
+    parquet.write_table(table, path := tmp_path / "a.parquet")
+    assert read(path, ["y"]) == read(table, ["y"]) == {"y": [1]}
+    for source, message in (path, "a column that Polars cannot read"), (table, "'big' holds values of type"):
+        with pytest.raises(DataError, match=message):
+            read(source)
+
+
 ORDER = ("placebo", "low", "unused", "high")
 
 

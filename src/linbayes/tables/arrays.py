@@ -106,7 +106,9 @@ def _spelt(name: str, value: Any) -> str | None:
     try:
         if math.isnan(value):
             return None
-        is_long = isinstance(value, int | np.integer | Decimal) and EXACT_BELOW <= abs(value) < math.inf
+        is_long = EXACT_BELOW <= abs(float(value)) < math.inf and isinstance(
+            value, int | np.integer | Decimal
+        )
         return str(int(value)) if is_long else stored(value)
     except (TypeError, ValueError) as error:
         raise unusable(name, type(value).__name__) from error

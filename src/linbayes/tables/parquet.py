@@ -52,9 +52,13 @@ class _File:
             else:
                 yield self.open()
         except polars_errors() as error:
-            raise DataError(
-                f"{printable(self.title)} is damaged or cut off, or is not Parquet: {first_line(error)}"
-            ) from error
+            is_whole = self.contents.read(max(0, self.contents.size - 4), self.contents.size) == b"PAR1"
+            cause = (
+                "has a column that Polars cannot read, or is damaged"
+                if is_whole
+                else "is cut off, or is not Parquet"
+            )
+            raise DataError(f"{printable(self.title)} {cause}: {first_line(error)}") from error
 
     def open(self) -> "pl.LazyFrame":
         frame = pl.scan_parquet(self._source(), glob=False, hive_partitioning=False)

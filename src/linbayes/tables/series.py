@@ -109,7 +109,10 @@ def arrow_column(name: str, array: Any) -> Column:
     import pyarrow as pa
 
     if not pa.types.is_dictionary(array.type):
-        return polars_column(name, pl.Series(array))
+        try:
+            return polars_column(name, pl.Series(array))
+        except polars_errors() as error:
+            raise unusable(name, array.type) from error
     array = array.cast(pa.dictionary(pa.int32(), pa.large_string()))
     order = common_order(
         tuple(chunk.dictionary.drop_null().to_pylist()) for chunk in getattr(array, "chunks", [array])
