@@ -1,9 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import signal
 
 import linbayes as lb
 from linbayes.core.request import Sampling
+from linbayes.diagnostics.series import WORKING_COPIES
 from linbayes.samplers import driver
 from linbayes.samplers.protocol import Chain, Sampler
 from tests.support.simulation import regression
@@ -115,3 +118,22 @@ def test_auto_ignores_no_option(options, sampler):
 def test_options_that_cannot_be_obeyed_are_refused(options, message):
     with pytest.raises(lb.LinbayesError, match=message):
         lb.fit("y ~ .", DATA, **options)
+
+
+@pytest.mark.parametrize("sampler", ["exact", "gibbs"])
+def test_draws_that_could_be_kept_but_not_summarised_are_refused(sampler, monkeypatch):
+    monkeypatch.setattr("linbayes.diagnostics.series.free_memory", lambda: 4e9)
+    with pytest.raises(lb.LinbayesError, match=r"80,000,000 draws of 3 parameters takes about 12\.2 GB"):
+        lb.fit("y ~ x1", DATA, iterations=80_000_000, sampler=sampler)
+
+
+def test_a_run_and_its_diagnostics_stay_within_the_memory_that_was_asked_for(monkeypatch):
+    options, draws = {"sampler": "metropolis", "seed": 1}, 600_001
+    lb.fit("y ~ x1", DATA, iterations=100_000, **options).diagnose()
+    allowed = 8 * draws * (3 + WORKING_COPIES)
+    monkeypatch.setattr("linbayes.diagnostics.series.free_memory", lambda: allowed / 0.89)
+    tracemalloc.start()
+    lb.fit("y ~ x1", DATA, iterations=draws, **options).diagnose()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert allowed / 2 < peak < allowed

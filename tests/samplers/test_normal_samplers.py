@@ -151,3 +151,27 @@ def test_on_raw_baseball_the_hessian_proposal_converges_and_the_identity_does_no
 def test_an_identity_proposal_on_awkward_scales_is_blamed_on_them():
     with pytest.warns(lb.ConvergenceWarning, match=r"SD of Intercept is .* times that of x1"):
         lb.fit("y ~ .", DATA | {"x1": DATA["x1"] * 1e9}, proposal="identity", iterations=5000, seed=1)
+
+
+def conflict(prior_variance):
+    y = 40 + 0.5 * stats.norm.ppf(np.linspace(0.02, 0.98, 30))
+    priors = {
+        "prior": f"normal(mean=0, variance={prior_variance})",
+        "noise_prior": "inverse_gamma(shape=1, scale=1)",
+    }
+    return {"formula": "y ~ 1", "data": {"y": y}, **priors}
+
+
+@pytest.mark.filterwarnings("ignore::linbayes.core.errors.ConvergenceWarning")
+@pytest.mark.parametrize("chains", [1, 4])
+@pytest.mark.parametrize("sampler", ["gibbs", "metropolis"])
+@pytest.mark.parametrize("prior_variance", [4, 5.5, 5.7, 6, 6.3, 6.6, 9])
+def test_a_prior_against_the_data_gives_the_exact_moments_or_fails(prior_variance, sampler, chains):
+    """The second mode's share runs from nothing to all. At 1 in 1,000 it moves no quantile, but rules the SDs."""
+    exact = lb.fit(**conflict(prior_variance))
+    fit = lb.fit(**conflict(prior_variance), sampler=sampler, iterations=5000, chains=chains, seed=1)
+    errors = standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd"))
+    if fit.verdict.converged:
+        assert errors.max() < 4.5
+    else:
+        assert 4 < prior_variance < 9 and "separate modes" in fit.verdict.message

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.diagnostics.autocorrelation import autocovariance
-from linbayes.diagnostics.series import sorted_quantiles
+from linbayes.diagnostics.series import VALUES_AT_ONCE, sorted_quantiles
 
 LEAST_DRAWS = 4
 _TAILS = np.array([0.05, 0.95])
@@ -24,8 +24,14 @@ def rank_statistics(draws: FloatArray) -> tuple[FloatArray, FloatArray, FloatArr
     if halves.size != draws.size:
         ordered = np.sort(draws.reshape(len(draws), -1))
     in_tails = halves <= sorted_quantiles(ordered, _TAILS).T[:, :, None, None]
-    ess = _effective_size(np.concatenate([bulk, *in_tails])).reshape(3, -1)
-    return np.fmax(_rhat(bulk), _rhat(folded)), ess[0], np.fmin(ess[1], ess[2])
+    rhat, series = np.fmax(_rhat(bulk), _rhat(folded)), [bulk, *in_tails]
+    del folded, ordered
+    # Short series are quicker together, and long ones take less memory apart.
+    batches = [np.concatenate(series)] if draws.size <= VALUES_AT_ONCE else series
+    ess = np.concatenate([_effective_size(np.asarray(batch, dtype=float)) for batch in batches]).reshape(
+        3, -1
+    )
+    return rhat, ess[0], np.fmin(ess[1], ess[2])
 
 
 def _split(draws: FloatArray) -> FloatArray:

@@ -10,11 +10,13 @@ import numpy as np
 
 from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import LimitError
 from linbayes.core.progress import Progress, silent
 from linbayes.core.request import Sampling
 from linbayes.core.threads import map_in_order, single_threaded_blas
+from linbayes.diagnostics.series import WORKING_COPIES, fits_in_memory
 from linbayes.diagnostics.verdict import least_ess
-from linbayes.samplers.modes import lightest_share
+from linbayes.samplers.modes import FEWEST_DRAWS_A_MODE, lightest_share
 from linbayes.samplers.protocol import Chain, ChainReport, Chains, Sampler
 
 T = TypeVar("T")
@@ -44,9 +46,14 @@ def chain_generators(seed: int | None, count: int) -> list[np.random.Generator]:
 
 
 def require_room(parameters: int, draws: int) -> None:
-    """Refuse to keep more draws than the limit, before any is made."""
+    """Refuse, before any is made, more draws than the limit allows or than there is memory to summarise."""
     advice = "Use fewer iterations, or thin them."
     limits.require_within(parameters * draws, limits.STORED_VALUES, "Kept draws times parameters", advice)
+    if not fits_in_memory(values := (parameters + WORKING_COPIES) * draws):
+        raise LimitError(
+            f"Keeping and summarising {draws:,} draws of {parameters:,} parameters takes about "
+            f"{8 * values / 1e9:,.1f} GB, which is more memory than is free. {advice}"
+        )
 
 
 def run_chains(sampler: Sampler, sampling: Sampling, progress: Progress = silent) -> Chains:
@@ -136,6 +143,7 @@ def _shortfall(chains: Chains) -> float:
     gaps = [GOAL_ESS / max(ess, 1.0), (np.max(mixing.rhat) - 1) / (GOAL_RHAT - 1)]
     # Far regions of little mass need more draws, and a longer run that is thinned has no more.
     if chains.thin == 1:
-        gaps.append(_GOAL_DRAWS_A_MODE / (lightest_share(chains) * chains.draws[0].size))
+        share = lightest_share(chains, least=FEWEST_DRAWS_A_MODE / (_MOST_DRAWS * len(chains.reports)))
+        gaps.append(_GOAL_DRAWS_A_MODE / (share * chains.draws[0].size))
         gaps.append(chains.sd_errors.max(initial=0) / _GOAL_SD_ERROR)
     return float(np.nan_to_num(gaps, nan=np.inf).max())

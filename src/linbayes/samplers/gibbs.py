@@ -20,7 +20,7 @@ from linbayes.samplers.variance_modes import variance_modes
 
 
 class Gibbs(Sampler):
-    """For noise priors under which sigma2 has an inverse-gamma full conditional."""
+    """The sampler for the normal model, with noise priors under which sigma2 has an inverse-gamma full conditional."""
 
     name = "gibbs"
 

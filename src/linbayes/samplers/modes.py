@@ -1,5 +1,6 @@
 """What the reports of a run say of the posterior's modes: which were missed, and where they lie."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from linbayes.samplers.protocol import Chains, ModeVisits
 MATERIAL_SHARE = 0.02
 _MATERIAL_VARIANCE_SHARE = 0.1
 # An SD that rests on fewer draws from a light mode than this is a matter of luck.
-_FEWEST_DRAWS = 10
+FEWEST_DRAWS_A_MODE = 10
 # Laplace's share of a mode is rough, so a run has missed one only if it spent this much less of its time there.
 _MISSED_RATIO = 20
 # Chains whose shares of time at a mode differ by this much disagree on it.
@@ -32,11 +33,11 @@ class KnownModes:
 
     def is_material(self, place: int) -> bool:
         """Whether a run that left out this mode would give a visibly wrong summary."""
-        return _is_material(self.shares[place], self._variance_shares[place])
+        return _is_material(self.shares[place], self.variance_shares[place])
 
     def visits(self, tally: IntArray, partition: int = 0) -> tuple[ModeVisits, ...]:
         """For a chain's report, from the number of its draws at each mode. A single mode is not reported."""
-        table = np.column_stack([self.shares, tally / max(tally.sum(), 1), self._variance_shares]).tolist()
+        table = np.column_stack([self.shares, tally / max(tally.sum(), 1), self.variance_shares]).tolist()
         return tuple(
             ModeVisits(tuple(parameters), share, spent, variance_share, partition)
             for parameters, (share, spent, variance_share) in zip(
@@ -46,7 +47,8 @@ class KnownModes:
         )
 
     @cached_property
-    def _variance_shares(self) -> FloatArray:
+    def variance_shares(self) -> FloatArray:
+        """Each mode's `ModeVisits.variance_share`."""
         centres = self.parameters[:, : self.variances.shape[-1]]
         parts = self.shares[:, None] * ((centres - self.shares @ centres) ** 2 + self.variances)
         return np.max(parts / np.maximum(parts.sum(axis=0), 1e-300), axis=1, initial=0.0)
@@ -67,14 +69,20 @@ class Partition:
         return self.spent_by_chain.mean(axis=0)
 
     @property
-    def missed(self) -> bool:
-        """Whether the chains have all but kept away from a mode that matters."""
-        fewest = _FEWEST_DRAWS / self.chains.draws[0].size
-        return any(
-            (_is_material(mode.share, mode.variance_share) and spent < mode.share / _MISSED_RATIO)
-            or (mode.variance_share >= _MATERIAL_VARIANCE_SHARE and spent < fewest)
+    def missed(self) -> list[ModeVisits]:
+        """The modes that matter, from which the chains have all but kept away."""
+        draws = self.chains.draws[0].size
+        # A longer run claims more digits: this is three Monte Carlo SEs of a variance, for independent draws.
+        visible = min(_MATERIAL_VARIANCE_SHARE, 3 * math.sqrt(2 / draws))
+        return [
+            mode
             for mode, spent in zip(self.modes, self.spent, strict=True)
-        )
+            if (mode.share >= MATERIAL_SHARE and spent < mode.share / _MISSED_RATIO)
+            or (
+                mode.variance_share >= visible
+                and spent < max(mode.share / _MISSED_RATIO, FEWEST_DRAWS_A_MODE / draws)
+            )
+        ]
 
     @property
     def shown(self) -> list[int]:
@@ -84,7 +92,7 @@ class Partition:
         return [
             place
             for place, (mode, size) in enumerate(zip(self.modes, sizes, strict=True))
-            if size >= second or _is_material(size, mode.variance_share)
+            if size >= second or _is_material(size, mode.variance_share) or mode in self.missed
         ]
 
     def describe(self) -> tuple[str, str]:
@@ -101,10 +109,10 @@ def _is_material(share: float, variance_share: float) -> bool:
     return bool(share >= MATERIAL_SHARE or variance_share >= _MATERIAL_VARIANCE_SHARE)
 
 
-def lightest_share(chains: Chains) -> float:
-    """The share of the lightest mode that matters, or 1 if the sampler knows of only one mode."""
-    modes = chains.reports[0].modes
-    return min((mode.share for mode in modes if _is_material(mode.share, mode.variance_share)), default=1.0)
+def lightest_share(chains: Chains, least: float) -> float:
+    """The share of the lightest mode that matters, among those with at least that much. 1 if there is none."""
+    shares = [mode.share for mode in chains.reports[0].modes if _is_material(mode.share, mode.variance_share)]
+    return min((share for share in shares if share >= least), default=1.0)
 
 
 def partitions(chains: Chains) -> Iterator[Partition]:
@@ -127,7 +135,16 @@ def missed_modes(chains: Chains) -> Iterator[Failure]:
 def modes_as_cause(chains: Chains) -> str | None:
     """The reason for a failure, if chains differ in their modes or have missed one."""
     for partition in partitions(chains):
-        if partition.missed or np.ptp(partition.spent_by_chain, axis=0).max() >= _DISAGREEMENT:
+        heaviest = max((mode.share for mode in partition.missed), default=0.0)
+        disagree = np.ptp(partition.spent_by_chain, axis=0).max() >= _DISAGREEMENT
+        if 0 < heaviest < MATERIAL_SHARE and not disagree:
+            return (
+                f"The posterior has separate modes, {partition.describe()[1]}. One holds only about "
+                f"{heaviest:.1g} of the probability, but is so far out that it adds visibly to the variance, and "
+                "the run has too few draws there to give the SD. Medians and intervals hardly depend on it. Set more "
+                "iterations, or rule that mode out with a prior."
+            )
+        if heaviest or disagree:
             advice = (
                 "Set more iterations"
                 if chains.acceptance

@@ -11,6 +11,8 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.model.exact import ExactPosterior
 from linbayes.samplers.modes import KnownModes
 
+_LEAST_VARIANCE_SHARE = 1e-3
+
 
 @dataclass(frozen=True)
 class VarianceModes:
@@ -26,7 +28,7 @@ class VarianceModes:
 
 
 def variance_modes(posterior: ExactPosterior) -> VarianceModes | None:
-    """`None` unless two or more modes matter."""
+    """`None` if one mode is all that any run could show."""
     rule = posterior.rule
     assert rule is not None, "a perfect fit runs no chain"
     steps, v = np.diff(rule.weights), np.exp(rule.nodes)
@@ -43,4 +45,5 @@ def variance_modes(posterior: ExactPosterior) -> VarianceModes | None:
         np.column_stack([theta_variances @ np.square(posterior.basis).T, spreads]),
     )
     starts = peaks[[place for place in np.argsort(-known.shares) if known.is_material(place)]]
-    return VarianceModes(known, v[valleys], starts) if len(starts) > 1 else None
+    visible = np.count_nonzero(known.variance_shares > _LEAST_VARIANCE_SHARE)
+    return VarianceModes(known, v[valleys], starts) if visible > 1 else None

@@ -134,6 +134,13 @@ def broad_or_split(rng, rows, count=8, gap=30, df=4):
     return Case([plain, *groups], df=df, log_variances=(-1.6, 2 * np.log(gap) + 1))
 
 
+def unlike_widths(rng):
+    """Two groups can follow three rows near the origin, or two that fix the slope 25 times as well."""
+    x, nodes = np.repeat([1.0, 25.0], [3, 2]), around(0, 280, reach=12, step=0.015)
+    far = [Group(x, x * np.repeat([0, 280], [3, 2]) + 0.5 * rng.normal(size=5), nodes) for _ in range(2)]
+    return Case([anchor(rng), *far, *(clusters(rng, (0, 30)) for _ in range(4))], "y ~ 0 + g:x", df=2)
+
+
 def wide(rng):
     """So many coefficients that the search has only three starts."""
     plain = Group(np.ones(12), stats.norm.ppf(np.arange(0.5, 12) / 12), around(0, reach=3, step=0.1))
@@ -154,7 +161,8 @@ CASES = {
         [anchor(rng), *(clusters(rng, (0, 30), 12, 0.1) for _ in range(5))], df=2
     ),
     "crossing lines": crossing_lines,
-    "clusters at high leverage": leverage_clusters,
+    "modes of unlike widths": unlike_widths,
+    "a broad mode against many narrow": lambda rng: broad_or_split(rng, 105, count=14, gap=300),
     "prior against data": lambda rng: Case(
         [anchor(rng), *(Group(np.ones(3), 21 + 0.3 * rng.normal(size=3), around(0, 21)) for _ in range(8))],
         prior_sd=2.5,
@@ -175,8 +183,42 @@ def draws_by_group(case, fit):
 def test_auto_converges_on_the_means_and_sds_of_integration(name):
     case = CASES[name](np.random.default_rng(0))
     fit = case.fit()
-    assert fit.verdict.converged and "several_modes" in codes(fit)
+    assert fit.verdict.converged
     assert standard_errors_off(draws_by_group(case, fit), *case.moments()).max() < MOST_ERRORS
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_light_modes_that_hold_much_of_a_variance_are_weighed_or_fail_the_verdict(seed):
+    case = leverage_clusters(np.random.default_rng(seed))
+    fit = case.fit(iterations=20_000)
+    if fit.verdict.converged:
+        assert standard_errors_off(draws_by_group(case, fit), *case.moments()).max() < MOST_ERRORS
+    else:
+        assert "so far out that it adds visibly to the variance" in fit.verdict.message
+
+
+def mirrored(rng, groups, rows, slopes, gap):
+    """Each group has a pair of rows at y = +-gap / 2, and every other row has a twin with the sign of y changed."""
+    x, y = (
+        rng.normal(size=(groups + rows, slopes)),
+        np.append(np.full(groups, gap / 2), rng.normal(size=rows)),
+    )
+    data = {f"x{j}": np.tile(column, 2) for j, column in enumerate(x.T)}
+    return data | {
+        "y": np.append(y, -y),
+        "g": np.tile([f"g{at:02}" for at in range(groups)] + ["z"] * rows, 2),
+    }
+
+
+@pytest.mark.parametrize(("groups", "rows", "slopes", "gap"), [(12, 150, 3, 100), (8, 4000, 5, 1e4)])
+def test_with_covariates_and_contrasts_a_symmetric_posterior_has_mean_0(groups, rows, slopes, gap):
+    fit = lb.fit(
+        "y ~ .", mirrored(np.random.default_rng(0), groups, rows, slopes, gap), errors="t(4)", seed=1
+    )
+    coefficients = [fit.summary()[name] for name in fit.names if name != "sigma2"]
+    assert fit.verdict.converged and "several_modes" in codes(fit)
+    assert max(abs(row.mean) / row.mcse for row in coefficients) < MOST_ERRORS
+    assert fit.summary()["g[g01]"].sd == pytest.approx(gap / np.sqrt(2), rel=0.06)
 
 
 @pytest.mark.parametrize("chains", [1, 4])

@@ -107,6 +107,7 @@ def test_with_few_rows_the_moments_that_exist_are_those_of_normal_errors(rows):
         assert np.array_equal(np.isnan(column(fit, moment)), np.isnan(column(normal, moment)))
 
 
+@pytest.mark.filterwarnings("ignore:.*adds visibly to the variance")
 @pytest.mark.parametrize("noise", ["jeffreys", "inverse_gamma(shape=0.0001, scale=0.0001)"])
 def test_a_close_fit_to_just_over_half_of_the_rows_is_found(noise):
     """The broad fit to all the rows is a mode too, and the only one unless nu is near 1."""

@@ -18,7 +18,7 @@ _SLICE_WIDTH = 3.0
 
 
 class StudentGibbs(Sampler):
-    """For every noise prior. Without `jumps` and `by_axes` it is the textbook sampler, which seldom leaves a mode."""
+    """The textbook sampler, with moves between modes if `jumps`, and drawing theta an axis at a time if `by_axes`."""
 
     name = "gibbs"
 
@@ -37,7 +37,9 @@ class StudentGibbs(Sampler):
         shifts = np.vstack([np.zeros((0, len(self.names))), *forks])
         whitening, size, rows = posterior.whitening, posterior.size, len(posterior.rows)
         algebra = 8e-10 * size * (rows + size) if by_axes else 5e-11 * size**2 * (rows + 2 * size)
-        self.seconds_per_iteration = 2e-6 + 2e-5 * self.jumps + (4e-8 + 2e-9 * len(shifts)) * rows + algebra
+        self.seconds_per_iteration = (
+            2e-6 + 4e-6 * (5 + len(forks)) * self.jumps + (4e-8 + 2e-9 * len(shifts)) * rows + algebra
+        )
         # The chains start near a mode, unless they are told otherwise.
         self.burn_in = 1000 if self.seconds_per_iteration < 1e-4 or not np.isnan(given).all() else 100
         # u and w are correlated, so a step in w carries u along. A triangular root holds both directions.

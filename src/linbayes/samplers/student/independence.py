@@ -28,7 +28,7 @@ _PROBES = np.sinh(np.linspace(-4.0, 4.0, 33))
 
 
 class Independence(Sampler):
-    """For every noise prior, and a posterior with one mode."""
+    """The sampler for a posterior with one mode. It takes every noise prior."""
 
     name = "metropolis"
     burn_in = 30

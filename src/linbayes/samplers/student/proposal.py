@@ -30,7 +30,7 @@ class _Profile:
 
 
 class Proposal:
-    """About the heaviest mode."""
+    """The distribution of the proposals, about the heaviest mode."""
 
     def __init__(self, approximation: Approximation) -> None:
         self.posterior = posterior = approximation.posterior
