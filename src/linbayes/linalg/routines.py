@@ -1,6 +1,8 @@
 """SciPy's BLAS and LAPACK for compiled loops, which can be cached only if they get the routines as arguments.
 
-Every argument of a routine is an address, so options and sizes are passed in small arrays. Fortran reads a C array
+Numba's own `np.linalg` has no triangular solve, and makes a new array for every result.
+
+Fortran takes every argument by its address, so each option and size has an array of one element. It reads a C array
 as its transpose: its upper triangle is the lower one here.
 """
 
@@ -12,51 +14,56 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 
-_UPPER, _PLAIN, _TRANSPOSED = b"UNT"
-
 
 class Routines(NamedTuple):
-    """The routines, and room for their arguments. Each thread needs its own."""
+    """The routines and their scalar arguments. Each thread needs its own, since calls write to the last three."""
 
     dsyrk: Any
     dpotrf: Any
     dtrsv: Any
-    letters: Any
-    integers: Any
-    reals: Any
+    upper: Any
+    no: Any
+    """Both "not transposed" and "not a unit diagonal"."""
+    transposed: Any
+    one: Any
+    zero: Any
+    stride: Any
+    order: Any
+    depth: Any
+    status: Any
 
 
 def routines() -> Routines:
-    """A set for one thread."""
-    letters = np.array([_UPPER, _PLAIN, _TRANSPOSED], dtype=np.uint8)
+    """The routines, with scalar arguments for one thread."""
     dsyrk, dpotrf, dtrsv = _functions()
-    return Routines(dsyrk, dpotrf, dtrsv, letters, np.ones(3, dtype=np.intc), np.array([1.0, 0.0]))
+    upper, no, transposed = (np.array([letter], np.uint8) for letter in b"UNT")
+    stride, order, depth, status = (np.ones(1, np.intc) for _ in range(4))
+    one, zero = np.ones(1), np.zeros(1)
+    return Routines(dsyrk, dpotrf, dtrsv, upper, no, transposed, one, zero, stride, order, depth, status)
 
 
 def cross_products(lib: Routines, columns: FloatArray, out: FloatArray) -> None:
     """Put `columns.T @ columns` in the lower triangle of `out`."""
-    lib.integers[0], lib.integers[1] = columns.shape[1], columns.shape[0]
-    upper, size, one = lib.letters.ctypes.data, lib.integers.ctypes.data, lib.reals.ctypes.data
-    lib.dsyrk(
-        upper, upper + 1, size, size + 4, one, columns.ctypes.data, size, one + 8, out.ctypes.data, size
-    )
+    lib.depth[0], lib.order[0] = columns.shape
+    upper, no, order = lib.upper.ctypes.data, lib.no.ctypes.data, lib.order.ctypes.data
+    depth, one, zero = lib.depth.ctypes.data, lib.one.ctypes.data, lib.zero.ctypes.data
+    lib.dsyrk(upper, no, order, depth, one, columns.ctypes.data, order, zero, out.ctypes.data, order)
 
 
 def cholesky(lib: Routines, matrix: FloatArray) -> bool:
     """Replace the lower triangle by L, where `L @ L.T` is the matrix, and say whether there is such an L."""
-    lib.integers[0] = len(matrix)
-    size = lib.integers.ctypes.data
-    lib.dpotrf(lib.letters.ctypes.data, size, matrix.ctypes.data, size, size + 4)
-    return lib.integers[1] == 0
+    lib.order[0] = len(matrix)
+    order = lib.order.ctypes.data
+    lib.dpotrf(lib.upper.ctypes.data, order, matrix.ctypes.data, order, lib.status.ctypes.data)
+    return lib.status[0] == 0
 
 
 def solve_lower(lib: Routines, lower: FloatArray, vector: FloatArray, transposed: int) -> None:
-    """Replace the vector by the solution of `lower @ x = vector`, or with `transposed` = 1 of `lower.T @ x`."""
-    lib.integers[0] = len(lower)
-    upper, size = lib.letters.ctypes.data, lib.integers.ctypes.data
-    lib.dtrsv(
-        upper, upper + 2 - transposed, upper + 1, size, lower.ctypes.data, size, vector.ctypes.data, size + 8
-    )
+    """Replace the vector by the solution of `lower @ x = vector`, or if `transposed` of `lower.T @ x = vector`."""
+    lib.order[0] = len(lower)
+    upper, no, order = lib.upper.ctypes.data, lib.no.ctypes.data, lib.order.ctypes.data
+    operation = no if transposed else lib.transposed.ctypes.data
+    lib.dtrsv(upper, operation, no, order, lower.ctypes.data, order, vector.ctypes.data, lib.stride.ctypes.data)
 
 
 @cache
