@@ -10,6 +10,7 @@ Slope j of those columns is normal with mean 0 and variance sigma2 d[j], where
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import hyperu
@@ -37,7 +38,12 @@ class ShrunkRegression:
     lengths: FloatArray
     """What the shrunk working columns were divided by."""
     observations: float
-    """Less one for each flat coefficient."""
+    """The number of observations, less one for each flat coefficient."""
+
+    @cached_property
+    def svd(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """U (rank, rank), s (rank,) and V' (rank, slope) of `x`."""
+        return np.linalg.svd(self.x, full_matrices=False)
 
     def coefficients(self, slopes: FloatArray, sigma: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Draw the flat coefficients given slopes of shape (slope, draw), and give all on the original scale."""
@@ -89,7 +95,7 @@ def tau_scale(model: Model) -> float:
 
 
 def hyperprior_density(model: Model, points: FloatArray) -> FloatArray:
-    """That of the hyperparameter."""
+    """The prior density of the hyperparameter."""
     if isinstance(model.prior.shrinkage, Lasso):
         return 2 * LASSO_RATE * points * np.exp(-LASSO_RATE * points**2)
     return 2 / (math.pi * tau_scale(model) * (1 + (points / tau_scale(model)) ** 2))
@@ -98,7 +104,7 @@ def hyperprior_density(model: Model, points: FloatArray) -> FloatArray:
 def slope_prior_density(
     model: Model, place: int, v: float, strength: float, points: FloatArray
 ) -> FloatArray:
-    """That of one shrunk coefficient on the original scale, given sigma2 and the hyperparameter."""
+    """The prior density of one shrunk coefficient on the original scale, given sigma2 and the hyperparameter."""
     prior = model.prior.shrinkage
     length = column_norms(model.r[int(model.has_intercept) :, [place]])[0] * model.coordinates.scale[place]
     scale = math.sqrt(v) * (1 / strength if isinstance(prior, Lasso) else strength) / length
@@ -156,12 +162,12 @@ def _variance_tail(model: Model) -> float:
 
 
 def _prior_tail(model: Model) -> float:
-    """Likewise for the scale, which is tau or 1 / lambda, under its prior."""
+    """The prior's tail index for the scale, which is tau or 1 / lambda."""
     return 2.0 if isinstance(model.prior.shrinkage, Lasso) else 1.0
 
 
 def _scale_tail(model: Model) -> float:
-    """Likewise under its posterior. Where the fit is exact, sigma2 can fall to 0 as the scale grows."""
+    """The posterior's tail index for the scale. Where the fit is exact, sigma2 can fall to 0 as the scale grows."""
     of_prior, terms, rank = _prior_tail(model), model.noise.terms, _rank(model)
     if model.residual_sum or terms.scale:
         return of_prior + rank
