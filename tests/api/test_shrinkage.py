@@ -39,9 +39,9 @@ def test_leave_one_out_against_quadrature(prior, rows, slopes, tmp_path):
     lb.fit(formula, data | {"w": weights}, **options).loo(output=tmp_path / "rows.csv")
     found = pl.read_csv(tmp_path / "rows.csv")
     errors = found["elpd_loo"].to_numpy() - left_out_by_quadrature(prior, x[:, 1:], y, weights)
-    # Four standard errors of 4,000 weights whose logs have an SD of 1. From a k of 0.5 they have no variance.
-    sound = found["pareto_k"].to_numpy() < 0.5
-    assert sound.mean() >= 0.5
+    # Four standard errors of 4,000 weights whose logs have an SD of 1, for every row that gets no warning.
+    sound = found["pareto_k"].to_numpy() <= 0.7
+    assert sound.mean() >= 0.8
     assert np.abs(errors[sound]).max() < 4 * 1.3 / 4000**0.5
 
 

@@ -6,7 +6,8 @@ predict it with the error e / s and the variance sigma2 / s, where
 
     e = (its least-squares residual) + a' M^-1 y,   s = (1 - its least-squares leverage) + a' M^-1 a.
 
-Only d and sigma2 are left to be reweighted.
+Only d and sigma2 are left to be reweighted. Without the row, the sum of squares Q = y' M^-1 y + RSS falls by e^2 / s.
+Each draw of sigma2 is first lowered in proportion, since few would otherwise be as low as it lies without an outlier.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.left_out import ROUNDING, Densities
 from linbayes.model.model import Model
+from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.model.pareto import DrawnLeftOut, smoothed_elpd
 from linbayes.model.rowwise import column_squares, on_matrix
 from linbayes.model.sample import Sample
@@ -48,7 +50,10 @@ class IntegratedLeftOut(DrawnLeftOut):
     x: FloatArray
     y: FloatArray
     d: FloatArray
-    """Of shape (draw, slope), or with one column if all slopes share it."""
+    """The prior variances, with shape (draw, slope), or with one column if all slopes share one."""
+    noise: NoiseTerms
+    residual_sum: float
+    observations: float
 
     @classmethod
     def given(
@@ -56,7 +61,7 @@ class IntegratedLeftOut(DrawnLeftOut):
     ) -> "IntegratedLeftOut":
         """`strength` holds the hyperparameter of each of the sample's draws."""
         regression = shrunk_regression(model)
-        left, singular, right = np.linalg.svd(regression.x, full_matrices=False)
+        left, singular, right = regression.svd
         y, basis = left.T @ regression.y, right.T / singular
         shifts = np.zeros((len(model.prior.flat), 1 + len(y)))
         shifts[:, 0] = model.r[: len(shifts), -1]
@@ -65,7 +70,8 @@ class IntegratedLeftOut(DrawnLeftOut):
         standard = working[model.prior.shrunk].T * regression.lengths / np.sqrt(sample.variance)[:, None]
         d = _prior_variances(model, standard, strength[:, None], rng)
         flat = DrawnLeftOut.of(model, sample).flat_loadings
-        return cls(sample, flat, on_matrix(model, loadings), singular[:, None] * right, y, d)
+        x, rest = singular[:, None] * right, (model.noise.terms, model.residual_sum, regression.observations)
+        return cls(sample, flat, on_matrix(model, loadings), x, y, d, *rest)
 
     @property
     def values_per_row(self) -> int:
@@ -73,11 +79,18 @@ class IntegratedLeftOut(DrawnLeftOut):
         return 256
 
     def __call__(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, FloatArray]:
-        densities, v = super().__call__(matrix, weights)[0], self.sample.variance
-        scores, slacks = self.studentized(matrix, weights)
+        densities, u = super().__call__(matrix, weights)[0], np.log(self.sample.variance)
+        errors, slacks, squares = self._left_out(matrix, weights)
         alone = np.isnan(densities.elpd)
-        scores[alone], slacks[alone] = 0.0, 1.0
-        elpd, k = smoothed_elpd((np.log(slacks / (2 * np.pi * v)) - scores**2) / 2)
+        errors[alone], slacks[alone] = 0.0, 1.0
+        rest, extra = np.maximum(squares - errors**2, 1e-12 * squares), 2 * self.noise.scale
+        lowered = u + np.log((rest + extra) / (squares + extra))
+        with_row = log_noise_prior(u, self.noise) - (self.observations * u + squares * np.exp(-u)) / 2
+        without = (
+            log_noise_prior(lowered, self.noise)
+            - ((self.observations - 1) * lowered + rest * np.exp(-lowered)) / 2
+        )
+        elpd, k = smoothed_elpd(with_row - without + np.log(slacks / (2 * np.pi)) / 2)
         elpd[alone] = k[alone] = np.nan
         return densities._replace(elpd=elpd if weights is None else elpd + np.log(weights) / 2), k
 
@@ -86,21 +99,28 @@ class IntegratedLeftOut(DrawnLeftOut):
 
         The first is NaN for a row on which a flat coefficient rests alone.
         """
+        errors, slacks, _ = self._left_out(matrix, weights)
+        return errors / np.sqrt(self.sample.variance), slacks
+
+    def _left_out(
+        self, matrix: FloatArray, weights: FloatArray | None
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """e / sqrt(s) and s, with shape (row, draw), and Q for each draw."""
         scaled = matrix.T if weights is None else matrix.T * np.sqrt(weights)
         loads, flat = self.loadings @ scaled[:-1], column_squares(self.flat_loadings @ scaled[:-1])
         slack = 1 - flat - column_squares(loads[1:])
         residual, slack = np.where(slack < ROUNDING, 0.0, [scaled[-1] - loads[0], slack])
-        errors, slacks = self._through_m(loads[1:])
+        errors, slacks, squares = self._through_m(loads[1:])
         slacks += slack[:, None]
-        spreads = np.where(flat[:, None] > 1 - ROUNDING, np.nan, slacks * self.sample.variance)
-        return (errors + residual[:, None]) / np.sqrt(spreads), slacks
+        spreads = np.where(flat[:, None] > 1 - ROUNDING, np.nan, slacks)
+        return (errors + residual[:, None]) / np.sqrt(spreads), slacks, squares + self.residual_sum
 
-    def _through_m(self, loads: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """a' M^-1 y and a' M^-1 a, with shape (row, draw)."""
+    def _through_m(self, loads: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """a' M^-1 y and a' M^-1 a, with shape (row, draw), and y' M^-1 y."""
         if self.d.shape[1] == 1:
             inverse = 1 / (1 + np.outer(column_squares(self.x.T), self.d))
-            return (loads.T * self.y) @ inverse, loads.T**2 @ inverse
-        errors, slacks = np.empty((2, loads.shape[1], len(self.d)))
+            return (loads.T * self.y) @ inverse, loads.T**2 @ inverse, self.y**2 @ inverse
+        errors, slacks = np.empty((2, loads.shape[1] + 1, len(self.d)))
         sides, identity = np.column_stack([loads, self.y]), np.eye(len(self.y))
         with single_threaded_blas():
             for draw, d in enumerate(self.d):
@@ -110,11 +130,8 @@ class IntegratedLeftOut(DrawnLeftOut):
                 else:
                     r = triangle(np.vstack([root.T, identity]))
                 solved = inverse_triangle(r).T @ sides
-                errors[:, draw], slacks[:, draw] = (
-                    solved[:, -1] @ solved[:, :-1],
-                    column_squares(solved[:, :-1]),
-                )
-        return errors, slacks
+                errors[:, draw], slacks[:, draw] = solved[:, -1] @ solved, column_squares(solved)
+        return errors[:-1], slacks[:-1], slacks[-1]
 
 
 def _prior_variances(
