@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import linbayes as lb
 from linbayes.samplers import selection
 from tests.support.calibration import LEVEL, calibration_p_value
+from tests.support.hard_cases import block, calendar, timestamps, total_and_parts
 from tests.support.simulation import regression
 
 
@@ -16,7 +19,7 @@ def assert_agrees_with_enumeration(formula, data, **options):
     assert sampled.record.converged
     error = values(sampled, "inclusion_probability") - values(exact, "inclusion_probability")
     assert (np.abs(error) <= 4 * values(sampled, "mcse") + 1e-4).all()
-    # The run is as good as 40,000 independent draws of the worst term, but a rare term's SD rests on fewer.
+    # The run is as good as 40,000 independent draws of the worst term, and aims at an error of 3% in the worst SD.
     sd = values(exact, "sd", "parameters")
     for key, share in ("mean", 0.03), ("sd", 0.1):
         assert (
@@ -38,14 +41,15 @@ def test_sampling_agrees_with_enumeration_on_twenty_terms():
         assert np.median(np.abs(gap) / values(exact, "sd", "parameters")) < 0.03
 
 
-def test_factors_interactions_weights_and_forced_terms():
+@pytest.mark.parametrize(("effect", "with_x4"), [(0.4, 0.0), (0.9, 0.5)])
+def test_factors_interactions_weights_and_forced_terms(effect, with_x4):
     data = regression(80, 5, noise=2.0) | {"f": list("abcd") * 20, "w": np.arange(80) % 3 + 1.0}
     data["y"] += 0.5 * data["x1"] * data["x2"] + np.arange(80) % 4 * (
-        0.9 + 0.5 * (data["x4"] - data["x4"].mean())
+        effect + with_x4 * (data["x4"] - data["x4"].mean())
     )
     formula = "y ~ x1 * x2 * x3 + f * x4 + x5"
     exact = assert_agrees_with_enumeration(formula, data, weights="w", force="x4", model_prior="uniform")[0]
-    assert 0.01 < exact.inclusion["f"] < 0.99
+    assert 0 < exact.inclusion["f:x4"] < exact.inclusion["f"] < 0.99
 
 
 def test_twins_that_cannot_be_in_together_share_the_probability():
@@ -57,6 +61,41 @@ def test_twins_that_cannot_be_in_together_share_the_probability():
 
 def test_more_columns_than_rows():
     assert_agrees_with_enumeration("y ~ .", regression(9, 12, noise=0.5))
+
+
+JOINT = {
+    "an idle year and its square": partial(calendar, t=0),
+    "a cubic in the year": partial(calendar, t=25, degree=3),
+    "two modes of timestamps": partial(timestamps, t=4, seconds=10.0),
+    "a faint block": partial(block, t=3, size=5),
+    "a total and its parts": partial(total_and_parts, t=20, parts=7),
+    "two modes of a total and its parts": partial(total_and_parts, t=7.5, parts=7),
+    "a total and its parts that are rare and decide the SDs": partial(total_and_parts, t=5, parts=7),
+}
+
+
+@pytest.mark.parametrize("name", JOINT)
+def test_terms_that_matter_only_together(name):
+    assert_agrees_with_enumeration("y ~ .", JOINT[name](np.random.default_rng(1), others=10).data)
+
+
+def test_one_chain_weighs_a_group_of_which_one_term_also_matters_alone():
+    case = total_and_parts(np.random.default_rng(1), t=7, parts=7, others=10)
+    data = case.data | {"y": case.y + case.x[:, 7]}
+    exact = assert_agrees_with_enumeration("y ~ .", data, iterations=200_000)[0]
+    assert 0.05 < exact.inclusion["x0"] < 0.95
+
+
+def test_a_pair_among_more_columns_than_rows():
+    case = block(np.random.default_rng(1), t=30, gap=0.002, rows=50, others=100)
+    average = lb.select("y ~ .", case.data, model_prior="binomial(p=0.001)", iterations=2000, seed=1)
+    assert average.models[0].terms == ["x0", "x1"]
+
+
+def test_terms_that_cross_products_cannot_tell_apart_are_refused():
+    case = timestamps(np.random.default_rng(1), t=25, seconds=1.0)
+    with pytest.raises(lb.DataError, match="too nearly dependent"):
+        lb.select("y ~ .", case.data, sampler="gibbs")
 
 
 def test_an_interaction_is_found_when_its_main_effects_alone_explain_nothing():

@@ -63,7 +63,9 @@ def solve_lower(lib: Routines, lower: FloatArray, vector: FloatArray, transposed
     lib.order[0] = len(lower)
     upper, no, order = lib.upper.ctypes.data, lib.no.ctypes.data, lib.order.ctypes.data
     operation = no if transposed else lib.transposed.ctypes.data
-    lib.dtrsv(upper, operation, no, order, lower.ctypes.data, order, vector.ctypes.data, lib.stride.ctypes.data)
+    lib.dtrsv(
+        upper, operation, no, order, lower.ctypes.data, order, vector.ctypes.data, lib.stride.ctypes.data
+    )
 
 
 @cache

@@ -3,6 +3,9 @@
 The cross-products of [X y] are kept swept on the model's k columns (Goodnight, 1979), but only those k rows are
 stored, with the diagonal and y's column. So a change of one column is scored in O(1) and made in O(k K),
 however many rows the data has.
+
+A model with a set of nearly dependent terms has huge variances, so it can be rare and still decide an averaged SD. The
+chain therefore visits such models more often than the posterior does, by a boost, and weights its sums to undo that.
 """
 
 import math
@@ -13,13 +16,14 @@ from numpy.random import Generator
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.model.averaging.space import log_bayes_factor, mean_variance
 
-# Sweeping back and forth piles up rounding error, as the inverse of the pivots. Past this much, start afresh.
-_MOST_WEAR = 1e5
 # Metropolis's rule mixes faster than a Gibbs step, but at even odds it would flip a term back and forth for ever.
 _HESITATION = 0.1
-_SHARE_OF_SWAPS = 0.3
+# How often a term is offered a move with a partner: a swap, or more rarely both in or both out.
+_SWAP_CHANCE, _PAIR_CHANCE = 0.3, 0.04
 _SLOPES, _SIZE, WORK = 0, 1, 2
-_SCORE, _WEAR = 0, 1
+_SCORE, _WEAR, _BOOST = 0, 1, 2
+WEIGHT, INCLUDED, FIRST, SECOND, VISITED = range(5)
+"""The rows of `State.sums`."""
 
 
 class Problem(NamedTuple):
@@ -27,12 +31,21 @@ class Problem(NamedTuple):
 
     gram: FloatArray
     starts: IntArray
-    """Of shape (term + 1, 3)."""
+    """Offsets, with shape (term + 1, 3)."""
     parents: IntArray
     """The free terms that each free term needs."""
     children: IntArray
     partners: IntArray
     """For each term, some that it may stand in for."""
+    groups: IntArray
+    """Free terms that may matter only together, with shape (group, member). Short rows end in -1.
+
+    The first are those that `State.boosts` is for.
+    """
+    group_chances: FloatArray
+    """How often an iteration tries each group."""
+    boosted: BoolArray
+    """Whether each term is in a group that has a boost."""
     forced: BoolArray
     keys: IntArray
     """Random bits for each term. A model is known by their exclusive or."""
@@ -41,99 +54,147 @@ class Problem(NamedTuple):
     g: float
     df: float
     least_pivot: float
+    most_wear: float
+    """Sweeping back and forth piles up rounding error, as the inverse of the pivots. Past this much, rebuild."""
 
 
 class State(NamedTuple):
-    """One chain's model, its sums so far, and its room for working."""
+    """One chain's model, its sums so far, and its workspace."""
 
     chosen: BoolArray
     table: FloatArray
     """The swept rows: minus the inverse of X'X in the model's columns, and slopes on the model in the others."""
     diagonal: FloatArray
-    """That of the whole swept matrix. Its last entry is the residual sum of squares."""
+    """The diagonal of the whole swept matrix. Its last entry is the residual sum of squares."""
     with_y: FloatArray
+    """The last column of the whole swept matrix."""
     members: IntArray
     """The column of each row."""
     places: IntArray
     """The row of each column, or -1."""
     counts: IntArray
+    """The numbers of slopes and of free terms in the model, and of arithmetic steps so far."""
     reals: FloatArray
-    moments: FloatArray
-    """Sums for `Search.moments`, and in the last column for the mean of sigma2."""
+    """The model's log posterior, the wear since the last rebuild, and the model's log boost."""
+    boosts: FloatArray
+    """The log boost of a model that has all of a group. A model takes the largest that it can."""
+    sums: FloatArray
+    """Weighted sums, with a column for `centre @ slopes`, for each slope and for sigma2.
+
+    The rows are of 1, of inclusion, of the value and its square given the other terms, and of the value in the model.
+    """
     move: IntArray
     """The terms that would be flipped."""
     changing: IntArray
+    """The columns of those terms."""
     small: FloatArray
+    """The swept matrix among the changing columns and y."""
     row: FloatArray
 
 
 class Record(NamedTuple):
     """A row for each iteration."""
 
-    probabilities: FloatArray
-    """Of each term's being in, given the others."""
+    weights: FloatArray
     models: BoolArray
     scores: FloatArray
     keys: IntArray
 
 
-def iterate(problem: Problem, state: State, rng: Generator, out: Record, scatter: float) -> None:
-    """An iteration is a Metropolis step for each free term alone, and for some a second along with others.
+def iterate(problem: Problem, state: State, rng: Generator, out: Record, start: BoolArray) -> None:
+    """An iteration is a Metropolis step for each term alone, for some a second with companions, and for some groups.
 
-    With `scatter` at 0 or above, each term that can enter does so with that probability, whatever the data says.
+    If `start` is not empty, its terms enter where they can, whatever the data says, and nothing else moves.
     """
     chosen, reals = state.chosen, state.reals
+    reals[_BOOST] = _boost_after(problem, state, 0)
     for t in range(len(out.scores)):
-        for term in range(len(chosen)):
-            state.move[0], count = term, 1
-            for joint in range(1 if scatter >= 0 else 2):
-                if joint:
-                    count = _companions(problem, state, rng)
-                    if count == 1:
-                        break
-                if reals[_WEAR] > _MOST_WEAR:
-                    _rebuild(problem, state)
-                score = -math.inf if problem.forced[term] else _score_after(problem, state, count)
-                odds = math.exp(min(score - reals[_SCORE], 700.0))
-                if not joint:
-                    out.probabilities[t, term] = (1.0 if chosen[term] else odds) / (1 + odds)
-                    _add_slopes(problem, state, term, out.probabilities[t, term])
-                chance = odds / (max(odds, 1.0) + _HESITATION * min(odds, 1.0))
-                if rng.random() < (chance if scatter < 0 else scatter * (odds > 0)):
-                    _flip(problem, state, count)
-                    reals[_SCORE] = score
+        for step in range(2 * len(chosen) + len(problem.groups)):
+            term, alone, log_hastings = step // 2, False, 0.0
+            if term >= len(chosen):
+                count, log_hastings = _propose_group(problem, state, rng, step - 2 * len(chosen))
+            elif step % 2:
+                count = _propose_companions(problem, state, rng, term)
+            else:
+                state.move[0], count, alone = term, 1, True
+            if not count:
+                continue
+            if reals[_WEAR] > problem.most_wear:
+                _rebuild(problem, state)
+            score = -math.inf if problem.forced[state.move[0]] else _score_after(problem, state, count)
+            odds = math.exp(min(score - reals[_SCORE] + log_hastings, 600.0))
+            boost, weight, staying, moving = reals[_BOOST], _weight(state), 1 / (1 + odds), odds / (1 + odds)
+            if len(state.boosts) and (count > 1 or problem.boosted[state.move[0]]):
+                boost = _boost_after(problem, state, count)
+            if boost != reals[_BOOST]:
+                gain = math.exp(boost - reals[_BOOST])
+                # The weight is averaged over whether the term is in, as its moments are.
+                weight, odds = weight / (staying + moving * gain), odds * gain
+            if alone:
+                _add_slopes(problem, state, term, staying if chosen[term] else moving, weight)
+            if len(start):
+                accepted = alone and start[term] and odds > 0
+            else:
+                accepted = rng.random() * (max(odds, 1.0) + _HESITATION * min(odds, 1.0)) < odds
+            if accepted:
+                _flip(problem, state, count)
+                reals[_SCORE], reals[_BOOST] = score, boost
         key = 0
         for term in range(len(chosen)):
             out.models[t, term] = chosen[term]
             key ^= problem.keys[term] * chosen[term]
-        out.scores[t], out.keys[t] = reals[_SCORE], key
+        out.scores[t], out.keys[t], out.weights[t] = reals[_SCORE], key, _weight(state)
         _add_moments(problem, state)
 
 
-def _companions(problem: Problem, state: State, rng: Generator) -> int:
-    """Add terms to the move, and give their number. The move back is as likely as the move.
+def _propose_companions(problem: Problem, state: State, rng: Generator, term: int) -> int:
+    """Put a term and some others in `move`, and give their number or 0. The move back is as likely as the move.
 
     One-term steps cannot pass between two covariates that say the same, nor to an interaction without main effects.
     """
-    term, count, choice = state.move[0], 1, rng.random()
-    first, last = problem.starts[term, 1], problem.starts[term + 1, 1]
-    if last > first and choice < 0.5:
+    chosen, first, last = state.chosen, problem.starts[term, 1], problem.starts[term + 1, 1]
+    state.move[0], count = term, 1
+    if last > first and rng.random() < 0.5:
+        share = 1.0 if rng.random() < 0.5 else 0.5
         for place in range(first, last):
-            parent = problem.parents[place]
-            if choice < 0.25 or rng.random() < 0.5:
-                if state.chosen[parent] != state.chosen[term]:
-                    return 1
-                state.move[count] = parent
+            if rng.random() < share:
+                if chosen[problem.parents[place]] != chosen[term]:
+                    return 0
+                state.move[count] = problem.parents[place]
                 count += 1
-        return count
-    if choice < 1 - _SHARE_OF_SWAPS or problem.forced[term]:
-        return 1
-    pick = int(choice * 2**20)
-    partner = problem.partners[term, pick % problem.partners.shape[1]]
-    if partner == term or (state.chosen[partner] == state.chosen[term] and pick >> 8 & 7):
-        return 1
-    state.move[1] = partner
+        return count if count > 1 else 0
+    if rng.random() >= _SWAP_CHANCE:
+        return 0
+    state.move[1] = partner = problem.partners[term, int(rng.random() * problem.partners.shape[1])]
+    if partner == term or (chosen[partner] == chosen[term] and rng.random() >= _PAIR_CHANCE / _SWAP_CHANCE):
+        return 0
     return 2
+
+
+def _propose_group(problem: Problem, state: State, rng: Generator, group: int) -> tuple[int, float]:
+    """Put in `move` all the group's terms that are out, or if none is, a random subset of a random size.
+
+    Give their number, and the log of the chance of the move back over that of the move.
+    """
+    if rng.random() >= problem.group_chances[group]:
+        return 0, 0.0
+    members, size, count = problem.groups[group], 0, 0
+    while size < len(members) and members[size] >= 0:
+        if not state.chosen[members[size]]:
+            state.move[count] = members[size]
+            count += 1
+        size += 1
+    filling = count > 0
+    if not filling:
+        wanted = 1 + int(rng.random() * size)
+        for place in range(size):
+            if rng.random() * (size - place) < wanted - count:
+                state.move[count] = members[place]
+                count += 1
+    log_choices = (
+        math.log(size) + math.lgamma(size + 1) - math.lgamma(count + 1) - math.lgamma(size - count + 1)
+    )
+    return count, -log_choices if filling else log_choices
 
 
 def _score_after(problem: Problem, state: State, count: int) -> float:
@@ -193,8 +254,7 @@ def _sweep_small(problem: Problem, state: State, leaving: int, total: int) -> bo
 
 def _keeps_hierarchy(problem: Problem, state: State, count: int) -> bool:
     chosen, starts, kept = state.chosen, problem.starts, True
-    for place in range(count):
-        chosen[state.move[place]] = not chosen[state.move[place]]
+    _toggle(state, count)
     for place in range(count):
         term = state.move[place]
         if chosen[term]:
@@ -203,9 +263,32 @@ def _keeps_hierarchy(problem: Problem, state: State, count: int) -> bool:
         else:
             for at in range(starts[term, 2], starts[term + 1, 2]):
                 kept &= not chosen[problem.children[at]]
-    for place in range(count):
-        chosen[state.move[place]] = not chosen[state.move[place]]
+    _toggle(state, count)
     return kept
+
+
+def _boost_after(problem: Problem, state: State, count: int) -> float:
+    """The log boost of the model after the move."""
+    boost, groups = 0.0, problem.groups
+    _toggle(state, count)
+    for group in range(len(state.boosts)):
+        whole = state.boosts[group] > boost
+        for place in range(groups.shape[1]):
+            if not whole or groups[group, place] < 0:
+                break
+            whole = state.chosen[groups[group, place]]
+        boost = state.boosts[group] if whole else boost
+    _toggle(state, count)
+    return boost
+
+
+def _weight(state: State) -> float:
+    return math.exp(-state.reals[_BOOST]) if state.reals[_BOOST] else 1.0
+
+
+def _toggle(state: State, count: int) -> None:
+    for place in range(count):
+        state.chosen[state.move[place]] = not state.chosen[state.move[place]]
 
 
 def _list_changes(problem: Problem, state: State, count: int) -> tuple[int, int]:
@@ -223,7 +306,7 @@ def _list_changes(problem: Problem, state: State, count: int) -> tuple[int, int]
 
 
 def _entry(problem: Problem, state: State, i: int, j: int) -> float:
-    """Of the whole swept matrix. If either column is in the model, the first is."""
+    """An entry of the whole swept matrix. If either column is in the model, the first is."""
     if state.places[i] >= 0:
         return state.table[state.places[i], j]
     value = problem.gram[i, j]
@@ -295,42 +378,50 @@ def _rebuild(problem: Problem, state: State) -> None:
     state.reals[_SCORE] = evidence + problem.log_prior[state.counts[_SIZE]]
 
 
-def _add_slopes(problem: Problem, state: State, term: int, probability: float) -> None:
+def _add_slopes(problem: Problem, state: State, term: int, probability: float, weight: float) -> None:
     """Add the moments of a term's slopes given the other terms, so that a rare term need not be visited."""
-    if not probability:
-        return
     first, small, inside = problem.starts[term, 0], state.small, state.chosen[term]
     width = problem.starts[term + 1, 0] - first
     rss = state.diagonal[-1] if inside else small[width, width]
     noise = mean_variance(max(rss, 0.0), problem.g, problem.df) * (1 + 1 / problem.g)
     for a in range(width):
-        slope = state.with_y[first + a] if inside else small[a, width]
-        spread = -(state.diagonal[first + a] if inside else small[a, a])
-        state.moments[0, first + a + 1] += probability * slope
-        state.moments[1, first + a + 1] += probability * (slope * slope + noise * spread)
+        state.sums[WEIGHT, first + a + 1] += weight
+        if probability:
+            slope = state.with_y[first + a] if inside else small[a, width]
+            spread = -(state.diagonal[first + a] if inside else small[a, a])
+            state.sums[INCLUDED, first + a + 1] += weight * probability
+            state.sums[FIRST, first + a + 1] += weight * probability * slope
+            state.sums[SECOND, first + a + 1] += weight * probability * (slope * slope + noise * spread)
 
 
 def _add_moments(problem: Problem, state: State) -> None:
-    """Those of the slopes' part in the intercept, and of sigma2."""
-    table, members, moments, centre = state.table, state.members, state.moments, problem.centre
-    variance = mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df)
+    """Add the model's slopes, the moments of their part in the intercept, and the mean of sigma2."""
+    table, members, sums, centre = state.table, state.members, state.sums, problem.centre
+    variance, weight = mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df), _weight(state)
     at_centre = spread = 0.0
     for a in range(state.counts[_SLOPES]):
         column = members[a]
+        sums[VISITED, column + 1] += weight * state.with_y[column]
         at_centre += centre[column] * state.with_y[column]
         for b in range(state.counts[_SLOPES]):
             spread -= centre[column] * table[a, members[b]] * centre[members[b]]
-    moments[0, 0] += at_centre
-    moments[1, 0] += at_centre * at_centre + variance * (1 + 1 / problem.g) * spread
-    moments[0, -1] += variance
+    sums[WEIGHT, 0] += weight
+    sums[FIRST, 0] += weight * at_centre
+    sums[SECOND, 0] += weight * (at_centre * at_centre + variance * (1 + 1 / problem.g) * spread)
+    sums[WEIGHT, -1] += weight
+    sums[FIRST, -1] += weight * variance
     state.counts[WORK] += 150 * len(state.chosen)
 
 
 HELPERS = (
-    _companions,
+    _propose_companions,
+    _propose_group,
     _score_after,
     _sweep_small,
     _keeps_hierarchy,
+    _boost_after,
+    _weight,
+    _toggle,
     _list_changes,
     _entry,
     _flip,

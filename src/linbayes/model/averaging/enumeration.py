@@ -16,7 +16,7 @@ import numpy as np
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.progress import Progress
 from linbayes.linalg.factor import triangle
-from linbayes.model.averaging.search import BEST_MODELS, Search, room_for_models
+from linbayes.model.averaging.search import BEST_MODELS, Search, most_stand_ins
 from linbayes.model.averaging.space import ModelSpace, log_bayes_factor, mean_variance
 
 # The factors in hand at one level should stay in the cache.
@@ -74,7 +74,7 @@ class _Tree:
         self._included, self._sizes = np.zeros((2, len(self._terms))), np.zeros((2, len(self._terms) + 1))
         self._best: tuple[IntArray, FloatArray] = np.zeros(0, np.int64), np.zeros(0)
         self._pool = self._best
-        self._room, self._rng = room_for_models(space), np.random.default_rng(0)
+        self._most_kept, self._rng = most_stand_ins(space), np.random.default_rng(0)
 
     def search(self) -> Search:
         space = self._space
@@ -92,7 +92,7 @@ class _Tree:
         mean, second = -products[places, -1, 0] / total, products[:, :, 0][np.ix_(places, places)] / total
         inclusion = np.ones((2, len(space.forced)))
         inclusion[:, self._terms] = np.minimum(self._included / [[total], sums.prior], 1.0)
-        kept, weights = _thinned(self._pool[1], self._room, self._rng)
+        kept, weights = _thinned(self._pool[1], self._most_kept, self._rng)
         return Search(
             inclusion=inclusion[0],
             prior_inclusion=inclusion[1],
@@ -209,11 +209,11 @@ class _Tree:
         self._best = candidates[0][order], candidates[1][order]
 
         kept: IntArray = np.arange(len(codes))
-        if self._count > self._room:
-            kept, weights = _stratified(weights, self._sizes[0].sum() / (8 * self._room), self._rng)
+        if self._count > self._most_kept:
+            kept, weights = _stratified(weights, self._sizes[0].sum() / (8 * self._most_kept), self._rng)
         self._pool = np.append(self._pool[0], codes[kept]), np.append(self._pool[1], weights)
-        if len(self._pool[0]) > 32 * self._room:
-            kept, weights = _thinned(self._pool[1], 8 * self._room, self._rng)
+        if len(self._pool[0]) > 32 * self._most_kept:
+            kept, weights = _thinned(self._pool[1], 8 * self._most_kept, self._rng)
             self._pool = self._pool[0][kept], weights
 
     def _decoded(self, codes: IntArray) -> BoolArray:

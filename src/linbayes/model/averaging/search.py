@@ -14,13 +14,16 @@ _STANDING_IN_VALUES = 2_000_000
 
 @dataclass(frozen=True)
 class Sampled:
-    """How the chains ran. `mcse` is that of each term's inclusion probability."""
+    """How the chains ran."""
 
     chains: int
     iterations: int
     burn_in: int
     mcse: FloatArray
+    """The Monte Carlo error of each term's inclusion probability."""
     capped: bool
+    sd_errors: FloatArray
+    """The relative Monte Carlo error of each SD in `Search.moments`, or 0 for a term that is hardly ever in."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Search:
     variance: float
     """The mean of sigma2, for the scaled response."""
     best: BoolArray
-    """Of shape (model, term), the most probable first."""
+    """The most probable models, the best first, with shape (model, term)."""
     best_probabilities: FloatArray
     models: BoolArray
     """Some models that, with `weights`, stand in for all. If there are few models they are all here."""
@@ -46,6 +49,6 @@ class Search:
     sampled: Sampled | None
 
 
-def room_for_models(space: ModelSpace) -> int:
+def most_stand_ins(space: ModelSpace) -> int:
     """How many models may stand in for all."""
     return max(512, min(_MOST_STANDING_IN, _STANDING_IN_VALUES // len(space.owners)))

@@ -37,11 +37,11 @@ class ModelSpace:
     r: FloatArray
     """A factor of [X y], with the columns centred if there is an intercept and then scaled to unit length."""
     lengths: FloatArray
-    """What they were divided by."""
+    """What the columns were divided by."""
     means: FloatArray
-    """What they were centred by."""
+    """What the columns were centred by."""
     intercept_variance: float
-    """That of the weighted mean of y, over sigma2. It is 0 if there is no intercept."""
+    """The variance of the weighted mean of y, over sigma2. It is 0 if there is no intercept."""
     df: float
     g: float
     owners: IntArray
@@ -50,7 +50,7 @@ class ModelSpace:
     """For each term, all those that it is an interaction of."""
     forced: BoolArray
     log_prior: FloatArray
-    """That of one model, by its number of terms that are not forced."""
+    """The log prior of one model, by its number of terms that are not forced."""
     least_pivot: float
     """A model in which no more than this is left of a column is rank-deficient. 0 if none is."""
 
@@ -82,7 +82,7 @@ class ModelSpace:
 
 
 def log_bayes_factor(rss: Any, slopes: Any, g: float, df: float) -> Any:
-    """Against the model with no slopes, for numbers or arrays. Compiled loops can call it."""
+    """The log Bayes factor against no slopes, for numbers or arrays. Compiled loops can call it."""
     return (df - slopes) * (0.5 * math.log1p(g)) - 0.5 * df * np.log(1 + g * rss)
 
 
