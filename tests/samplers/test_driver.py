@@ -8,7 +8,8 @@ import linbayes as lb
 from linbayes.core.request import Sampling
 from linbayes.diagnostics.series import WORKING_COPIES
 from linbayes.samplers import driver
-from linbayes.samplers.protocol import Chain, Sampler
+from linbayes.samplers.protocol import Chain, ChainReport, Chains, Sampler
+from linbayes.samplers.verdict import verdict_on_chains
 from tests.support.simulation import regression
 
 DATA = regression()
@@ -137,3 +138,14 @@ def test_a_run_and_its_diagnostics_stay_within_the_memory_that_was_asked_for(mon
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert allowed / 2 < peak < allowed
+
+
+@pytest.mark.parametrize(
+    ("missed", "visit", "converged"), [(0.01, 0, True), (0.5, 0, False), (1e-9, 30, False)]
+)
+def test_an_sd_that_a_far_region_puts_in_doubt_fails_the_verdict(missed, visit, converged):
+    draws = np.random.default_rng(0).normal(size=(1, 1, 20_000))
+    draws[..., 100:110] += visit
+    chains = Chains("any", ("x",), draws, 20_000, 0, 1, (ChainReport(missed_variance=(missed,)),))
+    verdict = verdict_on_chains(chains)
+    assert verdict.converged == converged and ("its SD is off" in verdict.message) != converged

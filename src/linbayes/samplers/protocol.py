@@ -9,7 +9,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.request import DEFAULT_LEVEL, probabilities_for
 from linbayes.diagnostics.marginals import DrawMarginals
-from linbayes.diagnostics.mixing import Mixing
+from linbayes.diagnostics.mixing import Mixing, spectral_statistics
 from linbayes.diagnostics.summary import summarize_chains
 
 
@@ -112,12 +112,21 @@ class Chains:
         rates = [dict(report.acceptance) for report in self.reports]
         return {block: sum(chain[block] for chain in rates) / len(rates) for block in rates[0]}
 
-    @property
+    @cached_property
     def sd_errors(self) -> FloatArray:
-        """The relative error of each coefficient's SD, by `ChainReport.missed_variance`."""
+        """The relative error of each coefficient's SD, where `ChainReport.missed_variance` shows a far region.
+
+        It is what the draws lack, or their own Monte Carlo error if that is more, as after a few long visits.
+        """
         missed = np.mean([report.missed_variance for report in self.reports], axis=0)
-        with np.errstate(all="ignore"):
-            return np.abs(np.sqrt(np.maximum(1 + missed / self.statistics[0].sd[: len(missed)] ** 2, 0)) - 1)
+        errors = np.zeros(len(missed))
+        for place in np.flatnonzero(missed):
+            with np.errstate(all="ignore"):
+                squares = (self.draws[place] - self.draws[place].mean()) ** 2
+                variance, mcse = squares.mean(), spectral_statistics(squares[None])[1][0]
+                lack = abs(np.sqrt(max(1 + missed[place] / variance, 0)) - 1)
+                errors[place] = np.fmax(lack, mcse / (2 * variance))
+        return errors
 
     @cached_property
     def statistics(self) -> tuple[DrawMarginals, Mixing]:
