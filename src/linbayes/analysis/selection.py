@@ -196,6 +196,13 @@ def _verdict(result: Averaged, terms: tuple[TermRow, ...]) -> tuple[bool | None,
             f"{subject} cannot be trusted: the Monte Carlo error of the inclusion probability is above {MOST_MCSE} "
             f"for {each}. {'The run reached its cap. ' * run.capped}{advice}"
         )
+    names = result.design.columns
+    errors = zip(names, run.sd_errors[-len(names) :], strict=True)
+    if rough_sds := [printable(name) for name, error in errors if error > 0.1]:
+        return False, (
+            f"{subject} cannot be trusted for the SDs of {listed(rough_sds, most=6)}, which rest on rare or nearly "
+            f"singular models. The inclusion probabilities are sound. {advice}"
+        )
     worst = math.ceil(1e4 * run.mcse.max()) / 1e4
     return True, f"{subject} converged: no inclusion probability has a Monte Carlo error above {worst:.4f}."
 
