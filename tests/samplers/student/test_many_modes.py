@@ -187,9 +187,18 @@ def test_auto_converges_on_the_means_and_sds_of_integration(name):
     assert standard_errors_off(draws_by_group(case, fit), *case.moments()).max() < MOST_ERRORS
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_light_modes_that_hold_much_of_a_variance_are_weighed_or_fail_the_verdict(seed):
-    case = leverage_clusters(np.random.default_rng(seed))
+def two_against_one(rng):
+    """Under Cauchy errors the mode at a lone row falls only as the square of its distance."""
+    lopsided = clusters(rng, (0, 2000), rows=(2, 1))
+    lopsided.nodes = around(1000, reach=1100)
+    return Case([anchor(rng, 2000), lopsided], df=1, log_variances=(-1.6, -0.3))
+
+
+@pytest.mark.parametrize(
+    ("make", "seed"), [*((leverage_clusters, seed) for seed in range(3)), (two_against_one, 0)]
+)
+def test_light_modes_that_hold_much_of_a_variance_are_weighed_or_fail_the_verdict(make, seed):
+    case = make(np.random.default_rng(seed))
     fit = case.fit(iterations=20_000)
     if fit.verdict.converged:
         assert standard_errors_off(draws_by_group(case, fit), *case.moments()).max() < MOST_ERRORS

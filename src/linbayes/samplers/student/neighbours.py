@@ -5,11 +5,10 @@ each is a few steps from any other, where a step exchanges trusted for distruste
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.linalg.factor import inverse_triangle
 from linbayes.model.student import expected_weight
 from linbayes.samplers.student.modes import Mode, climb
@@ -21,8 +20,7 @@ from linbayes.samplers.student.search import LEFT_OUT, reweight
 _DISTRUSTED = 3.0
 # A row is tried if, in its direction, distrusted rows hold this much information against that of the trusted ones.
 _LEAST_SUPPORT = 0.3
-_LEAST_LEVERAGE = 1e-6
-"""Against the mean."""
+_LEAST_RELATIVE_LEVERAGE = 1e-6
 # The rows whose fitted values move by this much, when that of one row is moved by 1, are in its part of the design.
 _RELATED = 0.15
 # In log height below the known mode.
@@ -44,17 +42,7 @@ def neighbours(
     if not size or not (distrusted.any() or len(conflicting)):
         return
     weights = posterior.copies * expected_weight(residuals**2 / v, nu)
-    # A few trusted rows of high leverage can hide many distrusted ones, so the rows also get one vote each.
-    votes = np.stack(
-        [np.ones(len(rows)), 1 / np.maximum(leverage / (leverage.mean() or 1.0), _LEAST_LEVERAGE)]
-    )
-    spreads = [inverse_triangle(root) for root in weighted_roots(posterior, weights * votes, np.tile(v, 2))]
-    waiting, spread = np.flatnonzero(distrusted), spreads[0]
-    supports = map(
-        partial(_support, rows[waiting, :-1]), votes[:, waiting] * posterior.copies[waiting], spreads
-    )
-    support = np.maximum(*supports)
-    waiting = waiting[np.argsort(-support, kind="stable")[: np.count_nonzero(support > _LEAST_SUPPORT)]]
+    spread, waiting = _rows_to_try(posterior, leverage, np.flatnonzero(distrusted), weights, v, nu)
     tries_left = int(np.clip(_WASTED_WORK / (len(rows) * (size + 10) ** 2), 3, 30 + size))
     known, floor = [mode], posterior.height(mode.centre[None])[0] - _HOPELESS_DEPTH
     while tries_left and (len(waiting) or len(conflicting)):
@@ -81,9 +69,25 @@ def neighbours(
             tries_left -= 1
 
 
-def _support(distrusted: FloatArray, weights: FloatArray, spread: FloatArray) -> FloatArray:
-    """In the direction of each distrusted row, the information of them all over that of the trusted rows."""
-    white = distrusted @ spread
-    return np.vecdot(white @ ((white.T * weights) @ white), white) / np.maximum(
-        np.vecdot(white, white), 1e-300
-    )
+def _rows_to_try(
+    posterior: StudentPosterior,
+    leverage: FloatArray,
+    distrusted: IntArray,
+    weights: FloatArray,
+    v: FloatArray,
+    nu: float,
+) -> tuple[FloatArray, IntArray]:
+    """A root of theta's covariance over v, and the distrusted rows that could draw the fit, the likeliest first."""
+    # A few trusted rows of high leverage can hide many distrusted ones, so a second count gives each row one vote.
+    relative = np.maximum(leverage / (leverage.mean() or 1.0), _LEAST_RELATIVE_LEVERAGE)
+    votes = np.stack([np.ones(len(relative)), 1 / relative])
+    spreads = [inverse_triangle(root) for root in weighted_roots(posterior, weights * votes, np.tile(v, 2))]
+    support = np.zeros(len(distrusted))
+    for spread, vote in zip(spreads, votes[:, distrusted] * posterior.copies[distrusted], strict=True):
+        white = posterior.rows[distrusted, :-1] @ spread
+        squares = np.maximum(np.vecdot(white, white), 1e-300)
+        together = np.vecdot(white @ ((white.T * vote) @ white), white) / squares
+        # Alone, a row is set against trusted rows at the weight of (nu + 1) / nu that it would have itself.
+        support = np.max([support, together, vote * squares * (nu + 1) / nu], axis=0)
+    likeliest = np.argsort(-support, kind="stable")[: np.count_nonzero(support > _LEAST_SUPPORT)]
+    return spreads[0], distrusted[likeliest]
