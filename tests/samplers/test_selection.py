@@ -98,6 +98,13 @@ def test_terms_that_cross_products_cannot_tell_apart_are_refused():
         lb.select("y ~ .", case.data, sampler="gibbs")
 
 
+def test_the_enumerated_intercept_keeps_its_digits_beside_slopes_that_cancel():
+    """The model with both timestamps has all the probability, so the average is its fit."""
+    data = timestamps(np.random.default_rng(1), t=25, seconds=1.0, others=0).data
+    alone = lb.fit("y ~ .", data, prior="g").summary()["Intercept"]
+    assert lb.select("y ~ .", data)["Intercept"].sd == pytest.approx(alone.sd, rel=1e-6)
+
+
 def test_an_interaction_is_found_when_its_main_effects_alone_explain_nothing():
     rng = np.random.default_rng(2)
     data = {f"x{j}": rng.normal(size=3000) for j in range(40)}

@@ -134,6 +134,12 @@ def test_two_groups_among_many_columns_are_both_found(prior):
     assert fit.summary()["sigma2"].mean == pytest.approx(2, rel=0.25)
 
 
+@pytest.mark.parametrize("prior", PRIORS)
+def test_regions_are_sought_with_a_single_degree_of_freedom(prior):
+    data = block(np.random.default_rng(1), 1, rows=2).data
+    assert lb.fit("y ~ .", data, prior=prior, noise_prior="half_normal(scale=1)", seed=1).verdict.converged
+
+
 def test_the_horseshoe_finds_a_pair_among_more_columns_than_rows():
     case = block(np.random.default_rng(1), 60, gap=0.002, rows=40, others=60)
     fit = lb.fit("y ~ .", case.data, prior="horseshoe", iterations=4000, seed=1)

@@ -119,7 +119,7 @@ class _Chain:
             members=np.zeros(rank, np.int64),
             places=np.full(length, -1, np.int64),
             counts=np.zeros(3, np.int64),
-            reals=np.array([0.0, math.inf, 0.0]),
+            reals=np.array([0.0, math.inf, 0.0, 1.0]),
             boosts=np.zeros(boosts),
             sums=np.zeros((5, columns + 2)),
             move=np.zeros(terms + 1, np.int64),
@@ -234,7 +234,7 @@ def _advance(chains: list[_Chain], goal: int, keeping: bool, progress: Progress)
 def _errors(space: ModelSpace, chains: list[_Chain]) -> tuple[FloatArray, FloatArray]:
     """`Sampled.mcse` and `Sampled.sd_errors`."""
     sums = np.concatenate([chain.sums[:, :, :-1] for chain in chains]).swapaxes(0, 1)
-    weight, included, first, second = sums[: steps.VISITED] / sums[steps.WEIGHT].mean(axis=0)
+    weight, included, first, second = sums[: steps.VISITED] / sums[steps.TOTAL].mean(axis=0)
     if not weight.all():
         return np.full(len(space.forced), np.nan), np.full(weight.shape[1], np.nan)
     # Each estimate is a ratio of weighted sums, so its error is that of the batches' departures from the ratio.
@@ -257,7 +257,7 @@ def _gather(space: ModelSpace, joint: JointColumns, chains: list[_Chain], sample
         np.sum([chain.sums for chain in chains], axis=(0, 1)),
         _best_of([chain.best for chain in chains]),
     )
-    total, averages = sums[steps.WEIGHT, 0], sums / sums[steps.WEIGHT]
+    total, averages = sums[steps.TOTAL, 0], sums / sums[steps.TOTAL]
     first, second = averages[[steps.FIRST, steps.SECOND], :-1]
     slopes = np.where(joint.inflation > _CANCELLING_INFLATION, sums[steps.VISITED, 1:-1] / total, first[1:])
     # The intercept's mean follows from those of the slopes, which are known better than visits would give it.
@@ -341,7 +341,7 @@ def _dependencies(space: ModelSpace, joint: JointColumns) -> list[tuple[int, ...
 
 
 def _groups(space: ModelSpace, joint: JointColumns) -> tuple[IntArray, FloatArray]:
-    """The groups of terms to move whole, and chances that give them about a tenth of the work.
+    """The groups of terms to move whole, and chances that give them a small share of the work.
 
     All that least squares needs make one more, since terms can be weak alone only because the others look like noise.
     """
@@ -352,7 +352,7 @@ def _groups(space: ModelSpace, joint: JointColumns) -> tuple[IntArray, FloatArra
         row[: len(group)] = group
     widths = np.sum(space.widths[table] * (table >= 0), axis=1)
     work = len(groups) * widths**2 * (widths + len(joint.kept))
-    return table, np.clip(20 * len(space.forced) / work, 0.01, 1.0)
+    return table, np.clip(10 * len(space.forced) / work, 0.01, 1.0)
 
 
 def _partners(space: ModelSpace, gram: FloatArray, starts: IntArray) -> IntArray:

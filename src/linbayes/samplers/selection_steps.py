@@ -21,8 +21,8 @@ _HESITATION = 0.1
 # How often a term is offered a move with a partner: a swap, or more rarely both in or both out.
 _SWAP_CHANCE, _PAIR_CHANCE = 0.3, 0.04
 _SLOPES, _SIZE, WORK = 0, 1, 2
-_SCORE, _WEAR, _BOOST = 0, 1, 2
-WEIGHT, INCLUDED, FIRST, SECOND, VISITED = range(5)
+_SCORE, _WEAR, _BOOST, _WEIGHT = range(4)
+TOTAL, INCLUDED, FIRST, SECOND, VISITED = range(5)
 """The rows of `State.sums`."""
 
 
@@ -75,7 +75,7 @@ class State(NamedTuple):
     counts: IntArray
     """The numbers of slopes and of free terms in the model, and of arithmetic steps so far."""
     reals: FloatArray
-    """The model's log posterior, the wear since the last rebuild, and the model's log boost."""
+    """The model's log posterior, the wear since the last rebuild, the model's log boost, and the weight that undoes it."""
     boosts: FloatArray
     """The log boost of a model that has all of a group. A model takes the largest that it can."""
     sums: FloatArray
@@ -108,6 +108,7 @@ def iterate(problem: Problem, state: State, rng: Generator, out: Record, start: 
     """
     chosen, reals = state.chosen, state.reals
     reals[_BOOST] = _boost_after(problem, state, 0)
+    reals[_WEIGHT] = math.exp(-reals[_BOOST])
     for t in range(len(out.scores)):
         for step in range(2 * len(chosen) + len(problem.groups)):
             term, alone, log_hastings = step // 2, False, 0.0
@@ -123,7 +124,8 @@ def iterate(problem: Problem, state: State, rng: Generator, out: Record, start: 
                 _rebuild(problem, state)
             score = -math.inf if problem.forced[state.move[0]] else _score_after(problem, state, count)
             odds = math.exp(min(score - reals[_SCORE] + log_hastings, 600.0))
-            boost, weight, staying, moving = reals[_BOOST], _weight(state), 1 / (1 + odds), odds / (1 + odds)
+            boost, weight, staying = reals[_BOOST], reals[_WEIGHT], 1 / (1 + odds)
+            moving = odds * staying
             if len(state.boosts) and (count > 1 or problem.boosted[state.move[0]]):
                 boost = _boost_after(problem, state, count)
             if boost != reals[_BOOST]:
@@ -138,12 +140,16 @@ def iterate(problem: Problem, state: State, rng: Generator, out: Record, start: 
                 accepted = rng.random() * (max(odds, 1.0) + _HESITATION * min(odds, 1.0)) < odds
             if accepted:
                 _flip(problem, state, count)
-                reals[_SCORE], reals[_BOOST] = score, boost
+                reals[_SCORE], reals[_BOOST], reals[_WEIGHT] = (
+                    score,
+                    boost,
+                    math.exp(-boost) if boost else 1.0,
+                )
         key = 0
         for term in range(len(chosen)):
             out.models[t, term] = chosen[term]
             key ^= problem.keys[term] * chosen[term]
-        out.scores[t], out.keys[t], out.weights[t] = reals[_SCORE], key, _weight(state)
+        out.scores[t], out.keys[t], out.weights[t] = reals[_SCORE], key, reals[_WEIGHT]
         _add_moments(problem, state)
 
 
@@ -163,10 +169,11 @@ def _propose_companions(problem: Problem, state: State, rng: Generator, term: in
                 state.move[count] = problem.parents[place]
                 count += 1
         return count if count > 1 else 0
-    if rng.random() >= _SWAP_CHANCE:
+    choice = rng.random()
+    if choice >= _SWAP_CHANCE:
         return 0
     state.move[1] = partner = problem.partners[term, int(rng.random() * problem.partners.shape[1])]
-    if partner == term or (chosen[partner] == chosen[term] and rng.random() >= _PAIR_CHANCE / _SWAP_CHANCE):
+    if partner == term or (chosen[partner] == chosen[term] and choice >= _PAIR_CHANCE):
         return 0
     return 2
 
@@ -282,10 +289,6 @@ def _boost_after(problem: Problem, state: State, count: int) -> float:
     return boost
 
 
-def _weight(state: State) -> float:
-    return math.exp(-state.reals[_BOOST]) if state.reals[_BOOST] else 1.0
-
-
 def _toggle(state: State, count: int) -> None:
     for place in range(count):
         state.chosen[state.move[place]] = not state.chosen[state.move[place]]
@@ -385,7 +388,7 @@ def _add_slopes(problem: Problem, state: State, term: int, probability: float, w
     rss = state.diagonal[-1] if inside else small[width, width]
     noise = mean_variance(max(rss, 0.0), problem.g, problem.df) * (1 + 1 / problem.g)
     for a in range(width):
-        state.sums[WEIGHT, first + a + 1] += weight
+        state.sums[TOTAL, first + a + 1] += weight
         if probability:
             slope = state.with_y[first + a] if inside else small[a, width]
             spread = -(state.diagonal[first + a] if inside else small[a, a])
@@ -397,7 +400,10 @@ def _add_slopes(problem: Problem, state: State, term: int, probability: float, w
 def _add_moments(problem: Problem, state: State) -> None:
     """Add the model's slopes, the moments of their part in the intercept, and the mean of sigma2."""
     table, members, sums, centre = state.table, state.members, state.sums, problem.centre
-    variance, weight = mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df), _weight(state)
+    variance, weight = (
+        mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df),
+        state.reals[_WEIGHT],
+    )
     at_centre = spread = 0.0
     for a in range(state.counts[_SLOPES]):
         column = members[a]
@@ -405,10 +411,10 @@ def _add_moments(problem: Problem, state: State) -> None:
         at_centre += centre[column] * state.with_y[column]
         for b in range(state.counts[_SLOPES]):
             spread -= centre[column] * table[a, members[b]] * centre[members[b]]
-    sums[WEIGHT, 0] += weight
+    sums[TOTAL, 0] += weight
     sums[FIRST, 0] += weight * at_centre
     sums[SECOND, 0] += weight * (at_centre * at_centre + variance * (1 + 1 / problem.g) * spread)
-    sums[WEIGHT, -1] += weight
+    sums[TOTAL, -1] += weight
     sums[FIRST, -1] += weight * variance
     state.counts[WORK] += 150 * len(state.chosen)
 
@@ -420,7 +426,6 @@ HELPERS = (
     _sweep_small,
     _keeps_hierarchy,
     _boost_after,
-    _weight,
     _toggle,
     _list_changes,
     _entry,

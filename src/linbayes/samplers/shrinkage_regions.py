@@ -226,7 +226,7 @@ class _Surface:
         def height(u: Any) -> Any:
             return log_noise_prior(u, noise.terms) - (count * u + squares * np.exp(-u)) / 2
 
-        u = np.log((squares + 2 * noise.terms.scale) / (count + 2 * noise.terms.shape))
+        u = np.log((squares + 2 * noise.terms.scale) / max(count + 2 * noise.terms.shape, 1))
         for _ in range(0 if noise.is_conjugate else _MOST_STEPS):
             gradient, curvature = _derivatives(height, u)
             u = u + np.clip(gradient / np.maximum(curvature, 0.1), -2, 2)

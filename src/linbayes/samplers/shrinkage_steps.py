@@ -221,7 +221,7 @@ def _horseshoe_sweep(problem: Problem, state: State, rng: Generator) -> None:
         score = (score + size * slopes[j]) / sigma
         far = max(tau, abs(score)) if score * score > 2 * size else tau
         width = far if far > tau and rng.random() < 0.5 else tau
-        old, new = d[j], (width * math.tan(math.pi / 2 * rng.random())) ** 2 + 1e-200
+        old, new = d[j], (width * rng.standard_normal() / rng.standard_normal()) ** 2 + 1e-200
         odds = math.exp(0.5 * score * score * (new - old) / ((1 + size * new) * (1 + size * old)))
         odds *= math.sqrt((1 + size * old) / (1 + size * new))
         odds *= (tau + far * (scale + old) / (far * far + old)) / (

@@ -15,7 +15,7 @@ import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.progress import Progress
-from linbayes.linalg.factor import triangle
+from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.averaging.search import BEST_MODELS, Search, most_stand_ins
 from linbayes.model.averaging.space import ModelSpace, log_bayes_factor, mean_variance
 
@@ -23,6 +23,8 @@ from linbayes.model.averaging.space import ModelSpace, log_bayes_factor, mean_va
 _BLOCK_VALUES = 150_000
 # Beside the most probable model, one this many e-folds down counts for nothing. Its exponential would be slow.
 _FLOOR = -600.0
+# A difference of sums that is below this share of them has fewer than four good digits.
+_LEAST_REMAINDER = 1e-12
 
 
 class _Nodes(NamedTuple):
@@ -93,19 +95,21 @@ class _Tree:
         inclusion = np.ones((2, len(space.forced)))
         inclusion[:, self._terms] = np.minimum(self._included / [[total], sums.prior], 1.0)
         kept, weights = _thinned(self._pool[1], self._most_kept, self._rng)
+        models, weights = self._decoded(self._pool[0][kept]), weights / weights.sum()
+        at_centre, square = space.centre @ mean, space.centre @ second @ space.centre
+        if square - at_centre**2 < _LEAST_REMAINDER * (space.centre**2 @ np.diagonal(second)):
+            square = at_centre**2 + _variance_at_centre(space, models, weights)
         return Search(
             inclusion=inclusion[0],
             prior_inclusion=inclusion[1],
             sizes=self._sizes[0] / total,
             prior_sizes=self._sizes[1] / sums.prior,
-            moments=np.array(
-                [[space.centre @ mean, *mean], [space.centre @ second @ space.centre, *np.diagonal(second)]]
-            ),
+            moments=np.array([[at_centre, *mean], [square, *np.diagonal(second)]]),
             variance=float(sums.variance[0] / total),
             best=self._decoded(self._best[0]),
             best_probabilities=np.exp(self._best[1] - self._reference) / total,
-            models=self._decoded(self._pool[0][kept]),
-            weights=weights / weights.sum(),
+            models=models,
+            weights=weights,
             count=self._count,
             sampled=None,
         )
@@ -220,6 +224,18 @@ class _Tree:
         models = np.ones((len(codes), len(self._space.forced)), dtype=bool)
         models[:, self._terms] = codes[:, None] >> np.arange(len(self._terms)) & 1
         return models
+
+
+def _variance_at_centre(space: ModelSpace, models: BoolArray, weights: FloatArray) -> float:
+    """The variance of `space.centre @ slopes`, model by model, which keeps its digits where huge slopes cancel."""
+    means, variances = np.empty((2, len(models)))
+    for place, model in enumerate(models):
+        columns = np.flatnonzero(model[space.owners])
+        r, size = triangle(space.r[:, np.append(columns, -1)]), len(columns)
+        loads = space.centre[columns] @ inverse_triangle(r[:size, :size])
+        noise = mean_variance(np.sum(r[size:, -1] ** 2), space.g, space.df) / space.shrinkage
+        means[place], variances[place] = loads @ r[:size, -1], noise * (loads @ loads)
+    return float(weights @ (variances + (means - weights @ means) ** 2))
 
 
 def _without_first(r: FloatArray, width: int) -> FloatArray:
