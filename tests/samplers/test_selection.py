@@ -92,6 +92,12 @@ def test_a_pair_among_more_columns_than_rows():
     assert average.models[0].terms == ["x0", "x1"]
 
 
+def test_sds_that_rest_on_nearly_singular_models_fail_the_verdict():
+    case = block(np.random.default_rng(1), t=10, gap=0.02, rows=12, others=14)
+    with pytest.warns(lb.ConvergenceWarning, match="SDs"):
+        lb.select("y ~ .", case.data, sampler="gibbs", iterations=200_000, seed=1)
+
+
 def test_terms_that_cross_products_cannot_tell_apart_are_refused():
     case = timestamps(np.random.default_rng(1), t=25, seconds=1.0)
     with pytest.raises(lb.DataError, match="too nearly dependent"):

@@ -75,7 +75,7 @@ class State(NamedTuple):
     counts: IntArray
     """The numbers of slopes and of free terms in the model, and of arithmetic steps so far."""
     reals: FloatArray
-    """The model's log posterior, the wear since the last rebuild, the model's log boost, and the weight that undoes it."""
+    """The model's log posterior, the wear since the last rebuild, the log boost, and the weight that undoes it."""
     boosts: FloatArray
     """The log boost of a model that has all of a group. A model takes the largest that it can."""
     sums: FloatArray
