@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
-from linbayes.analysis import checks
-from linbayes.analysis.glance import glance
 from linbayes.api.rows import rows_of
-from linbayes.engine.scan import LocalScan
-from linbayes.render.plots.canvas import image
+from linbayes.render.canvas import image
+from linbayes.results import checks
+from linbayes.results.residual_sample import glance
+from linbayes.rows.scan import LocalScan
 from tests.after_fit.support import R
 
 DATA = {name: np.array(values) for name, values in R["data"].items()}
@@ -111,7 +111,7 @@ def test_an_effect_needs_a_variable_of_the_model(variable, message):
 
 
 def test_a_sample_of_many_rows_keeps_the_extremes_and_the_distribution(monkeypatch):
-    monkeypatch.setattr("linbayes.analysis.glance._POINTS", 5000)
+    monkeypatch.setattr("linbayes.results.residual_sample._POINTS", 5000)
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 100_000))
     y[77_776] = 12

@@ -4,9 +4,9 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import linbayes as lb
-from linbayes.analysis.deviance import dic
 from linbayes.api.rows import rows_of
-from linbayes.model.pareto import smoothed_elpd
+from linbayes.posterior.deviance import dic
+from linbayes.posterior.pareto import smoothed_elpd
 from tests.after_fit.support import MODELS, R, codes, oracle
 from tests.support.shared_data import reference, shared
 from tests.support.simulation import matrices, regression

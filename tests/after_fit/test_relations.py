@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import linbayes as lb
-from linbayes.analysis.effect import chosen_covariate, effect
-from linbayes.analysis.glance import glance
-from linbayes.analysis.relations import find_relations, follow
-from linbayes.engine.scan import LocalScan
+from linbayes.results.effect import chosen_covariate, effect
+from linbayes.results.relations import find_relations, follow
+from linbayes.results.residual_sample import glance
+from linbayes.rows.scan import LocalScan
 
 RNG = np.random.default_rng(2)
 X, Z, NOISE = RNG.uniform(18, 40, 300), RNG.uniform(1.5, 2, 300), RNG.normal(size=300)

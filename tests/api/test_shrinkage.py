@@ -5,7 +5,7 @@ from scipy import integrate, special, stats
 
 import linbayes as lb
 from linbayes.analysis.curves import prior_density
-from linbayes.model import shrinkage_left_out
+from linbayes.solvers.shrinkage import left_out as shrinkage_left_out
 from tests.samplers.test_shrinkage import NOISE, PRIORS, from_the_prior
 from tests.support.simulation import codes, matrices, regression
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import linbayes as lb
-from linbayes.engine import cluster
+from linbayes.rows import cluster
 from tests.support.simulation import column
 
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")

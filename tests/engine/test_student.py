@@ -11,8 +11,8 @@ import pytest
 import linbayes as lb
 from linbayes.core.errors import LimitError, PriorError
 from linbayes.core.memory import free_memory
-from linbayes.engine import student
-from linbayes.engine.rows import RowSource
+from linbayes.rows.source import RowSource
+from linbayes.solvers.student import solver as student
 from tests.support.student import formula_of, heavy_tailed
 
 DATA = heavy_tailed(60)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
-from linbayes.model.averaging import enumeration, search
+from linbayes.solvers.averaging import enumeration, search
 from tests.support.averaging import brute_force, mixture_quantile
 from tests.support.shared_data import reference, shared
 from tests.support.simulation import matrices, regression

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import linbayes as lb
-from linbayes.engine.rows import RowSource
-from linbayes.engine.run import solve
-from linbayes.engine.scan import LocalScan
+from linbayes.engine.fitting import solve
 from linbayes.model.updating import ready_for_update
+from linbayes.rows.scan import LocalScan
+from linbayes.rows.source import RowSource
 from tests.design.building import Table
 from tests.support.simulation import regression
 

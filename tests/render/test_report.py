@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import linbayes as lb
-from linbayes.api.report import reproduction
+from linbayes.report.contents import reproduction
 from tests.support.simulation import regression
 
 NAME = "<script>'$a$\""

@@ -7,7 +7,7 @@ from scipy import stats
 
 import linbayes as lb
 from linbayes.core.compiled import compiled
-from linbayes.samplers import gibbs, metropolis
+from linbayes.solvers.normal import gibbs, metropolis
 from tests.support.calibration import LEVEL, calibration_p_value, standard_errors_off
 from tests.support.oracle import NOISE_PRIORS
 from tests.support.shared_data import reference, shared

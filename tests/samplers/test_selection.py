@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import linbayes as lb
-from linbayes.samplers import selection
+from linbayes.solvers.averaging import sampler as selection
 from tests.support.calibration import LEVEL, calibration_p_value
 from tests.support.hard_cases import block, calendar, timestamps, total_and_parts
 from tests.support.simulation import regression

@@ -6,7 +6,7 @@ import linbayes as lb
 from linbayes.api.options import make_request
 from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
-from linbayes.samplers.shrinkage import shrinkage_sampler
+from linbayes.solvers.shrinkage.sampler import shrinkage_sampler
 from tests.support.calibration import LEVEL, calibration_p_value, standard_errors_off
 from tests.support.shared_data import reference, shared
 from tests.support.simulation import codes, column, matrices, regression

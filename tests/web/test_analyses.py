@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import linbayes as lb
-from linbayes.render.plots.canvas import image
+from linbayes.render.canvas import image
 from tests.support.shared_data import shared
 from tests.support.web import repeated
 

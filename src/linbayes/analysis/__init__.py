@@ -1,1 +1,1 @@
-"""Results to records: summaries, prediction, leave-one-out, comparison and checks."""
+"""To be described."""

@@ -8,9 +8,9 @@ from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.design.design import Rows
-from linbayes.engine.selection import Averaged
-from linbayes.model.predictive import DrawnPredictor, Forecast
 from linbayes.model.sample import Sample
+from linbayes.posterior.predictive import DrawnPredictor, Forecast
+from linbayes.solvers.averaging.solver import Averaged
 from linbayes.tables.batch import Batch, Scan, Table
 
 _DRAWS = 20_000

@@ -5,10 +5,10 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.diagnostics.density import FURTHEST_SHOWN, kernel_density
 from linbayes.engine.result import Result
-from linbayes.model.exact import ExactPosterior
-from linbayes.model.marginals import Marginals
 from linbayes.model.noise import log_noise_prior
-from linbayes.model.shrinkage import hyperprior_density, slope_prior_density
+from linbayes.posterior.marginals import Marginals
+from linbayes.solvers.normal.exact import ExactPosterior
+from linbayes.solvers.shrinkage.regression import hyperprior_density, slope_prior_density
 
 Curve = tuple[FloatArray, FloatArray]
 

@@ -6,7 +6,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.engine.result import Result
 from linbayes.model.rowwise import on_matrix
 from linbayes.model.sample import Sample
-from linbayes.model.shrinkage_left_out import IntegratedLeftOut, draws_to_integrate
+from linbayes.solvers.shrinkage.left_out import IntegratedLeftOut, draws_to_integrate
 
 
 def thinned(result: Result, most: int | None = None) -> Sample:

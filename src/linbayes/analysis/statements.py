@@ -7,7 +7,7 @@ from linbayes.core.request import OTHERS
 from linbayes.engine.result import Result
 from linbayes.model.assignment import Assignment
 from linbayes.model.model import Model
-from linbayes.model.shrinkage import hyperparameter, hyperprior_in_words, shrinkage_in_words
+from linbayes.solvers.shrinkage.regression import hyperparameter, hyperprior_in_words, shrinkage_in_words
 
 
 def prior_statements(result: Result) -> list[tuple[str, str]]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.engine.result import Result
-from linbayes.model.shrinkage import finite_moments
 from linbayes.model.student import variance_tail
+from linbayes.solvers.shrinkage.regression import finite_moments
 
 # An estimated nu can always be near 1, but values with less of the posterior than this leave no mark on a run.
 _NEGLIGIBLE_NU = 0.01

@@ -6,8 +6,8 @@ from linbayes.core.request import QUANTILES
 from linbayes.core.wording import figure, listed, printable
 from linbayes.diagnostics.verdict import ExactQuantiles
 from linbayes.engine.result import Result
-from linbayes.model.exact import ExactPosterior
 from linbayes.samplers.verdict import Verdict, likely_cause, verdict_on_chains, verdict_on_draws
+from linbayes.solvers.normal.exact import ExactPosterior
 
 __all__ = ["Verdict", "verdict_on", "verdict_on_draws"]
 

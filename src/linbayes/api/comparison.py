@@ -4,22 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from linbayes.analysis import comparison
-from linbayes.analysis.estimates import finite_or_none
-from linbayes.analysis.findings import findings_on
 from linbayes.analysis.verdict import verdict_on
 from linbayes.api.loo import criteria_as_json
 from linbayes.api.options import make_request
-from linbayes.api.output import Output, by_column
 from linbayes.api.rows import rows_of
 from linbayes.api.work import working_on
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.core.wording import counted
+from linbayes.engine.common_rows import run_rivals
 from linbayes.engine.result import Result
-from linbayes.engine.rivals import run_rivals
+from linbayes.posterior.alias_findings import findings_on
+from linbayes.posterior.estimates import finite_or_none
 from linbayes.render.blocks import Block
 from linbayes.render.comparison import comparison_blocks
+from linbayes.results import comparison
+from linbayes.results.output import Output, by_column
 
 
 class Comparison(Output):

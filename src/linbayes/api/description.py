@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-from linbayes.analysis import description
 from linbayes.api.options import ReadingOptions, make_reading, several
-from linbayes.api.output import Output, by_column
 from linbayes.api.work import working_on
 from linbayes.core.progress import Progress
 from linbayes.render.blocks import Block
 from linbayes.render.description import description_blocks
+from linbayes.results import description
+from linbayes.results.output import Output, by_column
 
 
 class Description(Output):

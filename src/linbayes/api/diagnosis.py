@@ -7,11 +7,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from linbayes.analysis import diagnosis
 from linbayes.api.fit import Fit
 from linbayes.api.fitting import load, real_numbers
 from linbayes.api.options import ReadingOptions, make_reading, several
-from linbayes.api.output import Output, by_column
 from linbayes.api.work import working_on
 from linbayes.core.errors import DataError
 from linbayes.core.files import passing_inputs
@@ -20,6 +18,8 @@ from linbayes.core.request import DEFAULT_LEVEL
 from linbayes.core.wording import listed
 from linbayes.render.blocks import Block
 from linbayes.render.diagnosis import diagnosis_blocks
+from linbayes.results import diagnosis
+from linbayes.results.output import Output, by_column
 
 
 class Diagnosis(Output):

@@ -2,13 +2,13 @@
 
 from typing import Any, Unpack
 
-from linbayes.analysis.prior_ranges import PriorRanges, prior_ranges
 from linbayes.api.options import FitOptions, make_request
 from linbayes.api.work import working_on
 from linbayes.core.progress import Progress
 from linbayes.design.learn import learn_design
-from linbayes.engine.rows import RowSource
 from linbayes.model.building import build_model
+from linbayes.model.prior_ranges import PriorRanges, prior_ranges
+from linbayes.rows.source import RowSource
 
 
 class Draft:

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from linbayes.analysis.fitted import Fitted
 from linbayes.api.fit import Fit
 from linbayes.api.fitting import array_model, fit
-from linbayes.api.prediction import Prediction
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, PriorError
 from linbayes.core.priors import InverseGamma
 from linbayes.core.request import DEFAULT_LEVEL
+from linbayes.posterior.fitted import Fitted
+from linbayes.results.prediction import Prediction
 
 _PASSED_ON = ("prior", "noise_prior", "errors", "standardize", "iterations", "chains")
 # As a share of the variance of y.

@@ -7,11 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from linbayes.analysis.derived import derive as derive_quantity
-from linbayes.analysis.findings import findings_on
-from linbayes.analysis.summary import chosen_names, summarize
 from linbayes.analysis.verdict import Verdict, verdict_on
-from linbayes.api.draws import Draws
 from linbayes.api.options import ReadingOptions, make_reading, several
 from linbayes.api.rows import rows_of
 from linbayes.api.summary import Derived, Summary
@@ -21,19 +17,23 @@ from linbayes.core.files import PathLike, replacing
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.core.request import DEFAULT_LEVEL, checked_level
-from linbayes.engine import run
+from linbayes.engine import fitting as run
 from linbayes.engine.result import Result
-from linbayes.engine.scan import LocalScan
+from linbayes.posterior.alias_findings import findings_on
 from linbayes.render.progress import shown_progress
+from linbayes.results.derived import derive as derive_quantity
+from linbayes.results.draws import Draws
+from linbayes.results.summary import chosen_names, summarize
+from linbayes.rows.scan import LocalScan
 
 if TYPE_CHECKING:
     from linbayes.api.diagnosis import Diagnosis
     from linbayes.api.loo import LeaveOneOut
     from linbayes.api.outliers import Outliers
-    from linbayes.api.prediction import Prediction
     from linbayes.api.sensitivity import Sensitivity
-    from linbayes.render.plots.canvas import Figure
-    from linbayes.render.plots.catalogue import Subject
+    from linbayes.plots.catalogue import Subject
+    from linbayes.render.canvas import Figure
+    from linbayes.results.prediction import Prediction
 
 
 class Fit:
@@ -97,9 +97,9 @@ class Fit:
         progress: Progress | None = None,
     ) -> "Diagnosis":
         """Autocorrelations at `lags`, ESS, R-hat, Geweke, Heidelberger-Welch, Raftery-Lewis, DIC and the tuning."""
-        from linbayes.analysis.deviance import dic
-        from linbayes.analysis.diagnosis import diagnose_fit
         from linbayes.api.diagnosis import Diagnosis
+        from linbayes.posterior.deviance import dic
+        from linbayes.results.diagnosis import diagnose_fit
 
         result, names = self.result, chosen_names(self.result, several(show))
         with shown_progress(progress) as report:
@@ -122,7 +122,7 @@ class Fit:
         Of the rows, which a loaded fit takes as `data`: "residuals", "qq", "predictive", "influence", the
         "effect" of one `variable`, and for Student-t errors "weights".
         """
-        from linbayes.render.plots.catalogue import draw
+        from linbayes.plots.catalogue import draw
 
         with shown_progress() as progress:
             return draw(kind, self.plot_subject(show, level, variable, data, progress))
@@ -139,7 +139,7 @@ class Fit:
     ) -> list[Path]:
         """Write a panel for each parameter, and every other kind of plot, as png, svg or pdf."""
         from linbayes.api.plots import save_planned
-        from linbayes.render.plots.files import planned_plots
+        from linbayes.plots.files import planned_plots
 
         with shown_progress(progress) as report:
             with_rows = self.result.rows is not None or data is not None
@@ -150,8 +150,8 @@ class Fit:
         self, show: str | Sequence[str], level: float, variable: str | None, data: Any, progress: Progress
     ) -> "Subject":
         """What `render.plots` draws from."""
-        from linbayes.analysis.glance import glance
-        from linbayes.render.plots.catalogue import Subject
+        from linbayes.plots.catalogue import Subject
+        from linbayes.results.residual_sample import glance
 
         scan = LocalScan(progress)
         rows = cache(lambda: rows_of(self.result, data))
@@ -178,7 +178,7 @@ class Fit:
         `original_units` gives medians of y for a response such as log(y). `draws` adds that many predictive
         draws. `output` writes to a .csv or .parquet file as it goes, so that any number of rows will do.
         """
-        from linbayes.api.prediction import as_table, predict
+        from linbayes.results.prediction import as_table, predict
 
         result, own = self.result, new_data is None
         data = rows_of(result) if own else as_table(new_data, result.design)
@@ -229,8 +229,8 @@ class Fit:
 
     def outliers(self, data: Any = None, *, progress: Progress | None = None) -> "Outliers":
         """Each row's posterior mean weight under Student-t errors. A loaded fit takes its rows as `data`."""
-        from linbayes.analysis.outliers import require_student, row_weights
         from linbayes.api.outliers import Outliers
+        from linbayes.results.outliers import require_student, row_weights
 
         require_student(self.result)
         with shown_progress(progress) as report:
@@ -261,7 +261,7 @@ class Fit:
         progress: Progress | None = None,
     ) -> None:
         """Write one self-contained HTML page. Give a `summary` to choose its level and derived quantities."""
-        from linbayes.api.report import report_html
+        from linbayes.report.contents import report_html
 
         with shown_progress(progress) as shown, replacing(path) as scratch:
             scratch.write_text(report_html(self, summary, data, shown), encoding="utf-8")
@@ -277,7 +277,7 @@ class Fit:
 
         A loaded fit takes its rows as `data`. Without `log_likelihood` it gives just the posterior, and needs none.
         """
-        from linbayes.api.inference_data import inference_data
+        from linbayes.results.inference_data import inference_data
 
         with shown_progress() as progress:
             rows = rows_of(self.result, data) if log_likelihood else None

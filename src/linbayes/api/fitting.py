@@ -12,7 +12,7 @@ from linbayes.api.work import working_on
 from linbayes.core.errors import DataError
 from linbayes.core.files import PathLike
 from linbayes.core.progress import Progress
-from linbayes.engine.run import run
+from linbayes.engine.fitting import run
 from linbayes.language.tokens import spelled
 
 

@@ -6,11 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from linbayes.analysis.estimates import finite_or_none
-from linbayes.analysis.fitted import Columns, joined
-from linbayes.analysis.loo import LeavingOut, LeftOut
-from linbayes.analysis.scores import Criteria
-from linbayes.api.output import Output
 from linbayes.api.work import Work
 from linbayes.core import limits
 from linbayes.core.errors import LinbayesError
@@ -18,10 +13,15 @@ from linbayes.core.files import PathLike
 from linbayes.core.findings import Finding
 from linbayes.core.request import whole_number
 from linbayes.engine.result import Result
-from linbayes.engine.rows import RowSource
+from linbayes.posterior.estimates import finite_or_none
+from linbayes.posterior.fitted import Columns, joined
 from linbayes.render.blocks import Block
 from linbayes.render.comparison import loo_blocks
-from linbayes.storage.tables import write_table
+from linbayes.render.frames import write_table
+from linbayes.results.loo import LeavingOut, LeftOut
+from linbayes.results.output import Output
+from linbayes.results.scores import Criteria
+from linbayes.rows.source import RowSource
 
 _MOST_HELD_ROWS = 2_000_000
 _MOST_INFLUENTIAL = 10_000

@@ -13,7 +13,7 @@ from linbayes.language.priors import parse_errors, parse_noise_prior, parse_prio
 
 if TYPE_CHECKING:
     from linbayes.engine.result import Result
-    from linbayes.engine.selection import Averaged
+    from linbayes.solvers.averaging.solver import Averaged
 
 PriorLike = Prior | str
 

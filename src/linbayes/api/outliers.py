@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from linbayes.analysis.outliers import DISTRUSTED_BELOW, MOST_LISTED, RowWeights
-from linbayes.api.output import Output
 from linbayes.api.summary import Summary
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.files import PathLike
 from linbayes.core.findings import Finding
 from linbayes.render.blocks import Block
 from linbayes.render.outliers import outlier_blocks
+from linbayes.results.outliers import DISTRUSTED_BELOW, MOST_LISTED, RowWeights
+from linbayes.results.output import Output
 
 
 class Outliers(Output):
@@ -36,7 +36,7 @@ class Outliers(Output):
 
     def save(self, path: PathLike) -> None:
         """Write every row's weight as .csv or .parquet."""
-        from linbayes.storage.tables import write_table
+        from linbayes.render.frames import write_table
 
         write_table([self.columns()], path)
 

@@ -8,8 +8,8 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike, replacing, writable_path
 from linbayes.core.request import require_choice
 from linbayes.core.wording import quoted
-from linbayes.render.plots.catalogue import Subject
-from linbayes.render.plots.files import FORMATS, plot_files
+from linbayes.plots.catalogue import Subject
+from linbayes.plots.files import FORMATS, plot_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def save_figure(figure: "Figure", target: PathLike) -> None:
     """Write one figure in the format that the name ends in."""
-    from linbayes.render.plots.canvas import image
+    from linbayes.render.canvas import image
 
     format = Path(target).suffix.lower().lstrip(".")
     require_choice("plot format", format, FORMATS)

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from linbayes.analysis.description import Description, describe
 from linbayes.api.options import ReadingOptions, make_reading
 from linbayes.api.work import working_on
 from linbayes.core.progress import Progress
 from linbayes.design.labels import number_name
+from linbayes.results.description import Description, describe
 from linbayes.tables.batch import Detected, Kind, Labels, Table, Values
 
 _ROWS, _COLUMNS = 6, 60

@@ -3,10 +3,10 @@
 from typing import Any
 
 from linbayes.core.errors import LinbayesError
-from linbayes.engine.partitions import open_data
-from linbayes.engine.recognition import RecognisedRows
 from linbayes.engine.result import Result
-from linbayes.engine.rows import RowSource
+from linbayes.rows.partitions import open_data
+from linbayes.rows.source import RowSource
+from linbayes.rows.verification import RecognisedRows
 
 
 def rows_of(result: Result, data: Any = None) -> RowSource:

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from linbayes.analysis.averaged_prediction import averaged_predictor, averaged_sample, some_predictions
-from linbayes.analysis.prediction import Forecaster
-from linbayes.analysis.selection import AveragedEstimate, ModelRow, SelectionSummary, summarize_selection
 from linbayes.api.options import (
     ReadingOptions,
     SelectOptions,
@@ -19,9 +17,7 @@ from linbayes.api.options import (
     refuse_swapped,
     several,
 )
-from linbayes.api.output import Output, by_column
 from linbayes.api.plots import plot_folder, save_figure
-from linbayes.api.prediction import Prediction, as_table, checked_draws, gather
 from linbayes.api.work import working_on
 from linbayes.core import limits, priors
 from linbayes.core.errors import ConvergenceWarning, LinbayesError
@@ -30,14 +26,23 @@ from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.core.request import DEFAULT_LEVEL, Request, checked_level, require_choice, whole_number
 from linbayes.core.wording import quoted, suggestion
-from linbayes.engine.selection import Candidates, average_models
-from linbayes.engine.small_parts import in_small_parts
 from linbayes.language.priors import parse_model_prior
-from linbayes.model.averaging.search import BEST_MODELS
+from linbayes.plots.files import FORMATS
 from linbayes.render.blocks import Block
-from linbayes.render.plots.files import FORMATS
 from linbayes.render.progress import shown_progress
-from linbayes.render.selection import selection_blocks
+from linbayes.results.forecaster import Forecaster
+from linbayes.results.output import Output, by_column
+from linbayes.results.prediction import Prediction, as_table, checked_draws, gather
+from linbayes.rows.small_parts import in_small_parts
+from linbayes.solvers.averaging.posterior import (
+    AveragedEstimate,
+    ModelRow,
+    SelectionSummary,
+    summarize_selection,
+)
+from linbayes.solvers.averaging.search import BEST_MODELS
+from linbayes.solvers.averaging.solver import Candidates, average_models
+from linbayes.solvers.averaging.tables import selection_blocks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -153,7 +158,7 @@ class ModelAverage(Output):
         "predictions" shows those of `new_data`, or else those of the fitted rows beside their responses.
         """
         require_choice("plot", kind, tuple(PLOTS))
-        from linbayes.render.plots import selection
+        from linbayes.solvers.averaging import plots as selection
 
         record, result = self.record, self.record.result
         if kind != "predictions":

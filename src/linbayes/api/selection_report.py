@@ -1,11 +1,11 @@
 """What goes in the HTML report on an average over models."""
 
-from linbayes.api.report import described_rows, reproduction
 from linbayes.api.selection import PLOTS, ModelAverage
 from linbayes.core.progress import Progress, silent
-from linbayes.render import selection as layout
 from linbayes.render.blocks import Paragraph
-from linbayes.render.report import Picture, Section, report_page
+from linbayes.report.contents import described_rows, reproduction
+from linbayes.report.page import Picture, Section, report_page
+from linbayes.solvers.averaging import tables as layout
 
 
 def selection_report_html(average: ModelAverage, progress: Progress = silent) -> str:

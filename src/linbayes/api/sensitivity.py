@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linbayes.analysis import sensitivity
-from linbayes.api.output import Output
 from linbayes.api.rows import rows_of
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
+from linbayes.engine.fitting import posterior_of
 from linbayes.engine.reference import short_run
 from linbayes.engine.result import Result
-from linbayes.engine.run import posterior_of
-from linbayes.engine.scan import LocalScan
 from linbayes.model.model import Model
 from linbayes.render.blocks import Block
 from linbayes.render.sensitivity import sensitivity_blocks
+from linbayes.results import sensitivity
+from linbayes.results.output import Output
+from linbayes.rows.scan import LocalScan
 
 if TYPE_CHECKING:
-    from linbayes.render.plots.canvas import Figure
+    from linbayes.render.canvas import Figure
 
 
 class Sensitivity(Output):
@@ -30,7 +30,7 @@ class Sensitivity(Output):
 
     def plot(self) -> "Figure":
         """The same as a Matplotlib figure."""
-        from linbayes.render.plots.sensitivity import sensitivity_plot
+        from linbayes.plots.sensitivity import sensitivity_plot
 
         return sensitivity_plot(self.record)
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from linbayes.analysis import derived, summary
-from linbayes.analysis.estimates import Estimate
-from linbayes.api.output import Output, by_column
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import quoted, suggestion
+from linbayes.posterior.estimates import Estimate
 from linbayes.render.blocks import Block
 from linbayes.render.summary import derived_grids, summary_blocks
+from linbayes.results import derived, summary
+from linbayes.results.output import Output, by_column
 
 
 class Summary(Output):

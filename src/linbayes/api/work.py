@@ -7,9 +7,9 @@ from typing import Any
 
 from linbayes.core.progress import Progress
 from linbayes.core.reading import Reading
-from linbayes.engine.partitions import is_dask_frame, open_data
-from linbayes.engine.scan import LocalScan
 from linbayes.render.progress import shown_progress
+from linbayes.rows.partitions import is_dask_frame, open_data
+from linbayes.rows.scan import LocalScan
 from linbayes.tables.batch import Scan, Table
 
 
@@ -35,7 +35,7 @@ def working_on(
         if scheduler is None and client is None and not is_dask_frame(data):
             yield Work(open_data(data, reading), LocalScan(report), report)
             return
-        from linbayes.engine.cluster import ClusterScan, connected
+        from linbayes.rows.cluster import ClusterScan, connected
 
         with connected(scheduler, client) as cluster:
             scan = ClusterScan(cluster, report) if cluster else LocalScan(report)

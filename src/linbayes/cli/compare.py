@@ -45,7 +45,7 @@ def loo(
     scheduler: Scheduler = None,
 ) -> None:
     """Score a saved fit by leave-one-out, WAIC and DIC, and list its most influential rows."""
-    from linbayes.storage.tables import table_path
+    from linbayes.render.frames import table_path
 
     if output:
         table_path(output)

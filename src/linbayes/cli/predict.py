@@ -10,7 +10,7 @@ from linbayes.cli.options import Level, ReadingOptions, SavedFit, Scheduler
 from linbayes.cli.printing import Printer, tell
 
 if TYPE_CHECKING:
-    from linbayes.api.prediction import Prediction
+    from linbayes.results.prediction import Prediction
 
 _MOST_PRINTED = 1000
 
@@ -41,7 +41,7 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Predict new rows from a saved fit: the mean with its interval, and the interval for a new observation."""
-    from linbayes.storage.tables import table_path
+    from linbayes.render.frames import table_path
 
     if output:
         table_path(output)

@@ -10,7 +10,7 @@ from linbayes.cli.command import option
 from linbayes.core.errors import LinbayesError
 
 if TYPE_CHECKING:
-    from linbayes.api.output import Output
+    from linbayes.results.output import Output
 
 _FORMATS = ("text", "json", "csv", "markdown", "latex")
 

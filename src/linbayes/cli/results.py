@@ -51,12 +51,12 @@ class ResultOptions:
     def check(self) -> None:
         """Refuse what could not be written, before the work is done and before anything else is written."""
         from linbayes.core.request import checked_level, require_choice
-        from linbayes.storage.tables import table_path
+        from linbayes.render.frames import table_path
 
         checked_level(self.level)
         if self.save_plots:
             from linbayes.api.plots import plot_folder
-            from linbayes.render.plots.files import FORMATS
+            from linbayes.plots.files import FORMATS
 
             plot_folder(self.save_plots)
             require_choice("plot format", self.plot_format, FORMATS)

@@ -87,10 +87,10 @@ def select(
 ) -> None:
     """Average over the models that the terms can make: which terms matter, and by how much."""
     from linbayes.api.plots import plot_folder
-    from linbayes.api.prediction import Prediction
     from linbayes.core.request import require_choice
-    from linbayes.render.plots.files import FORMATS
-    from linbayes.storage.tables import table_path
+    from linbayes.plots.files import FORMATS
+    from linbayes.render.frames import table_path
+    from linbayes.results.prediction import Prediction
 
     if not predict and (output or original_units):
         raise lb.LinbayesError("--output and --original-units are for predictions. Add --predict NEW_DATA.")

@@ -3,9 +3,9 @@
 from linbayes.core.errors import LinbayesError
 from linbayes.core.request import Sampling
 from linbayes.core.wording import listed
-from linbayes.model.exact import ExactPosterior, exact_posterior
 from linbayes.model.model import Model
 from linbayes.samplers.protocol import Sampler
+from linbayes.solvers.normal.exact import ExactPosterior, exact_posterior
 
 
 def posterior_if_exact(model: Model) -> ExactPosterior | None:
@@ -27,9 +27,9 @@ def sampler_beside_exact(posterior: ExactPosterior, sampling: Sampling) -> Sampl
     if name in ("auto", "exact") or posterior.rule is None:
         return None
     if name == "gibbs":
-        from linbayes.samplers.gibbs import Gibbs
+        from linbayes.solvers.normal.gibbs import Gibbs
 
         return Gibbs(posterior, sampling)
-    from linbayes.samplers.metropolis import Metropolis
+    from linbayes.solvers.normal.metropolis import Metropolis
 
     return Metropolis(posterior, sampling)

@@ -12,11 +12,11 @@ from linbayes.core.notation import Notation
 from linbayes.core.request import QUANTILES, Request
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Design, Tally
-from linbayes.engine.rows import RowSource
-from linbayes.model.exact import ExactPosterior
 from linbayes.model.model import Model
+from linbayes.rows.source import RowSource
 from linbayes.samplers.driver import chain_generators
 from linbayes.samplers.protocol import Chains
+from linbayes.solvers.normal.exact import ExactPosterior
 
 EXACT_DRAWS = 10_000
 

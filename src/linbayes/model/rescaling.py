@@ -6,9 +6,9 @@ import numpy as np
 
 from linbayes.core import priors
 from linbayes.core.arrays import FloatArray
-from linbayes.model.exact import ExactPosterior, exact_posterior
 from linbayes.model.model import Model
 from linbayes.model.noise import noise_prior
+from linbayes.solvers.normal.exact import ExactPosterior, exact_posterior
 
 
 def with_coefficient_scale(model: Model, factor: float) -> Model:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray
-from linbayes.model.exact import ExactPosterior
 from linbayes.model.model import Model
+from linbayes.solvers.normal.exact import ExactPosterior
 
 _RUN_VALUES = 1 << 18
 # How far a row may be from keeping an alias, as a share of the column's spread and of the terms' sizes.

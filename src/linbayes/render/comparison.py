@@ -3,11 +3,11 @@
 import math
 import textwrap
 
-from linbayes.analysis.comparison import Comparison
-from linbayes.analysis.loo import LeftOut
 from linbayes.core.wording import counted
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid
+from linbayes.results.comparison import Comparison
+from linbayes.results.loo import LeftOut
 
 _LONGEST_OPTIONS = 300
 

@@ -2,13 +2,13 @@
 
 import math
 
-from linbayes.analysis.description import ColumnDescription, Description
 from linbayes.core import limits
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed
 from linbayes.design.labels import number_name
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid
+from linbayes.results.description import ColumnDescription, Description
 
 _MOST_LEVELS = 12
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from linbayes.analysis.diagnosis import Diagnosis
 from linbayes.core.wording import counted
 from linbayes.diagnostics import classic, heidelberger, raftery
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
 from linbayes.render.summary import estimate_cells, sampler_in_words
+from linbayes.results.diagnosis import Diagnosis
 
 
 def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:

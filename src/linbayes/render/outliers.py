@@ -1,8 +1,8 @@
 """The rows that a fit with Student-t errors distrusts, as blocks."""
 
-from linbayes.analysis.outliers import DISTRUSTED_BELOW, MOST_LISTED, RowWeights
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
+from linbayes.results.outliers import DISTRUSTED_BELOW, MOST_LISTED, RowWeights
 
 
 def outlier_blocks(record: RowWeights, most: int = MOST_LISTED) -> list[Block]:

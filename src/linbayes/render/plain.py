@@ -1,9 +1,9 @@
 """What a posterior says, in a few plain sentences."""
 
-from linbayes.analysis.selection import SelectionSummary
-from linbayes.analysis.summary import Summary
 from linbayes.core.wording import listed
 from linbayes.render import numbers
+from linbayes.results.summary import Summary
+from linbayes.solvers.averaging.posterior import SelectionSummary
 
 _STRONG = 0.95
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from linbayes.analysis.sensitivity import Sensitivity
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
+from linbayes.results.sensitivity import Sensitivity
 
 _MOST_COLUMNS = 7
 

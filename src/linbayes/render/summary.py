@@ -4,17 +4,17 @@ import math
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from linbayes.analysis.derived import Derived
-from linbayes.analysis.estimates import Estimate
 from linbayes.analysis.statements import prior_statements
-from linbayes.analysis.summary import Summary
 from linbayes.core.findings import Finding
 from linbayes.core.request import QUANTILES, Request
 from linbayes.core.wording import counted, listed
 from linbayes.engine.result import Provenance, Result
 from linbayes.model.data import DataSummary
+from linbayes.posterior.estimates import Estimate
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
+from linbayes.results.derived import Derived
+from linbayes.results.summary import Summary
 
 _MOST_OF_A_KIND = 3
 

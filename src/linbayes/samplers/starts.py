@@ -10,8 +10,8 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.request import Sampling
 from linbayes.core.wording import quoted, suggestion
 from linbayes.language.quantities import resolve_name
-from linbayes.model.exact import ExactPosterior
-from linbayes.samplers.variance_modes import VarianceModes
+from linbayes.solvers.normal.exact import ExactPosterior
+from linbayes.solvers.normal.variance_modes import VarianceModes
 
 # Starts are spread this much wider than the posterior, so that R-hat can see a chain that has not mixed.
 DISPERSION = 1.5

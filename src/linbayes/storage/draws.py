@@ -3,7 +3,7 @@
 import numpy as np
 
 from linbayes.engine.result import Result
-from linbayes.storage.tables import Columns
+from linbayes.render.frames import Columns
 
 
 def draw_columns(result: Result) -> Columns:

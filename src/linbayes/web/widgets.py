@@ -66,7 +66,7 @@ def blocks(content: Iterable[Block]) -> HTML:
 
 def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag:
     """A plot, with more pixels than it needs on an ordinary screen."""
-    from linbayes.render.plots.canvas import image
+    from linbayes.render.canvas import image
 
     progress("Plotting", 0)
     figure = draw()

@@ -191,8 +191,8 @@ def test_the_methods_for_wide_models_agree_with_textbook_gibbs(monkeypatch):
     prior = {"x1": "normal(mean=0, sd=0.3)", "x2": "conjugate(mean=2, sd=0.3)"}
     options = {"errors": "t", "prior": prior, "counts": "n", "iterations": 40_000, "seed": 1}
     textbook = lb.fit(formula_of(data), data, sampler="gibbs", **options)
-    monkeypatch.setattr("linbayes.engine.student._WIDE", 1)
-    monkeypatch.setattr("linbayes.samplers.student.search._COSTLY_WORK", 1)
+    monkeypatch.setattr("linbayes.solvers.student.solver._WIDE", 1)
+    monkeypatch.setattr("linbayes.solvers.student.search._COSTLY_WORK", 1)
     assert errors_between(lb.fit(formula_of(data), data, **options | {"seed": 2}), textbook).max() < 4
 
 

@@ -8,12 +8,12 @@ from scipy import stats
 
 import linbayes as lb
 from linbayes.core.request import Sampling
-from linbayes.engine.scan import LocalScan
-from linbayes.engine.student import student_posterior
+from linbayes.rows.scan import LocalScan
 from linbayes.samplers.driver import run_chains
-from linbayes.samplers.student.approximation import approximate
-from linbayes.samplers.student.gibbs import StudentGibbs
-from linbayes.samplers.student.independence import Independence
+from linbayes.solvers.student.approximation import approximate
+from linbayes.solvers.student.gibbs import StudentGibbs
+from linbayes.solvers.student.independence import Independence
+from linbayes.solvers.student.solver import student_posterior
 from tests.support.calibration import LEVEL, calibration_p_value
 
 REPLICATES = 100

@@ -6,9 +6,9 @@ from scipy import special, stats
 
 import linbayes as lb
 from linbayes.core.errors import ConvergenceWarning
-from linbayes.engine.scan import LocalScan
-from linbayes.engine.student import student_posterior
-from linbayes.samplers.student import modes
+from linbayes.rows.scan import LocalScan
+from linbayes.solvers.student import modes
+from linbayes.solvers.student.solver import student_posterior
 from tests.support.calibration import standard_errors_off
 from tests.support.simulation import codes, column
 from tests.support.student import Grid, errors_against_grid, formula_of, heavy_tailed, with_leverage

@@ -3,7 +3,7 @@
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
 
-from linbayes.render.plots.catalogue import KINDS, available
+from linbayes.plots.catalogue import KINDS, available
 from linbayes.web import widgets as w
 from linbayes.web.results.plots import fit_picture
 from linbayes.web.results.summary import level_of

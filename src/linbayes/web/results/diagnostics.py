@@ -6,8 +6,8 @@ from dataclasses import replace
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
 
+from linbayes.plots.catalogue import available
 from linbayes.render.blocks import Block, Grid
-from linbayes.render.plots.catalogue import available
 from linbayes.web import widgets as w
 from linbayes.web.results.plots import fit_picture, parameter_choices
 from linbayes.web.results.summary import level_of

@@ -6,7 +6,7 @@ from shiny import req, ui
 from linbayes.api import selection
 from linbayes.api.fit import Fit
 from linbayes.core.progress import Progress
-from linbayes.render.plots.catalogue import KINDS, available, draw
+from linbayes.plots.catalogue import KINDS, available, draw
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs

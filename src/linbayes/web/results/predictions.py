@@ -8,10 +8,10 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, ui
 
 from linbayes.api.fit import Fit
-from linbayes.api.prediction import Prediction
 from linbayes.api.selection import ModelAverage
 from linbayes.core.wording import listed
 from linbayes.design.design import Design
+from linbayes.results.prediction import Prediction
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs

@@ -4,11 +4,11 @@ import numpy as np
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
 
-from linbayes.analysis import sensitivity
 from linbayes.api.sensitivity import Sensitivity
 from linbayes.core.arrays import FloatArray
 from linbayes.render import numbers
 from linbayes.render.sensitivity import what_is_scaled
+from linbayes.results import sensitivity
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs

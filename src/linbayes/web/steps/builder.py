@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from htmltools import Tag, TagChild, TagList, tags
 
-from linbayes.analysis.description import ColumnDescription, Description
 from linbayes.api.example import EXAMPLE_FILE, EXAMPLE_FORMULA
 from linbayes.core.wording import counted
 from linbayes.language.tokens import spelled
+from linbayes.results.description import ColumnDescription, Description
 
 _MOST_LISTED = 1000
 _MOST_SUGGESTED_LEVELS = 12

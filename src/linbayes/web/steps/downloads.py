@@ -11,10 +11,10 @@ from shiny import ui
 from linbayes.api import selection
 from linbayes.api.example import EXAMPLE_FILE
 from linbayes.api.fit import Fit
-from linbayes.api.report import reproduction
 from linbayes.core.progress import Progress
 from linbayes.core.request import DEFAULT_LEVEL, require_choice
-from linbayes.render.plots.files import FORMATS, planned_plots, plot_files
+from linbayes.plots.files import FORMATS, planned_plots, plot_files
+from linbayes.report.contents import reproduction
 from linbayes.web import widgets as w
 from linbayes.web.results import derived
 from linbayes.web.results.summary import level_of
@@ -130,7 +130,7 @@ def _listing(label: str, text: str) -> Tag:
 def _plot_files(
     result: Fit | selection.ModelAverage, format: str, level: float, progress: Progress
 ) -> Iterator[tuple[str, bytes]]:
-    from linbayes.render.plots.canvas import image
+    from linbayes.render.canvas import image
 
     if isinstance(result, Fit):
         yield from plot_files(

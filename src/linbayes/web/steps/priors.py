@@ -6,8 +6,8 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, ui
 from shiny.types import SilentException
 
-from linbayes.analysis.prior_ranges import PriorRanges
 from linbayes.api.draft import Draft
+from linbayes.model.prior_ranges import PriorRanges
 from linbayes.web import widgets as w
 from linbayes.web.choices import Averaging, Declared, Grid, Priors
 from linbayes.web.steps import prior_grid

@@ -1,0 +1,234 @@
+"""The mean response against one variable, through every term that it is in, with the others held still."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.errors import LinbayesError
+from linbayes.core.wording import figure, quoted, suggestion
+from linbayes.design.batch_view import BatchView
+from linbayes.design.design import Covariate, Design
+from linbayes.design.labels import number_name
+from linbayes.design.steps import SUMMARIES
+from linbayes.engine.result import Result
+from linbayes.language.names import resolve_name
+from linbayes.model.rowwise import Estimability
+from linbayes.results.forecaster import Forecaster, predictor_for
+from linbayes.results.relations import Relation, dependents, find_relations, follow
+from linbayes.results.residual_sample import Glance, as_array, as_values
+from linbayes.tables.batch import Batch, Labels
+
+_GRID = 200
+_MOST_LEVELS, _MOST_CURVES, _MOST_PARTIALS = 40, 6, 1500
+
+
+@dataclass(frozen=True)
+class EffectCurve:
+    """NaN where the mean is not estimable. A partial residual is the curve at a row's value, plus its residual."""
+
+    label: str
+    mean: FloatArray
+    low: FloatArray
+    high: FloatArray
+    partial_x: FloatArray
+    partial_y: FloatArray
+
+
+@dataclass(frozen=True)
+class Effect:
+    """There is a curve for each of some values of a variable that this one interacts with, or else just one."""
+
+    variable: Covariate
+    x: FloatArray
+    levels: Sequence[str] | None
+    """For categories, whose x is their place."""
+    curves: Sequence[EffectCurve]
+    held: Sequence[str]
+    moving: Sequence[str]
+    """The other columns that change along the curves, since they and the variable are functions of each other."""
+
+
+def chosen_covariate(design: Design, name: str | None) -> Covariate:
+    """The column that the user means."""
+    known = {covariate.name: covariate for covariate in design.covariates}
+    if name is None and len(known) == 1:
+        return design.covariates[0]
+    if name is None:
+        raise LinbayesError(f"Say which variable to plot, as in variable={quoted(next(iter(known)))}.")
+    if not (found := resolve_name(str(name), known)):
+        raise LinbayesError(f"The model has no variable {quoted(name)}. {suggestion(str(name), known)}")
+    return known[found]
+
+
+def effect(result: Result, glance: Glance, variable: Covariate, level: float) -> Effect:
+    """Other numbers are held at their medians and other categories at their commonest: values that occur.
+
+    A column that is a function of others moves with them.
+    """
+    design, model, seen = result.design, result.model, glance.covariates
+    forecaster = Forecaster(
+        design, predictor_for(result, level), Estimability.of(model) if model.aliases else None
+    )
+    relations, swept = _relations(design, seen, variable)
+    usual = {each.name: _usual(each, seen[each.name]) for each in design.covariates}
+    partner = _partner(design, swept, relations) if swept == variable else None
+
+    def made_up(values: np.ndarray, setting: dict[str, Any]) -> dict[str, np.ndarray]:
+        columns = {name: np.full(len(values), setting[name], dtype=seen[name].dtype) for name in setting}
+        return follow(relations, columns | {swept.name: values})
+
+    def predicted(values: np.ndarray, setting: dict[str, Any]) -> FloatArray:
+        batch = {name: as_values(column) for name, column in made_up(values, setting).items()}
+        return np.hstack([piece.values for piece in forecaster(Batch(batch, len(values), _Grid()))])
+
+    own, residuals = seen[swept.name], glance.typical["observed"] - glance.typical["fitted"]
+    levels = _categories(design, swept, own, _MOST_LEVELS)
+    grid = np.array(list(levels.values()), dtype=own.dtype) if levels else _grid(design, swept, own)
+    along = made_up(grid, usual)
+    x = _places(own, grid) if levels else made_up(own, usual)[variable.name]
+    shown = np.arange(len(own))[:: -(-len(own) // _MOST_PARTIALS)]
+    shown = shown[np.isfinite(x[shown])]
+
+    settings, groups = {"": usual}, np.zeros(len(own))
+    if partner:
+        values, groups = _strata(design, partner, seen[partner.name])
+        settings = {f"{partner.name} = {name}": usual | {partner.name: v} for name, v in values.items()}
+    curves = []
+    for place, (label, setting) in enumerate(settings.items()):
+        rows = shown[groups[shown] == place]
+        values_at = predicted(np.concatenate([grid, own[rows]]), setting)
+        mean, low, high = values_at[:3, : len(grid)]
+        curves.append(
+            EffectCurve(label, mean, low, high, x[rows], values_at[0, len(grid) :] + residuals[rows])
+        )
+    moving = {swept.name} | dependents(relations, swept.name)
+    derived = {relation.column for relation in relations}
+    others = [each for each in design.covariates if each != partner and each.name not in moving | derived]
+    return Effect(
+        variable,
+        np.arange(len(grid), dtype=float) if levels else along[variable.name],
+        list(levels) or None,
+        curves,
+        [f"{each.name} = {_name(design, each, usual[each.name])}" for each in others],
+        [each.name for each in design.covariates if each.name in moving and each != variable],
+    )
+
+
+def _relations(
+    design: Design, seen: Mapping[str, np.ndarray], variable: Covariate
+) -> tuple[list[Relation], Covariate]:
+    """The relations to keep, and the column to sweep: the variable, or the number that it is made from."""
+    known = {each.name: each for each in design.covariates}
+    factors = [name for name, each in known.items() if _is_categorical(each)]
+    relations = find_relations(seen, factors, variable.name)
+    sources = {relation.column: relation.sources for relation in relations}
+
+    def is_number(name: str) -> bool:
+        return not _categories(design, known[name], seen[name], 1)
+
+    swept = variable.name
+    while is_number(swept) and (source := next(filter(is_number, sources.get(swept, ())), None)):
+        swept = source
+    return [relation for relation in relations if relation.column != swept], known[swept]
+
+
+class _Grid:
+    """Where the made-up rows come from, for an error in one of them."""
+
+    def row_numbers(self) -> IntArray:
+        return np.zeros(0, int)
+
+    def place(self, index: int) -> str:
+        return "a row of the effect plot, which holds the other variables at their usual values"
+
+
+def _is_categorical(covariate: Covariate) -> bool:
+    return covariate.levels is not None or covariate.kind in ("text", "boolean")
+
+
+def _present(values: np.ndarray) -> np.ndarray:
+    return values[np.not_equal(values, None) if values.dtype == object else np.isfinite(values)]  # type: ignore[call-overload]
+
+
+def _usual(covariate: Covariate, values: np.ndarray) -> Any:
+    if not (present := _present(values)).size:
+        return values[0]
+    if _is_categorical(covariate):
+        return Counter(present.tolist()).most_common(1)[0][0]
+    return np.quantile(present, 0.5, method="lower")
+
+
+def _level_values(design: Design, covariate: Covariate) -> dict[Any, str]:
+    """The name of each level of a factor, by the value that stands for it in the data."""
+    if not (names := covariate.levels):
+        return {}
+    batch = Batch({covariate.name: Labels(np.arange(len(names)), names)}, len(names), _Grid())
+    values = as_array(BatchView(batch, design.outline.columns, {}).column(covariate.name))
+    return dict(zip(values.tolist(), names, strict=True))
+
+
+def _name(design: Design, covariate: Covariate, value: Any) -> str:
+    if value in (names := _level_values(design, covariate)):
+        return names[value]
+    if value is None or value != value:
+        return "missing"
+    if covariate.kind == "text":
+        return value
+    return (
+        figure(value, 5 if value % 1 else 15)
+        if covariate.kind == "number"
+        else number_name(float(value), covariate.kind)
+    )
+
+
+def _categories(design: Design, covariate: Covariate, values: np.ndarray, most: int) -> dict[str, Any]:
+    """The commonest values by name, in the factor's order. A number has none, unless it takes just two."""
+    counts = Counter(_present(values).tolist())
+    if not _is_categorical(covariate) and len(counts) != 2:
+        return {}
+    names = _level_values(design, covariate) or {v: _name(design, covariate, v) for v in sorted(counts)}
+    commonest = set(sorted(names, key=lambda value: -counts[value])[:most])
+    return {name: value for value, name in names.items() if value in commonest}
+
+
+def _places(values: np.ndarray, among: np.ndarray) -> FloatArray:
+    places = {value: place for place, value in enumerate(among.tolist())}
+    return np.array([places.get(value, np.nan) for value in values.tolist()], dtype=float)
+
+
+def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArray:
+    """Even steps, unless a factor is made from it, which knows only those that occur."""
+    distinct = np.unique(_present(values))
+    factors = [v for v in design.outline.variables if v.is_factor and not v.is_plain_condition]
+    if len(distinct) == 1 or any(covariate.name in v.step.columns(SUMMARIES) for v in factors):
+        return distinct[
+            np.unique(np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct))).round().astype(int))
+        ]
+    return np.linspace(distinct[0], distinct[-1], _GRID)
+
+
+def _partner(design: Design, covariate: Covariate, relations: Sequence[Relation]) -> Covariate | None:
+    """The first variable that shares a term or a product column with this one, preferring categories."""
+    outline, moving = design.outline, {covariate.name} | dependents(relations, covariate.name)
+    groups = [
+        {name for place in term for name in outline.variables[place].step.columns(SUMMARIES)}
+        for term in outline.terms
+    ] + [set(relation.sources) for relation in relations]
+    sharing = {name for group in groups if group & moving for name in group}
+    sharing -= moving | {relation.column for relation in relations}
+    return max(
+        (each for each in design.covariates if each.name in sharing), key=_is_categorical, default=None
+    )
+
+
+def _strata(design: Design, covariate: Covariate, values: np.ndarray) -> tuple[dict[str, Any], FloatArray]:
+    """Some values to draw a curve at, by name, and the place among them that each row belongs to."""
+    if levels := _categories(design, covariate, values, _MOST_CURVES):
+        return levels, _places(values, np.array(list(levels.values()), dtype=values.dtype))
+    chosen = np.unique(np.quantile(_present(values), [0.1, 0.5, 0.9], method="lower"))
+    nearest = np.abs(values[:, None] - chosen).argmin(axis=1)
+    return {_name(design, covariate, value): value for value in chosen.tolist()}, nearest.astype(float)

@@ -1,0 +1,80 @@
+"""What every result table can do: print, show in a notebook, and convert."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linbayes.core.polars import pl
+from linbayes.render.blocks import Block, Grid
+from linbayes.render.text import as_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Output(ABC):
+    """A result that prints as text, shows as HTML in a notebook, and converts to other forms."""
+
+    @abstractmethod
+    def blocks(self) -> Sequence[Block]:
+        """The layout that text, HTML, Markdown and LaTeX are made from."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with --json."""
+
+    @abstractmethod
+    def columns(self) -> Mapping[str, Any]:
+        """The main table at full precision, by column."""
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The main table as a Polars frame."""
+        from linbayes.render.frames import as_frame
+
+        return as_frame(self.columns())
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The main table as a pandas frame."""
+        import pandas as pd
+
+        return pd.DataFrame({column.name: column.to_numpy() for column in self.to_polars()})
+
+    def to_csv(self) -> str:
+        """The main table as CSV text, at full precision."""
+        from linbayes.render.frames import as_csv
+
+        return as_csv(self.columns())
+
+    def to_markdown(self) -> str:
+        """The printed tables as Markdown."""
+        from linbayes.render.markup import as_markdown
+
+        return as_markdown(self._grids())
+
+    def to_latex(self) -> str:
+        """The printed tables as LaTeX, for the booktabs package."""
+        from linbayes.render.markup import as_latex
+
+        return as_latex(self._grids())
+
+    def __repr__(self) -> str:
+        return as_text(self.blocks())
+
+    def _repr_html_(self) -> str:
+        from linbayes.render.html import STYLE, as_html
+
+        return f"<style>{STYLE}</style>{as_html(self.blocks())}"
+
+    def _grids(self) -> list[Grid]:
+        return [block for block in self.blocks() if isinstance(block, Grid)]
+
+
+def by_column(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """JSON rows as columns, with the keys of the first row. `None` in a column of numbers becomes NaN."""
+    columns = {key: [row.get(key) for row in rows] for key in (rows[0] if rows else ())}
+    return {
+        key: values if any(isinstance(v, str | bool | int) for v in values) else np.array(values, dtype=float)
+        for key, values in columns.items()
+    }

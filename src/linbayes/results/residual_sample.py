@@ -1,0 +1,112 @@
+"""One pass that keeps as much of the rows as the model checks need, however many there are."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from linbayes.design.batch_view import BatchView, naming_rows
+from linbayes.design.design import Design, Rows
+from linbayes.engine.result import Result
+from linbayes.model.student import expected_weight
+from linbayes.posterior.fitted import Columns, Fitted, highest, joined, row_numbers, taken
+from linbayes.rows.source import RowSource
+from linbayes.tables.batch import Batch, Labels, Scan, Values
+
+_POINTS = 200_000
+_TYPICAL_ROWS, _TYPICAL_VALUES = 10_000, 4_000_000
+_SUSPECTS = 100
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Glance:
+    """Each set of rows has `row`, `observed`, `fitted`, `residual` and `leverage`. Small data is held whole."""
+
+    points: Columns
+    """Many rows, and the more extreme the likelier. Each `stands_for` some number of observations."""
+    typical: Columns
+    """An even sample of the observations, with their `matrix` and `weight`."""
+    covariates: Columns
+    """The data's own columns in the typical rows. Text is held as objects, and is `None` where missing."""
+    suspects: Columns
+    """The rows that look most influential, with their `matrix` and `weight`."""
+    observations: int
+
+
+def glance(result: Result, rows: RowSource, scan: Scan) -> Glance:
+    """The samples are systematic, so the same rows give the same plots."""
+    data = result.model.data
+    typical_rows = min(_TYPICAL_ROWS, _TYPICAL_VALUES // len(data.factor.shift))
+    rates = _POINTS / data.rows, min(1.0, typical_rows / data.observations)
+    work = partial(_look, result.design, Fitted.of(result), *rates, data.observations)
+    start, kept, suspects = 0, [], list[Columns]()
+    for size, points, typical, covariates, more in rows.map(work, scan):
+        for columns in points, typical, more:
+            columns["row"] += start
+        start += size
+        kept.append((points, typical, covariates))
+        more = joined([*suspects, more])
+        suspects = [taken(more, highest(more["suspicion"], _SUSPECTS))]
+    points, typical, covariates = (joined(list(pieces)) for pieces in zip(*kept, strict=True))
+    return Glance(points, typical, covariates, suspects[0], round(data.observations))
+
+
+def as_array(values: Values) -> np.ndarray:
+    """A batch's column as `Glance.covariates` holds it."""
+    return (
+        np.array([*values.levels, None], dtype=object)[values.codes] if isinstance(values, Labels) else values
+    )
+
+
+def as_values(array: np.ndarray) -> Values:
+    """The reverse of `as_array`."""
+    if array.dtype != object:
+        return array
+    levels = {level: code for code, level in enumerate(set(array) - {None})}
+    return Labels(np.array([levels.get(level, -1) for level in array]), tuple(levels))
+
+
+def _look(
+    design: Design,
+    fitted: Fitted,
+    point_rate: float,
+    rate: float,
+    observations: float,
+    batch: Batch,
+    rows: Rows,
+) -> tuple[int, Columns, Columns, Columns, Columns]:
+    columns = fitted(rows) | {"row": row_numbers(rows)}
+    size, leverage = len(rows.matrix), columns["leverage"]
+    counts = np.ones(size) if rows.counts is None else rows.counts
+    # Seeded by the rows themselves, so that batches do not all pick the same places.
+    phase = np.random.default_rng([size, *columns["observed"][:4].view(np.uint64).tolist()]).random()
+
+    def whole(chosen: np.ndarray) -> Columns:
+        weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
+        return taken(columns, chosen) | {"matrix": rows.matrix[chosen], "weight": weights}
+
+    squared = np.nan_to_num(columns["residual"]) ** 2
+    unusual = np.maximum(squared / 4, leverage * observations / (4 * len(fitted.loadings)))
+    chance = np.minimum(1.0, point_rate * np.maximum(1.0, unusual**2))
+    picks = np.arange(size) * _GOLDEN + phase
+    chosen = np.flatnonzero(picks - np.floor(picks) < chance)
+    points = taken(columns, chosen) | {"stands_for": counts[chosen] / chance[chosen]}
+
+    ends = np.cumsum(counts)
+    total = ends[-1] if size else 0.0
+    stretches = np.arange(math.ceil(total * rate))
+    places = (stretches + (stretches * _GOLDEN + phase) % 1) / rate
+    chosen = np.searchsorted(ends, places[places < total], side="right")
+    with naming_rows(batch):
+        view = BatchView(batch, design.outline.columns, design.constants, columns["row"][chosen] - 1)
+        covariates = {each.name: as_array(view.column(each.name)) for each in design.covariates}
+
+    # Roughly twice the Kullback-Leibler divergence: the move of the coefficients, and that of sigma2.
+    pull = 1.0 if fitted.nu is None else expected_weight(squared, fitted.nu)
+    odds = leverage / np.maximum(1 - leverage, 1e-12)
+    columns["suspicion"] = odds * (pull**2 * squared + leverage / 2) + (pull * squared - 1) ** 2 / (
+        2 * observations
+    )
+    return batch.size, points, whole(chosen), covariates, whole(highest(columns["suspicion"], _SUSPECTS))

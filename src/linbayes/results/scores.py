@@ -1,0 +1,248 @@
+"""How well one or more models predict each row, and the sums of that, which merge across batches."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linbayes.analysis.sample import integrated, thinned
+from linbayes.core.arrays import BoolArray, FloatArray
+from linbayes.core.errors import LinbayesError
+from linbayes.core.findings import Finding
+from linbayes.core.wording import quoted
+from linbayes.design.design import Rows
+from linbayes.engine.result import Result
+from linbayes.model.data import DataSummary
+from linbayes.model.rowwise import runs
+from linbayes.posterior.deviance import Deviance, dic
+from linbayes.posterior.fitted import Columns
+from linbayes.posterior.pareto import DrawnLeftOut
+from linbayes.results.forecaster import rows_in_words
+from linbayes.solvers.normal.left_out import ExactLeftOut
+
+POINTWISE = ("elpd_loo", "p_loo", "elpd_waic", "p_waic", "influence")
+# The other two follow from these, and columns that depend on each other are several times slower to fold.
+_SUMMED = ("elpd_loo", "p_loo", "waic_less_loo")
+_NAMED_ROWS = 5
+# Small data gets all the draws, up to a point, and large data no fewer than this.
+_FEWEST_DRAWS, _MOST_DRAWS, _DENSITIES = 4000, 40_000, 4_000_000
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Takes rows to the columns in `POINTWISE`, and from draws to Pareto k and the terms of the deviance too."""
+
+    method: ExactLeftOut | DrawnLeftOut
+
+    @classmethod
+    def of(cls, result: Result) -> "Scorer":
+        """Exact wherever the posterior is, even if a chain ran."""
+        if method := integrated(result):
+            return cls(method)
+        if result.exact is None:
+            draws = min(max(_FEWEST_DRAWS, _DENSITIES // result.model.data.rows), _MOST_DRAWS)
+            return cls(DrawnLeftOut.of(result.model, thinned(result, draws)))
+        if result.exact.rule is None:
+            raise LinbayesError(
+                f"{quoted(result.request.formula)} fits perfectly, so its predictions have no density to score."
+            )
+        return cls(ExactLeftOut.of(result.exact))
+
+    @property
+    def largest_good_k(self) -> float:
+        return self.method.largest_good_k if isinstance(self.method, DrawnLeftOut) else math.inf
+
+    @property
+    def draws(self) -> int | None:
+        return len(self.method.sample.variance) if isinstance(self.method, DrawnLeftOut) else None
+
+    def __call__(self, rows: Rows) -> Columns:
+        method = self.method
+        at_mean = method.sample.at_mean() if isinstance(method, DrawnLeftOut) else None
+        names = [*POINTWISE, *(("pareto_k", "mean", "at_mean") if at_mean else ())]
+        values = np.empty((len(names), len(rows.matrix)))
+        for run in runs(len(rows.matrix), method.values_per_row):
+            matrix, weights = rows.matrix[run], None if rows.weights is None else rows.weights[run]
+            if isinstance(method, ExactLeftOut):
+                found = method(matrix, weights)
+            else:
+                assert at_mean is not None
+                found, k = method(matrix, weights)
+                values[5:, run] = k, found.mean, at_mean.log_likelihood(matrix, weights)[:, 0]
+            values[0, run], values[3, run] = found.elpd, found.variance
+            np.subtract(found.lpd, found.elpd, out=values[1, run])
+            np.subtract(found.lpd, found.variance, out=values[2, run])
+            # The Kullback-Leibler divergence from the posterior with the row to that without it.
+            np.subtract(found.mean, found.elpd, out=values[4, run])
+        return dict(zip(names, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Marked:
+    """How many rows have some fault, and the numbers of the first few."""
+
+    count: int = 0
+    first: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, marks: BoolArray, numbers: np.ndarray) -> "Marked":
+        return cls(int(np.count_nonzero(marks)), tuple(numbers[marks][:_NAMED_ROWS].tolist()))
+
+    def merge(self, later: "Marked", start: int) -> "Marked":
+        first = (*self.first, *(start + row for row in later.first))
+        return Marked(self.count + later.count, first[:_NAMED_ROWS])
+
+    def __str__(self) -> str:
+        return rows_in_words(self.first, self.count)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """One model's totals. A number that does not exist is NaN."""
+
+    elpd_loo: float
+    se: float
+    p_loo: float
+    elpd_waic: float
+    se_waic: float
+    p_waic: float
+    dic: float
+    p_dic: float
+
+    @property
+    def looic(self) -> float:
+        return -2 * self.elpd_loo
+
+    @property
+    def waic(self) -> float:
+        return -2 * self.elpd_waic
+
+
+@dataclass(frozen=True)
+class Account:
+    """Sums over consecutive rows for several models. `read` counts the rows that were not used too."""
+
+    read: int
+    summary: DataSummary | None
+    """Of [1, then the `_SUMMED` of each model], over the rows where all are defined."""
+    sums: FloatArray
+    """For each model, over all rows: the mean log likelihood, that at the mean, and the log Jacobian."""
+    alone: Marked
+    improper: Marked
+    unreliable: tuple[Marked, ...]
+    largest_k: FloatArray
+
+    @classmethod
+    def of(
+        cls,
+        scores: Sequence[Columns],
+        scorers: Sequence[Scorer],
+        numbers: np.ndarray,
+        counts: FloatArray | None,
+        read: int,
+    ) -> "Account":
+        matrix = np.empty((1 + len(_SUMMED) * len(scores), len(numbers)))
+        matrix[0] = 1.0
+        sums = np.zeros((len(scores), 3))
+        for model, columns in enumerate(scores):
+            loo, p_loo, gap = (matrix[_column(model, name)] for name in _SUMMED)
+            loo[:], p_loo[:] = columns["elpd_loo"], columns["p_loo"]
+            np.subtract(columns["elpd_waic"], loo, out=gap)
+            for place, name in enumerate(("mean", "at_mean", "jacobian")):
+                if name in columns:
+                    sums[model, place] = np.sum(columns[name] * (1 if counts is None else counts))
+            if "jacobian" in columns:
+                loo += columns["jacobian"]
+        alone = improper = Marked()
+        if not (defined := np.isfinite(elpd := matrix[1 :: len(_SUMMED)]).all(axis=0)).all():
+            lonely = np.isnan(elpd.sum(axis=0))
+            alone, improper = Marked.of(lonely, numbers), Marked.of(~defined & ~lonely, numbers)
+            matrix, counts = (
+                np.ascontiguousarray(matrix[:, defined]),
+                None if counts is None else counts[defined],
+            )
+        shapes = [columns.get("pareto_k") for columns in scores]
+        return cls(
+            read,
+            DataSummary.of(matrix.T, None, counts) if matrix.size else None,
+            sums,
+            alone,
+            improper,
+            tuple(
+                Marked() if k is None else Marked.of(k > scorer.largest_good_k, numbers)
+                for k, scorer in zip(shapes, scorers, strict=True)
+            ),
+            np.array([-np.inf if k is None else np.fmax.reduce(k, initial=-np.inf) for k in shapes]),
+        )
+
+    def merge(self, later: "Account") -> "Account":
+        both = self.summary and later.summary and self.summary.merge(later.summary)
+        return Account(
+            self.read + later.read,
+            both or self.summary or later.summary,
+            self.sums + later.sums,
+            self.alone.merge(later.alone, self.read),
+            self.improper.merge(later.improper, self.read),
+            tuple(a.merge(b, self.read) for a, b in zip(self.unreliable, later.unreliable, strict=True)),
+            np.maximum(self.largest_k, later.largest_k),
+        )
+
+    @property
+    def defined(self) -> DataSummary:
+        if self.summary is None:
+            raise LinbayesError(
+                "Leave-one-out is undefined for every row: none can be predicted from the others. "
+                "Use fewer terms, or a proper prior such as weak."
+            )
+        return self.summary
+
+    def criteria(self, model: int, result: Result) -> Criteria:
+        totals = self.defined.factor.means * self.defined.observations
+        loo, p_loo, gap = (_column(model, name) for name in _SUMMED)
+        mean, at_mean, jacobian = self.sums[model].tolist()
+        deviance = dic(result) or Deviance(-2 * mean, -2 * at_mean)
+        r = self.defined.factor.r[1:]
+        values = totals[loo], self._error(r[:, loo]), totals[p_loo]
+        waic = totals[loo] + totals[gap], self._error(r[:, loo] + r[:, gap]), totals[p_loo] - totals[gap]
+        return Criteria(*map(float, (*values, *waic, deviance.dic - 2 * jacobian, deviance.p_dic)))
+
+    def error_of_difference(self, model: int, other: int) -> float:
+        """The standard error of the difference between two models' elpd_loo."""
+        r = self.defined.factor.r[1:]
+        return self._error(r[:, _column(model, "elpd_loo")] - r[:, _column(other, "elpd_loo")])
+
+    def findings(self, labels: Sequence[str], scorers: Sequence[Scorer]) -> Iterator[Finding]:
+        """`labels` say which model is meant, as in " under model 2"."""
+        left_out = "The totals are over the other rows."
+        if self.alone.count:
+            yield Finding(
+                "leverage_one",
+                f"Leave-one-out is undefined for {self.alone}, of leverage 1: a coefficient with a flat prior "
+                f"rests on such a row alone, as with a level that occurs once. {left_out}",
+                serious=True,
+            )
+        if self.improper.count:
+            yield Finding(
+                "others_fit_perfectly",
+                f"Leave-one-out is undefined for {self.improper}: the other rows fit perfectly, or millions of "
+                f"times better, which leaves no estimate of sigma2. Is the response a mistake? {left_out}",
+                serious=True,
+            )
+        for label, scorer, marked, k in zip(labels, scorers, self.unreliable, self.largest_k, strict=True):
+            if marked.count:
+                yield Finding(
+                    "pareto_k",
+                    f"Pareto k is above {scorer.largest_good_k:.2g} for {marked}{label} (at most {k:.2f}). Such a "
+                    "row moves the posterior too far for these draws to follow, so elpd_loo is likely too high.",
+                    serious=True,
+                )
+
+    def _error(self, centred: FloatArray) -> float:
+        """The root of the number of observations times the sample variance, from a column of the factor."""
+        spread, count = float(np.linalg.norm(centred)), self.defined.observations
+        return spread * math.sqrt(count / (count - 1)) if count > 1 else math.nan
+
+
+def _column(model: int, name: str) -> int:
+    return 1 + len(_SUMMED) * model + _SUMMED.index(name)

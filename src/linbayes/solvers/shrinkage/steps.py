@@ -1,0 +1,422 @@
+"""The compiled steps of the shrinkage samplers, in the notation of `linbayes.solvers.shrinkage.regression`.
+
+With D = diag(d), the slopes integrate out to leave the likelihood
+
+    sigma2^(-n/2) |I + X D X'|^(-1/2) exp(-Q / 2 sigma2),   Q = y' (I + X D X')^-1 y + RSS.
+
+The global scale, which is tau^2 or 1 / lambda^2, is drawn from that with all of d moving in proportion, as in
+Johndrow, Orenstein and Bhattacharya (2020), and again given d. Each way is quick where the other is slow.
+Jumps cross between the regions that `shrinkage_regions` finds.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from linbayes.core.arrays import FloatArray
+from linbayes.linalg.routines import Routines, cholesky, cross_products, solve_lower
+from linbayes.model.noise import NoiseTerms, log_noise_prior
+from linbayes.solvers.shrinkage.regression import LASSO_RATE
+
+RIDGE, LASSO, HORSESHOE = 0, 1, 2
+# A pivot of Cholesky's below this share of its diagonal entry has fewer than three good digits, and one of Givens
+# rotations, below the second, has fewer than four.
+_LEAST_PIVOT, _LEAST_ROTATED_PIVOT = 1e-13, 1e-24
+# A prior variance beyond this puts sigma far below the rounding error of the response.
+_GREATEST_VARIANCE = 1e40
+_BOTH, _SCALE_ALONE, _VARIANCE_ALONE = 0, 1, 2
+_MOST_SHRINKS = 100
+
+
+class ScalePrior(NamedTuple):
+    """The prior on the global scale and on d."""
+
+    family: int
+    tau_scale2: float
+    """The square of the scale of tau's half-Cauchy prior."""
+
+
+class Jumps(NamedTuple):
+    """Fields of `shrinkage_regions.Region`, with shape (jump, 2, coordinate). The heavier region comes first."""
+
+    centres: FloatArray
+    spreads: FloatArray
+    pulls: FloatArray
+    chances: FloatArray
+    """How often an iteration tries each jump, with shape (jump,)."""
+
+
+class Problem(NamedTuple):
+    """What all chains share."""
+
+    prior: ScalePrior
+    jumps: Jumps
+    xt: FloatArray
+    """X transposed. The ridge prior rotates X to a diagonal, and this has only that, as one row."""
+    y: FloatArray
+    gram: FloatArray
+    """X'X, or empty if it is cheaper to work with X D X'."""
+    xy: FloatArray
+    residual_sum: float
+    observations: float
+    noise: NoiseTerms
+    conjugate: bool
+    sweeps: int
+    """How many of the horseshoe's sweeps an iteration makes."""
+    width: float
+    """The width of the slice sampler's first interval, on a log scale."""
+
+
+class State(NamedTuple):
+    """One chain's position, and its workspace."""
+
+    slopes: FloatArray
+    d: FloatArray
+    scalars: FloatArray
+    """The global scale and sigma2."""
+    products: FloatArray
+    """The lower triangle of X D X', or of sqrt(D) X'X sqrt(D)."""
+    factor: FloatArray
+    """The Cholesky factor of the identity plus a multiple of `products`."""
+    solved: FloatArray
+    residual: FloatArray
+    roots: FloatArray
+    """sqrt(d)."""
+    scaled: FloatArray
+    """(X sqrt(D))', if `Problem.gram` is empty."""
+    saved: FloatArray
+    """The global scale and d before a jump."""
+
+
+def iterate(
+    problem: Problem, state: State, lib: Routines, rng: Generator, out: FloatArray, owed: FloatArray
+) -> bool:
+    """Fill each row of `out` with the global scale, sigma2 and the slopes. False if rounding takes over.
+
+    `owed`, of shape (iteration, jump), gets the expected less the actual number of moves to each lighter region.
+    """
+    for t in range(len(out)):
+        if problem.prior.family == LASSO:
+            _lasso_variances(state, rng)
+        for _ in range(problem.sweeps):
+            _horseshoe_sweep(problem, state, rng)
+        for jump in range(owed.shape[1]):
+            if rng.random() < problem.jumps.chances[jump]:
+                owed[t, jump] = _jump(problem, state, lib, rng, jump) / problem.jumps.chances[jump]
+        _form_products(problem, state, lib)
+        multiple = _draw_scales(problem, state, lib, rng)
+        if not multiple > 0:
+            return False
+        if problem.prior.family != RIDGE:
+            _draw_slopes(problem, state, lib, rng, multiple)
+        out[t, 0], out[t, 1] = state.scalars[0], state.scalars[1]
+        for j in range(len(state.slopes)):
+            out[t, 2 + j] = state.slopes[j]
+    return True
+
+
+def log_global_prior(prior: ScalePrior, s: Any) -> Any:
+    """The log prior density of s = log(global scale), less a constant, at a number or an array."""
+    return (
+        -s - LASSO_RATE * np.exp(-s)
+        if prior.family == LASSO
+        else s / 2 - np.log(prior.tau_scale2 + np.exp(s))
+    )
+
+
+def log_local_prior(prior: ScalePrior, e: Any) -> Any:
+    """The log prior density of e = log(d / global scale), less a constant, at a number or an array."""
+    return e - np.exp(e) / 2 if prior.family == LASSO else e / 2 - np.log1p(np.exp(e))
+
+
+def _jump(problem: Problem, state: State, lib: Routines, rng: Generator, jump: int) -> float:
+    """A Metropolis step from the nearer region of a pair to the other, with sigma2 kept in proportion to Q.
+
+    It gives the expected less the actual move towards the lighter region.
+    """
+    d, saved, side = state.d, state.saved, _nearer(problem.jumps, jump, state)
+    saved[0], u, log_odds, level = state.scalars[0], math.log(state.scalars[1]), 0.0, 0.0
+    for j in range(len(d)):
+        saved[j + 1] = d[j]
+    for proposed in range(2):
+        if proposed:
+            log_odds += _map_across(problem.jumps, jump, side, state)
+        _form_products(problem, state, lib)
+        half_log, squares = _collapse(problem, state, lib, 1.0)
+        old_level, level = level, math.log(squares + 2 * problem.noise.scale)
+        u += (level - old_level) * proposed
+        height = _log_density(problem, math.log(state.scalars[0]), u, half_log, squares)
+        for j in range(len(d)):
+            height += log_local_prior(problem.prior, math.log(d[j] / state.scalars[0]))
+        log_odds += height if proposed else -height
+    # The move back must be the one that the proposal would make.
+    possible = log_odds > -math.inf and _nearer(problem.jumps, jump, state) != side
+    chance = math.exp(min(0.0, log_odds)) if possible else 0.0
+    accepted = rng.random() < chance
+    if accepted:
+        state.scalars[1] = math.exp(u)
+    else:
+        state.scalars[0] = saved[0]
+        for j in range(len(d)):
+            d[j] = saved[j + 1]
+    return (1 - 2 * side) * (chance - accepted)
+
+
+def _nearer(jumps: Jumps, jump: int, state: State) -> int:
+    """Which of a jump's two regions the chain is nearer to."""
+    centres, spreads, total = jumps.centres, jumps.spreads, 0.0
+    for j in range(len(state.saved)):
+        z = math.log(state.d[j - 1] / state.scalars[0] if j else state.scalars[0])
+        first, second = centres[jump, 0, j], centres[jump, 1, j]
+        share = spreads[jump, 0, j] / (spreads[jump, 0, j] + spreads[jump, 1, j])
+        total += (z - first - share * (second - first)) * (second - first)
+    return int(total > 0)
+
+
+def _map_across(jumps: Jumps, jump: int, side: int, state: State) -> float:
+    """Move the global scale and d from one region to the other, and give the log of the Jacobian."""
+    centres, spreads, pulls, other = jumps.centres[jump], jumps.spreads[jump], jumps.pulls[jump], 1 - side
+    scale, jacobian = state.scalars[0], spreads[other, 0] / spreads[side, 0]
+    before = math.log(scale) - centres[side, 0]
+    after, stretch = before * jacobian, math.log(jacobian)
+    state.scalars[0] = math.exp(centres[other, 0] + after)
+    for j in range(1, len(state.saved)):
+        ratio = spreads[other, j] / spreads[side, j]
+        offset = math.log(state.d[j - 1] / scale) - centres[side, j] + pulls[side, j] * before
+        state.d[j - 1] = state.scalars[0] * math.exp(
+            centres[other, j] + ratio * offset - pulls[other, j] * after
+        )
+        stretch += math.log(ratio)
+    return stretch
+
+
+def _lasso_variances(state: State, rng: Generator) -> None:
+    """Park and Casella's steps. 1 / d is inverse Gaussian, drawn in a form that is sound at a slope of 0."""
+    d, (scale, v), total = state.d, (state.scalars[0], state.scalars[1]), 0.0
+    for j in range(len(d)):
+        centre, half = abs(state.slopes[j]) * math.sqrt(scale / v), 0.5 * scale * rng.standard_normal() ** 2
+        larger = centre + half + math.sqrt(half * (half + 2 * centre))
+        d[j] = larger if rng.random() * (larger + centre) <= larger else centre * centre / larger
+        total += d[j]
+    state.scalars[0] = (LASSO_RATE + total / 2) / rng.standard_gamma(len(d) + 1.0)
+
+
+def _horseshoe_sweep(problem: Problem, state: State, rng: Generator) -> None:
+    """Move each slope together with its variance, and then tau given the variances.
+
+    Gibbs steps alone take long to carry a slope between 0 and its estimate. So a new variance is proposed with
+    the slope integrated out, from the prior or from a half-Cauchy as wide as the estimate.
+    """
+    xt, d, slopes, residual = problem.xt, state.d, state.slopes, state.residual
+    scale, sigma = state.scalars[0], math.sqrt(state.scalars[1])
+    tau, total = math.sqrt(scale), 0.0
+    _residuals(problem, slopes, residual)
+    for j in range(len(d)):
+        size = score = 0.0
+        for i in range(len(residual)):
+            size += xt[j, i] * xt[j, i]
+            score += xt[j, i] * residual[i]
+        score = (score + size * slopes[j]) / sigma
+        far = max(tau, abs(score)) if score * score > 2 * size else tau
+        width = far if far > tau and rng.random() < 0.5 else tau
+        old, new = d[j], (width * rng.standard_normal() / rng.standard_normal()) ** 2 + 1e-200
+        odds = math.exp(0.5 * score * score * (new - old) / ((1 + size * new) * (1 + size * old)))
+        odds *= math.sqrt((1 + size * old) / (1 + size * new))
+        odds *= (tau + far * (scale + old) / (far * far + old)) / (
+            tau + far * (scale + new) / (far * far + new)
+        )
+        variance = new if rng.random() < odds else old
+        spread = variance / (1 + size * variance)
+        standard = spread * score + math.sqrt(spread) * rng.standard_normal()
+        change, slopes[j] = sigma * standard - slopes[j], sigma * standard
+        for i in range(len(residual)):
+            residual[i] -= change * xt[j, i]
+        # A half-Cauchy is a gamma mixture of inverse gammas (Makalic and Schmidt, 2016).
+        mixing = rng.standard_exponential() / (1 / variance + 1 / scale)
+        d[j] = (mixing + 0.5 * standard * standard) / rng.standard_exponential()
+        total += mixing
+    total += rng.standard_exponential() / (1 / problem.prior.tau_scale2 + 1 / scale)
+    state.scalars[0] = total / rng.standard_gamma((len(d) + 1) / 2)
+
+
+def _form_products(problem: Problem, state: State, lib: Routines) -> None:
+    xt, gram, roots, products, scaled = problem.xt, problem.gram, state.roots, state.products, state.scaled
+    for j in range(len(roots)):
+        root = roots[j] = math.sqrt(state.d[j])
+        if len(gram):
+            for i in range(j + 1):
+                products[j, i] = root * gram[j, i] * roots[i]
+        else:
+            for i in range(xt.shape[1]):
+                scaled[j, i] = root * xt[j, i]
+    if len(scaled):
+        cross_products(lib, scaled, products)
+
+
+def _collapse(problem: Problem, state: State, lib: Routines, multiple: float) -> tuple[float, float]:
+    """Half the log determinant, and Q, at a multiple of d. The first is infinite if rounding spoils them."""
+    y, half_log, squares = problem.y, 0.0, problem.residual_sum
+    if problem.prior.family == RIDGE:
+        for i in range(len(y)):
+            spread = 1 + multiple * state.scalars[0] * problem.xt[0, i] ** 2
+            half_log += 0.5 * math.log(spread)
+            squares += y[i] * y[i] / spread
+        return half_log, squares
+    products, factor, solved = state.products, state.factor, state.solved
+    for j in range(len(factor)):
+        for i in range(j + 1):
+            factor[j, i] = multiple * products[j, i]
+        factor[j, j] += 1
+    tall, root = len(problem.gram) > 0, math.sqrt(multiple)
+    if not (cholesky(lib, factor) and _pivots_exceed(_LEAST_PIVOT, state, multiple)):
+        if not tall:
+            return math.inf, 1.0
+        _factor_by_rotations(problem, state, root)
+        if not _pivots_exceed(_LEAST_ROTATED_PIVOT, state, multiple):
+            return math.inf, 1.0
+    for j in range(len(factor)):
+        half_log += math.log(factor[j, j])
+        solved[j] = root * state.roots[j] * problem.xy[j] if tall else y[j]
+    solve_lower(lib, factor, solved, 0)
+    if tall:
+        # Q as a penalised sum of squares at its minimum, which loses no digits when the fit is close.
+        solve_lower(lib, factor, solved, 1)
+        for j in range(len(solved)):
+            state.slopes[j] = root * state.roots[j] * solved[j]
+        squares += _residuals(problem, state.slopes, state.residual)
+    for j in range(len(solved)):
+        squares += solved[j] * solved[j]
+    return half_log, squares
+
+
+def _pivots_exceed(share: float, state: State, multiple: float) -> bool:
+    sound = True
+    for j in range(len(state.factor)):
+        entry = 1 + multiple * state.products[j, j]
+        sound &= state.factor[j, j] ** 2 > share * entry and entry < _GREATEST_VARIANCE
+    return sound
+
+
+def _factor_by_rotations(problem: Problem, state: State, root: float) -> None:
+    """Fold each row of X sqrt(D) into the identity. It is slower than Cholesky, but loses only half as many digits."""
+    factor, row = state.factor, state.solved
+    for j in range(len(row)):
+        for i in range(j + 1):
+            factor[j, i] = i == j
+    for i in range(len(problem.y)):
+        for j in range(len(row)):
+            row[j] = root * state.roots[j] * problem.xt[j, i]
+        for j in range(len(row)):
+            length = math.hypot(factor[j, j], row[j])
+            cosine, sine = factor[j, j] / length, row[j] / length
+            for k in range(j, len(row)):
+                factor[k, j], row[k] = (
+                    cosine * factor[k, j] + sine * row[k],
+                    cosine * row[k] - sine * factor[k, j],
+                )
+
+
+def _draw_scales(problem: Problem, state: State, lib: Routines, rng: Generator) -> float:
+    """Draw the global scale and sigma2 by slice sampling (Neal, 2003), and give the multiple of d that results.
+
+    The first move keeps sigma2 in proportion to Q, which under a conjugate noise prior integrates it out.
+    """
+    first, extra = math.log(state.scalars[0]), 2 * problem.noise.scale
+    s, u = first, math.log(state.scalars[1])
+    half_log, squares = _collapse(problem, state, lib, 1.0)
+    if not half_log < math.inf:
+        return 0.0
+    for move in range(1 if problem.conjugate else 3):
+        s0, u0, squares0 = s, u, squares
+        level = _log_density(problem, s, u, half_log, squares) - rng.standard_exponential()
+        low = -problem.width * rng.random()
+        high = low + problem.width
+        for shrinks in range(_MOST_SHRINKS + 1):
+            step = low + (high - low) * rng.random() if shrinks < _MOST_SHRINKS else 0.0
+            if move == _VARIANCE_ALONE:
+                u = u0 + step
+            else:
+                s = s0 + step
+                half_log, squares = _collapse(problem, state, lib, math.exp(s - first))
+                u = u0 + math.log((squares + extra) / (squares0 + extra)) * (move == _BOTH)
+            if _log_density(problem, s, u, half_log, squares) >= level:
+                break
+            low, high = (step, high) if step < 0 else (low, step)
+    state.scalars[0], state.scalars[1] = math.exp(s), math.exp(u)
+    if problem.conjugate:
+        state.scalars[1] = (squares + extra) / (
+            2 * rng.standard_gamma(problem.noise.shape + problem.observations / 2)
+        )
+    return math.exp(s - first)
+
+
+def _log_density(problem: Problem, s: float, u: float, half_log: float, squares: float) -> float:
+    """The log density of s = log(global scale) and u = log(sigma2), given the ratios of d to the global scale."""
+    priors = log_global_prior(problem.prior, s) + log_noise_prior(u, problem.noise)
+    return priors - half_log - (problem.observations * u + squares * math.exp(-u)) / 2
+
+
+def _draw_slopes(problem: Problem, state: State, lib: Routines, rng: Generator, multiple: float) -> None:
+    """Draw all slopes from the last `_collapse`. Wide data uses Bhattacharya, Chakraborty and Mallick (2016)."""
+    xt, d, slopes, solved = problem.xt, state.d, state.slopes, state.solved
+    sigma, tall = math.sqrt(state.scalars[1]), len(problem.gram) > 0
+    for i in range(len(solved)):
+        solved[i] = sigma * rng.standard_normal()
+    for j in range(len(d)):
+        d[j] *= multiple
+    if tall:
+        solve_lower(lib, state.factor, solved, 1)
+        for j in range(len(d)):
+            slopes[j] += math.sqrt(d[j]) * solved[j]
+        return
+    for j in range(len(d)):
+        slopes[j] = sigma * math.sqrt(d[j]) * rng.standard_normal()
+    _residuals(problem, slopes, state.residual)
+    for i in range(len(solved)):
+        solved[i] += state.residual[i]
+    solve_lower(lib, state.factor, solved, 0)
+    solve_lower(lib, state.factor, solved, 1)
+    for j in range(len(d)):
+        total = 0.0
+        for i in range(len(solved)):
+            total += xt[j, i] * solved[i]
+        slopes[j] += d[j] * total
+
+
+def _residuals(problem: Problem, slopes: FloatArray, out: FloatArray) -> float:
+    """Put y - X slopes in `out`, and give its sum of squares."""
+    xt, squares = problem.xt, 0.0
+    for i in range(len(out)):
+        out[i] = problem.y[i]
+    for j in range(len(slopes)):
+        slope = slopes[j]
+        for i in range(len(out)):
+            out[i] -= slope * xt[j, i]
+    for i in range(len(out)):
+        squares += out[i] * out[i]
+    return squares
+
+
+HELPERS = (
+    log_global_prior,
+    log_local_prior,
+    _jump,
+    _nearer,
+    _map_across,
+    _pivots_exceed,
+    _factor_by_rotations,
+    _lasso_variances,
+    _horseshoe_sweep,
+    _form_products,
+    _collapse,
+    _draw_scales,
+    _log_density,
+    _draw_slopes,
+    _residuals,
+    log_noise_prior,
+    cholesky,
+    cross_products,
+    solve_lower,
+)

@@ -1,0 +1,48 @@
+"""Weighted least squares with the prior, for several sets of row weights at once."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from linbayes.core.arrays import FloatArray
+from linbayes.linalg.factor import stack_triangles, triangle
+from linbayes.solvers.student.posterior import StudentPosterior, contrast, spans
+
+# A Cholesky pivot that is a smaller share of its diagonal than this has lost too many digits.
+LEAST_PIVOT_SHARE = 1e-10
+_BLOCK_VALUES = 100_000
+
+
+def weighted_roots(posterior: StudentPosterior, weights: FloatArray, v: FloatArray) -> FloatArray:
+    """For weights of shape (set, row), upper triangles R such that R'R / v is the precision of theta."""
+    z, size = posterior.rows[:, :-1], posterior.size
+    independent, conjugate = posterior.whitening.independent[:, :-1], posterior.whitening.conjugate[:, :-1]
+    products = v[:, None, None] * (independent.T @ independent) + conjugate.T @ conjugate
+    for span in spans(len(z), max(256, size, _BLOCK_VALUES // (len(v) * size + 1))):
+        scaled = z[span] * np.sqrt(weights[:, span, None])
+        products += scaled.mT @ scaled
+    try:
+        roots = np.linalg.cholesky(products, upper=True).astype(float, copy=False)
+    except np.linalg.LinAlgError:
+        roots = np.zeros_like(products)
+    pivots, diagonals = np.diagonal(roots, 0, 1, 2) ** 2, np.diagonal(products, 0, 1, 2)
+    # Weights that drop a row of extreme leverage undo the whitening, and only QR keeps what is left.
+    for index in np.flatnonzero((pivots <= LEAST_PIVOT_SHARE * diagonals).any(axis=1)):
+        root = triangle(np.vstack([np.sqrt(v[index]) * independent, conjugate, np.zeros((size, size))]))
+        for span in spans(len(z), max(256, _BLOCK_VALUES // size)):
+            root = stack_triangles(root, triangle(z[span] * np.sqrt(weights[index, span, None])))
+        roots[index] = root
+    return roots
+
+
+def reweighted_steps(
+    posterior: StudentPosterior, theta: FloatArray, residuals: FloatArray, weights: FloatArray, v: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The step from each theta to the mode given its weights and v, and the roots of `weighted_roots`."""
+    independent, conjugate = posterior.whitening.independent, posterior.whitening.conjugate
+    roots, contrasts = weighted_roots(posterior, weights, v), contrast(theta)
+    pull = (weights * residuals) @ posterior.rows + contrasts @ conjugate.T @ conjugate
+    pull += v[:, None] * (contrasts @ independent.T @ independent)
+    steps = np.empty_like(theta)
+    for index, root in enumerate(roots):
+        steps[index] = lapack.dpotrs(root, pull[index, :-1])[0] if root.size else 0.0
+    return steps, roots
