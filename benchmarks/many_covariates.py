@@ -96,7 +96,7 @@ def _horseshoe() -> Row:
         str(fit)
         return fit
 
-    ours = measure_mixing(fitted().result.draws[:-1]).ess_bulk.min() / best_time(fitted, 10)
+    ours = measure_mixing(fitted().posterior.draws[:-1]).ess_bulk.min() / best_time(fitted, 10)
     rate = measure_mixing(draws).ess_bulk.min() / theirs["time"]
     return harness.higher("Horseshoe, effective draws, diabetes", "rstanarm's hs()", ours, rate, 30)
 

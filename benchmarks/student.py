@@ -74,7 +74,7 @@ def _compare(name: str, data: pl.DataFrame, repeats: int, target: float) -> Row:
         raise RuntimeError(
             f"The posteriors differ: nu is {nu.mean:.3g}, and the peer's is {theirs['nu']:.3g}."
         )
-    ess = fit.result.chains.statistics[1].ess_bulk.min()
+    ess = fit.posterior.chains.statistics[1].ess_bulk.min()
     ours = ess / harness.best_time(lambda: lb.fit(formula, data, **OPTIONS), 10)
     return harness.higher(
         f"Student-t, effective draws, {name}", "Bambi with nutpie", ours, theirs["rate"], target

@@ -59,7 +59,7 @@ def test_right_answer_or_a_reason(prior, errors, rows, standardize, tmp_path):
         fit.save(tmp_path / "fit.linbayes")
         loaded = lb.load(tmp_path / "fit.linbayes")
         assert loaded.summary().to_dict() == fit.summary().to_dict()
-        check_draws(loaded.result.draws[:4], truth)
+        check_draws(loaded.posterior.draws[:4], truth)
         if sampler in ("auto", "gibbs"):
             check_rows(loaded, truth)
 

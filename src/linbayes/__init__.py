@@ -8,106 +8,43 @@ from typing import TYPE_CHECKING, Any
 
 from linbayes.core.version import __version__ as __version__
 
+# fmt: off
 __all__ = [
-    "BetaBinomial",
-    "Binomial",
-    "Conjugate",
-    "ConvergenceWarning",
-    "DataError",
-    "Exponential",
-    "Finding",
-    "Fit",
-    "Flat",
-    "FormulaError",
-    "G",
-    "HalfCauchy",
-    "HalfNormal",
-    "HalfT",
-    "Horseshoe",
-    "InverseGamma",
-    "Jeffreys",
-    "Lasso",
-    "LimitError",
-    "LinbayesError",
-    "Normal",
-    "PriorError",
-    "Ridge",
-    "StudentT",
-    "Uniform",
-    "Weak",
-    "compare",
-    "describe",
-    "diagnose",
-    "example_data",
-    "fit",
-    "fit_arrays",
-    "load",
-    "select",
+    "BetaBinomial", "Binomial", "Conjugate", "ConvergenceWarning", "DataError", "Exponential", "Finding", "Fit", "Flat",
+    "FormulaError", "G", "HalfCauchy", "HalfNormal", "HalfT", "Horseshoe", "InverseGamma", "Jeffreys", "Lasso",
+    "LimitError", "LinbayesError", "ModelAverage", "Normal", "PriorError", "Ridge", "StudentT", "Uniform", "Weak",
+    "compare", "describe", "diagnose", "example_data", "fit", "fit_arrays", "load", "select",
 ]
 
-_HOMES = {
-    "api.compare": ("compare",),
-    "api.description": ("describe",),
-    "api.diagnosis": ("diagnose",),
-    "api.example": ("example_data",),
-    "api.fitting": ("Fit", "fit", "fit_arrays", "load"),
-    "api.selection": ("select",),
-    "core.errors": (
-        "ConvergenceWarning",
-        "DataError",
-        "FormulaError",
-        "LimitError",
-        "LinbayesError",
-        "PriorError",
-    ),
-    "core.findings": ("Finding",),
-}
-"""The module of each name that is not a prior."""
+# Where the names are, in the order of their cost to import.
+_MODULES = (
+    "core.errors", "core.findings", "core.priors", "api.example", "likelihoods.student", "api.fitting",
+    "api.description", "api.compare", "api.diagnosis",
+)
 
 if TYPE_CHECKING:
+    from linbayes.api.average import ModelAverage  # noqa: I001
     from linbayes.api.compare import compare
     from linbayes.api.description import describe
     from linbayes.api.diagnosis import diagnose
     from linbayes.api.example import example_data
     from linbayes.api.fit import Fit
-    from linbayes.api.fitting import fit, fit_arrays, load
-    from linbayes.api.selection import select
-    from linbayes.core.errors import (
-        ConvergenceWarning,
-        DataError,
-        FormulaError,
-        LimitError,
-        LinbayesError,
-        PriorError,
-    )
+    from linbayes.api.fitting import fit, fit_arrays, load, select
+    from linbayes.core.errors import ConvergenceWarning, DataError, FormulaError, LimitError, LinbayesError, PriorError
     from linbayes.core.findings import Finding
     from linbayes.core.priors import (
-        BetaBinomial,
-        Binomial,
-        Conjugate,
-        Exponential,
-        Flat,
-        G,
-        HalfCauchy,
-        HalfNormal,
-        HalfT,
-        Horseshoe,
-        InverseGamma,
-        Jeffreys,
-        Lasso,
-        Normal,
-        Ridge,
-        StudentT,
-        Uniform,
-        Weak,
+        BetaBinomial, Binomial, Conjugate, Exponential, Flat, G, HalfCauchy, HalfNormal, HalfT, Horseshoe,
+        InverseGamma, Jeffreys, Lasso, Normal, Ridge, Uniform, Weak,
     )
+    from linbayes.likelihoods.student import StudentT
 else:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'linbayes' has no attribute {name!r}")
-        home = next((module for module, names in _HOMES.items() if name in names), "core.priors")
-        return getattr(import_module(f"linbayes.{home}"), name)
+        modules = (import_module(f"linbayes.{module}") for module in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+# fmt: on

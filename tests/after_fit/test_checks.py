@@ -5,19 +5,17 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
-from linbayes.api.rows import rows_of
-from linbayes.render.canvas import image
 from linbayes.results import checks
-from linbayes.results.residual_sample import glance
-from linbayes.rows.scan import LocalScan
+from linbayes.results.residual_sample import residual_sample
 from tests.after_fit.support import R
+from tests.support.rows import access_to
 
 DATA = {name: np.array(values) for name, values in R["data"].items()}
 KINDS = ("residuals", "qq", "predictive", "influence")
 
 
 def seen(fit):
-    return glance(fit.result, rows_of(fit.result), LocalScan())
+    return residual_sample(fit.posterior, access_to(fit))
 
 
 def lines(figure):
@@ -53,7 +51,7 @@ def test_replicates_match_a_right_model_and_not_a_skewed_response():
     def is_odd_one_out(errors):
         data = {"x": x, "w": w, "y": 10 + x + errors / np.sqrt(w)}
         fit = lb.fit("y ~ offset(x + 3)", data, weights="w", seed=1)
-        record = checks.replicates(fit.result, seen(fit))
+        record = checks.replicates(fit.posterior, seen(fit))
         assert np.trapezoid(record.observed, record.points) == pytest.approx(1, abs=0.01)
         gaps = np.abs(np.vstack([record.observed, record.replicated]) - record.replicated.mean(axis=0))
         return gaps.sum(axis=1).argmax() == 0
@@ -119,8 +117,8 @@ def test_a_sample_of_many_rows_keeps_the_extremes_and_the_distribution(monkeypat
     sample = seen(fit)
     assert len(sample.points["row"]) < 10_000
     assert sample.points["stands_for"].sum() == pytest.approx(100_000, rel=0.02)
-    assert checks.most_influential(fit.result, sample, 1)["row"].tolist() == [77_777]
-    record = checks.residual_quantiles(fit.result, sample, 0.95)
+    assert checks.most_influential(fit.posterior, sample, 1)["row"].tolist() == [77_777]
+    record = checks.residual_quantiles(fit.posterior, sample, 0.95)
     assert record.rows[-1] == 77_777
     inner = np.abs(record.expected) < 3
     assert record.observed[inner] == pytest.approx(record.expected[inner], abs=0.1)
@@ -148,6 +146,6 @@ def test_every_check_of_a_loaded_fit_draws(formula, options, tmp_path):
     fit = lb.load(tmp_path / "fit.linbayes")
     with pytest.raises(lb.LinbayesError, match="data="):
         fit.plot("qq")
-    first = fit.result.design.covariates[0].name
+    first = fit.posterior.design.covariates[0].name
     for kind in *KINDS, "effect":
-        assert image(fit.plot(kind, variable=first, data=data), "png", dpi=30).startswith(b"\x89PNG")
+        assert fit.plot(kind, variable=first, data=data).image("png", dpi=30).startswith(b"\x89PNG")

@@ -4,10 +4,9 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import linbayes as lb
-from linbayes.api.rows import rows_of
-from linbayes.posterior.deviance import dic
 from linbayes.posterior.pareto import smoothed_elpd
 from tests.after_fit.support import MODELS, R, codes, oracle
+from tests.support.rows import access_to
 from tests.support.shared_data import reference, shared
 from tests.support.simulation import matrices, regression
 
@@ -100,7 +99,7 @@ def test_waic_and_dic_from_chains_equal_their_definitions(options):
     got, values = fit.loo(), log_likelihood(fit, data, 4 if "errors" in options else None)
     assert got.p_waic == pytest.approx(data["n"] @ values.var(axis=1, ddof=1))
     assert got.dic - got.p_dic == pytest.approx(-2 * data["n"] @ values.mean(axis=1))
-    assert dic(fit.result, rows_of(fit.result)).dic == pytest.approx(got.dic)
+    assert fit.posterior.deviance(access_to(fit)).dic == pytest.approx(got.dic)
 
 
 def test_a_row_that_the_draws_cannot_follow_is_named():
@@ -114,7 +113,7 @@ def test_with_counts_one_copy_is_left_out(prior):
     counts = np.arange(12) % 4
     counted = lb.fit("y ~ x1 + x2", DATA | {"n": counts}, counts="n", prior=prior).loo()
     repeated = lb.fit("y ~ .", {name: np.repeat(v, counts) for name, v in DATA.items()}, prior=prior).loo()
-    assert vars(counted.record.criteria) == pytest.approx(vars(repeated.record.criteria))
+    assert vars(counted) == pytest.approx(vars(repeated))
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 import linbayes as lb
 from linbayes.results.effect import chosen_covariate, effect
 from linbayes.results.relations import find_relations, follow
-from linbayes.results.residual_sample import glance
-from linbayes.rows.scan import LocalScan
+from linbayes.results.residual_sample import residual_sample
+from tests.support.rows import access_to
 
 RNG = np.random.default_rng(2)
 X, Z, NOISE = RNG.uniform(18, 40, 300), RNG.uniform(1.5, 2, 300), RNG.normal(size=300)
@@ -48,9 +48,9 @@ def test_columns_that_only_go_together_are_not_functions():
 
 
 def effect_of(formula, data, name):
-    result = lb.fit(formula, data).result
+    result = (fit := lb.fit(formula, data)).posterior
     return effect(
-        result, glance(result, result.rows, LocalScan()), chosen_covariate(result.design, name), 0.95
+        result, residual_sample(result, access_to(fit)), chosen_covariate(result.design, name), 0.95
     )
 
 

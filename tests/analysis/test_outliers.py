@@ -34,7 +34,7 @@ def test_rows_keep_their_numbers_in_the_data(fit, frame):
     assert outliers.distrusted[:2].tolist() == [12, 40]
     table = outliers.to_polars()
     used = frame[outliers.rows - 1]
-    means = fit.result.draws.mean(axis=(1, 2))
+    means = fit.posterior.draws.mean(axis=(1, 2))
     assert np.allclose(table["response"], used["y"])
     assert np.allclose(table["fitted"], means[0] + used.select("x1", "x2").to_numpy() @ means[1:3])
     assert "Rows that the model distrusts" in repr(outliers)

@@ -26,7 +26,7 @@ def test_each_scale_equals_a_fit_with_that_prior(name):
 
 def test_at_the_crossing_the_interval_touches_zero():
     output = lb.fit("y ~ .", DATA, prior="x1: normal(mean=0, sd=100)").sensitivity(show="x1")
-    (crossing,) = output.record.crossings
+    (crossing,) = output.crossings
     row = lb.fit("y ~ .", DATA, prior={"x1": lb.Normal(sd=100 * crossing.scale)}).summary()["x1"]
     assert abs(row.low) < 0.005 * row.sd
     assert f"includes 0 below ×{crossing.scale:.3g}" in str(output)
@@ -35,9 +35,7 @@ def test_at_the_crossing_the_interval_touches_zero():
 
 def test_student_t_with_many_degrees_of_freedom_follows_the_exact_path():
     exact, drawn = (
-        lb.fit("y ~ .", DATA, prior="normal(mean=0, sd=1)", errors=errors, seed=1)
-        .sensitivity([0.1, 1, 10])
-        .record
+        lb.fit("y ~ .", DATA, prior="normal(mean=0, sd=1)", errors=errors, seed=1).sensitivity([0.1, 1, 10])
         for errors in ("normal", "t(1000)")
     )
     widths = exact.values[:, :, 2] - exact.values[:, :, 0]

@@ -43,7 +43,7 @@ def test_arrays_that_do_not_fit_together(x, y, message):
 def test_draws_are_a_read_only_mapping_made_on_first_use():
     fit = lb.fit("y ~ x1 + I(x2^2)", DATA, chains=2, iterations=300)
     fit.summary(derive="x1 > 0")
-    assert "draws" not in vars(fit.result)
+    assert "draws" not in vars(fit.posterior)
     assert fit.draws["I(x2 ^ 2)"].shape == (2, 300)
     assert not fit.draws["x1"].flags.writeable
     assert "x9" not in fit.draws

@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 import linbayes as lb
-from linbayes.api.selection import PLOTS
 from linbayes.cli.main import run
 from tests.support.averaging import brute_force, mixture_quantile
 from tests.support.simulation import matrices, regression
@@ -132,7 +131,7 @@ def test_the_report_holds_the_results_and_the_command_that_repeats_them(command)
     options = "--force", "x2", "--model-prior", "binomial(p=0.3)", "--chains", 2, "--level", 0.9
     record = command("select", "data.csv", "y ~ .", *options, "--report", "report.html", "--json").json
     page = Path("report.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == len(PLOTS)
+    assert page.count("data:image/png") == 10  # Its own five, the coefficients, and four checks.
     assert name not in page
     assert html.escape(name) in page
     assert record["verdict"] in page
@@ -178,7 +177,8 @@ def test_the_command(tmp_path, capsys):
     )
     assert "Inclusion probabilities" in capsys.readouterr().out
     assert pl.read_csv(out)["mean"].to_numpy() == pytest.approx(means)
-    assert {file.stem for file in (tmp_path / "plots").iterdir()} == set(PLOTS)
+    plots = {"inclusion", "models", "sizes", "coefficients", "density", "predictions", "residuals"}
+    assert plots <= {file.stem for file in (tmp_path / "plots").iterdir()}
 
     assert run([*command, "--predict", path, "--output", path]) == 2
     assert "it is an input" in capsys.readouterr().err

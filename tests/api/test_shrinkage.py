@@ -4,7 +4,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import linbayes as lb
-from linbayes.analysis.curves import prior_density
+from linbayes.core.quantiles import QUANTILES
 from linbayes.solvers.shrinkage import left_out as shrinkage_left_out
 from tests.samplers.test_shrinkage import NOISE, PRIORS, from_the_prior
 from tests.support.simulation import codes, matrices, regression
@@ -84,7 +84,7 @@ def test_the_plotted_priors_are_those_that_are_simulated(prior):
     data = regression(30, 3)
     fit = lb.fit("y ~ .", data, prior=prior, standardize=True, seed=1)
     strength, d = from_the_prior(prior, stats.qmc.Sobol(4, seed=0).random(2**14).clip(1e-9, 1 - 1e-9))
-    v, median = fit.result.quantiles[-2:, 2]
+    v, median = fit.posterior.quantiles(np.array(QUANTILES))[-2:, 2]
     at_median = d[:, 0] * (median / strength) ** (-2 if prior == "lasso" else 2)
     sd = np.sqrt(v * at_median) / np.linalg.norm(data["x1"] - data["x1"].mean())
     truths = {
@@ -92,7 +92,7 @@ def test_the_plotted_priors_are_those_that_are_simulated(prior):
         fit.names[-1]: np.mean((strength > 0.1) & (strength < 1)),
     }
     for name, truth in truths.items():
-        _, points, heights = prior_density(fit.result, name, 0.1, 1.0, 1.0)
+        _, (points, heights) = fit.posterior.prior_density(name, 0.1, 1.0, 1.0)
         assert integrate.trapezoid(heights, points) == pytest.approx(truth, abs=0.001)
 
 

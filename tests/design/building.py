@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 
-from linbayes.core.request import Request
 from linbayes.design.learn import learn_design
 from linbayes.design.row_filter import Tally
+from linbayes.request.request import Request
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection
 
 

@@ -253,7 +253,8 @@ def test_a_new_row_alone_equals_its_fitted_row():
     rows = new_rows(design, {"g": ["A", None, "B"], "z": [5, 1, None], "x": [3, 1, 1]})
     np.testing.assert_array_equal(rows.matrix, built.matrix[2:3, :-1])
     assert (rows.kept.tolist(), rows.offset.tolist(), rows.weights) == ([0], [5], None)
-    assert new_rows(design, changed(n=[2, None, 0, 1, 1, 1])).weights.tolist() == [2, 1, 1, 1, 1, 1]
+    weights = new_rows(design, changed(n=[2, None, 0, 1, 1, 1])).weights
+    np.testing.assert_array_equal(weights, [2, np.nan, np.nan, 1, 1, 1])
 
 
 def test_new_data_may_be_read_as_another_kind():

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import linbayes as lb
-from linbayes.core.request import QUANTILES
+from linbayes.core.quantiles import QUANTILES
 from linbayes.diagnostics.density import kernel_density
 from linbayes.diagnostics.mixing import measure_mixing
 from linbayes.diagnostics.moments import moments_are_reliable

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::linbayes.core.errors.Convergenc
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prior": "lasso"}, "lasso prior is only for normal errors"),
+        ({"prior": "lasso"}, "No solver supports t errors and the lasso prior.*normal errors"),
         ({"sampler": "exact"}, "no exact posterior"),
         ({"proposal": "identity"}, "no identity proposal"),
         ({"start": {"nu": 1}}, "'nu' cannot start at 1"),
@@ -100,7 +100,9 @@ def test_a_prior_that_keeps_sigma2_from_zero_allows_ties():
 @pytest.mark.parametrize("start", [{"x1": 1e4}, {"sigma2": 1e-60}, {"nu": 5000}])
 def test_gibbs_starts_where_it_is_told_to_and_recovers(start):
     options = {"errors": "t", "sampler": "gibbs", "burn_in": 0, "iterations": 1000, "seed": 1}
-    plain, moved = (lb.fit(FORMULA, DATA, start=each, **options).result.draws[:, 0] for each in ({}, start))
+    plain, moved = (
+        lb.fit(FORMULA, DATA, start=each, **options).posterior.draws[:, 0] for each in ({}, start)
+    )
     assert ((moved[:, 0] < plain.min(axis=1)) | (moved[:, 0] > plain.max(axis=1))).any()
     assert (np.abs(np.median(moved[:, 500:], axis=1) - np.median(plain, axis=1)) < plain.std(axis=1)).all()
 
@@ -119,13 +121,13 @@ def test_metropolis_starts_where_it_is_told_to():
         chains=60,
         seed=1,
     )
-    assert np.isclose(fit.result.draws[:, :, 0].T, list(start.values())).all(axis=1).any()
+    assert np.isclose(fit.posterior.draws[:, :, 0].T, list(start.values())).all(axis=1).any()
 
 
 @pytest.mark.parametrize("sampler", ["auto", "gibbs"])
 def test_a_seed_fixes_the_draws(sampler):
     first, second = (
-        lb.fit(FORMULA, DATA, errors="t", sampler=sampler, seed=5).result.draws for _ in range(2)
+        lb.fit(FORMULA, DATA, errors="t", sampler=sampler, seed=5).posterior.draws for _ in range(2)
     )
     assert np.array_equal(first, second)
 
@@ -147,4 +149,4 @@ def test_memory_does_not_grow_as_rows_times_draws():
     fit.outliers()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert fit.verdict.converged and peak < 0.05 * 30_000 * fit.result.draws[0].nbytes
+    assert fit.verdict.converged and peak < 0.05 * 30_000 * fit.posterior.draws[0].nbytes

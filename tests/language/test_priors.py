@@ -5,7 +5,7 @@ import pytest
 
 from linbayes.core import priors as p
 from linbayes.core.errors import LinbayesError, PriorError
-from linbayes.core.request import OTHERS
+from linbayes.core.priors import OTHERS
 from linbayes.language.priors import (
     parse_errors,
     parse_model_prior,
@@ -13,6 +13,7 @@ from linbayes.language.priors import (
     parse_prior,
     parse_start,
 )
+from linbayes.likelihoods.student import StudentT
 
 
 def coefficient_prior(text):
@@ -44,9 +45,9 @@ def coefficient_prior(text):
         (parse_noise_prior, "inverse_gamma(delta0=2, alpha0=1)", p.InverseGamma(alpha0=1, delta0=2)),
         (parse_noise_prior, "half-t(df=3, scale=sqrt(4))", p.HalfT(df=3, scale=2)),
         (parse_noise_prior, "JEFFREYS", p.Jeffreys()),
-        (parse_errors, "t", p.StudentT()),
-        (parse_errors, "student_t(5)", p.StudentT(5)),
-        (parse_errors, "t(shape=3, rate=0.2)", p.StudentT(shape=3, rate=0.2)),
+        (parse_errors, "t", StudentT()),
+        (parse_errors, "student_t(5)", StudentT(5)),
+        (parse_errors, "t(shape=3, rate=0.2)", StudentT(shape=3, rate=0.2)),
         (parse_model_prior, "binomial(p=1/4)", p.Binomial(0.25)),
         (parse_model_prior, "beta_binomial", p.BetaBinomial()),
     ],

@@ -135,7 +135,7 @@ def test_intervals_are_those_of_the_mixture(slopes, room, error, monkeypatch):
     monkeypatch.setattr(search, "_MOST_STANDING_IN", room)
     data, blocks, y = plain(slopes=slopes)
     average, truth = lb.select("y ~ .", data, level=0.9), brute_force(blocks, y)
-    rows, gaps = average.record.parameters, (-error / 10, error / 10)
+    rows, gaps = average.summary().parameters, (-error / 10, error / 10)
     for row, centres, scales, sd in zip(rows, truth.centres.T, truth.scales.T, truth.sd, strict=False):
         for found, probability in (row.low, 0.05), (row.high, 0.95):
             # Beside the spike the density is nearly 0, and there the quantile's error is one of probability.

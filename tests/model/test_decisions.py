@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import linbayes as lb
-from linbayes.engine.choice import posterior_if_exact
+from linbayes.core.quantiles import QUANTILES
 from linbayes.model.building import build_model
 from linbayes.model.decisions import Decisions
-from linbayes.storage.version_1 import version_1_decisions
+from linbayes.model.weak import weak_about_means
+from linbayes.solvers.normal.posterior import ExactPosterior
 from tests.support.simulation import column
 
 RNG = np.random.default_rng(3)
@@ -88,7 +89,9 @@ def test_the_rest_is_the_fit_without_the_covariate(prior):
     fit, without = (
         lb.fit(formula, DATA, prior=prior) for formula in ("y ~ sector + x + school", "y ~ x + school")
     )
-    np.testing.assert_allclose(fit.result.quantiles, without.result.quantiles)
+    np.testing.assert_allclose(
+        fit.posterior.quantiles(np.array(QUANTILES)), without.posterior.quantiles(np.array(QUANTILES))
+    )
     new = {"sector": ["public", "private"], "school": ["b", "b"], "x": [1, 1]}
     (seen, unseen), (expected, _) = (each.predict(new).to_dict()["predictions"] for each in (fit, without))
     assert (seen["mean"], unseen["mean"]) == (pytest.approx(expected["mean"]), None)
@@ -115,15 +118,18 @@ def test_a_level_that_stands_in_for_the_intercept_is_named():
 
 
 def test_decisions_survive_json_and_overrule_the_rules():
-    result = lb.fit("y ~ 0 + size + school + x", DATA, prior={"x": "weak"}).result
+    result = lb.fit("y ~ 0 + size + school + x", DATA, prior={"x": "weak"}).posterior
     parts = result.request, result.design, result.model.data
-    old = build_model(*parts, version_1_decisions(*parts))
+    old = build_model(*parts, Decisions(weak_about_means(result.data, False), None))
     assert ("size" in old.names, "size" in result.names) == (True, False)
     for model in old, result.model:
         record = json.loads(json.dumps(Decisions.of(model).to_dict()))
         again = build_model(*parts, Decisions.from_dict(record, len(result.design.columns)))
         np.testing.assert_array_equal(
-            posterior_if_exact(again).quantiles, posterior_if_exact(model).quantiles
+            *(
+                ExactPosterior.of(result.problem, each).quantiles(np.array(QUANTILES))
+                for each in (again, model)
+            )
         )
     with pytest.raises(ValueError, match="does not match"):
         Decisions.from_dict(record, 3)

@@ -107,7 +107,7 @@ def conflicting():
 
 def test_both_modes_are_integrated():
     fit, oracle = conflicting()
-    assert len(fit.result.exact.rule.modes()) == 2
+    assert len(fit.posterior.solution.rule.modes()) == 2
     assert_matches(fit, oracle)
 
 
@@ -127,16 +127,16 @@ def test_exact_draws_follow_the_posterior_and_its_correlations():
     prior, *numbers = PRIORS["mixed"]
     fit = lb.fit("y ~ .", DATA, prior=prior, noise_prior="half_cauchy(scale=2.5)", iterations=40_000, seed=1)
     oracle = Oracle(X, Y, *numbers, NOISE_PRIORS["half_cauchy(scale=2.5)"])
-    assert standard_errors_off(fit.result.draws, oracle.mean, oracle.sd).max() < 4
+    assert standard_errors_off(fit.posterior.draws, oracle.mean, oracle.sd).max() < 4
     weights = np.array([1.0, 2, 1, 3])
     parts = oracle.combination(weights)
-    drawn = weights @ fit.result.draws[:4, 0, :400]
+    drawn = weights @ fit.posterior.draws[:4, 0, :400]
     assert stats.kstest(drawn, lambda z: parts.cdf(z[:, None]) @ oracle.weights).pvalue > 0.001
 
 
 def test_exact_draws_visit_both_modes_in_proportion():
     fit, oracle = conflicting()
-    draws = fit.result.exact.variance.draw(100_000, np.random.default_rng(0))
+    draws = fit.posterior.solution.variance.draw(100_000, np.random.default_rng(0))
     cumulative = np.cumsum(oracle.weights) - oracle.weights / 2
     assert stats.kstest(np.log(draws), lambda u: np.interp(u, oracle.u, cumulative)).pvalue > 0.001
 
@@ -226,8 +226,8 @@ def test_counts_equal_the_expanded_data(weighted):
     expanded = lb.fit(formula, {name: np.repeat(values, counts) for name, values in data.items()}, **options)
     for key in "mean", "sd", "hpd_high":
         assert column(counted, key) == pytest.approx(column(expanded, key), rel=1e-7)
-    assert counted.result.exact.log_marginal_likelihood == pytest.approx(
-        expanded.result.exact.log_marginal_likelihood
+    assert counted.posterior.log_marginal_likelihood == pytest.approx(
+        expanded.posterior.log_marginal_likelihood
     )
 
 

@@ -66,7 +66,7 @@ def test_aliased_columns_are_left_out_later_ones_first(standardize):
     assert list(messages) == ["total", "five", "zero"]
     assert "combination of x1 and x2," in messages["total"]
     assert "same in every row" in messages["five"]
-    assert fit.summary().record.changed_by_aliases == {"Intercept", "x1", "x2"}
+    assert fit.summary().posterior.confounded == {"Intercept", "x1", "x2"}
     assert "x1 *" in str(fit)
     with pytest.raises(lb.LinbayesError, match="aliased"):
         fit.derive("total + 1")

@@ -1,13 +1,18 @@
 """Adding rows to a summary equals summarising them all, though the design's constants change."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import linbayes as lb
-from linbayes.engine.fitting import solve
+from linbayes.core.progress import silent
+from linbayes.core.quantiles import QUANTILES
 from linbayes.model.updating import ready_for_update
+from linbayes.rows.access import RowAccess
 from linbayes.rows.scan import LocalScan
 from linbayes.rows.source import RowSource
+from linbayes.solvers.catalogue import solver_for
 from tests.design.building import Table
 from tests.support.simulation import regression
 
@@ -20,13 +25,15 @@ def rows(span):
 
 
 def updated(formula, **options):
-    result, scan = lb.fit(formula, rows(slice(20)), **options).result, LocalScan()
+    result, scan = lb.fit(formula, rows(slice(20)), **options).posterior, LocalScan()
     design, data = result.design, result.model.data
     for table in Table(rows(slice(20, 21))), Table(rows(slice(21, None)), batch=16):
         selection = design.select(table)
         design, data = ready_for_update(design, data, selection, scan)
         data = data.merge(RowSource(design, table, selection).summarize(scan)[0])
-    return solve(result.request, design, data, result.provenance, None, scan)
+    return solver_for(result.request).solve(
+        replace(result.problem, design=design, data=data), RowAccess(None, scan, silent)
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,8 +51,10 @@ def updated(formula, **options):
 )
 def test_an_update_equals_one_fit(formula, options):
     options = {"prior": "normal(mean=0, sd=0.3)"} | options
-    found, whole = updated(formula, **options), lb.fit(formula, DATA, **options).result
-    np.testing.assert_allclose(found.quantiles, whole.quantiles, rtol=1e-7, atol=1e-9)
+    found, whole = updated(formula, **options), lb.fit(formula, DATA, **options).posterior
+    np.testing.assert_allclose(
+        found.quantiles(np.array(QUANTILES)), whole.quantiles(np.array(QUANTILES)), rtol=1e-7, atol=1e-9
+    )
     np.testing.assert_allclose(found.model.data.moments.sd, whole.model.data.moments.sd, rtol=1e-9)
     batch = next(whole.design.select(Table(DATA)).parts()).read()
     np.testing.assert_allclose(found.design.build(batch).matrix, whole.design.build(batch).matrix, atol=1e-9)

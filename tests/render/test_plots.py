@@ -7,7 +7,6 @@ from matplotlib.font_manager import fontManager
 from scipy import stats
 
 import linbayes as lb
-from linbayes.analysis import curves
 from tests.support.simulation import regression
 
 DATA = regression(rows=50, slopes=2)
@@ -18,13 +17,13 @@ def test_curves_are_the_densities_that_they_claim():
         "y ~ .", DATA, prior="normal(mean=1, sd=2)", noise_prior="inverse_gamma(shape=2, scale=3)", seed=1
     )
     for name, prior in ("x1", stats.norm(1, 2)), ("sigma2", stats.invgamma(2, scale=3)):
-        points, heights = curves.exact_density(fit.result.exact, name)
+        points, heights = fit.posterior.density(name)
         assert np.trapezoid(heights, points) == pytest.approx(0.999, abs=1e-4)
         assert np.trapezoid(heights * points, points) == pytest.approx(fit.summary()[name].mean, rel=0.005)
-        assert np.interp(points, *curves.drawn_density(fit.result, name)) == pytest.approx(
+        assert np.interp(points, *fit.posterior.drawn_density(name)) == pytest.approx(
             heights, abs=0.08 * heights.max()
         )
-        _, points, heights = curves.prior_density(fit.result, name, 0.2, 3, 1)
+        _, (points, heights) = fit.posterior.prior_density(name, 0.2, 3, 1)
         assert heights == pytest.approx(prior.pdf(points))
 
 

@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import linbayes as lb
-from linbayes.report.contents import reproduction
 from tests.support.simulation import regression
 
 NAME = "<script>'$a$\""
@@ -67,7 +66,7 @@ def test_a_loaded_fit_has_a_report_without_its_rows(perfect, tmp_path):
 def test_the_lines_repeat_an_update_from_memory():
     rows = lb.example_data()
     fit = lb.fit("wage ~ education", rows[:300]).update(rows[300:])
-    ((_, script),) = reproduction(fit.result.request, fit.result.provenance).code
+    (script,) = fit.code().values()
     variables = {"data": rows[:300], "data_2": rows[300:]}
     exec(script, variables)  # noqa: S102
     assert str(variables["fit"]) == str(fit)

@@ -5,8 +5,8 @@ import pytest
 from scipy import signal
 
 import linbayes as lb
-from linbayes.core.request import Sampling
 from linbayes.diagnostics.series import WORKING_COPIES
+from linbayes.request.sampling import Sampling
 from linbayes.samplers import driver
 from linbayes.samplers.protocol import Chain, ChainReport, Chains, Sampler
 from linbayes.samplers.verdict import verdict_on_chains

@@ -26,7 +26,7 @@ def test_chains_match_the_exact_posterior(sampler, noise):
     fit = lb.fit(
         "y ~ .", DATA, prior=MIXED, noise_prior=noise, sampler=sampler, iterations=200_000, thin=5, seed=1
     )
-    assert standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
+    assert standard_errors_off(fit.posterior.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
     assert fit.verdict.converged
 
 
@@ -40,7 +40,7 @@ def replicate_with(sampler):
         options = {"prior": "normal(mean=1, sd=2)", "noise_prior": "inverse_gamma(shape=3, scale=2)"}
         length = {"iterations": 1200, "burn_in": 100, "thin": 30, "seed": int(rng.integers(2**31))}
         fit = lb.fit("y ~ x1", data | {"y": y}, sampler=sampler, **options, **length)
-        values = np.column_stack([truth, fit.result.draws[:, 0]])
+        values = np.column_stack([truth, fit.posterior.draws[:, 0]])
         misfit = ((y[:, None] - x @ values[:2]) ** 2).sum(axis=0) / values[2]
         values = np.vstack([values, misfit])
         return values[:, 0], values[:, 1:]
@@ -67,7 +67,7 @@ def test_calibration_passes_a_sound_sampler_and_fails_a_wrong_one(sampler, monke
 @pytest.mark.parametrize(("module", "sampler"), [(gibbs, "gibbs"), (metropolis, "metropolis")])
 def test_interpreted_and_compiled_loops_give_the_same_draws(module, sampler, monkeypatch):
     def draws():
-        return lb.fit("y ~ .", DATA, prior=MIXED, sampler=sampler, iterations=300, seed=3).result.draws
+        return lb.fit("y ~ .", DATA, prior=MIXED, sampler=sampler, iterations=300, seed=3).posterior.draws
 
     monkeypatch.setattr("linbayes.core.compiled._steps_asked", Counter())
     interpreted = draws()
@@ -96,7 +96,7 @@ def test_starting_values_are_used():
 def test_a_chain_stuck_in_one_of_two_modes_is_caught():
     y = 40 + 0.5 * stats.norm.ppf(np.linspace(0.02, 0.98, 30))
     priors = {"prior": "normal(mean=0, variance=6)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
-    assert len(lb.fit("y ~ 1", {"y": y}, **priors).result.exact.rule.modes()) == 2
+    assert len(lb.fit("y ~ 1", {"y": y}, **priors).posterior.solution.rule.modes()) == 2
     with pytest.warns(lb.ConvergenceWarning, match="separate modes"):
         fit = lb.fit("y ~ 1", {"y": y}, sampler="gibbs", iterations=5000, seed=1, **priors)
     assert column(fit, "rhat").max() < 1.01
@@ -110,7 +110,7 @@ def published(name, **options):
     )
     known = case["parameters"].values()
     return fit, standard_errors_off(
-        fit.result.draws, [row["mean"] for row in known], [row["sd"] for row in known]
+        fit.posterior.draws, [row["mean"] for row in known], [row["sd"] for row in known]
     )
 
 
@@ -137,7 +137,7 @@ def test_standardized_metropolis_on_baseball_over_20_seeds(proposal):
         assert errors[:10].max() < 4
         assert fit.verdict.converged
         assert (np.abs(column(fit, "mean") - SAS_MEANS) < 4 * column(fit, "mcse") + 0.15 * SAS_SDS).all()
-        assert list(fit.result.chains.acceptance.values()) == pytest.approx([0.234, 0.45], abs=0.1)
+        assert list(fit.posterior.chains.acceptance.values()) == pytest.approx([0.234, 0.45], abs=0.1)
 
 
 def test_on_raw_baseball_the_hessian_proposal_converges_and_the_identity_does_not():
@@ -170,7 +170,7 @@ def test_a_prior_against_the_data_gives_the_exact_moments_or_fails(prior_varianc
     """The second mode's share runs from nothing to all. At 1 in 1,000 it moves no quantile, but rules the SDs."""
     exact = lb.fit(**conflict(prior_variance))
     fit = lb.fit(**conflict(prior_variance), sampler=sampler, iterations=5000, chains=chains, seed=1)
-    errors = standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd"))
+    errors = standard_errors_off(fit.posterior.draws, column(exact, "mean"), column(exact, "sd"))
     if fit.verdict.converged:
         assert errors.max() < 4.5
     else:

@@ -16,7 +16,7 @@ def values(average, key, of="terms"):
 
 def assert_agrees_with_enumeration(formula, data, **options):
     exact, sampled = (lb.select(formula, data, sampler=s, seed=1, **options) for s in ("exact", "gibbs"))
-    assert sampled.record.converged
+    assert sampled.verdict.converged
     error = values(sampled, "inclusion_probability") - values(exact, "inclusion_probability")
     assert (np.abs(error) <= 4 * values(sampled, "mcse") + 1e-4).all()
     # The run is as good as 40,000 independent draws of the worst term, and aims at an error of 3% in the worst SD.
@@ -27,7 +27,7 @@ def assert_agrees_with_enumeration(formula, data, **options):
         ).all()
     assert sampled.models[0].probability == pytest.approx(exact.models[0].probability, rel=0.05)
     assert sampled.models[0].log_bayes_factor == pytest.approx(exact.models[0].log_bayes_factor)
-    sizes = [average.record.result.posterior.search.sizes for average in (sampled, exact)]
+    sizes = [average.posterior.mixture.search.sizes for average in (sampled, exact)]
     np.testing.assert_allclose(*sizes, atol=0.015)
     return exact, sampled
 
@@ -131,7 +131,7 @@ def test_the_joint_distribution_by_calibration():
         slopes[model] = np.linalg.cholesky(6 * np.linalg.inv(part.T @ part)) @ rng.normal(size=model.sum())
         data = {f"x{j}": x[:, j] for j in range(4)} | {"y": x @ slopes + rng.normal(size=15)}
         options = {"sampler": "gibbs", "iterations": 400, "burn_in": 20, "seed": int(rng.integers(2**31))}
-        draws = lb.select("y ~ .", data, g=6, **options).record.result.posterior.draw(50, rng)
+        draws = lb.select("y ~ .", data, g=6, **options).posterior.mixture.draw(50, rng)
         # A little noise breaks the ties at 0.
         draws = np.vstack([draws[1:5] / np.sqrt(draws[5]), np.count_nonzero(draws[1:5], axis=0)])
         return np.append(slopes, model.sum()) + 1e-9 * rng.normal(size=5), draws + 1e-9 * rng.normal(
@@ -171,6 +171,6 @@ def test_a_few_strong_terms_among_many_more_than_there_are_rows():
     average = lb.select(
         "y ~ .", data | {"y": 2 * data["x7"] - 2 * data["x99"] + rng.normal(size=100)}, seed=1
     )
-    assert average.record.converged
-    assert average.record.median_model == ["x7", "x99"]
+    assert average.verdict.converged
+    assert average.posterior.median_model == ["x7", "x99"]
     assert "60 most probable of 1,000" in repr(average)

@@ -3,9 +3,9 @@ import pytest
 from scipy import special, stats
 
 import linbayes as lb
-from linbayes.api.options import make_request
 from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
+from linbayes.request.request import Request
 from linbayes.solvers.shrinkage.sampler import shrinkage_sampler
 from tests.support.calibration import LEVEL, calibration_p_value, standard_errors_off
 from tests.support.shared_data import reference, shared
@@ -71,7 +71,7 @@ def test_against_quadrature(prior, rows, slopes, noise, density):
     x, y = matrices(data)
     draws = lb.fit(
         "y ~ .", data, prior=prior, noise_prior=noise, iterations=5000, chains=2, seed=1
-    ).result.draws
+    ).posterior.draws
     draws = np.concatenate([draws[1:-2], np.log(draws[-2:])])
     assert standard_errors_off(draws, *by_quadrature(prior, x[:, 1:], y, density)).max() < 4
 
@@ -81,8 +81,8 @@ def calibration(prior, rows, slopes, noise, law, stretch=1.0):
     data = regression(rows, slopes + 1)
     x = matrices(data)[0]
     priors = {"x1": "flat", "*": prior}
-    design = lb.fit("y ~ .", data, prior="conjugate(variance=1)").result.design
-    request = make_request("y ~ .", {"prior": priors, "noise_prior": noise})
+    design = lb.fit("y ~ .", data, prior="conjugate(variance=1)").posterior.design
+    request = Request.of("y ~ .", {"prior": priors, "noise_prior": noise})
     lengths = np.linalg.norm(x - x.mean(axis=0), axis=0)[2:]
 
     def replicate(rng):
@@ -161,7 +161,7 @@ def test_what_must_not_matter(prior):
     options = {"prior": prior, "iterations": 20, "burn_in": 0, "seed": 1}
 
     def draws(fit):
-        return fit.result.draws[1:, 0]
+        return fit.posterior.draws[1:, 0]
 
     first = draws(lb.fit(formula, data, **options))
     units = data | {"x1": 1e6 * data["x1"] + 1e8, "y": 1e-3 * data["y"]}
@@ -179,7 +179,7 @@ def test_an_update_and_counts_give_the_posterior_of_all_the_rows(prior):
     truth = by_quadrature(prior, x[:, 1:], y, lambda u: 0 * u)
     counted = lb.fit("y ~ x1 + x2", data | {"n": np.full(12, 2)}, counts="n", **options)
     for fit in counted, lb.fit("y ~ x1 + x2", data, **options).update(data):
-        draws = np.concatenate([fit.result.draws[1:-2], np.log(fit.result.draws[-2:])])
+        draws = np.concatenate([fit.posterior.draws[1:-2], np.log(fit.posterior.draws[-2:])])
         assert standard_errors_off(draws, *truth).max() < 4
 
 

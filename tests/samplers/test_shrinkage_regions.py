@@ -98,7 +98,7 @@ def converges_on_the_truth(name, prior, **options):
     """Whether the run converged. If it did, it must be right."""
     case, truth, truth_se = case_and_truth(name, prior)
     fit, count = lb.fit("y ~ .", case.data, prior=prior, seed=1, **options), len(truth) // 2
-    draws = np.concatenate([fit.result.draws[1:-2], np.log(fit.result.draws[-2:-1])])
+    draws = np.concatenate([fit.posterior.draws[1:-2], np.log(fit.posterior.draws[-2:-1])])
     values = np.concatenate([draws, (draws - truth[:count, None, None]) ** 2])
     allowed = 4 * np.hypot(measure_mixing(values).mcse, truth_se)
     # The draws' own standard error cannot see a far region, for which the verdict allows 5% of an SD.

@@ -96,7 +96,7 @@ def test_a_fit_its_file_and_its_draws_have_one_diagnosis(command):
     assert "tuning loop 2" in command("diagnose", "fit.linbayes", "--show", "x1").out
     assert fit.diagnose(show="x1").to_polars()["name"].equals(pl.Series(["x1", "x1"]))
 
-    (x, y), draws = matrices(data), fit.result.draws.reshape(5, -1)
+    (x, y), draws = matrices(data), fit.posterior.draws.reshape(5, -1)
     deviance = -2 * stats.norm.logpdf(y[:, None], x @ draws[:4], np.sqrt(draws[4])).sum(axis=0)
     at_mean = -2 * stats.norm.logpdf(y, x @ draws[:4].mean(axis=1), np.sqrt(draws[4].mean())).sum()
     error = 2 * lb.diagnose(deviance.reshape(2, -1)).to_dict()["parameters"][0]["mcse"]

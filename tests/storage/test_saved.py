@@ -35,7 +35,7 @@ def test_a_loaded_fit_is_the_same_fit(options, tmp_path):
     fit = lb.fit(FORMULA, DATA, **options)
     fit.save(tmp_path / "fit.linbayes")
     loaded = lb.load(tmp_path / "fit.linbayes")
-    assert loaded.result.request == fit.result.request
+    assert loaded.posterior.request == fit.posterior.request
     assert loaded.summary(derive="sigma").to_dict() == fit.summary(derive="sigma").to_dict()
 
 
@@ -71,7 +71,7 @@ def test_any_damage_gives_a_clear_error_or_does_no_harm(tmp_path):
         for damaged in sound[:place], sound[:place] + bytes([sound[place] ^ 0x55]) + sound[place + 1 :]:
             path.write_bytes(damaged)
             try:
-                assert np.array_equal(lb.load(path).result.model.r, fit.result.model.r)
+                assert np.array_equal(lb.load(path).posterior.model.r, fit.posterior.model.r)
             except lb.DataError as error:
                 refused += "damaged" in str(error)
     assert refused > len(sound) / 17
@@ -109,4 +109,4 @@ def test_a_large_prior_covariance_is_kept_whole(tmp_path):
     root = np.random.default_rng(0).normal(size=(520, 600))
     fit = lb.fit("y ~ .", regression(rows=30, slopes=519), prior=lb.Conjugate(covariance=root @ root.T))
     fit.save(tmp_path / "fit.linbayes")
-    assert lb.load(tmp_path / "fit.linbayes").result.request == fit.result.request
+    assert lb.load(tmp_path / "fit.linbayes").posterior.request == fit.posterior.request

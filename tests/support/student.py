@@ -67,13 +67,13 @@ def shares_below(draws, values):
 def errors_against_grid(fit, grid):
     """In Monte Carlo SEs, at each of the grid's quantiles."""
     values, probabilities = grid.quantiles()
-    shares, errors = shares_below(fit.result.draws, values)
+    shares, errors = shares_below(fit.posterior.draws, values)
     return np.abs(shares - probabilities) / errors
 
 
 def errors_between(fit, other):
     """The gaps between two runs' means, and their tail probabilities, in their joint Monte Carlo SEs."""
-    runs = fit.result.draws, other.result.draws
+    runs = fit.posterior.draws, other.posterior.draws
     values = np.quantile(np.concatenate([run.reshape(len(run), -1) for run in runs], axis=1), TAILS, axis=1).T
     (first, first_error), (second, second_error) = (shares_below(run, values) for run in runs)
     mean_error = np.hypot(*(measure_mixing(run).mcse for run in runs))

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Labels
 from linbayes.tables.open import open_table
 

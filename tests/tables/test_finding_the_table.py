@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from linbayes.core.errors import DataError, LinbayesError
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.tables.open import open_table
 from tests.tables.support import pieces_of, read, select
 

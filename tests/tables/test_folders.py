@@ -17,7 +17,7 @@ from pyarrow import parquet
 
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.files import writable_path
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.rows.partitions import open_data
 from linbayes.tables import contents
 from tests.tables.support import read, select, values_in

@@ -10,7 +10,7 @@ import pytest
 
 from linbayes.core.errors import DataError
 from linbayes.core.notation import Notation
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.tables.open import open_table
 from linbayes.tables.verbatim import verbatim_chunks
 from tests.tables.support import day, pieces_of, read, select

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.tables.open import open_table
 from tests.tables.support import day, read, select
 

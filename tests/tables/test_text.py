@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 
 from linbayes.core.errors import DataError, LinbayesError
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Detected
 from linbayes.tables.open import open_table
 from tests.tables.support import day, pieces_of, read, select

@@ -9,7 +9,6 @@ import pytest
 from playwright.sync_api import expect
 
 import linbayes as lb
-from linbayes.render.canvas import image
 from tests.support.shared_data import shared
 from tests.support.web import repeated
 
@@ -92,7 +91,7 @@ def test_the_football_analysis(visitor, command, tmp_path):
     with zipfile.ZipFile(visitor.download("Posterior graphs")) as graphs:
         assert sum(name.startswith("trace-") for name in graphs.namelist()) == len(FOOTBALL)
         assert {"coefficients.png", "density.png", "residuals.png"} <= set(graphs.namelist())
-        assert graphs.read("trace-NatTeam.png") == image(fit.plot("trace", "NatTeam"), "png")
+        assert graphs.read("trace-NatTeam.png") == fit.plot("trace", "NatTeam").image("png")
 
 
 def test_a_semicolon_file_takes_one_press_and_follows_the_reading_options(visitor, command, tmp_path):

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
+from linbayes.api.description import preview
 from linbayes.api.draft import Draft
-from linbayes.api.preview import preview
-from linbayes.web.choices import Grid, count
+from linbayes.web.choices import NormalGrid, count
 from linbayes.web.steps.builder import suggested_formula
 from linbayes.web.tasks import in_words
 
@@ -56,16 +56,16 @@ def test_the_preview_and_the_first_formula(tmp_path):
 
 
 def test_cells_of_departed_coefficients_are_ignored():
-    grid = Grid("normal", "0", "4", {("a",): "1/2", ("gone",): "oops", ("a", "gone"): "1"})
+    grid = NormalGrid("normal", "0", "4", {("a",): "1/2", ("gone",): "oops", ("a", "gone"): "1"})
     assert grid.prior(["a", "b"]) == {"a": lb.Normal(0.5, variance=4), "*": lb.Normal(0, variance=4)}
     with pytest.raises(lb.LinbayesError, match="The prior mean of 'gone' must be a number"):
         grid.prior(["gone"])
 
 
 def test_typed_counts():
-    assert [count("seed", text) for text in ("10,000", "5e3", str(2**60 + 1))] == [10_000, 5000, 2**60 + 1]
+    assert [count(text, "Seed") for text in ("10,000", "5e3", str(2**60 + 1))] == [10_000, 5000, 2**60 + 1]
     with pytest.raises(lb.LinbayesError, match="Burn-in must be a whole number"):
-        count("burn_in", "1,5")
+        count("1,5", "Burn-in")
 
 
 def test_an_unexpected_error_is_logged_and_kept_from_the_page(caplog):

@@ -1,44 +1,58 @@
-"""`linbayes.compare`. What it needs is imported when it runs."""
+"""`linbayes.compare`."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from linbayes.api.fit import Fit
-from linbayes.api.options import FitOptions
+from linbayes.api.work import working
+from linbayes.core import limits
 from linbayes.core.errors import LinbayesError
-from linbayes.core.limits import require_within
-from linbayes.core.progress import Progress
 from linbayes.core.wording import listed
-
-if TYPE_CHECKING:
-    from linbayes.api.comparison import Comparison
+from linbayes.engine.common_rows import fit_on_common_rows
+from linbayes.request.keywords import Client, FitOptions, OnProgress, Scheduler
+from linbayes.request.option import documented, known_keywords
+from linbayes.request.request import Request
+from linbayes.results.comparison import Comparison, compare_posteriors
 
 _MOST_MODELS = 100
 
 
+@documented
 def compare(
     *models: Fit | str,
     data: Any = None,
-    progress: Progress | None = None,
-    scheduler: str | None = None,
-    client: Any = None,
+    progress: OnProgress = None,
+    scheduler: Scheduler = None,
+    client: Client = None,
     **options: Unpack[FitOptions],
-) -> "Comparison":
+) -> Comparison:
     """Compare models by leave-one-out, WAIC and DIC, and by Bayes factors where all priors are proper.
 
-    Give fits of the same rows (loaded ones need `data`), or give formulas with `data` and the options of `fit`:
-    they are fitted to the rows that all can use. Responses such as y and log(y) are compared in y's units.
-    """
-    from linbayes.api.comparison import compare_formulas, compare_results
+    Responses such as y and log(y) are compared in y's units.
 
-    fits = [model.result for model in models if isinstance(model, Fit)]
+    Args:
+        models: Fits or model averages of the same rows. Or formulas, which are fitted with the options of `fit` to
+            the rows that all can use.
+        data: For formulas, and for fits that were loaded.
+    """
+    fits = [model for model in models if isinstance(model, Fit)]
     formulas = [model for model in models if isinstance(model, str)]
     if len(models) < 2 or len(models) not in (len(fits), len(formulas)):
         raise LinbayesError("compare takes two or more fits, or two or more formulas, each as an argument.")
-    require_within(len(models), _MOST_MODELS, "The number of models", "To search among many, use select.")
-    if formulas:
-        if data is None:
-            raise LinbayesError("Formulas need data=, to be fitted to.")
-        return compare_formulas(formulas, data, options, progress, scheduler, client)
-    if options:
+    limits.require_within(
+        len(models), _MOST_MODELS, "The number of models", "To search among many, use select."
+    )
+    if formulas and data is None:
+        raise LinbayesError("Formulas need data=, to be fitted to.")
+    if fits and options:
         raise LinbayesError(f"These models have been fitted, so there is no use for {listed(options)}.")
-    return compare_results(fits, data, progress, scheduler, client)
+    with working(progress, data, scheduler, client) as work:
+        if fits:
+            posteriors, sources = (
+                [fit.posterior for fit in fits],
+                [fit._rows_in(data, work).source for fit in fits],
+            )
+        else:
+            request = Request.of(formulas[0], known_keywords(FitOptions, options))
+            table = work.open(data, request.reading)
+            posteriors, sources = fit_on_common_rows(request, formulas, table, work.scan, work.progress)
+        return compare_posteriors(posteriors, sources, work.scan, shared=bool(formulas))

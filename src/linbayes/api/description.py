@@ -1,51 +1,72 @@
-"""`linbayes.describe`."""
+"""`linbayes.describe`, and the first look at data that the app shows."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Unpack
 
-from linbayes.api.options import ReadingOptions, make_reading, several
-from linbayes.api.work import working_on
+from linbayes.api.work import working
+from linbayes.core.checking import several
+from linbayes.core.notation import Kind
 from linbayes.core.progress import Progress
-from linbayes.render.blocks import Block
-from linbayes.render.description import description_blocks
-from linbayes.results import description
-from linbayes.results.output import Output, by_column
+from linbayes.design.labels import number_name
+from linbayes.request.keywords import Client, OnProgress, ReadingOptions, Scheduler, Subset
+from linbayes.request.option import documented, known_keywords
+from linbayes.request.reading import Reading
+from linbayes.results.description import Description, describe_table
+from linbayes.tables.batch import Detected, Labels, Table, Values
+
+_ROWS, _COLUMNS = 6, 60
 
 
-class Description(Output):
-    """Counts, means, SDs and ranges, with the counts of each factor's levels."""
-
-    def __init__(self, record: description.Description) -> None:
-        self.record = record
-
-    def blocks(self) -> Sequence[Block]:
-        return description_blocks(self.record)
-
-    def to_dict(self) -> dict[str, Any]:
-        record = self.record
-        return {
-            "rows": record.rows,
-            "reading": record.note,
-            "columns": [column.to_dict() for column in record.columns],
-        }
-
-    def columns(self) -> Mapping[str, Any]:
-        keys = "name", "label", "kind", "n", "missing", "mean", "sd", "min", "max"
-        return by_column([{key: row[key] for key in keys} for row in self.to_dict()["columns"]])
-
-
+@documented
 def describe(
     data: Any,
     columns: str | Sequence[str] = (),
     *,
-    subset: str | None = None,
-    progress: Progress | None = None,
-    scheduler: str | None = None,
-    client: Any = None,
+    subset: Subset = None,
+    progress: OnProgress = None,
+    scheduler: Scheduler = None,
+    client: Client = None,
     **reading: Unpack[ReadingOptions],
 ) -> Description:
-    """Describe columns or expressions such as "log(wage)", or else every column. The options are those of `fit`."""
-    with working_on(data, make_reading(reading), progress, scheduler, client) as work:
-        return Description(
-            description.describe(work.table, work.scan, list(map(str, several(columns))), subset)
-        )
+    """Give the count, mean, SD and range of columns, and the levels of factors.
+
+    Args:
+        data: As for `fit`.
+        columns: Names, or expressions such as "log(wage)". Every column by default.
+    """
+    with working(progress, data, scheduler, client) as work:
+        table = work.open(data, Reading(**known_keywords(ReadingOptions, reading)))
+        return describe_table(table, work.scan, list(map(str, several(columns))), subset)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`head` has the first values of the first columns as text, with `None` for a missing one."""
+
+    detected: Detected
+    description: Description
+    head: dict[str, list[str | None]]
+
+
+def preview(data: Any, *, progress: Progress | None = None, **reading: Unpack[ReadingOptions]) -> Preview:
+    """How `data` is being read with the options of `fit` for reading, its columns, and its first rows."""
+    with working(progress) as work:
+        table = work.open(data, Reading(**known_keywords(ReadingOptions, reading)))
+        description = describe_table(table, work.scan)
+        names = [column.name for column in description.entries if not column.problem][:_COLUMNS]
+        return Preview(table.detected, description, _head(table, names) if names else {})
+
+
+def _head(table: Table, names: list[str]) -> dict[str, list[str | None]]:
+    selection = table.select(names)
+    part = next(selection.parts(), None)
+    columns = part.read().columns if part else {}
+    return {name: _as_text(columns[name], selection.columns[name].kind) for name in names if name in columns}
+
+
+def _as_text(values: Values, kind: Kind) -> list[str | None]:
+    if isinstance(values, Labels):
+        return [values.levels[code] if code >= 0 else None for code in values.codes[:_ROWS]]
+    return [None if math.isnan(value) else number_name(value, kind) for value in values[:_ROWS].tolist()]

@@ -2,36 +2,40 @@
 
 from typing import Any, Unpack
 
-from linbayes.api.options import FitOptions, make_request
-from linbayes.api.work import working_on
+from linbayes.api.work import working
 from linbayes.core.progress import Progress
 from linbayes.design.learn import learn_design
 from linbayes.model.building import build_model
 from linbayes.model.prior_ranges import PriorRanges, prior_ranges
+from linbayes.request.keywords import FitOptions
+from linbayes.request.request import Request
 from linbayes.rows.source import RowSource
 
 
 class Draft:
-    """Reads the rows once, so it raises whatever a fit would about the formula or the data."""
+    """Takes the arguments of `fit`, and raises whatever a fit would about the formula or the data.
+
+    `names` are the coefficients' and `terms` the terms'. Without `count_rows` the rows are read only to find levels
+    and constants, and there is nothing more.
+    """
 
     def __init__(
-        self, formula: str, data: Any, *, progress: Progress | None = None, **options: Unpack[FitOptions]
+        self,
+        formula: str,
+        data: Any,
+        *,
+        count_rows: bool = True,
+        progress: Progress | None = None,
+        **options: Unpack[FitOptions],
     ) -> None:
-        request = make_request(formula, options)
-        with working_on(data, request.reading, progress) as work:
-            self.design, selection = learn_design(request, work.table, work.scan)
-            self._data, self.tally = RowSource(self.design, work.table, selection).summarize(work.scan)
+        request = Request.of(formula, options)
+        with working(progress) as work:
+            table = work.open(data, request.reading)
+            self._design, selection = learn_design(request, table, work.scan)
+            if count_rows:
+                self._data, self.tally = RowSource(self._design, table, selection).summarize(work.scan)
+        self.names, self.terms = self._design.columns, tuple(term.label for term in self._design.terms)
 
     def prior_ranges(self, **priors: Unpack[FitOptions]) -> PriorRanges:
         """The central 95% of each prior, for the options of `fit` that choose them."""
-        return prior_ranges(build_model(make_request(self.design.formula, priors), self.design, self._data))
-
-
-def coefficients_and_terms(
-    formula: str, data: Any, *, progress: Progress | None = None, **options: Unpack[FitOptions]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Only the names, which take a pass over the rows only if there are levels or constants to learn."""
-    request = make_request(formula, options)
-    with working_on(data, request.reading, progress) as work:
-        design, _ = learn_design(request, work.table, work.scan)
-    return design.columns, tuple(term.label for term in design.terms)
+        return prior_ranges(build_model(Request.of(self._design.formula, priors), self._design, self._data))

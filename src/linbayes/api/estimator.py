@@ -1,6 +1,5 @@
 """linbayes as a scikit-learn regressor."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,13 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from linbayes.api.arrays import array_model
 from linbayes.api.fit import Fit
-from linbayes.api.fitting import array_model, fit
+from linbayes.api.fitting import fit
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, PriorError
 from linbayes.core.priors import InverseGamma
-from linbayes.core.request import DEFAULT_LEVEL
-from linbayes.posterior.fitted import Fitted
+from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.results.prediction import Prediction
 
 _PASSED_ON = ("prior", "noise_prior", "errors", "standardize", "iterations", "chains")
@@ -82,12 +81,12 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             # The columns fit y exactly, and the posterior needs a floor under sigma2 to be proper.
             options["noise_prior"] = InverseGamma(shape=1, scale=float(_NOISE_FLOOR * variance))
             self.fit_ = fit(formula, columns, **options)
-        means = Fitted.of(self.fit_.result).loadings[0]
+        means = self.fit_.posterior.fitted().loadings[0]
         self.intercept_, self.coef_ = float(means[0]), means[1:]
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> FloatArray | tuple[FloatArray, FloatArray]:
-        """The posterior mean of each row, and with `return_std` the SD of a new observation of weight 1."""
+        """The posterior mean of each row, and with `return_std` the SD of a new observation of typical weight."""
         matrix = self._checked(X)
         mean = matrix @ self.coef_ + self.intercept_
         return (mean, self._prediction(matrix)["sd"]) if return_std else mean
@@ -100,7 +99,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
         if "fit_" in state:
-            state["fit_"] = Fit(replace(self.fit_.result, rows=None))
+            state["fit_"] = Fit(self.fit_.posterior)
         return state
 
     def _checked(self, X: ArrayLike) -> FloatArray:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from linbayes.core.progress import Progress
-from linbayes.core.reading import Reading
 from linbayes.render.progress import shown_progress
+from linbayes.request.reading import Reading
 from linbayes.rows.partitions import is_dask_frame, open_data
 from linbayes.rows.scan import LocalScan
 from linbayes.tables.batch import Scan, Table
@@ -15,28 +15,26 @@ from linbayes.tables.batch import Scan, Table
 
 @dataclass(frozen=True)
 class Work:
-    """An open table, the way to pass over it, and the callback for progress."""
+    """The way to pass over rows, the callback for progress, and any Dask client."""
 
-    table: Table
     scan: Scan
     progress: Progress
+    client: Any = None
+
+    def open(self, data: Any, reading: Reading) -> Table:
+        return open_data(data, reading, self.client)
 
 
 @contextmanager
-def working_on(
-    data: Any,
-    reading: Reading,
-    progress: Progress | None = None,
-    scheduler: str | None = None,
-    client: Any = None,
+def working(
+    progress: Progress | None, data: Any = None, scheduler: str | None = None, client: Any = None
 ) -> Iterator[Work]:
-    """Open the data for the length of one call."""
+    """For the length of one call. A Dask frame as `data` is worked on by the current cluster, if there is one."""
     with shown_progress(progress) as report:
         if scheduler is None and client is None and not is_dask_frame(data):
-            yield Work(open_data(data, reading), LocalScan(report), report)
+            yield Work(LocalScan(report), report)
             return
         from linbayes.rows.cluster import ClusterScan, connected
 
         with connected(scheduler, client) as cluster:
-            scan = ClusterScan(cluster, report) if cluster else LocalScan(report)
-            yield Work(open_data(data, reading, cluster), scan, report)
+            yield Work(ClusterScan(cluster, report) if cluster else LocalScan(report), report, cluster)

@@ -3,27 +3,27 @@
 import contextlib
 import threading
 import webbrowser
+from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
-from linbayes.cli.command import option
+from linbayes.api.toolkit import UPLOAD_MEGABYTES, Option
 from linbayes.cli.printing import tell
-from linbayes.core.limits import UPLOAD_MEGABYTES
+
+_server = partial(Option, "Server")
 
 
 def app(
     port: Annotated[
-        int | None,
-        option("Server", "--port", "N", "8000, or any free port if that is taken.", min=0, max=65535),
+        int | None, _server("N", "8000, or any free port if that is taken.", int, most=65535)
     ] = None,
-    no_browser: Annotated[bool, option("Server", "--no-browser", None, "Only print the address.")] = False,
+    no_browser: Annotated[bool, _server(None, "Only print the address.", bool)] = False,
     host: Annotated[
-        str, option("Server", "--host", "ADDRESS", "Where to listen: 127.0.0.1, which is this computer only.")
+        str, _server("ADDRESS", "Where to listen: 127.0.0.1, which is this computer only.")
     ] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None, option("Server", "--allow-host", "NAME", "Another name to answer to. Repeatable.")
-    ] = None,
+    allow_host: Annotated[Sequence[str], _server("NAME", "Another name to answer to.", repeated=True)] = (),
     max_upload: Annotated[
-        int, option("Server", "--max-upload", "MB", f"The largest upload ({UPLOAD_MEGABYTES}).", min=1)
+        int, _server("MB", f"The largest upload ({UPLOAD_MEGABYTES}).", int, least=1)
     ] = UPLOAD_MEGABYTES,
 ) -> None:
     """Open the point-and-click app in a browser."""
@@ -40,4 +40,4 @@ def app(
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with contextlib.suppress(KeyboardInterrupt):
-        serve(host, port, allow_host or (), max_upload, ready)
+        serve(host, port, allow_host, max_upload, ready)

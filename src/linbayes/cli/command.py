@@ -1,57 +1,45 @@
-"""Makes a command from a function whose parameters are annotated with `option` or `argument`.
+"""Makes a command from a function whose parameters are annotated with an `Option`.
 
-A parameter whose type is a dataclass stands for all of that class's fields, so that commands can share groups.
+A parameter whose type is a dataclass or a `TypedDict` stands for all of that class's fields, so that commands can share
+groups. A `TypedDict` gets the options that were given.
 """
 
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any, is_typeddict
 
 import click
 
-from linbayes.core.wording import quoted
-from linbayes.render.text import WIDTH
+from linbayes.api.toolkit import WIDTH, Option, declared, quoted
 
 SETTINGS: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": WIDTH}
 _ARGUMENTS = "Arguments"
 _INTERRUPTED = 130
 
 
-@dataclass(frozen=True)
-class _Declared:
-    panel: str
-    flag: str
-    metavar: str | None
-    help: str
-    bounds: dict[str, int]
-
-
-def option(panel: str, flag: str, metavar: str | None, help: str, **bounds: int) -> _Declared:
-    """An option that the help lists under `panel`. A whole number may have a `min` and a `max`."""
-    return _Declared(panel, flag, metavar, help, bounds)
-
-
-def argument(metavar: str, help: str) -> _Declared:
+def argument(metavar: str, help: str, **more: Any) -> Option:
     """A positional argument."""
-    return _Declared(_ARGUMENTS, "", metavar, help, {})
+    return Option(_ARGUMENTS, metavar, help, **more)
 
 
 class Command(click.Command):
     """The function's name and docstring are the command's."""
 
     def __init__(self, function: Callable[..., None]) -> None:
-        own = inspect.signature(function).parameters
-        self._function = function
-        self._groups: dict[str, Any] = {
-            name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)
-        }
-        self._members = {name: inspect.signature(group).parameters for name, group in self._groups.items()}
-        self._parameters = [p for name in own for p in self._members.get(name, {name: own[name]}).values()]
-        parameters = list(map(_for_click, self._parameters))
+        self._function, self._groups, self._options = function, dict[str, Any](), dict[str, Option]()
+        defaults: dict[str, Any] = {}
+        for name, parameter in inspect.signature(function).parameters.items():
+            kind = parameter.annotation
+            if is_typeddict(kind) or is_dataclass(kind):
+                self._groups[name] = kind
+                self._options |= declared(kind)
+                defaults |= {member: getattr(kind, member, None) for member in declared(kind)}
+            else:
+                self._options[name], defaults[name] = kind.__metadata__[0], parameter.default
+        parameters = [_for_click(name, option, defaults[name]) for name, option in self._options.items()]
         super().__init__(function.__name__, SETTINGS, self._call, parameters, function.__doc__)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -64,9 +52,9 @@ class Command(click.Command):
         return extra
 
     def _call(self, /, **given: Any) -> None:
-        given = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
         for name, group in self._groups.items():
-            given[name] = group(**{key: given.pop(key) for key in self._members[name]})
+            members = {member: given.pop(member) for member in declared(group)}
+            given[name] = group(**{key: value for key, value in members.items() if value not in (None, ())})
         try:
             self._function(**given)
         except KeyboardInterrupt:
@@ -74,32 +62,36 @@ class Command(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         panels: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self._parameters:
-            declared: _Declared = parameter.annotation.__metadata__[0]
-            spelling = f"{declared.flag.replace('/', ', ')} {declared.metavar or ''}".strip()
-            panels.setdefault(declared.panel, []).append((spelling, declared.help))
+        for name, option in self._options.items():
+            flag = "" if option.group == _ARGUMENTS else _flag(name, option).replace("/", ", ")
+            text = option.help + " Repeatable." * bool(option.repeated and flag)
+            panels.setdefault(option.group, []).append((f"{flag} {option.metavar or ''}".strip(), text))
         for panel in sorted(panels, key=lambda panel: panel != _ARGUMENTS):
             with formatter.section(panel):
                 formatter.write_dl(panels[panel])
 
 
-def _for_click(parameter: inspect.Parameter) -> click.Parameter:
-    kind, declared = get_args(parameter.annotation)
-    kind = get_args(kind)[0] if isinstance(kind, UnionType) else kind
-    several = get_origin(kind) is list
-    kind = get_args(kind)[0] if several else kind
-    required = parameter.default is parameter.empty
-    settings: dict[str, Any] = {"metavar": declared.metavar, "required": required}
-    if not (required or several):
-        settings["default"] = parameter.default
-    if kind is bool:
+def _flag(name: str, option: Option) -> str:
+    return option.flag or f"--{name.replace('_', '-')}"
+
+
+def _for_click(name: str, option: Option, default: Any) -> click.Parameter:
+    required = default is inspect.Parameter.empty
+    settings: dict[str, Any] = {"metavar": option.metavar, "required": required}
+    if not (required or option.repeated):
+        settings["default"] = default
+    if option.kind is bool:
         settings["is_flag"] = True
     else:
-        special = {Path: click.Path(path_type=Path, readable=False), int: _Count(**declared.bounds)}
-        settings["type"] = special.get(kind, kind)
-    if declared.panel == _ARGUMENTS:
-        return click.Argument([parameter.name], nargs=-1 if several else 1, **settings)
-    return click.Option([declared.flag, parameter.name], multiple=several, **settings)
+        kinds = {
+            Path: click.Path(path_type=Path, readable=False),
+            int: _Count(option.least, option.most),
+            float: float,
+        }
+        settings["type"] = kinds.get(option.kind, str)
+    if option.group == _ARGUMENTS:
+        return click.Argument([name], nargs=-1 if option.repeated else 1, **settings)
+    return click.Option([_flag(name, option), name], multiple=option.repeated, **settings)
 
 
 class _Count(click.IntRange):

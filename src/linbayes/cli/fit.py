@@ -5,44 +5,76 @@ from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.cli.command import argument
-from linbayes.cli.options import (
-    Data,
-    Formula,
-    ModelOptions,
+from linbayes.api.keywords import (
+    FitOptions,
+    FittedRows,
+    OriginalUnits,
+    OutputFile,
     ReadingOptions,
-    RowOptions,
-    RowsOfFit,
-    SamplingOptions,
-    SavedFit,
     Scheduler,
+    SelectOptions,
 )
-from linbayes.cli.printing import Printer, tell
+from linbayes.api.toolkit import Option, write_files
+from linbayes.cli.command import argument
+from linbayes.cli.printing import Printer, print_json, tell
 from linbayes.cli.results import ResultOptions
-from linbayes.core.files import replacing
+
+Data = Annotated[str, argument("DATA", "A data file, folder, glob or URL, or - for standard input.")]
+SavedFit = Annotated[str, argument("FIT", "A file that --save wrote.")]
 
 
 def fit(
     data: Data,
-    formula: Formula,
-    model: ModelOptions,
-    rows: RowOptions,
-    sampling: SamplingOptions,
+    formula: Annotated[str, argument("FORMULA", 'As in R, such as "log(wage) ~ education + region".')],
+    options: FitOptions,
     results: ResultOptions,
     printer: Printer,
-    reading: ReadingOptions,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a model and summarise its posterior."""
-    results.check()
-    options = model.keywords() | rows.keywords() | sampling.keywords() | reading.keywords()
-    results.deliver(lb.fit(formula, data, scheduler=scheduler, **options), printer)
+    printer.print(results.deliver(lb.fit(formula, data, scheduler=scheduler, **options)))
 
 
-def show(saved: SavedFit, results: ResultOptions, printer: Printer, data: RowsOfFit = None) -> None:
+def select(
+    data: Data,
+    formula: Annotated[
+        str, argument("FORMULA", 'All the candidate terms, as in "y ~ a + b + c" or "y ~ .".')
+    ],
+    options: SelectOptions,
+    results: ResultOptions,
+    printer: Printer,
+    predict: Annotated[
+        str | None, Option("Output", "NEW_DATA", "Add predictions, averaged over the models.")
+    ] = None,
+    original_units: OriginalUnits = False,
+    output: OutputFile = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Average over the models that the terms can make: which terms matter, and by how much."""
+    if not predict and (output or original_units):
+        raise lb.LinbayesError("--output and --original-units are for predictions. Add --predict NEW_DATA.")
+    if predict and not output and printer.format == "csv":
+        raise lb.LinbayesError("One CSV cannot hold both coefficients and predictions. Add --output FILE.")
+    results.check(output)
+    average = lb.select(formula, data, level=results.level, scheduler=scheduler, **options)
+    if not predict:
+        printer.print(results.deliver(average))
+        return
+    results.check(output)
+    prediction = average.predict(predict, original_units=original_units, output=output, scheduler=scheduler)
+    summary = results.deliver(average)
+    if printer.format == "json":
+        record, more = summary.to_dict(), prediction.to_dict()
+        print_json(record | more | {"findings": record["findings"] + more["findings"]})
+    else:
+        printer.print(summary)
+        print(end="\n" * (output is None))
+        printer.print_prediction(prediction)
+
+
+def show(saved: SavedFit, results: ResultOptions, printer: Printer, data: FittedRows = None) -> None:
     """Summarise a saved fit."""
-    results.check()
-    results.deliver(lb.load(saved), printer, data)
+    printer.print(results.deliver(lb.load(saved), data))
 
 
 def update(
@@ -54,13 +86,12 @@ def update(
     scheduler: Scheduler = None,
 ) -> None:
     """Add rows to a saved fit, without its old data. Keep the result with --save."""
-    results.check()
-    results.deliver(lb.load(saved).update(data, scheduler=scheduler, **reading.keywords()), printer)
+    printer.print(results.deliver(lb.load(saved).update(data, scheduler=scheduler, **reading)))
 
 
 def example(
     printer: Printer,
-    folder: Annotated[Path, argument("[FOLDER]", "Where to write it: here by default.")] = Path(),
+    folder: Annotated[Path, argument("[FOLDER]", "Where to write it: here by default.", kind=Path)] = Path(),
 ) -> None:
     """Write a small simulated data set, and fit it."""
     from linbayes.api.example import EXAMPLE_FILE, EXAMPLE_FORMULA
@@ -68,9 +99,7 @@ def example(
     path, content = folder / EXAMPLE_FILE, lb.example_data().write_csv().encode()
     if path.exists() and path.read_bytes() != content:
         raise lb.LinbayesError(f"{path} already exists, with other data in it. Give another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+    write_files([(EXAMPLE_FILE, content)], folder)
     derive = "exp(union[yes]) - 1"
     tell(f"Wrote {path}: the wages of 400 simulated workers. Fitting it as this command would:\n")
     tell(

@@ -8,26 +8,25 @@ from collections.abc import Callable
 
 import click
 
-from linbayes.cli import compare, describe, diagnose, fit, predict, select, sensitivity
+from linbayes import ConvergenceWarning, LinbayesError, __version__
+from linbayes.api.toolkit import passing_inputs
+from linbayes.cli import after_fit, fit
 from linbayes.cli.app import app as web_app
 from linbayes.cli.command import SETTINGS, Command
 from linbayes.cli.printing import tell
-from linbayes.core.errors import ConvergenceWarning, LinbayesError
-from linbayes.core.files import passing_inputs
-from linbayes.core.version import __version__
 
 _ABOUT = "Bayesian linear regression from a data file and a formula. To see it work, run: linbayes example"
 COMMANDS: list[Callable[..., None]] = [
     fit.fit,
     fit.show,
-    predict.predict,
+    after_fit.predict,
     fit.update,
-    compare.compare,
-    compare.loo,
-    describe.describe,
-    diagnose.diagnose,
-    sensitivity.sensitivity,
-    select.select,
+    after_fit.compare,
+    after_fit.loo,
+    after_fit.describe,
+    after_fit.diagnose,
+    after_fit.sensitivity,
+    fit.select,
     web_app,
     fit.example,
 ]
@@ -62,7 +61,7 @@ def run(arguments: list[str]) -> int:
 def main() -> None:
     """The entry point of the installed command."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Most of a small run is imports, whose objects the collector would search again and again, and once more at exit.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])

@@ -1,74 +1,74 @@
-"""What `fit`, `show` and `update` print and write."""
+"""What `fit`, `select`, `show` and `update` print and write."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from linbayes.cli.command import option
-from linbayes.cli.options import Level, PlotFolder, PlotFormat, ReportFile, Show
-from linbayes.cli.printing import Printer, tell
-from linbayes.core.files import require_separate_files
-from linbayes.core.wording import counted
+import linbayes as lb
+from linbayes.api.keywords import (
+    DEFAULT_LEVEL,
+    PLOT_FORMATS,
+    Derive,
+    Full,
+    Level,
+    OutputFile,
+    PlotFormat,
+    Show,
+    ShowStandardized,
+)
+from linbayes.api.toolkit import (
+    Option,
+    checked_level,
+    counted,
+    require_choice,
+    require_separate_files,
+    table_path,
+    writable_folder,
+)
+from linbayes.cli.printing import tell
 
 if TYPE_CHECKING:
-    from linbayes.api.fit import Fit
+    from linbayes.api.results import Summary
+
+_file = partial(Option, "Files", "FILE", kind=Path)
 
 
 @dataclass
 class ResultOptions:
     """The options that say what to show of a fit, and which files to write."""
 
-    derive: Annotated[
-        list[str] | None,
-        option(
-            "Output",
-            "--derive",
-            "EXPR",
-            'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0". Repeatable.',
-        ),
-    ] = None
-    level: Level = 0.95
-    full: Annotated[bool, option("Output", "--full", None, "Add quartiles and HPD intervals.")] = False
-    show: Show = None
-    show_standardized: Annotated[
-        bool,
-        option("Output", "--show-standardized", None, "Add the coefficients of the standardized covariates."),
-    ] = False
-    save: Annotated[
-        Path | None, option("Files", "--save", "FILE", "Save the fit, for show, predict and update.")
-    ] = None
-    save_draws: Annotated[
-        Path | None, option("Files", "--save-draws", "FILE", "Write the draws as .csv or .parquet.")
-    ] = None
-    save_weights: Annotated[
-        Path | None,
-        option("Files", "--save-weights", "FILE", "Write each row's Student-t weight as .csv or .parquet."),
-    ] = None
-    save_plots: PlotFolder = None
+    derive: Derive = ()
+    level: Level = None
+    full: Full = False
+    show: Show = ()
+    show_standardized: ShowStandardized = False
+    save: Annotated[Path | None, _file("Save the fit, for show, predict and update.")] = None
+    save_draws: Annotated[Path | None, _file("Write the draws as .csv or .parquet.")] = None
+    save_weights: Annotated[Path | None, _file("Write each row's Student-t weight as .csv or .parquet.")] = (
+        None
+    )
+    save_plots: Annotated[Path | None, Option("Files", "FOLDER", "Write all the plots here.", Path)] = None
     plot_format: PlotFormat = "png"
-    report: ReportFile = None
+    report: Annotated[Path | None, _file("Write a self-contained HTML report.")] = None
 
-    def check(self) -> None:
-        """Refuse what could not be written, before the work is done and before anything else is written."""
-        from linbayes.core.request import checked_level, require_choice
-        from linbayes.render.frames import table_path
+    def __post_init__(self) -> None:
+        """Refuse a slip before the work is done."""
+        checked_level(DEFAULT_LEVEL if self.level is None else self.level)
+        require_choice("plot format", self.plot_format, PLOT_FORMATS)
+        self.check()
 
-        checked_level(self.level)
+    def check(self, table: OutputFile = None) -> None:
+        """Refuse files that could not be written, with the command's own `table` if it has one."""
         if self.save_plots:
-            from linbayes.api.plots import plot_folder
-            from linbayes.plots.files import FORMATS
-
-            plot_folder(self.save_plots)
-            require_choice("plot format", self.plot_format, FORMATS)
-        tables = [table_path(path) for path in (self.save_draws, self.save_weights) if path]
+            writable_folder(self.save_plots)
+        tables = [table_path(path) for path in (self.save_draws, self.save_weights, table) if path]
         require_separate_files([self.save, *tables, self.report])
 
-    def deliver(self, fit: "Fit", printer: Printer, data: str | None = None) -> None:
-        """Print the summary and write the files. `data` gives a saved fit its rows."""
-        if data:
-            from linbayes.api.rows import rows_of
-
-            rows_of(fit.result, data)  # Every input is opened before anything is written.
+    def deliver(self, fit: "lb.Fit", data: str | None = None) -> "Summary":
+        """Write the files, and give the summary to print. `data` gives a saved fit its rows."""
+        # Every input is opened before anything is written.
+        fit = fit.with_rows(data) if data else fit
         self.check()
         # The fit is saved first, so that a slip in --derive or --show does not cost a long run.
         if self.save:
@@ -76,28 +76,23 @@ class ResultOptions:
             tell(f"Saved the fit to {self.save}")
         summary = fit.summary(
             self.level,
-            derive=self.derive or (),
-            show=self.show or (),
+            derive=self.derive,
+            show=self.show,
             show_standardized=self.show_standardized,
             full=self.full,
         )
         if self.save_draws:
             fit.draws.save(self.save_draws)
             tell(f"Wrote the draws to {self.save_draws}")
-        if self.save_weights or (fit.result.model.errors and (fit.result.rows or data)):
-            from linbayes.api.outliers import SummaryWithOutliers
-
-            outliers = fit.outliers(data)
+        if self.save_weights or {"outliers", "rows"} <= fit.offers:
+            summary = summary.plus(outliers=(outliers := fit.outliers()))
             if self.save_weights:
                 outliers.save(self.save_weights)
                 tell(f"Wrote the weights to {self.save_weights}")
-            summary = SummaryWithOutliers(summary, outliers)
-        printer.print(summary)
         if self.report:
-            fit.report(self.report, summary, data=data)
+            fit.report(self.report, summary)
             tell(f"Wrote the report to {self.report}")
         if self.save_plots:
-            written = fit.save_plots(
-                self.save_plots, self.plot_format, show=self.show or (), level=self.level, data=data
-            )
+            written = fit.save_plots(self.save_plots, self.plot_format, show=self.show, level=self.level)
             tell(f"Wrote {counted(len(written), 'plot')} to {self.save_plots}")
+        return summary

@@ -12,7 +12,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from linbayes.core.errors import LinbayesError
@@ -27,35 +27,39 @@ _SAMPLED_BYTES = 1 << 16
 class Fingerprint:
     """What a file is known by under any name and in any folder. It gives away no path."""
 
-    name: str
-    digest: str | None
-    """Of the file's size and of its first, middle and last 64 kB. `None` where only the name is known."""
+    name: str = field(compare=False)
+    size: int | None = None
+    digest: str | None = None
+    """Of its first, middle and last 64 kB. Without it, the name is all that is known."""
 
     @classmethod
-    def of(cls, path: Path) -> "Fingerprint":
-        size = path.stat().st_size
-        digest = hashlib.sha256(str(size).encode())
+    def of(cls, path: Path, size: int | None = None) -> "Fingerprint":
+        """Of the whole file, or of its first `size` bytes."""
+        size, digest = path.stat().st_size if size is None else size, hashlib.sha256()
         with path.open("rb") as file:
             for start in 0, size // 2, max(0, size - _SAMPLED_BYTES):
                 file.seek(start)
-                digest.update(file.read(_SAMPLED_BYTES))
-        return cls(path.name, digest.hexdigest()[:32])
+                digest.update(file.read(min(_SAMPLED_BYTES, size - start)))
+        return cls(path.name, size, digest.hexdigest()[:32])
 
-    def matches(self, other: "Fingerprint") -> bool:
-        return self.digest == other.digest if self.digest and other.digest else self.name == other.name
+    def may_be(self, path: Path) -> bool:
+        """Whether that is this file, perhaps since edited or added to."""
+        return path.name == self.name or (bool(self.size) and self == Fingerprint.of(path, self.size))
 
 
-_inputs: set[Path | Fingerprint] = set()
+_inputs: dict[object, Path | Fingerprint] = {}
 
 
 def protect(inputs: Iterable[Path | Fingerprint]) -> None:
     """From now on, refuse to write over these files."""
-    _inputs.update(each.resolve() if isinstance(each, Path) else each for each in inputs)
+    for each in inputs:
+        each = each.resolve() if isinstance(each, Path) else each
+        _inputs[each if isinstance(each, Path) else (each.name, each.digest)] = each
 
 
 def release(path: Path) -> None:
     """Let a file that was an input be replaced."""
-    _inputs.discard(path.resolve())
+    _inputs.pop(path.resolve(), None)
 
 
 @contextmanager
@@ -65,7 +69,8 @@ def passing_inputs() -> Iterator[None]:
     try:
         yield
     finally:
-        _inputs.intersection_update(before)
+        for key in set(_inputs) - before:
+            del _inputs[key]
 
 
 def writable_path(target: PathLike) -> Path:
@@ -106,12 +111,30 @@ def replacing(target: PathLike) -> Iterator[Path]:
         raise LinbayesError(f"Cannot write to {quoted(target, 300)}: {error.strerror or error}.") from error
 
 
+def writable_folder(folder: PathLike) -> Path:
+    """Refuse a folder that is a file, or lies under one. It need not exist."""
+    path = Path(folder).expanduser()
+    if any(place.exists() and not place.is_dir() for place in (path, *path.parents)):
+        raise LinbayesError(f"Cannot put files in {quoted(folder, 300)}: that is a file, not a folder.")
+    return path
+
+
+def write_files(files: Iterable[tuple[str, bytes]], folder: PathLike) -> list[Path]:
+    """Write each name and content, making the folder if need be."""
+    (folder := writable_folder(folder)).mkdir(parents=True, exist_ok=True)
+    paths = []
+    for name, content in files:
+        paths.append(folder / name)
+        with replacing(paths[-1]) as scratch:
+            scratch.write_bytes(content)
+    return paths
+
+
 def _is_input(path: Path) -> bool:
-    inputs = list(_inputs)
-    if any(each.exists() and path.samefile(each) for each in inputs if isinstance(each, Path)):
-        return True
-    known = [each for each in inputs if isinstance(each, Fingerprint)]
-    return bool(known) and any(map(Fingerprint.of(path).matches, known))
+    return any(
+        each.exists() and path.samefile(each) if isinstance(each, Path) else each.may_be(path)
+        for each in list(_inputs.values())
+    )
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Literal
 
 Kind = Literal["number", "date", "boolean", "text"]
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -33,35 +33,6 @@ class Notation:
 
     encoding: str | None = None
     columns: Mapping[str, ColumnFormat] = field(default_factory=dict, hash=False)
-
-    def to_json(self) -> dict[str, Any]:
-        columns = {
-            name: {"kind": c.kind, "decimal": c.decimal, "sign": c.sign, "date_orders": list(c.date_orders)}
-            for name, c in self.columns.items()
-        }
-        return {"encoding": self.encoding, "columns": columns}
-
-    @classmethod
-    def from_json(cls, record: Any) -> "Notation":
-        """The inverse of `to_json`. Anything that it could not have written raises `ValueError`."""
-        match record:
-            case {"encoding": encoding, "columns": dict(columns)} if encoding is None or is_encoding(
-                encoding
-            ):
-                return cls(encoding, {str(name): _column_format(entry) for name, entry in columns.items()})
-        raise ValueError("the record of how the data were read is malformed")
-
-
-def _column_format(entry: Any) -> ColumnFormat:
-    match entry:
-        case {"kind": kind, "decimal": "." | "," | None as mark, "sign": sign, "date_orders": [*orders]} if (
-            kind in get_args(Kind)
-            and sign in ("", *SIGNS)
-            and orders
-            and all(o in DATE_ORDERS for o in orders)
-        ):
-            return ColumnFormat(kind, mark, sign, tuple(orders))
-    raise ValueError("the record of how a column was read is malformed")
 
 
 def is_encoding(given: str) -> bool:

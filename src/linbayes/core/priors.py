@@ -1,76 +1,26 @@
-"""Priors and error models as the user declares them. `linbayes.model` does their arithmetic.
+"""Priors as the user declares them. `linbayes.model` does their arithmetic."""
 
-`str(prior)` is the text form, which `linbayes.language.priors` reads back to an equal prior.
-"""
-
-from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linbayes.core.declaration import Declaration
 from linbayes.core.errors import PriorError
 from linbayes.core.wording import quoted
 
 SPREADS = ("sd", "variance", "precision", "covariance")
 
 
+OTHERS = "*"
+"""The target of a prior that covers every coefficient without one of its own."""
+
+
 @dataclass(frozen=True)
-class Prior:
-    """A named distribution whose settings are single positive numbers, unless a subclass says otherwise."""
+class Prior(Declaration):
+    """A prior on coefficients, on the noise or on models."""
 
-    name: ClassVar[str]
-
-    def __post_init__(self) -> None:
-        for setting, given in self.settings().items():
-            value = self._numbers(setting, given)
-            self._check(setting, value)
-            object.__setattr__(self, setting, _frozen(value.tolist()))
-
-    def settings(self) -> dict[str, Any]:
-        """The settings that have a value."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {setting: value for setting, value in values.items() if value is not None}
-
-    def __str__(self) -> str:
-        settings = ", ".join(f"{setting}={_text(value)}" for setting, value in self.settings().items())
-        return f"{self.name}({settings})" if settings else self.name
-
-    def _numbers(self, setting: str, given: object) -> np.ndarray:
-        if hasattr(given, "iloc") and any(isinstance(label, str) for label in getattr(given, "index", ())):
-            raise PriorError(
-                f"In {self.name}, {setting} has labels, which would be ignored: values go by the printed order of "
-                "the coefficients. Put them in that order and pass .to_numpy(), or give prior={name: ...}."
-            )
-        try:
-            value = np.asarray(given, dtype=float)
-        except (TypeError, ValueError, OverflowError):
-            raise PriorError(
-                f"In {self.name}, {setting} must be a number, a list of numbers or rows of equal length, "
-                f"not {quoted(given)}."
-            ) from None
-        if not (np.abs(value) < 1e150).all():
-            raise PriorError(f"In {self.name}, {setting} must be finite and below 1e150.")
-        return value
-
-    def _check(self, setting: str, value: np.ndarray) -> None:
-        if value.ndim or value < 1e-150:
-            raise PriorError(f"In {self.name}, {setting} must be one positive number, not {quoted(value)}.")
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_text, value))}]"
-    text = repr(value).removesuffix(".0")
-    if len(text) > 15:  # Perhaps it was typed as a fraction, such as 10/3.
-        for denominator in range(3, 30):
-            if (numerator := round(value * denominator)) / denominator == value and abs(numerator) < 1000:
-                return f"{numerator}/{denominator}"
-    return text
+    family = "prior"
 
 
 @dataclass(frozen=True)
@@ -235,32 +185,6 @@ class HalfT(Prior):
     name = "half_t"
     df: float
     scale: float
-
-
-@dataclass(frozen=True)
-class StudentT(Prior):
-    """Student-t errors with `df` degrees of freedom.
-
-    Without `df` they are estimated as `nu`, under a Gamma(shape, rate) prior cut off below 1.
-    """
-
-    name = "t"
-    df: float | None = None
-    _: KW_ONLY
-    shape: float | None = None
-    rate: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.df is not None and len(self.settings()) > 1:
-            raise PriorError(
-                "t takes fixed degrees of freedom, or shape= and rate= of their prior, not both."
-            )
-        super().__post_init__()
-
-    @property
-    def shape_and_rate(self) -> tuple[float, float]:
-        """The Gamma prior on `nu`."""
-        return self.shape or 2.0, self.rate or 0.1
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ class Design:
     def build_new(self, batch: Batch, within_subset: bool = False) -> Rows:
         """[1 | X without its intercept] for the rows whose covariates are complete and whose levels are known.
 
-        A row whose weight is missing, or is the 0 that kept it out of the fit, has weight 1.
+        A row whose weight is missing, or is the 0 that kept it out of the fit, has weight NaN.
         """
         fitted, builder = self.outline.row_filter, self._new_builder
         row_filter = builder.row_filter

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from linbayes.core.request import Request
 from linbayes.design.binding import Schema
 from linbayes.design.bound_formula import Recipe, bind_formula
 from linbayes.design.design import Design
 from linbayes.design.survey import learn, learn_subset
+from linbayes.request.request import Request
 from linbayes.tables.batch import Scan, Selection, Table
 
 

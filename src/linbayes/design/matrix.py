@@ -35,6 +35,22 @@ class Rows:
     offset: FloatArray | None
     tally: Tally
 
+    @property
+    def response(self) -> FloatArray:
+        """y with its offset, as a new array."""
+        return self.matrix[:, -1] + (0.0 if self.offset is None else self.offset)
+
+    @property
+    def numbers(self) -> IntArray:
+        """Each row's number in its batch, from 1."""
+        return np.arange(1, len(self.matrix) + 1) if self.kept is None else self.kept + 1
+
+    def at(self, chosen: IntArray) -> "Rows":
+        """The rows at these places in the matrix."""
+        more = {name: getattr(self, name) for name in ("weights", "counts", "offset")}
+        more = {name: values[chosen] for name, values in more.items() if values is not None}
+        return replace(self, matrix=self.matrix[chosen], kept=self.numbers[chosen] - 1, **more)
+
 
 @dataclass(frozen=True)
 class Builder:

@@ -15,6 +15,10 @@ class _Stretch:
     whole: Origin
     rows: slice
 
+    @property
+    def file(self) -> str | None:
+        return self.whole.file
+
     def row_numbers(self) -> IntArray:
         return self.whole.row_numbers()[self.rows]
 

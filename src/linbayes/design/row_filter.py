@@ -89,7 +89,7 @@ class RowFilter:
     constants: Constants = field(default_factory=dict)
     """What the subset has learned, from all rows."""
     weights_optional: bool = False
-    """Whether a weight that is missing or 0 counts as 1, where it would drop the row."""
+    """Whether a weight that is missing or 0 comes back as NaN, where it would drop the row."""
 
     def needing(self, steps: Iterable[Step]) -> "RowFilter":
         """A copy that keeps the rows in which these steps have values, whatever it required before."""
@@ -148,7 +148,7 @@ def _count_gaps(
 def _checked(view: BatchView, name: str, role: str, optional: bool = False) -> FloatArray:
     values = np.array(view.column(name))
     if optional:
-        values[np.isnan(values) | (values == 0)] = 1.0
+        values[values == 0] = np.nan
     if role == "weight":
         fine = np.isnan(values) | (values > 0) & (values < 1e100)
         advice = "A weight must be 0 or more, and below 1e100."

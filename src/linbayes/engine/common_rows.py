@@ -1,44 +1,43 @@
 """Fitting several formulas with the same options to the rows that all of them can use."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 from linbayes.core.errors import PriorError
 from linbayes.core.priors import Prior
 from linbayes.core.progress import Progress
-from linbayes.core.request import Request
 from linbayes.design.design import Design
 from linbayes.design.learn import learn_design
-from linbayes.engine.fitting import run_on, seeded
-from linbayes.engine.result import Result
+from linbayes.engine.fitting import fit_rows
 from linbayes.language.names import resolve_name
 from linbayes.model.assignment import assign_priors
+from linbayes.posterior.protocol import Posterior
+from linbayes.request.request import Request
 from linbayes.rows.source import RowSource
 from linbayes.tables.batch import Scan, Table
 
 T = TypeVar("T")
 
 
-def run_rivals(
+def fit_on_common_rows(
     request: Request, formulas: Sequence[str], table: Table, scan: Scan, progress: Progress
-) -> list[Result]:
+) -> tuple[list[Posterior], list[RowSource]]:
     """They share one seed. A prior or start for one coefficient goes to the models that have it."""
     sources = []
     for place, formula in enumerate(formulas):
         others = [*formulas[:place], *formulas[place + 1 :]]
-        design, selection = learn_design(replace(request, formula=formula), table, scan, others)
+        design, selection = learn_design(request.but(formula=formula), table, scan, others)
         sources.append(RowSource(design, table, selection))
-    designs, sampling = [source.design for source in sources], seeded(request.sampling)
-    priors = _dealt(request.priors, designs, _takes_prior)
+    designs, sampling = [source.design for source in sources], request.sampling.seeded()
+    priors = _dealt(request.prior, designs, _takes_prior)
     starts = _dealt(
         sampling.start, designs, lambda design, start: bool(resolve_name(start[0], design.columns))
     )
     requests = [
-        replace(request, formula=formula, priors=own, sampling=replace(sampling, start=start))
+        request.but(formula=formula, prior=own, sampling=sampling.but(start=start))
         for formula, own, start in zip(formulas, priors, starts, strict=True)
     ]
-    return [run_on(asked, rows, scan, progress) for asked, rows in zip(requests, sources, strict=True)]
+    return [fit_rows(*pair, scan, progress) for pair in zip(requests, sources, strict=True)], sources
 
 
 def _dealt(

@@ -7,20 +7,20 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from linbayes.core import limits
+from linbayes.core.declaration import Declaration
 from linbayes.core.errors import FormulaError, LinbayesError, PriorError
-from linbayes.core.priors import COEFFICIENT_PRIORS, MODEL_PRIORS, NOISE_PRIORS, Gaussian, Prior, StudentT
-from linbayes.core.request import OTHERS
+from linbayes.core.priors import COEFFICIENT_PRIORS, MODEL_PRIORS, NOISE_PRIORS, OTHERS, Gaussian, Prior
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.parser import parse
 from linbayes.language.quantities import constant_value
 from linbayes.language.tree import Call, Name, Node
+from linbayes.likelihoods.protocol import Likelihood
 
-_FAMILIES: dict[str, Sequence[type[Prior]]] = {
+_FAMILIES: dict[str, Sequence[type[Declaration]]] = {
     "prior on coefficients": COEFFICIENT_PRIORS,
     "noise prior": NOISE_PRIORS,
     "model prior": MODEL_PRIORS,
-    "error model": (StudentT,),
 }
 _OTHER_NAMES = {"studentt": "t", "student": "t", "gaussian": "normal", "invgamma": "inversegamma"}
 _LEADING_NAME = re.compile(r"\s*[A-Za-z][A-Za-z_-]*")
@@ -47,13 +47,9 @@ def parse_model_prior(text: str) -> Prior:
     return _parse(text, "model prior")
 
 
-def parse_errors(text: str) -> StudentT | None:
-    """Student-t errors from "t" or "t(5)", and `None` from "normal"."""
-    if _key(_text(text).strip().removesuffix("()")) == "normal":
-        return None
-    errors = _parse(text, "error model")
-    assert isinstance(errors, StudentT)
-    return errors
+def parse_errors(text: str) -> Likelihood:
+    """A likelihood, from "normal", "t" or "t(5)"."""
+    return _parse(text, "error model")
 
 
 def parse_start(text: str) -> tuple[str, float]:
@@ -78,7 +74,7 @@ def _key(name: str) -> str:
     return _OTHER_NAMES.get(key, key)
 
 
-def _parse(text: str, family: str) -> Prior:
+def _parse(text: str, family: str) -> Any:
     if name := _LEADING_NAME.match(_text(text)):
         text = name[0].replace("-", "_") + text[name.end() :]
     try:
@@ -94,13 +90,18 @@ def _parse(text: str, family: str) -> Prior:
         raise PriorError(str(error)) from None
 
 
+def _families() -> dict[str, Sequence[type[Declaration]]]:
+    likelihoods = [kind for kind in Declaration.known.values() if issubclass(kind, Likelihood)]
+    return _FAMILIES | {"error model": likelihoods}
+
+
 def _names(family: str) -> list[str]:
-    return ["normal", "t"] if family == "error model" else [kind.name for kind in _FAMILIES[family]]
+    return [kind.name for kind in _families()[family]]
 
 
-def _find(name: str, family: str) -> type[Prior]:
+def _find(name: str, family: str) -> type[Declaration]:
     homes = {
-        home: kind for home, kinds in _FAMILIES.items() for kind in kinds if _key(kind.name) == _key(name)
+        home: kind for home, kinds in _families().items() for kind in kinds if _key(kind.name) == _key(name)
     }
     if family in homes:
         return homes[family]
@@ -112,7 +113,7 @@ def _find(name: str, family: str) -> type[Prior]:
     raise PriorError(f"There is no {family} {quoted(name)}. {suggestion(name, _names(family))}")
 
 
-def _build(kind: type[Prior], call: Call) -> Prior:
+def _build(kind: type[Declaration], call: Call) -> Declaration:
     settings = fields(kind)
     if not settings and call.children:
         raise call.children[0].span.error(f"{kind.name} has no settings.")

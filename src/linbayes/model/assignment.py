@@ -7,7 +7,7 @@ import numpy as np
 from linbayes.core import priors
 from linbayes.core.arrays import IntArray
 from linbayes.core.errors import PriorError
-from linbayes.core.request import OTHERS
+from linbayes.core.priors import OTHERS
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.design import Design
 from linbayes.language.names import resolve_name

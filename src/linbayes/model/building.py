@@ -9,7 +9,6 @@ import numpy as np
 from linbayes.core import priors
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import DataError, PriorError
-from linbayes.core.request import Request
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, quoted
 from linbayes.design.design import Design
@@ -23,6 +22,7 @@ from linbayes.model.decisions import Decisions
 from linbayes.model.model import CoefficientPrior, Model
 from linbayes.model.noise import noise_prior
 from linbayes.model.weak import weak_about_means, weak_about_zero
+from linbayes.request.request import Request
 
 # Variances are squares of sizes, and floats end near 1e±308.
 _LARGEST_EXPONENT = 145
@@ -40,7 +40,7 @@ def build_model(
 
 
 def _build(request: Request, design: Design, data: DataSummary, decisions: Decisions | None) -> Model:
-    assignments = assign_priors(request.priors, design)
+    assignments = assign_priors(request.prior, design)
     _require_ordinary_units(design, data)
     first, count = int(not design.has_intercept), len(design.columns)
     moments = data.moments
@@ -123,7 +123,7 @@ def _build(request: Request, design: Design, data: DataSummary, decisions: Decis
             shrinkage,
         ),
         noise=noise_prior(request.noise_prior or default_noise),
-        errors=request.errors,
+        likelihood=request.likelihood,
         assignments=tuple(
             replace(a, weak=weak_prior) if isinstance(a.prior, priors.Weak) else a for a in assignments
         ),

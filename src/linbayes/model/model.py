@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
-from linbayes.core.priors import Gaussian, Jeffreys, Shrinkage, StudentT, Weak
+from linbayes.core.priors import Gaussian, Jeffreys, Shrinkage, Weak
+from linbayes.likelihoods.protocol import Likelihood
 from linbayes.model.aliases import Alias
 from linbayes.model.assignment import Assignment
 from linbayes.model.blocks import NormalBlock
@@ -46,7 +47,7 @@ class Model:
     """That of least squares: exactly 0 where the columns can fit y."""
     prior: CoefficientPrior
     noise: NoisePrior
-    errors: StudentT | None
+    likelihood: Likelihood
     assignments: tuple[Assignment, ...]
     aliases: tuple[Alias, ...]
 
@@ -78,3 +79,11 @@ class Model:
         """That of least squares: about the mean if there is an intercept, and about 0 if not, as in R."""
         total = self.data.factor.centred_norms[-1] ** 2 if self.has_intercept else np.sum(self.r[:, -1] ** 2)
         return max(0.0, float(1 - self.residual_sum / total)) if total else None
+
+
+def variance_tail(model: Model) -> float:
+    """The posterior probability that sigma2 is above t falls as t to minus this power.
+
+    As sigma2 grows, every row comes to lie at the middle of its density, so this holds for any likelihood.
+    """
+    return model.noise.tail_index + (model.data.observations - len(model.prior.flat)) / 2

@@ -9,6 +9,9 @@ import numpy as np
 from linbayes.core import priors
 from linbayes.core.errors import PriorError
 
+# With a heavier tail than this, much of the posterior of sigma2 lies beyond what a float can hold.
+LEAST_TAIL_INDEX = 0.1
+
 
 class NoiseTerms(NamedTuple):
     """With v = exp(u), the log density of u is a constant and

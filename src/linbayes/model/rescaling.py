@@ -2,13 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from linbayes.core import priors
-from linbayes.core.arrays import FloatArray
 from linbayes.model.model import Model
 from linbayes.model.noise import noise_prior
-from linbayes.solvers.normal.exact import ExactPosterior, exact_posterior
 
 
 def with_coefficient_scale(model: Model, factor: float) -> Model:
@@ -33,17 +29,6 @@ def with_noise_scale(model: Model, factor: float) -> Model:
     return replace(model, noise=noise_prior(declared))
 
 
-def posterior_with_coefficient_scale(posterior: ExactPosterior, factor: float) -> ExactPosterior:
-    """An independent prior's scale changes only the singular values, so the SVD is not repeated."""
-    model, old = with_coefficient_scale(posterior.model, factor), posterior.rotation
-    if model.prior.conjugate.columns.size:
-        return exact_posterior(model)
-    stretch: FloatArray = np.where(old.prior_precision > 0, factor, 1.0)
-    rotation = replace(
-        old,
-        basis=old.basis * stretch,
-        inverse_basis=old.inverse_basis / stretch[:, None],
-        singular=old.singular * stretch,
-        prior_mean=old.prior_mean / stretch,
-    )
-    return exact_posterior(model, rotation)
+def with_scale(model: Model, part: str, factor: float) -> Model:
+    """`part` is "noise" or "coefficients"."""
+    return (with_noise_scale if part == "noise" else with_coefficient_scale)(model, factor)

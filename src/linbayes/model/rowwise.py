@@ -1,13 +1,14 @@
 """What all work on single rows shares: coefficients laid out for a design matrix, and runs that fit the cache."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray
+from linbayes.model.aliases import Alias
+from linbayes.model.data import DataSummary
 from linbayes.model.model import Model
-from linbayes.solvers.normal.exact import ExactPosterior
 
 _RUN_VALUES = 1 << 18
 # How far a row may be from keeping an alias, as a share of the column's spread and of the terms' sizes.
@@ -20,16 +21,6 @@ def on_matrix(model: Model, coefficients: FloatArray) -> FloatArray:
     placed = np.zeros((coefficients.shape[1], len(model.data.factor.shift) - 1))
     placed[:, model.matrix_columns] = coefficients.T
     return placed
-
-
-def exact_loadings(posterior: ExactPosterior, theta: FloatArray, basis: FloatArray) -> FloatArray:
-    """On the columns of [1 X]: the coefficients at `theta`, and then each column of `basis`.
-
-    The sum is taken in the centred coordinates, where a Unix time and a large response cannot multiply their rounding.
-    """
-    rotation, model = posterior.rotation, posterior.model
-    centre = model.coordinates.to_original(rotation.offset + rotation.basis @ theta)
-    return on_matrix(model, np.column_stack([centre, basis]))
 
 
 def runs(rows: int, values_per_row: int) -> Iterator[slice]:
@@ -52,10 +43,10 @@ class Estimability:
     spreads: FloatArray
 
     @classmethod
-    def of(cls, model: Model) -> "Estimability":
-        first, sd = int(not model.has_intercept), model.data.moments.sd[:-1]
-        relations = np.zeros((len(model.aliases), len(sd)))
-        for relation, alias in zip(relations, model.aliases, strict=True):
+    def of(cls, aliases: Sequence[Alias], data: DataSummary, has_intercept: bool) -> "Estimability":
+        first, sd = int(not has_intercept), data.moments.sd[:-1]
+        relations = np.zeros((len(aliases), len(sd)))
+        for relation, alias in zip(relations, aliases, strict=True):
             for column, multiple in [*alias.multiples.items(), (alias.column, -1.0)]:
                 relation[first + column] = multiple
         return cls(relations, np.abs(relations) @ sd)

@@ -1,52 +1,55 @@
 """Draws from a posterior, laid out for work on rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.model.student import log_t_density
+from linbayes.likelihoods.protocol import Likelihood
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Each array has one entry for each draw. `nu` is `None` for normal errors."""
+    """Each array has one entry for each draw."""
 
     coefficients: FloatArray
     """Of shape (draw, column of [1 X])."""
     variance: FloatArray
-    nu: FloatArray | None
+    likelihood: Likelihood
+    others: Mapping[str, FloatArray]
+    """The draws of the remaining parameters, by name."""
+
+    def __len__(self) -> int:
+        return len(self.variance)
 
     def means(self, matrix: FloatArray) -> FloatArray:
         """x'beta for rows of [1 X] or [1 X y], with shape (row, draw)."""
         return matrix[:, : self.coefficients.shape[1]] @ self.coefficients.T
 
-    def log_likelihood(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
-        """That of one copy of each row of [1 X y], with shape (row, draw)."""
+    def standardized(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
+        """The residuals of rows of [1 X y] over their scales, with shape (row, draw)."""
         values = self.means(matrix)
-        values -= matrix[:, -1:]
+        np.subtract(matrix[:, -1:], values, out=values)
+        values *= self.variance**-0.5
         if weights is not None:
             values *= np.sqrt(weights)[:, None]
-        if self.nu is None:
-            np.square(values, out=values)
-            values *= -0.5 / self.variance
-            values -= np.log(2 * np.pi * self.variance) / 2
-        else:
-            values = log_t_density(values, self.variance, self.nu)
+        return values
+
+    def log_likelihood(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
+        """The log density of one copy of each row of [1 X y], with shape (row, draw)."""
+        values = self.likelihood.log_density(self.standardized(matrix, weights), self.others)
+        values -= np.log(self.variance) / 2
         if weights is not None:
             values += np.log(weights)[:, None] / 2
         return values
 
     def errors(self, rows: int, rng: np.random.Generator) -> FloatArray:
         """Random errors for rows of weight 1, with shape (row, draw)."""
-        shape = rows, len(self.variance)
-        standard = rng.standard_normal(shape) if self.nu is None else rng.standard_t(self.nu, shape)
-        return standard * np.sqrt(self.variance)
+        return self.likelihood.draw((rows, len(self)), self.others, rng) * np.sqrt(self.variance)
 
     def at_mean(self) -> "Sample":
         """The posterior mean as the only draw."""
-        return Sample(
-            self.coefficients.mean(axis=0, keepdims=True),
-            self.variance.mean(keepdims=True),
-            None if self.nu is None else self.nu.mean(keepdims=True),
-        )
+        others = {name: values.mean(keepdims=True) for name, values in self.others.items()}
+        means = self.coefficients.mean(axis=0, keepdims=True), self.variance.mean(keepdims=True)
+        return Sample(*means, self.likelihood, others)

@@ -1,1 +1,1 @@
-"""Matplotlib figures. `catalogue` lists the kinds, and imports Matplotlib only when one is drawn."""
+"""Matplotlib figures of a posterior. `catalogue` lists the kinds, and imports Matplotlib only to draw one."""

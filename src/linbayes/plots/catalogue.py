@@ -1,115 +1,118 @@
 """The kinds of plot that a fit has. A new kind is one function and one line here."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
+from linbayes.core.checking import require_choice
 from linbayes.core.errors import LinbayesError
-from linbayes.core.progress import Progress
-from linbayes.core.request import require_choice
-from linbayes.engine.result import Result
-from linbayes.results.residual_sample import Glance
+from linbayes.core.parameters import COEFFICIENTS
+from linbayes.posterior.protocol import Posterior
+from linbayes.render.plot_kinds import Plot
+from linbayes.results.prediction import Prediction
+from linbayes.results.residual_sample import Glance, residual_sample
 from linbayes.results.summary import chosen_names
-from linbayes.rows.source import RowSource
-from linbayes.solvers.normal.left_out import can_leave_out
-from linbayes.tables.batch import Scan
+from linbayes.rows.access import RowAccess
 
 if TYPE_CHECKING:
     from linbayes.render.canvas import Figure
 
+_MOST_EFFECTS = 20
+
 
 @dataclass(frozen=True)
 class Subject:
-    """What to draw. `rows` gives the fit's rows, or says why it cannot. `glance` reads them only once."""
+    """What to draw."""
 
-    result: Result
-    show: Sequence[str]
+    posterior: Posterior
+    access: RowAccess
     level: float
-    variable: str | None
-    rows: Callable[[], RowSource]
-    glance: Callable[[], Glance]
-    scan: Scan
-    progress: Progress
+    show: Sequence[str] = ()
+    variable: str | None = None
+    prediction: Prediction | None = None
+    """Of new rows."""
+    _samples: list[Glance] = field(default_factory=list)
+
+    @property
+    def sample(self) -> Glance:
+        """The rows are read once for a subject and all its copies."""
+        if not self._samples:
+            self._samples.append(residual_sample(self.posterior, self.access))
+        return self._samples[0]
 
     def names(self, most: int) -> tuple[list[str], str]:
         """The parameters to draw, and a note if there was no room for some."""
-        names = chosen_names(self.result, self.show)
+        names, roles = chosen_names(self.posterior, self.show), self.posterior.parameters.by_name
         if len(names) <= most:
             return names, ""
-        others = [name for name in names if name not in self.result.model.names]
+        others = [name for name in names if roles[name].role not in COEFFICIENTS]
+        coefficients = self.posterior.most_telling([name for name in names if name not in others])
         note = f"{most} of {len(names):,} parameters. Choose others with show."
-        if self.result.model.prior.shrinkage:  # Most slopes are near 0, and those furthest from it tell most.
-            rows = dict(zip(self.result.names, self.result.quantiles, strict=True))
-            names = [name for name in names if name not in others]
-            names.sort(key=lambda name: -abs(rows[name][2]) / (rows[name][4] - rows[name][0] or 1))
-        return names[: most - len(others)] + others, note
+        return coefficients[: most - len(others)] + others, note
 
 
-def _always(result: Result) -> str | None:
-    return None
-
-
-def _needs_spread(result: Result) -> str | None:
-    return "the fit is perfect" if result.exact and not result.exact.rule else None
-
-
-def _needs_spare_row(result: Result) -> str | None:
-    return _needs_spread(result) or (None if can_leave_out(result.exact) else "it has no row to spare")
-
-
-def _needs_slopes(result: Result) -> str | None:
-    return None if result.model.names else "the model has no coefficients"
-
-
-def _needs_variables(result: Result) -> str | None:
-    return None if result.design.covariates else "the model has no variables"
-
-
-def _needs_student(result: Result) -> str | None:
-    return None if result.model.errors else "only Student-t errors give the rows weights"
-
-
-@dataclass(frozen=True)
-class Kind:
-    """`function` is "module.name" in this package, and takes a `Subject`."""
-
-    title: str
-    function: str
-    obstacle: Callable[[Result], str | None] = _always
-    """Why a fit has no such plot, if it has none."""
-    needs_rows: bool = False
-    needs_variable: bool = False
+def _plot(title: str, function: str, needs: str, of: Any = "parameters") -> Plot:
+    return Plot(title, f"linbayes.plots.{function}", needs, of)
 
 
 KINDS = {
-    "coefficients": Kind("Coefficients", "marginals.coefficients", _needs_slopes),
-    "density": Kind("Posterior densities", "marginals.densities", _needs_spread),
-    "trace": Kind("Trace, autocorrelation and density", "chains.panels", _needs_spread),
-    "prior": Kind("Prior against posterior", "marginals.against_prior", _needs_spread),
-    "pairs": Kind("Pairs of parameters", "pairs.pairs", _needs_spread),
-    "residuals": Kind("Residuals against fitted values", "checks.residuals", _needs_spread, needs_rows=True),
-    "qq": Kind("Quantiles of the residuals", "checks.qq", _needs_spread, needs_rows=True),
-    "predictive": Kind("Posterior predictive check", "checks.predictive", _needs_spread, needs_rows=True),
-    "influence": Kind("Influential rows", "checks.influence", _needs_spare_row, needs_rows=True),
-    "effect": Kind("Effect", "checks.effect_of_variable", _needs_variables, True, needs_variable=True),
-    "weights": Kind("Weights of the rows", "weights.weights", _needs_student, needs_rows=True),
+    "coefficients": _plot("Coefficients", "marginals:coefficients", "coefficients"),
+    "density": _plot("Posterior densities", "marginals:densities", "spread"),
+    "trace": _plot("Trace, autocorrelation and density", "chains:panels", "trace"),
+    "prior": _plot("Prior against posterior", "marginals:against_prior", "prior_density"),
+    "pairs": _plot("Pairs of parameters", "pairs:pairs", "spread"),
+    "residuals": _plot("Residuals against fitted values", "checks:residuals", "spread", "rows"),
+    "qq": _plot("Quantiles of the residuals", "checks:qq", "spread", "rows"),
+    "predictive": _plot("Posterior predictive check", "checks:predictive", "spread", "rows"),
+    "influence": _plot("Influential rows", "checks:influence", "leave_one_out", "rows"),
+    "effect": _plot("Effect", "checks:effect_of_variable", "variables", "variable"),
+    "weights": _plot("Weights of the rows", "weights:weights", "weights", "rows"),
 }
 
 
-def available(result: Result, with_rows: bool = True) -> list[str]:
-    """The kinds that this fit has."""
-    return [
-        name
-        for name, kind in KINDS.items()
-        if not kind.obstacle(result) and (with_rows or not kind.needs_rows)
-    ]
+def available(posterior: Posterior, with_rows: bool = True) -> dict[str, Plot]:
+    """The kinds that this fit has, its own first."""
+    kinds, withheld = {**posterior.plots, **KINDS, **posterior.plots}, posterior.withheld
+    return {
+        name: p for name, p in kinds.items() if p.needs not in withheld and (with_rows or not p.needs_rows)
+    }
 
 
 def draw(kind: str, subject: Subject) -> "Figure":
     """One figure."""
-    require_choice("plot", kind, tuple(KINDS))
-    if reason := KINDS[kind].obstacle(subject.result):
+    kinds = {**KINDS, **subject.posterior.plots}
+    require_choice("plot", kind, kinds)
+    if reason := subject.posterior.withheld.get(kinds[kind].needs):
         raise LinbayesError(f"There is no {kind} plot for this fit: {reason}.")
-    module, function = KINDS[kind].function.split(".")
-    return getattr(import_module(f"{__package__}.{module}"), function)(subject)
+    return resolve_name(kinds[kind].function)(subject)
+
+
+def plot_files(subject: Subject, format: str) -> Iterator[tuple[str, bytes]]:
+    """The name and content of a file for each plot, drawn one at a time."""
+    plan, taken = list(_every_plot(subject)), set()
+    for done, (stem, kind, each) in enumerate(plan):
+        subject.access.progress("Plotting", done / len(plan))
+        # Only letters, digits and a few marks reach the file system, and no two names differ in case alone.
+        name = stem = re.sub(r"[^\w+-]+", "_", stem)[:60].strip("_")
+        copy = 1
+        while name.casefold() in taken:
+            copy += 1
+            name = f"{stem}_{copy}"
+        taken.add(name.casefold())
+        yield f"{name}.{format}", draw(kind, each).image(format)
+
+
+def _every_plot(subject: Subject) -> Iterator[tuple[str, str, Subject]]:
+    """A trace for each parameter, an effect for each variable, and one of each other kind."""
+    posterior = subject.posterior
+    for kind, plot in available(posterior, bool(subject.access.open)).items():
+        if kind == "trace":
+            for name in chosen_names(posterior, subject.show):
+                yield f"trace-{name}", kind, replace(subject, show=[name])
+        elif plot.of == "variable":
+            for covariate in posterior.design.covariates[:_MOST_EFFECTS]:
+                yield f"{kind}-{covariate.name}", kind, replace(subject, variable=covariate.name)
+        else:
+            yield kind, kind, subject

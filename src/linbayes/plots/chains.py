@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from linbayes.analysis.curves import drawn_density, exact_density
 from linbayes.core.arrays import FloatArray
 from linbayes.diagnostics.autocorrelation import autocorrelations
-from linbayes.engine.result import Result
 from linbayes.plots.catalogue import Subject
+from linbayes.posterior.marginals import exact_density
+from linbayes.posterior.protocol import Posterior
 from linbayes.render import canvas
 
 _MOST_PANELS = 12
@@ -17,7 +17,7 @@ _TRACE_POINTS = 1500
 
 def panels(subject: Subject) -> canvas.Figure:
     """One row for each parameter, or one larger panel for a single parameter."""
-    result, (names, note) = subject.result, subject.names(_MOST_PANELS)
+    posterior, (names, note) = subject.posterior, subject.names(_MOST_PANELS)
     # Margins are fixed, since working them out would take longer than drawing.
     if len(names) == 1:
         figure = canvas.Figure(figsize=(8, 5))
@@ -31,16 +31,16 @@ def panels(subject: Subject) -> canvas.Figure:
         places = [(grid[row, 0], grid[row, 1], grid[row, 2]) for row in range(len(names))]
     for name, cells in zip(names, places, strict=True):
         trace, lags, density = (canvas.styled(figure.add_subplot(cell)) for cell in cells)
-        draws = result.draws[result.names.index(name)]
-        _trace(trace, draws, result.chains.thin if result.chains else 1)
+        draws = posterior.draws_of(name)
+        _trace(trace, draws, posterior.run.thin or 1)
         _autocorrelation(lags, draws)
-        _density(density, result, name)
+        _density(density, posterior, name)
         canvas.title(trace, name)
         if name == names[0]:
             canvas.title(lags, "Autocorrelation")
             canvas.title(density, "Density")
             density.legend(frameon=False, fontsize=canvas.SMALL - 1, handlelength=1.2, loc="upper right")
-    trace.set_xlabel("Iteration after burn-in" if result.chains else "Independent draw")
+    trace.set_xlabel("Iteration after burn-in" if posterior.run.reports else "Independent draw")
     lags.set_xlabel("Lag, in kept draws")
     if note:
         canvas.footnote(figure, note)
@@ -66,8 +66,10 @@ def _autocorrelation(axes: Axes, draws: FloatArray) -> None:
     axes.set_ylim(min(-0.1, np.nanmin(curve, initial=0) - 0.05), 1.02)
 
 
-def _density(axes: Axes, result: Result, name: str) -> None:
-    axes.fill_between(*drawn_density(result, name), color=canvas.BLUE, alpha=0.35, linewidth=0, label="Draws")
-    if result.exact:
-        axes.plot(*exact_density(result.exact, name), color=canvas.INK, linewidth=1, label="Exact")
+def _density(axes: Axes, posterior: Posterior, name: str) -> None:
+    axes.fill_between(
+        *posterior.drawn_density(name), color=canvas.BLUE, alpha=0.35, linewidth=0, label="Draws"
+    )
+    if known := posterior.marginal(name):
+        axes.plot(*exact_density(known), color=canvas.INK, linewidth=1, label="Exact")
     canvas.as_density(axes)

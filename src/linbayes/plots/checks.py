@@ -8,9 +8,9 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import highest
 from linbayes.core.wording import listed
 from linbayes.plots.catalogue import Subject
-from linbayes.posterior.fitted import highest
 from linbayes.render import canvas, numbers
 from linbayes.results import checks
 from linbayes.results.effect import chosen_covariate, effect
@@ -23,11 +23,11 @@ _RESIDUAL = "Standardized residual"
 
 def residuals(subject: Subject) -> canvas.Figure:
     """Against the fitted values: a bend shows a missing term, and a funnel a variance that changes."""
-    result, points = subject.result, checks.defined_points(subject.glance())
+    posterior, points = subject.posterior, checks.defined_points(subject.sample)
     figure, axes = canvas.single()
     note = _cloud(axes, points["fitted"], points["residual"], points["stands_for"])
     axes.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
-    trend = checks.residual_trend(points, robust=result.model.errors is not None)
+    trend = checks.residual_trend(points, robust=posterior.likelihood.has_weights)
     if trend.fitted.size:
         axes.plot(trend.fitted, trend.mean, color=canvas.RED, linewidth=1.4, label="Local mean")
         for sign, label in (1, "One SD each way"), (-1, None):
@@ -36,7 +36,7 @@ def residuals(subject: Subject) -> canvas.Figure:
             )
     far = highest(np.abs(points["residual"]), 3)
     _name_rows(axes, points["row"][far], points["fitted"][far], points["residual"][far])
-    axes.set(xlabel=canvas.plain(f"Fitted {result.design.response}", 80), ylabel=_RESIDUAL)
+    axes.set(xlabel=canvas.plain(f"Fitted {posterior.design.response}", 80), ylabel=_RESIDUAL)
     canvas.legend(figure, [axes])
     canvas.footnote(
         figure, f"If the model is right, the lines are about level. Labels are row numbers. {note}"
@@ -46,7 +46,7 @@ def residuals(subject: Subject) -> canvas.Figure:
 
 def qq(subject: Subject) -> canvas.Figure:
     """The residuals against the quantiles of the errors that the model assumes."""
-    record = checks.residual_quantiles(subject.result, subject.glance(), subject.level)
+    record = checks.residual_quantiles(subject.posterior, subject.sample, subject.level)
     figure, axes = canvas.single(5.2, 4.4)
     band = f"{numbers.percent(subject.level)} band for each point"
     axes.plot(record.expected, record.expected, color=canvas.GREY, linewidth=0.8, linestyle="--")
@@ -55,12 +55,11 @@ def qq(subject: Subject) -> canvas.Figure:
     axes.fill_between(
         record.expected, record.low, record.high, color=canvas.GREY, alpha=0.2, lw=0, label=band
     )
-    if record.nu:  # The band of the last point can reach far beyond any row.
+    if subject.posterior.likelihood.has_weights:  # The band of the last point can reach far beyond any row.
         axes.set_ylim(1.2 * limits[0], 1.2 * limits[1])
     far = highest(np.abs(record.observed), 3)
     _name_rows(axes, record.rows[far], record.expected[far], record.observed[far])
-    errors = "the normal" if record.nu is None else f"Student's t with {record.nu:.3g} degrees of freedom"
-    axes.set(xlabel=f"Quantile of {errors}", ylabel=_RESIDUAL)
+    axes.set(xlabel=f"Quantile of the errors: {record.errors}", ylabel=_RESIDUAL)
     canvas.legend(figure, [axes])
     canvas.footnote(
         figure, "Ends that bend away from the line show heavier or lighter tails than the model has."
@@ -70,14 +69,14 @@ def qq(subject: Subject) -> canvas.Figure:
 
 def predictive(subject: Subject) -> canvas.Figure:
     """The observed response among data sets that the posterior simulates."""
-    glance = subject.glance()
-    record = checks.replicates(subject.result, glance)
+    glance = subject.sample
+    record = checks.replicates(subject.posterior, glance)
     figure, axes = canvas.single()
     lines = axes.plot(record.points, record.replicated.T, color=canvas.SKY, linewidth=0.6, alpha=0.45)
     lines[0].set_label(f"{len(lines)} simulated data sets")
     axes.plot(record.points, record.observed, color=canvas.INK, linewidth=1.8, label="Observed")
     canvas.as_density(axes)
-    axes.set_xlabel(canvas.plain(subject.result.design.response, 80))
+    axes.set_xlabel(canvas.plain(subject.posterior.design.response, 80))
     canvas.legend(figure, [axes])
     note = f"Each is for the same {record.rows:,} of the rows." * (record.rows < glance.observations)
     canvas.footnote(figure, f"If the model is right, the observed curve looks like one of the others. {note}")
@@ -86,8 +85,8 @@ def predictive(subject: Subject) -> canvas.Figure:
 
 def influence(subject: Subject) -> canvas.Figure:
     """The rows that move the posterior most, and whether their residuals or their leverages are why."""
-    glance = subject.glance()
-    points, top = checks.defined_points(glance), checks.most_influential(subject.result, glance, 10)
+    glance = subject.sample
+    points, top = checks.defined_points(glance), checks.most_influential(subject.posterior, glance, 10)
     figure, (cloud, bars) = canvas.tiled(2, width=4.0, height=3.8)
     note = _cloud(cloud, points["leverage"], points["residual"], points["stands_for"])
     cloud.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
@@ -113,9 +112,9 @@ def influence(subject: Subject) -> canvas.Figure:
 
 def effect_of_variable(subject: Subject) -> canvas.Figure:
     """The mean response against one variable, with its band and the partial residuals."""
-    result = subject.result
-    variable = chosen_covariate(result.design, subject.variable)
-    record = effect(result, subject.glance(), variable, subject.level)
+    posterior = subject.posterior
+    variable = chosen_covariate(posterior.design, subject.variable)
+    record = effect(posterior, subject.sample, variable, subject.level)
     figure, axes = canvas.single()
     count = len(record.curves)
     for place, (curve, colour) in enumerate(zip(record.curves, canvas.SERIES, strict=False)):
@@ -140,7 +139,7 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     elif variable.kind == "date":
         axes.xaxis.set_major_locator(locator := AutoDateLocator())
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.set(xlabel=canvas.plain(variable.name, 80), ylabel=canvas.plain(result.design.response, 55))
+    axes.set(xlabel=canvas.plain(variable.name, 80), ylabel=canvas.plain(posterior.design.response, 55))
     canvas.legend(figure, [axes])
     held = f", at {listed(record.held, most=6)}" * bool(record.held)
     held += f", with {listed(record.moving, most=6)} moving too" * bool(record.moving)

@@ -1,16 +1,12 @@
 """Plots of the marginal posteriors: intervals, densities, and densities beside the prior."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from linbayes.analysis.curves import exact_density, posterior_density, prior_density
+from linbayes.core.parameters import Role
 from linbayes.plots.catalogue import Subject
-from linbayes.posterior.estimates import Estimate
-from linbayes.posterior.prior_check import data_alone
 from linbayes.render import canvas
 from linbayes.render.numbers import percent
-from linbayes.results.summary import chosen_names, parameter_estimates
+from linbayes.results.summary import chosen_names
 
 _MOST_INTERVALS = 60
 _MOST_TILES = 15
@@ -20,16 +16,10 @@ _WIDEST_RATIO = 30
 
 def coefficients(subject: Subject) -> canvas.Figure:
     """Medians with 50% and `level` intervals. The intercept and sigma2 appear only on request."""
-    result = subject.result
-    slopes = result.model.names[result.model.has_intercept :] or result.model.names
-    names = set(chosen_names(result, subject.show) if subject.show else slopes)
-    return interval_plot(
-        [row for row in parameter_estimates(result, subject.level) if row.name in names], subject.level
-    )
-
-
-def interval_plot(rows: Sequence[Estimate], level: float) -> canvas.Figure:
-    """Each row's median and intervals, on one axis if their sizes allow it."""
+    posterior = subject.posterior
+    slopes = posterior.parameters.names(Role.SLOPE) or posterior.parameters.names(Role.INTERCEPT)
+    names, level = set(chosen_names(posterior, subject.show) if subject.show else slopes), subject.level
+    rows = [row for row in posterior.estimates(level) if row.name in names]
     note = f"Medians, with 50% (thick) and {percent(level)} (thin) intervals."
     if len(rows) > _MOST_INTERVALS:
         note += f" The {_MOST_INTERVALS} of {len(rows):,} that are furthest from 0 for their spread."
@@ -66,11 +56,11 @@ def interval_plot(rows: Sequence[Estimate], level: float) -> canvas.Figure:
 
 def densities(subject: Subject) -> canvas.Figure:
     """Each marginal density, shaded over its equal-tail interval."""
-    result, (names, note) = subject.result, subject.names(_MOST_TILES)
-    rows = {row.name: row for row in parameter_estimates(result, subject.level)}
+    posterior, (names, note) = subject.posterior, subject.names(_MOST_TILES)
+    rows = {row.name: row for row in posterior.estimates(subject.level)}
     figure, tiles = canvas.tiled(len(names))
     for axes, name in zip(tiles, names, strict=True):
-        points, heights = posterior_density(result, name)
+        points, heights = posterior.density(name)
         inside = np.clip(points, rows[name].low, rows[name].high)
         axes.fill_between(
             inside, np.interp(inside, points, heights), color=canvas.BLUE, alpha=0.25, linewidth=0
@@ -86,24 +76,17 @@ def densities(subject: Subject) -> canvas.Figure:
 
 def against_prior(subject: Subject) -> canvas.Figure:
     """The posterior, the prior, and what the data says alone."""
-    result, (names, note) = subject.result, subject.names(_MOST_TILES)
-    alone = data_alone(result) if result.request.priors or result.request.noise_prior else None
+    posterior, (names, note) = subject.posterior, subject.names(_MOST_TILES)
     # One tile of the usual width is narrower than the legend.
     figure, tiles = canvas.tiled(len(names)) if len(names) > 1 else canvas.tiled(1, width=6.0, height=3.6)
     for axes, name in zip(tiles, names, strict=True):
-        points, heights = posterior_density(result, name)
+        points, heights = posterior.density(name)
         axes.fill_between(points, heights, color=canvas.BLUE, alpha=0.35, linewidth=0, label="Posterior")
         axes.plot(points, heights, color=canvas.BLUE, linewidth=1.2)
-        if alone and alone.exact and name in alone.quantiles:
-            axes.plot(
-                *exact_density(alone.exact, name),
-                color=canvas.INK,
-                linewidth=1,
-                linestyle=":",
-                label="Data alone",
-            )
-        if prior := prior_density(result, name, *axes.get_xlim(), heights.max()):
-            label, *curve = prior
+        if alone := posterior.density_without_priors(name):
+            axes.plot(*alone, color=canvas.INK, linewidth=1, linestyle=":", label="Data alone")
+        if prior := posterior.prior_density(name, *axes.get_xlim(), heights.max()):
+            label, curve = prior
             axes.spines["bottom"].set_position(("outward", 3))
             axes.plot(
                 *curve,

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from linbayes.analysis.curves import drawn_density
 from linbayes.plots.catalogue import Subject
 from linbayes.render import canvas
 
@@ -12,10 +11,10 @@ _MOST_POINTS = 1500
 
 def pairs(subject: Subject) -> canvas.Figure:
     """Densities on the diagonal, and a sample of the draws below it."""
-    result, (names, note) = subject.result, subject.names(_MOST_PARAMETERS)
-    draws = result.draws[[result.names.index(name) for name in names]].reshape(len(names), -1)
+    posterior, (names, note) = subject.posterior, subject.names(_MOST_PARAMETERS)
+    draws = posterior.draws[posterior.parameters.places(names)].reshape(len(names), -1)
     sample = draws[:, :: -(-draws.shape[1] // _MOST_POINTS)]
-    curves = [drawn_density(result, name) for name in names]
+    curves = [posterior.drawn_density(name) for name in names]
     size = max(4.5, 1.45 * len(names) + 1)
     figure = canvas.Figure(figsize=(size, size))
     margins = {"left": 0.95 / size, "bottom": 1.1 / size, "right": 1 - 0.2 / size, "top": 1 - 0.2 / size}

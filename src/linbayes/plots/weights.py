@@ -1,4 +1,4 @@
-"""The weight of each row under Student-t errors."""
+"""The weight of each row."""
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -12,13 +12,11 @@ _MOST_POINTS = 4000
 
 def weights(subject: Subject) -> canvas.Figure:
     """Each weight against its row, with the numbers of the rows that are the most distrusted."""
-    record = row_weights(subject.result, subject.rows(), subject.scan)
+    record = row_weights(subject.posterior, subject.access)
     count, weight = len(record.rows), record.weights
     across = record.rows if record.files is None else np.arange(1, count + 1)
-    listed = record.distrusted[:MOST_LISTED]
-    shown = np.union1d(
-        np.arange(0, count, -(-count // _MOST_POINTS)), record.distrusted[: _MOST_POINTS // 20]
-    )
+    listed = record.lowest[:MOST_LISTED]
+    shown = np.union1d(np.arange(0, count, -(-count // _MOST_POINTS)), record.lowest[: _MOST_POINTS // 20])
     figure, axes = canvas.single()
     for low, colour in (False, canvas.BLUE), (True, canvas.RED):
         places = shown[(weight[shown] < DISTRUSTED_BELOW) == low]

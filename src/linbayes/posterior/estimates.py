@@ -1,15 +1,19 @@
-"""One row of a summary, from an exact marginal or from draws."""
+"""One row of a summary, from an exact marginal or from draws, and tables of such rows."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.request import QUANTILES, probabilities_for
+from linbayes.core.quantiles import QUANTILES, probabilities_for
+from linbayes.core.records import as_json
+from linbayes.core.wording import listed
 from linbayes.diagnostics.marginals import DrawMarginals
 from linbayes.diagnostics.mixing import Mixing
 from linbayes.posterior.marginals import Marginals
+from linbayes.render import numbers
+from linbayes.render.blocks import Grid
 
 QUANTILE_KEYS = tuple(f"q{100 * probability:g}" for probability in QUANTILES)
 
@@ -39,22 +43,37 @@ class Estimate:
     def median(self) -> float:
         return self.quantiles[QUANTILES.index(0.5)]
 
+    def without(self, mean: bool, sd: bool) -> Self:
+        """The same with the moments blanked that do not exist, though draws always seem to have them."""
+        absent: dict[str, Any] = dict.fromkeys(
+            ["mean"] * bool(mean) + ["sd", "naive_se", "mcse"] * bool(sd), math.nan
+        )
+        return replace(self, **absent) if absent else self
+
     def to_dict(self) -> dict[str, Any]:
         """The row as JSON holds it."""
         row: dict[str, Any] = {}
-        for field in fields(self):
-            value = getattr(self, field.name)
-            row |= (
-                dict(zip(QUANTILE_KEYS, value, strict=True))
-                if field.name == "quantiles"
-                else {field.name: value}
-            )
-        return {key: finite_or_none(value) for key, value in row.items()}
+        for key, value in vars(self).items():
+            row |= dict(zip(QUANTILE_KEYS, value, strict=True)) if key == "quantiles" else {key: value}
+        return as_json(row)
 
-
-def finite_or_none(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    def cells(self) -> dict[str, str]:
+        """All its numbers as text, by column."""
+        values = {"Mean": self.mean, "SD": self.sd, "Median": self.median, "low": self.low, "high": self.high}
+        values |= dict(zip(map(numbers.percent, QUANTILES), self.quantiles, strict=True))
+        values |= {"HPD low": self.hpd_low, "HPD high": self.hpd_high}
+        # The quartiles give a spread even where the SD does not exist or a tail inflates it.
+        spread = min(self.quantiles[3] - self.quantiles[1], self.sd)
+        return dict(zip(values, numbers.to_spread(list(values.values()), spread), strict=True)) | {
+            "name": self.name,
+            "P(>0)": numbers.ABSENT
+            if self.mean == self.sd == 0
+            else numbers.probability(self.probability_positive),
+            "Naive SE": numbers.significant(self.naive_se, 2),
+            "MCSE": numbers.significant(self.mcse, 2),
+            "ESS": numbers.decimals(self.ess, 0),
+            "R-hat": numbers.decimals(self.rhat, 3),
+        }
 
 
 def exact_estimates(names: Sequence[str], marginals: Marginals, level: float) -> list[Estimate]:
@@ -87,3 +106,60 @@ def _rows(names: Sequence[str], marginals: DrawMarginals, more: Mapping[str, Flo
     }
     rows = zip(names, *(column.tolist() for column in columns.values()), strict=True)
     return [Estimate(name, **dict(zip(columns, values, strict=True))) for name, *values in rows]
+
+
+def estimate_grids(
+    rows: Sequence[Estimate],
+    level: float,
+    full: bool = False,
+    title: str = "",
+    positive: Collection[str] = (),
+    marked: Collection[str] = (),
+) -> list[Grid]:
+    """One table, and with `full` a second of quantiles and intervals. Names in `positive` have no P(>0)."""
+    cells = [row.cells() | {"name": row.name + " *" * (row.name in marked)} for row in rows]
+    for row, shown in zip(rows, cells, strict=True):
+        shown["P(>0)"] = "" if row.name in positive else shown["P(>0)"]
+    notes = ["* includes the effect of an aliased column, which is left out."] * any(
+        r.name in marked for r in rows
+    )
+    drawn = not all(math.isnan(row.ess) and math.isnan(row.naive_se) for row in rows)
+    keys = ["Mean", "SD", "low", *["Median"] * (not drawn), "high", "P(>0)"]
+    if drawn:
+        keys += ["Naive SE", "MCSE", "ESS", "R-hat"]
+        notes.append("MCSE is the time-series SE of the mean; the naive SE ignores autocorrelation.")
+    grids = [cell_grid(cells, keys, level, title, notes)]
+    if full:
+        keys = [*map(numbers.percent, QUANTILES), "HPD low", "HPD high"]
+        intervals = f"Quantiles, and the {numbers.percent(level)} highest-density (HPD) interval"
+        grids.append(cell_grid(cells, keys, level, f"{title}. {intervals}" if title else intervals))
+    return grids
+
+
+def cell_grid(
+    cells: Sequence[Mapping[str, str]],
+    keys: Sequence[str],
+    level: float,
+    title: str = "",
+    notes: Sequence[str] = (),
+    label: str = "Parameter",
+) -> Grid:
+    """The names, and then the chosen columns of `Estimate.cells`."""
+    ends = dict(zip(("low", "high"), numbers.interval_headers(level), strict=True))
+    rows = [[row[key] for key in ("name", *keys)] for row in cells]
+    return Grid([label, *(ends.get(key, key) for key in keys)], rows, title, notes)
+
+
+def signs_in_words(rows: Sequence[Estimate], level: float) -> list[str]:
+    """Which rows have a clear sign, by whether their intervals leave out 0."""
+    if not rows:
+        return []
+    groups = {
+        "above 0": [row.name for row in rows if row.low > 0],
+        "below 0": [row.name for row in rows if row.high < 0],
+    }
+    interval = f"The {numbers.percent(level)} interval"
+    sentences = [f"{interval} lies {side} for {listed(names)}." for side, names in groups.items() if names]
+    if unclear := [row.name for row in rows if row.low <= 0 <= row.high]:
+        sentences.append(f"{interval} includes 0 for {listed(unclear)}, so the sign there is uncertain.")
+    return [" ".join([sentences[0], *(later.replace(interval, "It", 1) for later in sentences[1:])])]

@@ -7,7 +7,12 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.diagnostics.density import FURTHEST_SHOWN
 
+Curve = tuple[FloatArray, FloatArray]
+"""Points, and the heights of a density there."""
+
+CURVE_POINTS = 300
 _MOST_STEPS = 100
 # Ways to share the excluded probability between the two tails, as log odds. The outer two only bound the search.
 _SPLITS = np.array([-16.0, -4.0, -1.5, 0.0, 1.5, 4.0, 16.0])
@@ -110,6 +115,16 @@ class Marginals(ABC):
         with np.errstate(all="ignore"):
             move(_rising_root(imbalance, _SPLITS[best], _SPLITS[best + 1], _SPLITS[best + 2], 1e-4))
         return z
+
+
+def exact_density(marginal: Marginals) -> Curve:
+    """Of one distribution, with points at quantiles as well as even ones, so that a narrow mode is not missed."""
+    quantiles = marginal.quantiles(np.array([0.0005, 0.9995, 0.25, 0.75, *np.linspace(0.01, 0.99, 60)]))[0]
+    low, high, first, third = quantiles[:4]
+    reach = FURTHEST_SHOWN * (third - first)
+    low, high = max(low, first - reach), min(high, third + reach)
+    points = np.unique(np.concatenate([np.linspace(low, high, CURVE_POINTS), quantiles.clip(low, high)]))
+    return points, marginal.density(points[None])[0]
 
 
 def _rising_root(

@@ -6,16 +6,16 @@ of the generalized Pareto distribution.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from linbayes.core.arrays import FloatArray
-from linbayes.linalg.factor import inverse_triangle, triangle
-from linbayes.model.model import Model
-from linbayes.model.rowwise import column_squares, on_matrix
+from linbayes.core.columns import Columns
+from linbayes.model.rowwise import column_squares
 from linbayes.model.sample import Sample
-from linbayes.solvers.normal.left_out import ROUNDING, Densities
+from linbayes.posterior.scoring import ROUNDING, Densities, Scorer
 
 _SHORTEST_TAIL = 5
 # The estimate of k is pulled towards 0.5 as if by this many more values.
@@ -24,30 +24,20 @@ _FACTORS_PER_LOG = 8
 
 
 @dataclass(frozen=True)
-class DrawnLeftOut:
-    """Takes rows of [1 X y] to their densities and Pareto k."""
-
+class DrawnLeftOut(Scorer):
     sample: Sample
     flat_loadings: FloatArray
     """They give a row's leverage among the columns that have a flat prior."""
 
-    @classmethod
-    def of(cls, model: Model, sample: Sample) -> "DrawnLeftOut":
-        flat = model.prior.flat
-        basis = np.zeros((len(model.names), len(flat)))
-        basis[flat] = inverse_triangle(triangle(model.r[:, flat]))
-        return cls(sample, on_matrix(model, model.coordinates.to_original(basis)))
-
     @property
     def values_per_row(self) -> int:
-        return 2 * len(self.sample.variance)
+        return 2 * len(self.sample)
 
     @property
-    def largest_good_k(self) -> float:
-        """Above this, the draws are too few for the estimate to be trusted."""
-        return min(1 - 1 / math.log10(max(len(self.sample.variance), 10)), 0.7)
+    def draws(self) -> int:
+        return len(self.sample)
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, FloatArray]:
+    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
         values = self.sample.log_likelihood(matrix, weights)
         mean, top = values.mean(axis=1), values.max(axis=1)
         work = values - mean[:, None]
@@ -58,7 +48,12 @@ class DrawnLeftOut:
         leverage = column_squares(self.flat_loadings @ matrix[:, :-1].T) * (1 if weights is None else weights)
         alone = leverage > 1 - ROUNDING
         elpd[alone] = k[alone] = np.nan
-        return Densities(elpd, lpd, mean, variance), k
+        at_mean = self._at_mean.log_likelihood(matrix, weights)[:, 0]
+        return Densities(elpd, lpd, mean, variance), {"pareto_k": k, "mean": mean, "at_mean": at_mean}
+
+    @cached_property
+    def _at_mean(self) -> Sample:
+        return self.sample.at_mean()
 
 
 def smoothed_elpd(log_likelihood: FloatArray) -> tuple[FloatArray, FloatArray]:

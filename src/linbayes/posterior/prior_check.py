@@ -1,17 +1,13 @@
 """Whether the prior made the result: the posterior beside the one that the default priors give."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray
-from linbayes.core.errors import PriorError
 from linbayes.core.findings import Finding
+from linbayes.core.parameters import SIGMA2, Parameters, Role
 from linbayes.core.wording import figure, listed, printable
-from linbayes.engine.result import Result
-from linbayes.model.building import build_model
-from linbayes.solvers.normal.exact import ExactPosterior, exact_posterior
 
 MATERIAL_SHIFT = 0.5
 """A move of the median, in SDs of what the data says alone."""
@@ -27,44 +23,22 @@ _ADVICE = (
 )
 
 
-@dataclass(frozen=True)
-class DataAlone:
-    """The quantiles, under the default priors, of the parameters that the data determines."""
+def prior_findings(
+    parameters: Parameters,
+    posterior: Mapping[str, FloatArray],
+    alone: Mapping[str, FloatArray],
+    shrunk: Sequence[str],
+    confounded: Collection[str],
+) -> Iterator[Finding]:
+    """One for each parameter that the prior changes materially, the largest move first.
 
-    quantiles: Mapping[str, FloatArray]
-    exact: ExactPosterior | None = None
-
-
-def data_alone(result: Result) -> DataAlone | None:
-    """`None` where it is known to be the same as the posterior. Shrinkage that was asked for is kept."""
-    if result.exact is None:
-        return None if result.without_priors is None else DataAlone(result.without_priors)
-    if not result.model.has_priors:
-        return None
-    try:
-        model = build_model(result.request.without_priors(), result.design, result.model.data)
-        posterior = exact_posterior(model)
-    except PriorError:
-        return DataAlone({})
-    if posterior.rule is None:
-        return DataAlone({})
-    return DataAlone(model.determined((*model.names, "sigma2"), posterior.quantiles), posterior)
-
-
-def prior_findings(result: Result) -> Iterator[Finding]:
-    """One finding for each parameter that the prior changes materially, the largest move first."""
-    alone = data_alone(result)
-    if alone is None:
-        return
-    posterior = dict(zip(result.names, result.quantiles, strict=True))
+    `posterior` and `alone` hold quantiles at `QUANTILES`, with the priors and without.
+    """
     # The strength of a shrinkage prior is measured against sigma, so a move in it says nothing new.
-    compared = {*result.model.names, "sigma2", "nu"}.intersection(alone.quantiles)
-    shrunk = [result.model.names[place] for place in result.model.prior.shrunk]
-    if shared := [name for name in posterior if name in compared]:
-        ours, theirs = (np.array([side[name] for name in shared]) for side in (posterior, alone.quantiles))
-        yield from _changes(shared, ours, theirs, np.isin(shared, shrunk))
-    left_out = {result.design.columns[part] for alias in result.model.aliases for part in alias.multiples}
-    if undetermined := [name for name in posterior if name not in alone.quantiles and name not in left_out]:
+    if shared := Parameters(p for p in parameters if p.name in alone and p.role is not Role.HYPER):
+        ours, theirs = (np.array([side[name] for name in shared.names()]) for side in (posterior, alone))
+        yield from _changes(shared, ours, theirs, np.isin(shared.names(), shrunk))
+    if undetermined := [name for name in posterior if name not in alone and name not in confounded]:
         which = listed(map(printable, undetermined)) if shared else "the parameters"
         cause = "some columns are collinear" if shared else "the columns can fit the response exactly"
         message = (
@@ -73,11 +47,13 @@ def prior_findings(result: Result) -> Iterator[Finding]:
         yield Finding("prior_influential", message, undetermined[0])
 
 
-def _changes(names: list[str], ours: FloatArray, theirs: FloatArray, shrunk: BoolArray) -> Iterator[Finding]:
-    """Both arrays hold the five standard quantiles of each parameter. Those from sigma2 on are positive."""
-    noise = names.index("sigma2")
+def _changes(
+    parameters: Parameters, ours: FloatArray, theirs: FloatArray, shrunk: BoolArray
+) -> Iterator[Finding]:
+    names, noise = parameters.names(), parameters.place[SIGMA2.name]
+    positive = np.array([[parameter.positive] for parameter in parameters])
     (_, first, median, third, _), (low, their_first, their_median, their_third, high) = (
-        np.vstack([side[:noise], np.log(side[noise:])]).T for side in (ours, theirs)
+        np.log(side, out=side.copy(), where=positive).T for side in (ours, theirs)
     )
     with np.errstate(all="ignore"):  # A stuck chain has no spread.
         shift = np.abs(median - their_median) / (their_third - their_first) * _QUARTILES_IN_SDS
@@ -87,9 +63,7 @@ def _changes(names: list[str], ours: FloatArray, theirs: FloatArray, shrunk: Boo
         stretch[shrunk] = 0.0
     # A larger sigma2 widens every interval, which is said once and not for each coefficient.
     through_noise = (median[noise] - their_median[noise]) / 2
-    own_stretch = np.minimum(
-        np.abs(stretch), np.abs(stretch - through_noise * (np.arange(len(names)) < noise))
-    )
+    own_stretch = np.minimum(np.abs(stretch), np.abs(stretch - through_noise * ~positive[:, 0]))
     moved = shift > MATERIAL_SHIFT
     flagged = np.flatnonzero(moved | (own_stretch > np.log(MATERIAL_STRETCH)))
     for rank, place in enumerate(flagged[np.argsort(-shift[flagged])]):

@@ -49,20 +49,19 @@ class Figure(matplotlib.figure.Figure):
         self.set_canvas(canvas)
         pyplot.show()
 
+    def image(self, format: str, dpi: int = DPI) -> bytes:
+        """The figure as the content of a png, svg or pdf file."""
+        buffer = io.BytesIO()
+        options = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
+        self.savefig(buffer, format=format, dpi=dpi, **options)  # type: ignore[arg-type]
+        return buffer.getvalue()
+
     def _repr_png_(self) -> bytes:
-        return image(self, "png", dpi=100)
+        return self.image("png", dpi=100)
 
 
 def _is_foreign(text: str) -> bool:
     return any(letter >= _FIRST_UNCOVERED and letter.isalpha() for letter in text)
-
-
-def image(figure: matplotlib.figure.Figure, format: str, dpi: int = DPI) -> bytes:
-    """The figure as the content of a png, svg or pdf file."""
-    buffer = io.BytesIO()
-    options = {"pil_kwargs": {"compress_level": 3}} if format == "png" else {}
-    figure.savefig(buffer, format=format, dpi=dpi, **options)  # type: ignore[arg-type]
-    return buffer.getvalue()
 
 
 def single(width: float = 6.5, height: float = 4.0) -> tuple[Figure, Axes]:

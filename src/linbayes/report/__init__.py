@@ -1,1 +1,1 @@
-"""To be described."""
+"""The HTML report on a fit, its methods paragraph, and the code that repeats it."""

@@ -1,92 +1,71 @@
 """What goes in the HTML report."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
-from linbayes.api.summary import Summary
-from linbayes.core.progress import Progress, silent
-from linbayes.core.request import DEFAULT_LEVEL, Request
+from linbayes.core.wording import listed
 from linbayes.design.design import Design
-from linbayes.engine.result import Provenance
 from linbayes.model.data import DataSummary
-from linbayes.plots.catalogue import KINDS, available, draw
-from linbayes.render import summary as layout
+from linbayes.plots.catalogue import Subject, available, draw
+from linbayes.posterior.protocol import SCALED_PRIORS, Posterior
 from linbayes.render.blocks import Block, Grid, Paragraph
-from linbayes.render.diagnosis import chain_blocks
-from linbayes.render.plain import effects_in_words
-from linbayes.report.code import command_line, python_lines
+from linbayes.render.numbers import significant
+from linbayes.report.code import code_for
 from linbayes.report.methods import methods_paragraph
 from linbayes.report.page import Picture, Section, report_page
-from linbayes.results.sensitivity import scalable_parts
-
-if TYPE_CHECKING:
-    from linbayes.api.fit import Fit
+from linbayes.results.diagnosis import diagnose_posterior
+from linbayes.results.outliers import row_weights
+from linbayes.results.summary import Summary, chosen_names
+from linbayes.rows.access import RowAccess
 
 _MOST_DESCRIBED = 40
 
 
-def report_html(
-    fit: "Fit", summary: Summary | None = None, data: Any = None, progress: Progress = silent
-) -> str:
-    """The report on a fit as one page. `summary` chooses the level, parameters and derived quantities."""
-    record, result = (summary or fit.summary()).record, fit.result
-    shown = [row.name for row in record.parameters] if len(record.parameters) < len(result.names) else []
-    subject = fit.plot_subject(shown, record.level, None, data, progress)
-    with_rows = result.rows is not None or data is not None
-    kinds = [kind for kind in available(result, with_rows) if not KINDS[kind].needs_variable]
+def report_html(summary: Summary, access: RowAccess) -> str:
+    """The report as one page. The summary chooses the level, the parameters and the derived quantities."""
+    posterior, level, shown = summary.posterior, summary.level, summary.keywords.get("show", ())
+    subject, kinds = Subject(posterior, access, level, shown), available(posterior, bool(access.open))
 
-    def pictures(*wanted: str) -> Iterator[Picture]:
-        for kind in (kind for kind in wanted if kind in kinds):
-            progress("Plotting", kinds.index(kind) / len(kinds))
-            yield Picture.of(KINDS[kind].title, draw(kind, subject))
+    def pictures(*wanted: str) -> list[Picture]:
+        drawn = []
+        for kind in (kind for kind in dict.fromkeys(wanted) if kind in kinds):
+            access.progress("Plotting", list(kinds).index(kind) / len(kinds))
+            drawn.append(Picture.of(kinds[kind].title, draw(kind, subject)))
+        return drawn
 
-    options: dict[str, Any] = {"derive": [row.name for row in record.derived], "show": shown}
-    options |= {
-        "level": record.level != DEFAULT_LEVEL and record.level,
-        "show_standardized": bool(record.standardized),
-    }
-    tables = [*layout.parameter_grids(record, full=True), *layout.derived_grids(record.derived, record.level)]
-    has_priors = bool(scalable_parts(result.model))
-    checks = layout.finding_blocks(record) or [Paragraph("The checks found nothing to remark on.")]
-    distrusted = fit.outliers(data, progress=progress).blocks() if "weights" in kinds else ()
+    of_models, of_rows = ([kind for kind in kinds if kinds[kind].of == of] for of in ("models", "rows"))
+    marginals = "density" if len(posterior.unscalable) == len(SCALED_PRIORS) else "prior"
+    distrusted = row_weights(posterior, access).blocks() if "weights" in kinds else ()
     sections = [
-        Section("Findings", [*map(Paragraph, effects_in_words(record)), *checks]),
         Section(
-            "Data, model and priors",
-            [layout.model_facts(record), *described_rows(result.design, result.model.data)],
+            "Findings",
+            [*map(Paragraph, summary.gist), *summary.finding_blocks(), _checked(posterior, of_rows)],
         ),
-        Section("Posterior", tables, list(pictures("coefficients", "prior" if has_priors else "density"))),
-        Section("Chains", _diagnostics(fit, shown, data), list(pictures("trace")) if result.chains else ()),
         Section(
-            "Model checks", distrusted, list(pictures(*(kind for kind in kinds if KINDS[kind].needs_rows)))
+            "Data, model and priors", [summary.facts(), *_described_rows(posterior.design, posterior.data)]
         ),
-        Section("Methods", [Paragraph(methods_paragraph(record))]),
-        reproduction(result.request, result.provenance, summary={k: v for k, v in options.items() if v}),
+        Section("Posterior", summary.tables(full=True), pictures(*of_models, "coefficients", marginals)),
+        Section("Model checks", distrusted, pictures(*of_rows)),
+        Section("Methods", [Paragraph(methods_paragraph(posterior, level))]),
+        Section("To reproduce this", code=list(code_for(summary).items())),
     ]
-    return report_page("Bayesian linear regression", fit.formula, sections)
+    if posterior.run.reports:
+        diagnosis = diagnose_posterior(posterior, access, chosen_names(posterior, shown), (), level)
+        sections.insert(3, Section("Chains", diagnosis.chain_blocks(), pictures("trace")))
+    return report_page(posterior.title, posterior.request.formula, sections)
 
 
-def reproduction(
-    request: Request,
-    provenance: Provenance,
-    function: str = "fit",
-    more: Mapping[str, Any] | None = None,
-    summary: Mapping[str, Any] | None = None,
-) -> Section:
-    """The lines that repeat a run. Only a single file has a command."""
-    name, *updates = provenance.files
-    code = [("Python", python_lines(request, name, function, more, summary, updates))]
-    if name and not updates:
-        code.append(
-            ("Command line", command_line(request, name, function, {**(more or {}), **(summary or {})}))
-        )
-    return Section("To reproduce this", code=code)
+def _checked(posterior: Posterior, plots: Sequence[str]) -> Paragraph:
+    """Silence must not pass for a clean bill of health."""
+    return Paragraph(
+        f"The fit looked for {listed(posterior.checks())}. It did not test the model's own assumptions: a linear "
+        "mean, independent rows, and errors of one spread and shape."
+        + " Judge those by the plots under Model checks."
+        * bool(plots)
+    )
 
 
-def described_rows(design: Design, data: DataSummary) -> Sequence[Block]:
+def _described_rows(design: Design, data: DataSummary) -> Sequence[Block]:
     """Means and SDs come from the factor, so they are those of the rows used, and a loaded fit has them too."""
-    from linbayes.render.numbers import significant
-
     moments = data.moments
     names = [
         *design.columns[design.has_intercept :],
@@ -98,9 +77,3 @@ def described_rows(design: Design, data: DataSummary) -> Sequence[Block]:
     ]
     notes = [f"The first {_MOST_DESCRIBED} of {len(rows):,} columns."] * (len(rows) > _MOST_DESCRIBED)
     return [Grid(["Column", "Mean", "SD"], [rows[-1], *rows[:-1]][:_MOST_DESCRIBED], "The rows used", notes)]
-
-
-def _diagnostics(fit: "Fit", shown: Sequence[str], data: Any) -> Sequence[Block]:
-    if not fit.result.chains:
-        return []
-    return chain_blocks(fit.diagnose(show=shown, data=data).record)

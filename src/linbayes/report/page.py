@@ -15,7 +15,7 @@ from linbayes.render.blocks import Block
 from linbayes.render.html import STYLE, as_html
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from linbayes.render.canvas import Figure
 
 _DPI = 130
 _LIBRARIES = ("NumPy", "SciPy", "Polars", "Numba")
@@ -31,9 +31,7 @@ class Picture:
 
     @classmethod
     def of(cls, caption: str, figure: "Figure") -> "Picture":
-        from linbayes.render.canvas import image
-
-        return cls(caption, image(figure, "png", _DPI), figure.get_figwidth())
+        return cls(caption, figure.image("png", _DPI), figure.get_figwidth())
 
     @property
     def address(self) -> str:

@@ -1,1 +1,1 @@
-"""Results to records: summaries, prediction, leave-one-out, comparison and checks."""
+"""What can be asked of a posterior. Each file holds one result: its record, its tables and its JSON."""

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, ndtri
 
-from linbayes.analysis.sample import fresh, generator
 from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns, highest, taken
 from linbayes.design.design import Rows, Tally
-from linbayes.engine.result import Result
-from linbayes.posterior.fitted import Columns, Fitted, highest, taken
+from linbayes.posterior.protocol import Posterior
 from linbayes.results.residual_sample import Glance
-from linbayes.results.scores import Scorer
 
 _GROUPS, _FEWEST_FOR_TREND = 100, 20
 _QQ_POINTS = 1500
@@ -60,12 +58,13 @@ class Quantiles:
     low: FloatArray
     high: FloatArray
     rows: np.ndarray
-    nu: float | None
+    errors: str
+    """Their distribution, in words."""
 
 
-def residual_quantiles(result: Result, glance: Glance, level: float) -> Quantiles:
+def residual_quantiles(posterior: Posterior, glance: Glance, level: float) -> Quantiles:
     """Of many rows, those at even steps of the normal quantile, which keeps the extreme ones."""
-    points, nu = defined_points(glance), Fitted.of(result).nu
+    points, shape = defined_points(glance), posterior.fitted().shape
     points = taken(points, np.argsort(points["residual"]))
     weights = points["stands_for"]
     total, ranks = weights.sum(), np.cumsum(weights) - (weights - 1) / 2
@@ -76,8 +75,10 @@ def residual_quantiles(result: Result, glance: Glance, level: float) -> Quantile
         points, ranks, shares = taken(points, chosen), ranks[chosen], shares[chosen]
     # The k-th of n uniform values is Beta(k, n + 1 - k).
     ends = betaincinv(ranks, total + 1 - ranks, np.array([[1 - level], [1 + level]]) / 2)
-    expected, low, high = (ndtri(p) if nu is None else stdtrit(nu, p) for p in (shares, *ends))
-    return Quantiles(expected, points["residual"], low, high, points["row"], nu)
+    expected, low, high = (posterior.likelihood.quantile(p, shape) for p in (shares, *ends))
+    return Quantiles(
+        expected, points["residual"], low, high, points["row"], posterior.likelihood.in_words(shape)
+    )
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,10 @@ class Replicates:
     rows: int
 
 
-def replicates(result: Result, glance: Glance) -> Replicates:
+def replicates(posterior: Posterior, glance: Glance) -> Replicates:
     """Every curve is smoothed alike, so that they differ only as the data sets do."""
-    typical, rng = glance.typical, generator(result)
-    observed, sample = typical["observed"], fresh(result, _REPLICATES, rng)
+    typical, rng = glance.typical, posterior.problem.generator()
+    observed, sample = typical["observed"], posterior.as_sample(posterior.draw(_REPLICATES, rng))
     simulated = sample.errors(len(observed), rng) / np.sqrt(typical["weight"])[:, None]
     simulated += sample.means(typical["matrix"]) + (observed - typical["matrix"][:, -1])[:, None]
     outer, inner = np.quantile(observed, [0.001, 0.999]), np.quantile(simulated, [0.005, 0.995, 0.25, 0.75])
@@ -108,9 +109,9 @@ def replicates(result: Result, glance: Glance) -> Replicates:
     return Replicates(points, curves[0], curves[1:], len(observed))
 
 
-def most_influential(result: Result, glance: Glance, count: int) -> Columns:
+def most_influential(posterior: Posterior, glance: Glance, count: int) -> Columns:
     """The suspects are scored in full, which at a million rows is far quicker than scoring all."""
     suspects = glance.suspects
     rows = Rows(suspects["matrix"], None, suspects["weight"], None, None, Tally())
-    influence = Scorer.of(result)(rows)["influence"]
+    influence = posterior.scorer()(rows)["influence"]
     return taken(suspects | {"influence": influence}, highest(influence, count))

@@ -1,29 +1,37 @@
 """Models side by side on the same rows: by how well they predict, and by their marginal likelihoods."""
 
 import math
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from linbayes.core.columns import Columns, by_column, taken
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.request import OTHERS, Request
+from linbayes.core.records import as_json
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import listed, printable, quoted
+from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.design.design import Design, Rows
-from linbayes.engine.result import Result
-from linbayes.posterior.fitted import Columns, row_numbers, taken
-from linbayes.results.scores import Account, Criteria, Scorer
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.scoring import Scorer
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Facts, Grid
+from linbayes.request.keywords import options_in_words
+from linbayes.results.output import Output
+from linbayes.results.scores import Account, Criteria, scorer_of, tenths
 from linbayes.rows.small_parts import in_small_parts
 from linbayes.rows.source import RowSource
 from linbayes.tables.batch import Batch, Scan
 
 # Two responses are the same if they differ by less than this share of the largest.
 _ROUNDING = 1e-10
+_LONGEST_OPTIONS = 300
 _SAME_ROWS = (
     "Models can be compared only on the same rows, in the same order. Leave out the rows that any of them "
     "lacks, or compare the formulas themselves, with data= or by `linbayes compare`, which does that."
@@ -45,15 +53,82 @@ class Entry:
     probability: float
     largest_k: float
 
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: value for name, value in vars(self).items() if isinstance(value, float)}
+        values["largest_pareto_k"] = values.pop("largest_k")
+        return {"formula": self.formula, "options": self.options} | self.criteria.totals() | as_json(values)
 
-@dataclass(frozen=True)
-class Comparison:
-    """The entries are in the order given. `units` is the column that different responses were taken back to."""
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Output):
+    """`comparison[0]` is the first model given, with `.elpd_diff`, `.se_diff`, `.probability` and `.criteria`."""
 
     entries: tuple[Entry, ...]
     observations: float
     units: str | None
+    """The column that different responses were taken back to."""
     findings: tuple[Finding, ...]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, model: int) -> Entry:
+        return self.entries[model]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "observations": round(self.observations),
+            "units": self.units,
+            "models": [entry.to_dict() for entry in self.entries],
+            "findings": as_json(self.findings),
+        }
+
+    def columns(self) -> Mapping[str, Any]:
+        return by_column([entry.to_dict() for entry in self.entries])
+
+    def blocks(self) -> list[Block]:
+        """The models by number, and then tables with the best first."""
+        options = [textwrap.shorten(entry.options, _LONGEST_OPTIONS) for entry in self.entries]
+        alike = len({entry.options for entry in self.entries}) == 1
+        facts = [
+            (f"Model {number}", entry.formula if alike or not own else f"{entry.formula}  with {own}")
+            for number, (entry, own) in enumerate(zip(self.entries, options, strict=True), 1)
+        ]
+        if alike and options[0]:
+            facts.append(("All with", options[0]))
+        facts.append(("Data", f"the same {counted(round(self.observations), 'row')}"))
+        if self.units:
+            facts.append(("Units", f"those of {self.units}: each figure includes its response's Jacobian"))
+        ranked = sorted(enumerate(self.entries, 1), key=lambda pair: -pair[1].elpd_diff)
+        headers = ["Model", "elpd_loo", "SE", "elpd_diff", "SE of diff", "p_loo", "WAIC", "DIC"]
+        rows = []
+        for number, entry in ranked:
+            each = entry.criteria
+            values = each.elpd_loo, each.se, entry.elpd_diff, entry.se_diff, each.p_loo, each.waic, each.dic
+            rows.append([str(number), *tenths(*values)])
+        if any(entry.largest_k > -math.inf for entry in self.entries):
+            headers.append("Largest k")
+            for row, (_, entry) in zip(rows, ranked, strict=True):
+                row.append(numbers.decimals(entry.largest_k, 2) if entry.largest_k > -math.inf else "exact")
+        note = "Higher elpd_loo is better. A difference under 4, or under two of its SEs, is weak evidence."
+        blocks: list[Block] = [
+            Facts(facts),
+            Grid(headers, rows, "Predicting each row from the others", [note]),
+        ]
+        if math.isfinite(self.entries[0].probability):
+            rows = [
+                [
+                    str(number),
+                    numbers.decimals(entry.log_marginal_likelihood, 2),
+                    _from_log(entry.log_bayes_factor),
+                    numbers.probability(entry.probability),
+                ]
+                for number, entry in sorted(ranked, key=lambda pair: -pair[1].log_bayes_factor)
+            ]
+            headers = ["Model", "Log marginal likelihood", "Bayes factor", "Probability"]
+            note = "The models start out equally probable. A wider prior counts against a larger model."
+            blocks.append(Grid(headers, rows, "Against the most probable model", [note]))
+        return [*blocks, *self.findings]
 
 
 @dataclass(frozen=True)
@@ -64,42 +139,44 @@ class _Contender:
 
     def scores(self, batch: Batch, rows: Rows) -> Columns:
         scores, scale = self.scorer(rows), self.design.response_scale
-        outcome = rows.matrix[:, -1] + (0.0 if rows.offset is None else rows.offset)
+        outcome = rows.response
         if self.with_jacobian and scale.stages:
             outcome, scores["jacobian"] = scale.inverse(outcome), scale.log_jacobian(batch, rows.kept)
             if not (fine := np.isfinite(scores["jacobian"])).all():
                 raise DataError(
                     f"{printable(self.design.response)} cannot be compared with another response: its slope is "
-                    f"0 or undefined in {batch.origin.place(int(row_numbers(rows)[fine.argmin()]) - 1)}."
+                    f"0 or undefined in {batch.origin.place(int(rows.numbers[fine.argmin()]) - 1)}."
                 )
         counts = np.ones(len(outcome)) if rows.counts is None else rows.counts
-        return scores | {"row": row_numbers(rows), "count": counts, "outcome": outcome}
+        return scores | {"row": rows.numbers, "count": counts, "outcome": outcome}
 
 
-def compare(results: Sequence[Result], sources: Sequence[RowSource], scan: Scan, shared: bool) -> Comparison:
-    """`shared` says that each source has the columns and rows of all, so that one pass will do."""
-    _require_as_many_rows(results)
-    scales = [result.design.response_scale for result in results]
+def compare_posteriors(
+    posteriors: Sequence[Posterior], sources: Sequence[RowSource], scan: Scan, shared: bool
+) -> Comparison:
+    """`shared` says that they were fitted together, from the same columns and rows, so one pass will do."""
+    _require_as_many_rows(posteriors)
+    scales = [posterior.design.response_scale for posterior in posteriors]
     differ = len({scale.stages for scale in scales}) > 1
-    contenders = [_Contender(result.design, Scorer.of(result), differ) for result in results]
-    scan = scan if all(result.exact for result in results) else in_small_parts(scan)
+    contenders = [_Contender(posterior.design, scorer_of(posterior), differ) for posterior in posteriors]
+    scan = in_small_parts(scan) if any(each.scorer.draws for each in contenders) else scan
     if shared:
-        widest = max(range(len(results)), key=lambda model: len(results[model].design.columns))
+        widest = max(range(len(posteriors)), key=lambda model: len(posteriors[model].design.columns))
         accounts = sources[widest].map(partial(_of_batch, contenders, widest), scan)
     else:
-        numbered_alike = len({result.provenance.tally.read for result in results}) == 1
+        numbered_alike = len({posterior.problem.provenance.tally.read for posterior in posteriors}) == 1
         accounts = _side_by_side(contenders, sources, scan, numbered_alike)
     account = reduce(Account.merge, accounts)
 
-    criteria = [account.criteria(model, result) for model, result in enumerate(results)]
+    criteria = [account.criteria(model, posterior) for model, posterior in enumerate(posteriors)]
     best = int(np.argmax([each.elpd_loo for each in criteria]))
-    known = [result.exact and result.exact.log_marginal_likelihood for result in results]
+    known = [posterior.log_marginal_likelihood for posterior in posteriors]
     evidence = np.array(known, dtype=float) + account.sums[:, 2]
-    chances = softmax(evidence) if np.isfinite(evidence).all() else np.full(len(results), math.nan)
+    chances = softmax(evidence) if np.isfinite(evidence).all() else np.full(len(posteriors), math.nan)
     entries = tuple(
         Entry(
-            result.request.formula,
-            _options(result.request),
+            posterior.request.formula,
+            options_in_words(posterior.request.keywords),
             criteria[model],
             criteria[model].elpd_loo - criteria[best].elpd_loo,
             account.error_of_difference(model, best),
@@ -108,28 +185,36 @@ def compare(results: Sequence[Result], sources: Sequence[RowSource], scan: Scan,
             float(chances[model]),
             float(account.largest_k[model]),
         )
-        for model, result in enumerate(results)
+        for model, posterior in enumerate(posteriors)
     )
-    labels = [f" under model {model + 1}" for model in range(len(results))]
-    findings = (*account.findings(labels, [each.scorer for each in contenders]), *_no_bayes_factors(results))
+    labels = [f" under model {model + 1}" for model in range(len(posteriors))]
+    findings = (
+        *_own_findings(posteriors, shared),
+        *account.findings(labels, [each.scorer for each in contenders]),
+        *_no_bayes_factors(posteriors),
+    )
     units = next((scale.column for scale in scales if scale.stages), None) if differ else None
     return Comparison(entries, account.defined.observations, units, findings)
 
 
-def _options(request: Request) -> str:
-    priors = [str(prior) if target == OTHERS else f"{target}: {prior}" for target, prior in request.priors]
-    given = {
-        "errors": request.errors,
-        "prior": ", ".join(priors) + ", standardized" * (request.standardize and bool(priors)),
-        "noise prior": request.noise_prior,
-        "weights": request.weights,
-    }
-    return "; ".join(f"{name} {value}" for name, value in given.items() if value)
+def _own_findings(posteriors: Sequence[Posterior], fitted_here: bool) -> Iterator[Finding]:
+    """Of fits that the user has not seen, all that they would have said. Of others, only that they failed."""
+    for number, posterior in enumerate(posteriors, 1):
+        for finding in posterior.findings:
+            if finding.code != "rows_dropped" if fitted_here else finding.code == "not_converged":
+                yield replace(finding, message=f"Model {number}: {finding.message}")
+    tally, seed = posteriors[0].problem.provenance.tally, posteriors[0].request.sampling.seed
+    if fitted_here and tally.read > tally.used:
+        yield Finding(
+            "rows_dropped", f"Left out of the {counted(tally.read, 'row')} by all models: {tally.reasons()}."
+        )
+    if fitted_here and any(posterior.verdict for posterior in posteriors):
+        yield Finding("seed", f"The chains ran with seed {seed}.")
 
 
-def _require_as_many_rows(results: Sequence[Result]) -> None:
-    for number, result in enumerate(results[1:], 2):
-        first, other = results[0].model.data, result.model.data
+def _require_as_many_rows(posteriors: Sequence[Posterior]) -> None:
+    for number, posterior in enumerate(posteriors[1:], 2):
+        first, other = posteriors[0].data, posterior.data
         for what, a, b in (
             ("rows", first.rows, other.rows),
             ("counted rows", first.observations, other.observations),
@@ -202,26 +287,20 @@ def _account(
     return Account.of(scores, [each.scorer for each in contenders], first["row"], counts, read)
 
 
-def _no_bayes_factors(results: Sequence[Result]) -> Iterator[Finding]:
+def _no_bayes_factors(posteriors: Sequence[Posterior]) -> Iterator[Finding]:
     """Why there are none, if there are none."""
     models: dict[str, list[str]] = {}
-    for number, result in enumerate(results, 1):
-        if reason := _why_no_evidence(result):
+    for number, posterior in enumerate(posteriors, 1):
+        if reason := posterior.withheld.get("evidence"):
             models.setdefault(reason, []).append(str(number))
-    for reason, numbers in models.items():
-        which = f"model {numbers[0]} has" if len(numbers) == 1 else f"models {listed(numbers)} have"
-        yield Finding("no_bayes_factors", f"There are no Bayes factors or probabilities: {which} {reason}")
+    for reason, having in models.items():
+        which = f"model {having[0]} has" if len(having) == 1 else f"models {listed(having)} have"
+        yield Finding("no_bayes_factors", f"There are no Bayes factors or probabilities: {which} {reason}.")
 
 
-def _why_no_evidence(result: Result) -> str | None:
-    model = result.model
-    if result.exact is None:
-        kind = "Student-t errors" if model.errors else "a shrinkage prior"
-        return f"{kind}, for which the marginal likelihood is not worked out."
-    parts = ["coefficients"] * bool(model.prior.flat.size) + ["noise"] * (model.noise.log_constant is None)
-    if not parts:
-        return None
-    return (
-        f"an improper prior on the {listed(parts)}, whose arbitrary constant would decide them. "
-        "Use a proper prior, such as weak."
-    )
+def _from_log(value: float) -> str:
+    """A Bayes factor can be far too small for a float."""
+    if value > -20:
+        return numbers.significant(math.exp(value))
+    exponent, rest = divmod(value / math.log(10), 1)
+    return f"{10**rest:.1f}e{exponent:.0f}"

@@ -1,64 +1,80 @@
 """Functions of the parameters, and probabilities of conditions on them."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import by_column
 from linbayes.core.errors import FormulaError
-from linbayes.core.request import probabilities_for
 from linbayes.core.wording import counted, quoted
 from linbayes.diagnostics.moments import moments_are_reliable
-from linbayes.diagnostics.summary import summarize_chains
-from linbayes.engine.result import Result
-from linbayes.language.quantities import Linear, Quantity, parse_quantity
-from linbayes.posterior.estimates import Estimate, drawn_estimates, exact_estimates
-from linbayes.solvers.normal.exact import ExactPosterior
+from linbayes.language.quantities import Quantity, parse_quantity
+from linbayes.posterior.estimates import Estimate, cell_grid, exact_estimates
+from linbayes.posterior.protocol import Posterior
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Grid
+from linbayes.request.keywords import DEFAULT_LEVEL
+from linbayes.results.output import Output
 
 
-@dataclass(frozen=True)
-class Derived(Estimate):
-    """For a condition, `probability` and `mean` are the same. With no mean, `mcse` is that of the median."""
+@dataclass(frozen=True, repr=False)
+class Derived(Estimate, Output):
+    """A derived quantity, with the attributes of a summary's row. With no mean, `mcse` is that of the median."""
 
     probability: float = math.nan
+    """Of a condition, whose `mean` is the same."""
     exact: bool = False
+    level: float = field(default=DEFAULT_LEVEL, kw_only=True)
 
     @property
     def is_condition(self) -> bool:
         return not math.isnan(self.probability)
 
+    def __float__(self) -> float:
+        """The probability of a condition, or the mean of a quantity."""
+        return self.mean
 
-def derive(result: Result, expression: str, level: float) -> Derived:
-    """Exactly where the exact sampler ran and the expression is linear, and from the draws otherwise."""
-    quantity = _parse(result, expression)
-    known = result.exact and quantity.linear and _exactly(result.exact, quantity, quantity.linear, level)
-    if known and not result.chains:
+    __repr__ = Output.__repr__
+
+    def blocks(self) -> Sequence[Block]:
+        return derived_grids([self], self.level)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_dict().items() if key != "level"}
+
+    def columns(self) -> Mapping[str, Any]:
+        return by_column([self.to_dict()])
+
+
+def derive(posterior: Posterior, expression: str, level: float) -> Derived:
+    """Exactly where the summary is exact and the expression is linear, and from the draws otherwise."""
+    quantity = _parse(posterior, expression)
+    if known := _exactly(posterior, quantity, level):
         return known
-    values = _evaluate(result, quantity)
-    statistics = summarize_chains(values[None], probabilities_for(level), level)
-    (row,) = drawn_estimates([quantity.text], *statistics)
-    if not result.chains:
-        row = replace(
-            row,
-            mcse=row.naive_se,
-            ess=float(values.size),
-            rhat=math.nan,
-            ess_bulk=math.nan,
-            ess_tail=math.nan,
+    values = np.broadcast_to(quantity.evaluate(posterior.draws_of), posterior.draws.shape[1:]).astype(float)
+    if undefined := int(np.sum(~np.isfinite(values))):
+        raise FormulaError(
+            f"{quoted(quantity.text)} is undefined or infinite in {undefined:,} of {counted(values.size, 'draw')}, "
+            "as with the log or root of a negative number, or a division by 0."
         )
+    (row,) = posterior.summarize([quantity.text], values[None], level)
     if quantity.is_condition:
-        return Derived(row.name, row.mean, mcse=row.mcse, ess=row.ess, probability=row.mean)
-    if (known and math.isnan(known.sd)) or not moments_are_reliable(values.ravel()):
+        return Derived(row.name, row.mean, mcse=row.mcse, ess=row.ess, probability=row.mean, level=level)
+    marginal = quantity.linear and posterior.marginals(posterior.weights_on(quantity.linear.weights))
+    if (marginal and math.isnan(marginal.sd[0])) or not moments_are_reliable(values.ravel()):
         reach = min(0.5, 0.5 / math.sqrt(row.ess_bulk if row.ess_bulk > 0 else values.size))
         median_error = float(np.diff(np.quantile(values, [0.5 - reach, 0.5 + reach]))[0] / 2)
-        row = replace(row, mean=math.nan, sd=math.nan, naive_se=math.nan, mcse=median_error)
-    return Derived(**vars(row))
+        row = replace(row.without(mean=True, sd=True), mcse=median_error)
+    return Derived(**vars(row), level=level)
 
 
-def _parse(result: Result, expression: str) -> Quantity:
-    aliased = [result.design.columns[alias.column] for alias in result.model.aliases]
-    quantity = parse_quantity(expression, [*result.names, *aliased], result.design.reference_levels)
+def _parse(posterior: Posterior, expression: str) -> Quantity:
+    aliased = [posterior.design.columns[alias.column] for alias in posterior.aliases]
+    quantity = parse_quantity(expression, [*posterior.names, *aliased], posterior.design.reference_levels)
 
     def refuse_aliased(name: str) -> FloatArray:
         if name in aliased:
@@ -69,31 +85,50 @@ def _parse(result: Result, expression: str) -> Quantity:
     return quantity
 
 
-def _evaluate(result: Result, quantity: Quantity) -> FloatArray:
-    draws = result.draws
-    values = np.broadcast_to(quantity.evaluate(lambda name: draws[result.names.index(name)]), draws.shape[1:])
-    if undefined := int(np.sum(~np.isfinite(values))):
-        raise FormulaError(
-            f"{quoted(quantity.text)} is undefined or infinite in {undefined:,} of {counted(values.size, 'draw')}, "
-            "as with the log or root of a negative number, or a division by 0."
-        )
-    return values.astype(float)
-
-
-def _exactly(posterior: ExactPosterior, quantity: Quantity, linear: Linear, level: float) -> Derived | None:
-    weights = {name: weight for name, weight in linear.weights.items() if weight}
-    if "sigma2" in weights:
-        if len(weights) > 1 or not quantity.is_condition or posterior.variance is None:
-            return None
-        below = float(posterior.variance.cdf(np.array([[-linear.constant / weights["sigma2"]]]))[0, 0])
-        probability = 1 - below if weights["sigma2"] > 0 else below
-    else:
-        row = np.array([[weights.get(name, 0.0) for name in posterior.model.names]])
-        marginal = posterior.combinations(row, linear.constant)
+def _exactly(posterior: Posterior, quantity: Quantity, level: float) -> Derived | None:
+    if not (linear := quantity.linear):
+        return None
+    weights = posterior.weights_on(linear.weights)
+    if marginal := posterior.reported_marginals(weights, linear.constant):
         if not quantity.is_condition:
-            return Derived(**vars(exact_estimates([quantity.text], marginal, level)[0]), exact=True)
+            return Derived(
+                **vars(exact_estimates([quantity.text], marginal, level)[0]), exact=True, level=level
+            )
         # Only the draws know whether a constant that ties meets the condition: > and >= differ there.
-        if not marginal.scale[0]:
+        if marginal.sd[0] == 0:
             return None
         probability = float(marginal.probability_positive()[0])
-    return Derived(quantity.text, probability, probability=probability, exact=True)
+    elif quantity.is_condition and np.count_nonzero(weights) == 1:
+        size = float(weights.sum())
+        if not (marginal := posterior.reported_marginals(weights / size)):
+            return None
+        below = float(marginal.cdf(np.array([[-linear.constant / size]]))[0, 0])
+        probability = 1 - below if size > 0 else below
+    else:
+        return None
+    return Derived(quantity.text, probability, probability=probability, exact=True, level=level)
+
+
+def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
+    """Quantities, led by median and interval, and then probabilities."""
+    grids = []
+    if quantities := [row for row in derived if not row.is_condition]:
+        cells = [row.cells() | ({"MCSE": "exact"} if row.exact else {}) for row in quantities]
+        notes = [
+            f"{row.name} has no mean or SD here, because a few draws dominate them. Its MCSE is the median's."
+            for row in quantities
+            if math.isnan(row.mean) and not row.exact
+        ]
+        keys = "Median", "low", "high", "Mean", "SD", "P(>0)", "MCSE"
+        grids.append(cell_grid(cells, keys, level, notes=notes, label="Derived"))
+    if conditions := [row for row in derived if row.is_condition]:
+        grids.append(Grid(["Condition", "Probability", "MCSE"], [_condition(row) for row in conditions]))
+    return grids
+
+
+def _condition(row: Derived) -> list[str]:
+    if not row.exact:
+        shown = numbers.decimals(row.probability, 4)
+        return [row.name, shown, numbers.significant(row.mcse, 2) if row.mcse > 0 else "all draws agree"]
+    shown = numbers.significant(row.probability, 3) if row.probability < 0.001 else f"{row.probability:.4f}"
+    return [row.name, ">0.9999" if shown == "1.0000" else shown, "exact"]

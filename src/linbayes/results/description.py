@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 
 from linbayes.core import limits
+from linbayes.core.columns import by_column
 from linbayes.core.errors import DataError
+from linbayes.core.findings import Finding
+from linbayes.core.records import as_json
+from linbayes.core.wording import counted, listed
 from linbayes.design.expressions import Expressions, learn_expressions
-from linbayes.design.labels import in_order
+from linbayes.design.labels import in_order, number_name
 from linbayes.linalg.moments import Moments
-from linbayes.posterior.estimates import finite_or_none
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Facts, Grid
+from linbayes.results.output import Output
 from linbayes.tables.batch import Batch, ColumnInfo, Labels, Scan, Table, Values
+
+_MOST_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -35,21 +43,44 @@ class ColumnDescription:
     problem: str | None = None
     """Why a column of kind "unreadable" could not be read."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return {key: finite_or_none(value) for key, value in vars(self).items()}
 
-
-@dataclass(frozen=True)
-class Description:
-    """`rows` counts those that meet the subset."""
+@dataclass(frozen=True, repr=False)
+class Description(Output):
+    """Counts, means, SDs and ranges, with the counts of each factor's levels."""
 
     title: str
     rows: int
-    columns: tuple[ColumnDescription, ...]
+    """The number that meet the subset."""
+    entries: tuple[ColumnDescription, ...]
     note: str | None
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"rows": self.rows, "reading": self.note, "columns": as_json(self.entries)}
 
-def describe(
+    def columns(self) -> Mapping[str, Any]:
+        keys = "name", "label", "kind", "n", "missing", "mean", "sd", "min", "max"
+        return by_column([{key: row[key] for key in keys} for row in as_json(self.entries)])
+
+    def blocks(self, digits: int | None = None) -> list[Block]:
+        """A row for each column, then their labels, and the levels of the factors. `digits` shortens the numbers."""
+        readable = [column for column in self.entries if not column.problem]
+        headers = ["Column", "Type", "N", "Missing", "Mean", "SD", "Min", "Max"]
+        rows = [[c.name, c.kind, f"{c.n:,}", f"{c.missing:,}", *_statistics(c, digits)] for c in readable]
+        facts = [
+            ("Data", f"{self.title}: {counted(self.rows, 'row')}"),
+            *([("", self.note)] if self.note else []),
+        ]
+        blocks: list[Block] = [Facts(facts), Grid(headers, rows, labels=2)]
+        if labels := [[column.name, column.label] for column in self.entries if column.label]:
+            blocks.append(Grid(["Column", "Label"], labels, labels=2))
+        if factors := [
+            (column.name, _levels(column)) for column in readable if column.kind in ("text", "boolean")
+        ]:
+            blocks.append(Facts(factors))
+        return blocks + [Finding("unreadable", c.problem, c.name) for c in self.entries if c.problem]
+
+
+def describe_table(
     table: Table, scan: Scan, expressions: Sequence[str] = (), subset: str | None = None
 ) -> Description:
     """Describe the expressions, or else every column, in which case one that cannot be read is only noted."""
@@ -59,9 +90,10 @@ def describe(
     except DataError as error:
         if expressions:
             raise
-        if len(names) > 1:
-            _describe(table, scan, [], subset)  # Trouble with the file as a whole is still an error.
-        return _around_trouble(table, scan, names, subset, error)
+        description = _around_trouble(table, scan, names, subset, error)
+        if all(column.problem for column in description.entries):
+            raise
+        return description
 
 
 def _around_trouble(
@@ -78,7 +110,7 @@ def _around_trouble(
             halves.append(_describe(table, scan, half, subset))
         except DataError as narrower:
             halves.append(_around_trouble(table, scan, half, subset, narrower))
-    return replace(max(halves, key=lambda half: half.rows), columns=halves[0].columns + halves[1].columns)
+    return replace(max(halves, key=lambda half: half.rows), entries=halves[0].entries + halves[1].entries)
 
 
 @dataclass(frozen=True)
@@ -148,3 +180,41 @@ def _column(rows: int, name: str, info: ColumnInfo, totals: _Totals) -> ColumnDe
         else None
     )
     return replace(column, mean=mean, sd=sd, min=totals.low, max=totals.high, levels=truths)
+
+
+def _statistics(column: ColumnDescription, digits: int | None) -> list[str]:
+    if column.kind == "text":
+        return [""] * 4
+    mean, sd, low, high = (
+        numbers.significant(value, digits) if digits and math.isfinite(value) else _in_full(value)
+        for value in (column.mean, column.sd, column.min, column.max)
+    )
+    if column.kind == "date" and column.n:
+        # Times of day widen the table, so they are shown only where dates alone would say little.
+        with_times = column.max - column.min < 7 and (column.min % 1 or column.max % 1)
+        mean, low, high = (
+            number_name(day if with_times else day // 1, "date").replace("T", " ")
+            for day in (column.mean, column.min, column.max)
+        )
+        return [mean, f"{numbers.significant(column.sd, 4)} days", low, high]
+    return [mean, sd, low, high]
+
+
+def _in_full(value: float) -> str:
+    """As SAS prints a mean: seven decimals, or as many as ten digits leave room for."""
+    if math.isinf(value):
+        return str(value)
+    if math.isnan(value) or not 0.01 <= abs(value) < 1e15:
+        return numbers.significant(value, 7)
+    return (
+        f"{value:.0f}"
+        if value.is_integer()
+        else f"{value:.{max(0, min(7, 9 - int(math.log10(abs(value)))))}f}"
+    )
+
+
+def _levels(column: ColumnDescription) -> str:
+    if column.levels is None:
+        return f"more than {limits.FACTOR_LEVELS:,} different values"
+    counts = (f"{level} ({count:,})" for level, count in column.levels.items())
+    return f"{counted(len(column.levels), 'level')}: {listed(counts, most=_MOST_LEVELS)}"

@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
 from linbayes.core.polars import pl
 from linbayes.core.wording import listed, quoted, suggestion
-from linbayes.engine.result import Result
-from linbayes.language.quantities import resolve_name
+from linbayes.language.names import resolve_name
+from linbayes.posterior.protocol import Posterior
 from linbayes.render.frames import as_frame, write_table
-from linbayes.storage.draws import draw_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,37 +28,44 @@ class UnknownParameterError(LinbayesError, KeyError):
 class Draws(Mapping[str, FloatArray]):
     """Each parameter's draws as a read-only array of shape (chain, draw)."""
 
-    def __init__(self, result: Result) -> None:
-        self._result = result
-        self._places = {name: place for place, name in enumerate(result.names)}
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior = posterior
 
     def __getitem__(self, name: str) -> FloatArray:
-        found = name if name in self._places else resolve_name(str(name), self._result.names)
-        if found is None:
+        known = self._posterior.parameters.place
+        if (found := name if name in known else resolve_name(str(name), known)) is None:
             raise UnknownParameterError(
                 f"There is no parameter {quoted(name)}. {suggestion(str(name), self)}"
             )
-        return self._result.draws[self._places[found]]
+        return self._posterior.draws_of(found)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._posterior.names)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._posterior.names)
 
     def __repr__(self) -> str:
         return f"Draws of {listed(self)}"
 
     def to_polars(self) -> "pl.DataFrame":
-        """One row for each draw, after the columns `chain` and `iteration`."""
-        return as_frame(draw_columns(self._result))
+        """One row for each draw, after the columns `chain` and `iteration`, which count from 1."""
+        return as_frame(self._columns())
 
     def to_pandas(self) -> "pd.DataFrame":
         """The same as a pandas frame."""
         import pandas as pd
 
-        return pd.DataFrame(draw_columns(self._result))
+        return pd.DataFrame(self._columns())
 
     def save(self, path: PathLike) -> None:
-        """Write the same to a .csv or .parquet file."""
-        write_table([draw_columns(self._result)], path)
+        """Write the same to `path`, a .csv or .parquet file."""
+        write_table([self._columns()], path)
+
+    def _columns(self) -> Columns:
+        _, chains, kept = self._posterior.draws.shape
+        place = {
+            "chain": np.repeat(np.arange(1, chains + 1), kept),
+            "iteration": np.tile(np.arange(1, kept + 1) * (self._posterior.run.thin or 1), chains),
+        }
+        return place | {f"`{name}`" if name in place else name: draws.ravel() for name, draws in self.items()}

@@ -14,10 +14,9 @@ from linbayes.design.batch_view import BatchView
 from linbayes.design.design import Covariate, Design
 from linbayes.design.labels import number_name
 from linbayes.design.steps import SUMMARIES
-from linbayes.engine.result import Result
 from linbayes.language.names import resolve_name
-from linbayes.model.rowwise import Estimability
-from linbayes.results.forecaster import Forecaster, predictor_for
+from linbayes.posterior.protocol import Posterior
+from linbayes.results.forecaster import Forecaster
 from linbayes.results.relations import Relation, dependents, find_relations, follow
 from linbayes.results.residual_sample import Glance, as_array, as_values
 from linbayes.tables.batch import Batch, Labels
@@ -64,15 +63,12 @@ def chosen_covariate(design: Design, name: str | None) -> Covariate:
     return known[found]
 
 
-def effect(result: Result, glance: Glance, variable: Covariate, level: float) -> Effect:
+def effect(posterior: Posterior, glance: Glance, variable: Covariate, level: float) -> Effect:
     """Other numbers are held at their medians and other categories at their commonest: values that occur.
 
     A column that is a function of others moves with them.
     """
-    design, model, seen = result.design, result.model, glance.covariates
-    forecaster = Forecaster(
-        design, predictor_for(result, level), Estimability.of(model) if model.aliases else None
-    )
+    design, seen, forecaster = posterior.design, glance.covariates, Forecaster.of(posterior, level)
     relations, swept = _relations(design, seen, variable)
     usual = {each.name: _usual(each, seen[each.name]) for each in design.covariates}
     partner = _partner(design, swept, relations) if swept == variable else None
@@ -138,6 +134,8 @@ def _relations(
 
 class _Grid:
     """Where the made-up rows come from, for an error in one of them."""
+
+    file = None
 
     def row_numbers(self) -> IntArray:
         return np.zeros(0, int)

@@ -1,32 +1,23 @@
 """Predictions for the rows of a table, batch by batch and row for row."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linbayes.analysis.sample import thinned
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
-from linbayes.core.findings import Finding
-from linbayes.core.wording import counted, listed, printable, quoted
+from linbayes.core.wording import quoted
 from linbayes.design.design import Design, Rows, Tally
-from linbayes.engine.result import Result
 from linbayes.model.rowwise import Estimability, runs
 from linbayes.model.sample import Sample
-from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor, exact_predictor
+from linbayes.posterior.predictive import Predictor
+from linbayes.posterior.protocol import Posterior
+from linbayes.results.marked_rows import Marked
 from linbayes.tables.batch import Batch
 
 _ON_RESPONSE_SCALE = ("mean", "mean_low", "mean_high", "low", "high", "sd")
 _SOURCES = {"median_low": "mean_low", "median_high": "mean_high"}
-_NAMED_ROWS = 5
-
-
-def predictor_for(result: Result, level: float, median: bool = False) -> Predictor:
-    """The exact predictor wherever there is one, even if a chain ran."""
-    if result.exact:
-        return exact_predictor(result.exact, level, median)
-    return DrawnPredictor.of(thinned(result, SIMULATED), level, median)
 
 
 @dataclass(frozen=True)
@@ -35,9 +26,11 @@ class Piece:
 
     values: FloatArray
     tally: Tally
-    not_estimable: list[int]
+    not_estimable: Marked
     broken: set[int]
     """The places among the model's aliases of those that such rows break."""
+    unweighted: int
+    """How many rows took the typical weight."""
     rows: Rows | None
 
 
@@ -47,12 +40,27 @@ class Forecaster:
 
     design: Design
     predictor: Predictor
-    estimability: Estimability | None = None
+    estimability: Estimability | None
+    typical_weight: float | None
+    """For the rows of a weighted model that have none: the geometric mean of the fitted ones."""
     original_units: bool = False
     within_subset: bool = False
     """Whether rows outside the fit's subset are passed over."""
     keep_rows: bool = False
     """Whether each piece holds its rows of the design matrix, which draws are made from."""
+
+    @classmethod
+    def of(
+        cls, posterior: Posterior, level: float, original_units: bool = False, **more: bool
+    ) -> "Forecaster":
+        design, data = posterior.design, posterior.data
+        estimability = (
+            Estimability.of(posterior.aliases, data, design.has_intercept) if posterior.aliases else None
+        )
+        weight = math.exp(data.log_weights / data.observations) if posterior.request.weights else None
+        return cls(
+            design, posterior.predictor(level, original_units), estimability, weight, original_units, **more
+        )
 
     def __post_init__(self) -> None:
         if self.original_units and self.design.response_scale.column is None:
@@ -78,7 +86,7 @@ class Forecaster:
         rows = piece.rows
         assert rows is not None
         start, stop, _ = run.indices(piece.values.shape[1])
-        kept = np.arange(len(rows.matrix)) if rows.kept is None else rows.kept
+        kept = rows.numbers - 1
         used = slice(*np.searchsorted(kept, [start, stop]))
         values = sample.errors(len(kept[used]), rng)
         if rows.weights is not None:
@@ -86,13 +94,18 @@ class Forecaster:
         values += sample.means(rows.matrix[used])
         if rows.offset is not None:
             values += rows.offset[used, None]
-        draws = np.full((len(sample.variance), stop - start), np.nan)
+        draws = np.full((len(sample), stop - start), np.nan)
         draws[:, kept[used] - start] = values.T
         draws[:, np.isnan(piece.values[0, run])] = np.nan
         return self.design.response_scale.inverse(draws) if self.original_units else draws
 
     def _piece(self, batch: Batch) -> Piece:
         rows = self.design.build_new(batch, self.within_subset)
+        unweighted = 0
+        if self.typical_weight:
+            weights = np.full(len(rows.matrix), np.nan) if rows.weights is None else rows.weights
+            unweighted = int(np.isnan(weights).sum())
+            rows = replace(rows, weights=np.nan_to_num(weights, nan=self.typical_weight))
         sources = [_SOURCES.get(name, name) for name in self.names]
         values = np.empty((len(sources), len(rows.matrix)))
         for run in runs(len(rows.matrix), self.predictor.values_per_row):
@@ -103,16 +116,16 @@ class Forecaster:
             np.add(values, rows.offset, out=values, where=np.array(sources)[:, None] != "sd")
         if self.original_units:
             values = self._in_original_units(values, sources)
-        unknown, aliases = np.zeros(0, int), set[int]()
+        unknown, aliases = Marked(), set[int]()
         if self.estimability:
             broken = self.estimability.broken(rows.matrix)
-            unknown = np.flatnonzero(broken.any(axis=1))
+            unknown = Marked.of(np.asarray(broken.any(axis=1)), rows.numbers)
             aliases = set(np.flatnonzero(broken.any(axis=0)).tolist())
-            values[:, unknown] = np.nan
+            values[:, broken.any(axis=1)] = np.nan
         if rows.kept is not None:
             values, given = np.full((len(sources), batch.size), np.nan), values
-            values[:, rows.kept], unknown = given, rows.kept[unknown]
-        return Piece(values, rows.tally, unknown.tolist(), aliases, rows if self.keep_rows else None)
+            values[:, rows.kept] = given
+        return Piece(values, rows.tally, unknown, aliases, unweighted, rows if self.keep_rows else None)
 
     def _in_original_units(self, values: FloatArray, sources: list[str]) -> FloatArray:
         scale = self.design.response_scale
@@ -124,41 +137,3 @@ class Forecaster:
             for low in sources.index("mean_low"), sources.index("low"):
                 original[[low, low + 1]] = original[[low + 1, low]]
         return original
-
-
-@dataclass
-class Gaps:
-    """A running account of the rows that got no prediction."""
-
-    aliased: Sequence[str] = ()
-    """The names of the model's aliased columns."""
-    tally: Tally = field(default_factory=Tally)
-    not_estimable: int = 0
-    first_not_estimable: list[int] = field(default_factory=list)
-    broken: set[int] = field(default_factory=set)
-
-    def add(self, piece: Piece) -> None:
-        room = _NAMED_ROWS - len(self.first_not_estimable)
-        self.first_not_estimable += [self.tally.read + row + 1 for row in piece.not_estimable[:room]]
-        self.not_estimable += len(piece.not_estimable)
-        self.tally, self.broken = self.tally.merge(piece.tally), self.broken | piece.broken
-
-    def findings(self) -> Iterator[Finding]:
-        if empty := self.tally.read - self.tally.used:
-            message = f"There is no prediction for {counted(empty, 'row')}: {self.tally.reasons()}."
-            yield Finding("rows_without_prediction", message)
-        if self.not_estimable:
-            columns = listed(printable(self.aliased[place]) for place in sorted(self.broken))
-            yield Finding(
-                "not_estimable",
-                f"The mean of {rows_in_words(self.first_not_estimable, self.not_estimable)} is not estimable, "
-                f"so it is left empty. In the fitted rows {columns} followed from the other columns, and here "
-                "it does not: the data cannot say what that does. A normal or ridge prior would give an answer.",
-                serious=True,
-            )
-
-
-def rows_in_words(first: Sequence[int], count: int) -> str:
-    """For example "row 3", or "rows 3, 8 and 12 more"."""
-    more = [f"{count - len(first):,} more"] * (count > len(first))
-    return f"{'row' if count == 1 else 'rows'} {listed([*map(str, first), *more])}"

@@ -4,38 +4,37 @@ from typing import Any
 
 import numpy as np
 
-from linbayes.analysis.sample import thinned
 from linbayes.core import limits
+from linbayes.core.columns import Columns, joined
 from linbayes.core.errors import LinbayesError
 from linbayes.core.version import __version__
 from linbayes.design.design import Rows
-from linbayes.engine.result import Result
 from linbayes.model.rowwise import runs
-from linbayes.posterior.fitted import Columns, joined, row_numbers, some_rows
-from linbayes.rows.source import RowSource
-from linbayes.tables.batch import Batch, Scan
+from linbayes.posterior.protocol import Posterior
+from linbayes.rows.access import RowAccess
+from linbayes.tables.batch import Batch
 
 _DIMENSIONS = ("chain", "draw", "row")
 
 
-def inference_data(result: Result, rows: RowSource | None, scan: Scan) -> Any:
-    """The posterior, and with `rows` the log likelihood and the observed data."""
+def inference_data(posterior: Posterior, access: RowAccess | None) -> Any:
+    """The posterior, and with `access` the log likelihood and the observed data."""
     try:
         import arviz
     except ImportError:
         raise LinbayesError('This needs ArviZ. Install it with: pip install "linbayes[arviz]"') from None
 
-    groups = {"posterior": dict(zip(map(_variable, result.names), result.draws.copy(), strict=True))}
+    groups = {"posterior": dict(zip(map(_variable, posterior.names), posterior.draws.copy(), strict=True))}
     layout: dict[str, Any] = {}
-    if rows is not None:
-        response = _variable(result.design.response)
+    if access is not None:
+        response = _variable(posterior.design.response)
         while response in groups["posterior"]:
             response += "_"
-        observed, log_likelihood = _pointwise(result, rows, scan)
+        observed, log_likelihood = _pointwise(posterior, access)
         groups["observed_data"] = {response: observed["observed"]}
         groups["log_likelihood"] = {response: log_likelihood}
         # Copies of a counted row would share a label, so they are numbered in order instead.
-        labels = np.arange(1, log_likelihood.shape[-1] + 1) if result.request.counts else observed["row"]
+        labels = np.arange(1, log_likelihood.shape[-1] + 1) if posterior.request.counts else observed["row"]
         layout = {"dims": {response: ["row"]}, "coords": {"row": labels}}
     # From version 1.0 the groups are one argument.
     data = (
@@ -50,31 +49,30 @@ def _variable(name: str) -> str:
     return name + "_" if name in _DIMENSIONS else name.replace("/", "÷")
 
 
-def _pointwise(result: Result, source: RowSource, scan: Scan) -> tuple[Columns, np.ndarray]:
+def _pointwise(posterior: Posterior, access: RowAccess) -> tuple[Columns, np.ndarray]:
     """With a column for each copy of a counted row, so that ArviZ leaves out one at a time."""
-    if result.exact and not result.exact.rule:
-        raise LinbayesError("A perfect fit has no log likelihood. Use to_arviz(log_likelihood=False).")
-    sample, observations = thinned(result), round(result.model.data.observations)
+    if reason := posterior.withheld.get("spread"):
+        raise LinbayesError(f"There is no log likelihood: {reason}. Use to_arviz(log_likelihood=False).")
+    sample, observations = posterior.thinned(), round(posterior.data.observations)
     advice = "Fit with fewer iterations, or use to_arviz(log_likelihood=False)."
-    size = observations * len(sample.variance)
+    size = observations * len(sample)
     limits.require_within(size, limits.STORED_VALUES, "The number of log likelihoods", advice)
-    values = np.empty((observations, len(sample.variance)))
+    values = np.empty((observations, len(sample)))
     pieces, read, filled = [], 0, 0
-    for batch_size, rows in source.map(_copies, scan):
+    for batch_size, rows in access.source.map(_copies, access.scan):
         # Rows that are not the fit's are refused when the pass ends.
         if (filled := filled + len(rows.matrix)) <= observations:
             target = values[filled - len(rows.matrix) : filled]
-            for run in runs(len(target), len(sample.variance)):
+            for run in runs(len(target), len(sample)):
                 weights = None if rows.weights is None else rows.weights[run]
                 target[run] = sample.log_likelihood(rows.matrix[run], weights)
-            observed = rows.matrix[:, -1] + (0.0 if rows.offset is None else rows.offset)
-            pieces.append({"row": row_numbers(rows) + read, "observed": observed})
+            pieces.append({"row": rows.numbers + read, "observed": rows.response})
         read += batch_size
-    return joined(pieces), values.T.reshape(*result.draws.shape[1:], observations)
+    return joined(pieces), values.T.reshape(*posterior.draws.shape[1:], observations)
 
 
 def _copies(batch: Batch, rows: Rows) -> tuple[int, Rows]:
     if rows.counts is not None:
         limits.require_within(int(rows.counts.sum()), limits.STORED_VALUES, "The sum of the counts")
-        rows = some_rows(rows, np.repeat(np.arange(len(rows.matrix)), rows.counts.astype(int)))
+        rows = rows.at(np.repeat(np.arange(len(rows.matrix)), rows.counts.astype(int)))
     return batch.size, rows

@@ -1,78 +1,164 @@
 """Leave-one-out for one fit, with the rows that influence it most."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from linbayes.core import limits
+from linbayes.core.checking import whole_number
+from linbayes.core.columns import Columns, by_row, highest, joined, taken
+from linbayes.core.errors import LinbayesError
+from linbayes.core.files import PathLike
 from linbayes.core.findings import Finding
-from linbayes.design.design import Rows
-from linbayes.engine.result import Result
-from linbayes.posterior.fitted import Columns, Fitted, highest, joined, row_numbers, some_rows, taken
-from linbayes.results.scores import POINTWISE, Account, Criteria, Scorer
+from linbayes.core.records import as_json
+from linbayes.core.wording import counted
+from linbayes.design.matrix import Rows
+from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.scoring import Scorer
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Facts, Grid
+from linbayes.render.frames import write_table
+from linbayes.results.output import Output
+from linbayes.results.scores import POINTWISE, Account, Criteria, scorer_of, tenths
+from linbayes.rows.access import RowAccess
 from linbayes.rows.small_parts import in_small_parts
-from linbayes.rows.source import RowSource
-from linbayes.tables.batch import Batch, Scan
+from linbayes.tables.batch import Batch
+
+_MOST_HELD_ROWS = 2_000_000
+_MOST_INFLUENTIAL = 10_000
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    """`draws` is `None` where the answer is exact."""
+@dataclass(frozen=True, repr=False, eq=False)
+class LeaveOneOut(Output, Criteria):
+    """Has `.elpd_loo`, `.se`, `.p_loo`, `.looic`, `.waic`, `.dic` and so on. Its frame has a row for each row."""
 
     formula: str
     observations: float
     draws: int | None
-    criteria: Criteria
+    """`None` where the answer is exact."""
     largest_k: float
     largest_good_k: float
-    influential: Columns
     findings: tuple[Finding, ...]
-
-
-class LeavingOut:
-    """One pass over the rows. It gives their pointwise values batch by batch, and afterwards the `record`."""
-
-    def __init__(self, result: Result, rows: RowSource, scan: Scan, top: int, pointwise: bool) -> None:
-        self._result, self._rows, self._top, self._pointwise = result, rows, top, pointwise
-        self._scan = scan if result.exact else in_small_parts(scan)
-        self._scorer = Scorer.of(result)
-        self._account: Account | None = None
-        self._influential: list[Columns] = []
-
-    def __iter__(self) -> Iterator[Columns]:
-        work = partial(_score, self._scorer, Fitted.of(self._result), self._top, self._pointwise)
-        for account, influential, pointwise in self._rows.map(work, self._scan):
-            for columns in influential, pointwise:
-                if columns and self._account:
-                    columns["row"] = columns["row"] + self._account.read
-            self._account = self._account.merge(account) if self._account else account
-            candidates = joined([*self._influential, influential])
-            self._influential = [taken(candidates, highest(candidates["influence"], self._top))]
-            if pointwise:
-                yield pointwise
+    """Rows whose value is undefined or unreliable."""
+    _top: Columns
+    _chunks: list[Columns]
 
     @property
-    def record(self) -> LeftOut:
-        account, scorer = self._account, self._scorer
-        assert account is not None
-        return LeftOut(
-            self._result.request.formula,
-            account.defined.observations,
-            scorer.draws,
-            account.criteria(0, self._result),
-            float(account.largest_k[0]),
-            scorer.largest_good_k,
-            self._influential[0],
-            tuple(account.findings([""], [scorer])),
-        )
+    def influential(self) -> list[dict[str, Any]]:
+        """The rows that move the posterior most, with their residuals and leverages."""
+        return by_row(self._top)
+
+    @property
+    def pointwise(self) -> Columns:
+        """By column, for each row that was used: its number, elpd_loo, influence, any Pareto k and so on."""
+        if not self._chunks:
+            raise LinbayesError(
+                f"The values of single rows are held only up to {_MOST_HELD_ROWS:,} rows, and only if they did "
+                "not go to a file. Write them to one with output= or --output."
+            )
+        if len(self._chunks) > 1:
+            self._chunks[:] = [joined(self._chunks)]
+        return self._chunks[0]
+
+    def columns(self) -> Mapping[str, Any]:
+        return self.pointwise
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "formula": self.formula,
+            "observations": round(self.observations),
+            "method": "psis" if self.draws else "exact",
+            **self.totals(),
+            "largest_pareto_k": as_json(self.largest_k),
+            "influential": self.influential,
+            "findings": as_json(self.findings),
+        }
+
+    def blocks(self) -> Sequence[Block]:
+        how = "exact"
+        if self.draws:
+            k, good = numbers.decimals(self.largest_k, 2), self.largest_good_k
+            how = (
+                f"Pareto-smoothed from {self.draws:,} draws; the largest k is {k} (up to {good:.2g} is good)"
+            )
+        left_out = f"each of {counted(round(self.observations), 'row')} in turn; {how}"
+        rows = [
+            ["Leave-one-out", *tenths(self.elpd_loo, self.se, self.p_loo, self.looic)],
+            ["WAIC", *tenths(self.elpd_waic, self.se_waic, self.p_waic, self.waic)],
+            ["DIC", *tenths(-self.dic / 2, math.nan, self.p_dic, self.dic)],
+        ]
+        note = "elpd is the log density expected for new rows: higher is better. "
+        note += "p is the effective number of parameters."
+        criteria = Grid(["", "elpd", "SE", "p", "-2 elpd"], rows, notes=[note])
+        facts = Facts([("Model", self.formula), ("Left out", left_out)])
+        return [facts, criteria, _influence_grid(self._top), *self.findings]
+
+
+def leave_one_out(posterior: Posterior, access: RowAccess, top: int, output: PathLike | None) -> LeaveOneOut:
+    """Make one pass, and hold the pointwise values or write them as they come."""
+    top = whole_number("top", top, 1)
+    limits.require_within(top, _MOST_INFLUENTIAL, "The number of influential rows")
+    scorer, wanted = scorer_of(posterior), output is not None or posterior.data.rows <= _MOST_HELD_ROWS
+    work = partial(_score, scorer, posterior.fitted(), top, wanted)
+    batches = access.source.map(work, in_small_parts(access.scan) if scorer.draws else access.scan)
+    totals, influential, first = next(batches)
+
+    def chunks() -> Iterator[Columns]:
+        nonlocal totals, influential
+        yield first
+        for later, candidates, pointwise in batches:
+            for columns in filter(None, (candidates, pointwise)):
+                columns["row"] = columns["row"] + totals.read
+            totals, candidates = totals.merge(later), joined([influential, candidates])
+            influential = taken(candidates, highest(candidates["influence"], top))
+            yield pointwise
+
+    held = list(filter(None, chunks())) if output is None else []
+    if output is not None:
+        write_table(chunks(), output)
+    return LeaveOneOut(
+        **vars(totals.criteria(0, posterior)),
+        formula=posterior.request.formula,
+        observations=totals.defined.observations,
+        draws=scorer.draws,
+        largest_k=float(totals.largest_k[0]),
+        largest_good_k=scorer.largest_good_k,
+        findings=tuple(totals.findings([""], [scorer])),
+        _top=influential,
+        _chunks=held,
+    )
 
 
 def _score(
     scorer: Scorer, fitted: Fitted, top: int, keep: bool, batch: Batch, rows: Rows
 ) -> tuple[Account, Columns, Columns]:
-    scores, numbers = scorer(rows), row_numbers(rows)
-    pointwise: Columns = {"row": numbers} | ({} if rows.counts is None else {"count": rows.counts})
+    scores = scorer(rows)
+    pointwise: Columns = {"row": rows.numbers} | ({} if rows.counts is None else {"count": rows.counts})
     pointwise |= {name: scores[name] for name in (*POINTWISE, "pareto_k") if name in scores}
     chosen = highest(scores["influence"], top)
-    influential = taken(pointwise, chosen) | fitted(some_rows(rows, chosen))
-    account = Account.of([scores], [scorer], numbers, rows.counts, batch.size)
-    return account, influential, pointwise if keep else {}
+    influential = taken(pointwise, chosen) | fitted(rows.at(chosen))
+    totals = Account.of([scores], [scorer], pointwise["row"], rows.counts, batch.size)
+    return totals, influential, pointwise if keep else {}
+
+
+def _influence_grid(influential: Columns) -> Grid:
+    top = {name: values.tolist() for name, values in influential.items()}
+    spread = float(abs(influential["observed"] - influential["fitted"]).max())
+    columns = {
+        "Row": [f"{row:,}" for row in top["row"]],
+        "Observed": numbers.to_spread(top["observed"], spread),
+        "Fitted": numbers.to_spread(top["fitted"], spread),
+        "Residual": [numbers.decimals(value, 2) for value in top["residual"]],
+        "Leverage": [numbers.significant(value, 2) for value in top["leverage"]],
+        "Influence": [numbers.significant(value, 2) for value in top["influence"]],
+    }
+    if "pareto_k" in top:
+        columns["Pareto k"] = [numbers.decimals(value, 2) for value in top["pareto_k"]]
+    note = (
+        "Residuals are standardized. Influence is how far the posterior moves without the row, as a "
+        "Kullback-Leibler divergence: 0.5 is like a shift of one posterior SD."
+    )
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)), "The most influential rows", [note])

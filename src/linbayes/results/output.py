@@ -4,10 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from linbayes.core.polars import pl
 from linbayes.render.blocks import Block, Grid
+from linbayes.render.frames import as_csv, as_frame
 from linbayes.render.text import as_text
 
 if TYPE_CHECKING:
@@ -31,8 +30,6 @@ class Output(ABC):
 
     def to_polars(self) -> "pl.DataFrame":
         """The main table as a Polars frame."""
-        from linbayes.render.frames import as_frame
-
         return as_frame(self.columns())
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -43,8 +40,6 @@ class Output(ABC):
 
     def to_csv(self) -> str:
         """The main table as CSV text, at full precision."""
-        from linbayes.render.frames import as_csv
-
         return as_csv(self.columns())
 
     def to_markdown(self) -> str:
@@ -69,12 +64,3 @@ class Output(ABC):
 
     def _grids(self) -> list[Grid]:
         return [block for block in self.blocks() if isinstance(block, Grid)]
-
-
-def by_column(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """JSON rows as columns, with the keys of the first row. `None` in a column of numbers becomes NaN."""
-    columns = {key: [row.get(key) for row in rows] for key in (rows[0] if rows else ())}
-    return {
-        key: values if any(isinstance(v, str | bool | int) for v in values) else np.array(values, dtype=float)
-        for key, values in columns.items()
-    }

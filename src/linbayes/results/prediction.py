@@ -1,34 +1,38 @@
 """Predictions for new rows, held in memory or written to a file as they are made."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from linbayes.analysis.sample import fresh, generator
-from linbayes.api.work import Work
 from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
+from linbayes.core.checking import whole_number
+from linbayes.core.columns import Columns
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
 from linbayes.core.findings import Finding
-from linbayes.core.request import checked_level, whole_number
-from linbayes.core.wording import counted, quoted, suggestion
-from linbayes.design.design import Design
-from linbayes.engine.result import Result
-from linbayes.model.rowwise import Estimability, runs
-from linbayes.model.sample import Sample
-from linbayes.posterior.estimates import finite_or_none
-from linbayes.render.blocks import Block, Paragraph
+from linbayes.core.polars import pl
+from linbayes.core.records import as_json
+from linbayes.core.wording import counted, figure, listed, printable, quoted, suggestion
+from linbayes.design.matrix import Rows
+from linbayes.design.row_filter import Tally
+from linbayes.model.rowwise import runs
+from linbayes.posterior.protocol import Posterior
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.frames import write_table
-from linbayes.render.prediction import prediction_grid
-from linbayes.results.forecaster import Forecaster, Gaps, Piece, predictor_for
+from linbayes.results.forecaster import Forecaster, Piece
+from linbayes.results.marked_rows import Marked
 from linbayes.results.output import Output
 from linbayes.rows.small_parts import in_small_parts
-from linbayes.tables.batch import Scan, Selection
+from linbayes.rows.source import RecognisedRows, RowSource
+from linbayes.tables.batch import Batch, Scan, Table
+from linbayes.tables.verbatim import verbatim_chunks
 
 # Every prediction has these keys in JSON, if only as null.
 _KEYS = ("mean", "mean_low", "mean_high", "low", "high")
@@ -71,12 +75,26 @@ class Prediction(Output):
         return self._values[len(self.names) :]
 
     def blocks(self) -> Sequence[Block]:
+        """The first rows: the centre and its interval, and then the interval for a new observation."""
         if self.path:
             return [Paragraph(f"Wrote {counted(self.rows, 'row')} to {self.path}"), *self.findings]
+        centre = "mean" if "mean" in self.names else "median"
+        places = [self.names.index(key) for key in (centre, f"{centre}_low", f"{centre}_high", "low", "high")]
         needed = np.searchsorted(np.cumsum([piece.shape[1] for piece in self.pieces]), self.shown) + 1
-        values = np.hstack([piece[: len(self.names), : self.shown] for piece in self.pieces[:needed]])
-        first = dict(zip(self.names, values[:, : self.shown], strict=True))
-        return [prediction_grid(first, self.rows, self.response, self.level), *self.findings]
+        table = np.hstack([piece[places, : self.shown] for piece in self.pieces[:needed]])[:, : self.shown]
+        with np.errstate(invalid="ignore"):
+            spreads = (table[2] - table[1]) / 4
+        known = spreads[np.isfinite(spreads)]
+        spread = float(np.median(known)) if known.size else 0.0
+        rows = [
+            [f"{row:,}", *numbers.to_spread(values, spread)] for row, values in enumerate(table.T.tolist(), 1)
+        ]
+        ends, name = numbers.interval_headers(self.level), centre.capitalize()
+        headers = ["Row", name, *(f"{name} {end}" for end in ends), *(f"New {end}" for end in ends)]
+        notes = [f"New: the {numbers.percent(self.level)} interval for one new observation."]
+        if len(rows) < self.rows:
+            notes.append(f"These are the first {len(rows):,} of {self.rows:,} rows.")
+        return [Grid(headers, rows, f"Predictions of {self.response}", notes), *self.findings]
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"response": self.response, "level": self.level, "rows": self.rows}
@@ -85,15 +103,14 @@ class Prediction(Output):
         else:
             amount = self.rows * len(self.pieces[0])
             limits.require_within(amount, _MOST_JSON_VALUES, "The number of values for JSON", _USE_A_FILE)
-            record["predictions"] = [self._entry(values) for values in self._values.T.tolist()]
-        return record | {"findings": [asdict(finding) for finding in self.findings]}
+            record["predictions"] = [self._entry(*row) for row in enumerate(as_json(self._values.T), 1)]
+        return record | {"findings": as_json(self.findings)}
 
     def columns(self) -> Mapping[str, Any]:
-        return _named(self.names, self._values)
+        return {"row": np.arange(1, self.rows + 1)} | _named(self.names, self._values)
 
-    def _entry(self, values: list[float]) -> dict[str, Any]:
-        plain = [finite_or_none(value) for value in values]
-        entry = dict.fromkeys(_KEYS) | dict(zip(self.names, plain, strict=False))
+    def _entry(self, row: int, plain: list[float | None]) -> dict[str, Any]:
+        entry = {"row": row} | dict.fromkeys(_KEYS) | dict(zip(self.names, plain, strict=False))
         return entry | ({"draws": plain[len(self.names) :]} if len(plain) > len(self.names) else {})
 
     @cached_property
@@ -105,114 +122,117 @@ class Prediction(Output):
         return self.pieces[0]
 
 
-def as_table(new_data: Any, design: Design) -> Any:
-    """Besides any table: a dict in which single values stand for all rows, or a matrix of the covariates."""
-    if isinstance(new_data, Mapping):
-        single = {name for name, values in new_data.items() if _is_single(values)}
-        rows = next((len(values) for name, values in new_data.items() if name not in single), 1)
-        return {name: [values] * rows if name in single else values for name, values in new_data.items()}
-    names = [covariate.name for covariate in design.covariates]
-    if isinstance(new_data, np.ndarray) and not new_data.dtype.names:
-        matrix = new_data[:, None] if new_data.ndim == 1 and len(names) == 1 else np.atleast_2d(new_data)
-        # Columns V1, V2 and so on are the names that a matrix gets when it is fitted as it is.
-        if matrix.ndim == 2 and names and not all(name[:1] == "V" and name[1:].isdigit() for name in names):
-            from linbayes.api.fitting import array_columns
-
-            if matrix.shape[1] != len(names):
-                raise LinbayesError(
-                    f"The matrix has {counted(matrix.shape[1], 'column')}, and the model uses {len(names):,}."
-                )
-            return array_columns(matrix, names)
-    return new_data
-
-
-def _is_single(values: object) -> bool:
-    return np.isscalar(values) or not isinstance(values, Sized) or getattr(values, "ndim", 1) == 0
-
-
 def predict(
-    result: Result,
-    work: Work,
-    own_rows: bool,
+    posterior: Posterior,
+    source: RowSource,
+    scan: Scan,
     level: float,
     original_units: bool,
     draws: int,
     seed: int | None,
     output: PathLike | None,
 ) -> Prediction:
-    """Predict the rows of `work.table`, which is the fit's own table if `own_rows`."""
-    level, draws = checked_level(level), checked_draws(draws)
-    design, model = result.design, result.model
-    forecaster = Forecaster(
-        design,
-        predictor_for(result, level, original_units),
-        Estimability.of(model) if model.aliases else None,
-        original_units,
-        within_subset=own_rows,
-        keep_rows=bool(draws),
-    )
-    selection = (
-        result.rows.selection if own_rows and result.rows else design.select(work.table, response=False)
-    )
-    rng = generator(result, None if seed is None else whole_number("seed", seed, 0))
-    return gather(
-        forecaster,
-        selection,
-        work.scan if result.exact else in_small_parts(work.scan),
-        level,
-        output,
-        [design.columns[alias.column] for alias in model.aliases],
-        (fresh(result, draws, rng), rng) if draws else None,
-    )
+    """Make one pass, and keep the predictions or, with `output`, write them with only a few in memory.
 
-
-def checked_draws(draws: int) -> int:
-    """The number of predictive draws of each row."""
-    draws = whole_number("draws", draws, 0)
+    Verified rows are the fit's own, so they keep to its subset.
+    """
+    draws, own = whole_number("draws", draws, 0), isinstance(source, RecognisedRows)
     limits.require_within(draws, _MOST_DRAWS, "The number of predictive draws")
-    return draws
-
-
-def gather(
-    forecaster: Forecaster,
-    selection: Selection,
-    scan: Scan,
-    level: float,
-    output: PathLike | None = None,
-    aliased: Sequence[str] = (),
-    drawing: tuple[Sample, np.random.Generator] | None = None,
-) -> Prediction:
-    """Make one pass, and keep the predictions or, with `output`, write them with only a few in memory."""
-    names, gaps = forecaster.names, Gaps(aliased)
-    width = len(names) + (len(drawing[0].variance) if drawing else 0)
-
-    def with_draws(piece: Piece) -> Iterator[FloatArray]:
-        assert drawing is not None
-        for run in runs(piece.values.shape[1], max(1, width // 16)):
-            yield np.vstack([piece.values[:, run], forecaster.draws(piece, run, *drawing)])
+    forecaster = Forecaster.of(posterior, level, original_units, within_subset=own, keep_rows=bool(draws))
+    rng = posterior.problem.generator(None if seed is None else whole_number("seed", seed, 0))
+    sample = posterior.as_sample(posterior.draw(draws, rng)) if draws else None
+    names, gaps = forecaster.names, _Gaps()
+    scan, width = in_small_parts(scan) if forecaster.predictor.draws else scan, len(names) + draws
 
     def made() -> Iterator[FloatArray]:
-        for pieces in scan(selection, forecaster):
-            for piece in pieces:
-                gaps.add(piece)
-                if output is None:
-                    amount = max(gaps.tally.read, selection.estimated_rows or 0) * width
-                    limits.require_within(amount, limits.STORED_VALUES, "The number of values", _USE_A_FILE)
-                yield from with_draws(piece) if drawing else [piece.values]
+        batches = (
+            source.map(partial(_of_batch, forecaster), scan) if own else scan(source.selection, forecaster)
+        )
+        for piece in chain.from_iterable(batches):
+            gaps.add(piece)
+            if output is None:
+                amount = max(gaps.tally.read, source.selection.estimated_rows or 0) * width
+                limits.require_within(amount, limits.STORED_VALUES, "The number of values", _USE_A_FILE)
+            if sample is None:
+                yield piece.values
+                continue
+            for run in runs(piece.values.shape[1], max(1, width // 16)):
+                yield np.vstack([piece.values[:, run], forecaster.draws(piece, run, sample, rng)])
         if not gaps.tally.read:
             yield np.zeros((width, 0))
 
-    kept = [] if output is not None else list(made())
+    kept = list(made()) if output is None else []
     if output is not None:
-        write_table((_named(names, values) for values in made()), output)
-    design = forecaster.design
-    response = design.response_scale.column if forecaster.original_units else None
-    path = None if output is None else Path(output)
+        write_table(_beside_inputs((_named(names, values) for values in made()), source.table), output)
+    response = (
+        posterior.design.response_scale.column if original_units else None
+    ) or posterior.design.response
+    findings = tuple(gaps.findings(posterior, forecaster.typical_weight))
     return Prediction(
-        response or design.response, level, names, kept, gaps.tally.read, tuple(gaps.findings()), path
+        response, level, names, kept, gaps.tally.read, findings, None if output is None else Path(output)
     )
 
 
-def _named(names: Sequence[str], values: FloatArray) -> dict[str, FloatArray]:
+def _of_batch(forecaster: Forecaster, batch: Batch, rows: Rows) -> list[Piece]:
+    return forecaster(batch)
+
+
+def _named(names: Sequence[str], values: FloatArray) -> Columns:
     draws = [f"draw_{number}" for number in range(1, len(values) - len(names) + 1)]
     return dict(zip([*names, *draws], values, strict=True))
+
+
+def _beside_inputs(chunks: Iterator[Columns], table: Table) -> Iterator[Mapping[str, Any]]:
+    """Each row's number and its own columns, and then its predictions. A name that those have gains "_input"."""
+    inputs, done = verbatim_chunks(table), 0
+    waiting = next(inputs, pl.DataFrame())
+    for chunk in chunks:
+        size = len(next(iter(chunk.values())))
+        while waiting.width and waiting.height < size:
+            waiting = pl.concat([waiting, next(inputs)])
+        own: dict[str, Any] = {"row": np.arange(done + 1, done + size + 1)}
+        for column in waiting.head(size):
+            name = column.name
+            while name in own or name in chunk:
+                name += "_input"
+            own[name] = column
+        waiting, done = waiting.slice(size), done + size
+        yield own | chunk
+
+
+@dataclass
+class _Gaps:
+    """A running count of the rows that got no prediction, or lacked a weight."""
+
+    tally: Tally = field(default_factory=Tally)
+    not_estimable: Marked = field(default_factory=Marked)
+    broken: set[int] = field(default_factory=set)
+    unweighted: int = 0
+
+    def add(self, piece: Piece) -> None:
+        self.not_estimable = self.not_estimable.merge(piece.not_estimable, self.tally.read)
+        self.tally, self.broken = self.tally.merge(piece.tally), self.broken | piece.broken
+        self.unweighted += piece.unweighted
+
+    def findings(self, posterior: Posterior, typical_weight: float | None) -> Iterator[Finding]:
+        if empty := self.tally.read - self.tally.used:
+            message = f"There is no prediction for {counted(empty, 'row')}: {self.tally.reasons()}."
+            yield Finding("rows_without_prediction", message)
+        if self.not_estimable.count:
+            aliased = (
+                posterior.design.columns[posterior.aliases[place].column] for place in sorted(self.broken)
+            )
+            yield Finding(
+                "not_estimable",
+                f"The mean of {self.not_estimable} is not estimable, so it is left empty. In the fitted rows "
+                f"{listed(map(printable, aliased))} followed from the other columns, and here it does not: the data "
+                "cannot say what that does. A normal or ridge prior would give an answer.",
+                serious=True,
+            )
+        if self.unweighted and typical_weight:
+            yield Finding(
+                "typical_weight",
+                f"For {counted(self.unweighted, 'row')} with no {quoted(posterior.request.weights)}, a new "
+                f"observation has the fit's typical weight, {figure(typical_weight)} (the geometric mean). "
+                "Give that column for intervals that suit each row.",
+            )

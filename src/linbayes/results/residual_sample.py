@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from linbayes.core.columns import Columns, highest, joined, taken
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.design import Design, Rows
-from linbayes.engine.result import Result
-from linbayes.model.student import expected_weight
-from linbayes.posterior.fitted import Columns, Fitted, highest, joined, row_numbers, taken
-from linbayes.rows.source import RowSource
-from linbayes.tables.batch import Batch, Labels, Scan, Values
+from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.protocol import Posterior
+from linbayes.rows.access import RowAccess
+from linbayes.tables.batch import Batch, Labels, Values
 
 _POINTS = 200_000
 _TYPICAL_ROWS, _TYPICAL_VALUES = 10_000, 4_000_000
@@ -35,14 +35,14 @@ class Glance:
     observations: int
 
 
-def glance(result: Result, rows: RowSource, scan: Scan) -> Glance:
+def residual_sample(posterior: Posterior, access: RowAccess) -> Glance:
     """The samples are systematic, so the same rows give the same plots."""
-    data = result.model.data
+    data = posterior.data
     typical_rows = min(_TYPICAL_ROWS, _TYPICAL_VALUES // len(data.factor.shift))
     rates = _POINTS / data.rows, min(1.0, typical_rows / data.observations)
-    work = partial(_look, result.design, Fitted.of(result), *rates, data.observations)
+    work = partial(_look, posterior.design, posterior.fitted(), *rates, data.observations)
     start, kept, suspects = 0, [], list[Columns]()
-    for size, points, typical, covariates, more in rows.map(work, scan):
+    for size, points, typical, covariates, more in access.source.map(work, access.scan):
         for columns in points, typical, more:
             columns["row"] += start
         start += size
@@ -77,7 +77,7 @@ def _look(
     batch: Batch,
     rows: Rows,
 ) -> tuple[int, Columns, Columns, Columns, Columns]:
-    columns = fitted(rows) | {"row": row_numbers(rows)}
+    columns: Columns = fitted(rows) | {"row": rows.numbers}
     size, leverage = len(rows.matrix), columns["leverage"]
     counts = np.ones(size) if rows.counts is None else rows.counts
     # Seeded by the rows themselves, so that batches do not all pick the same places.
@@ -104,7 +104,7 @@ def _look(
         covariates = {each.name: as_array(view.column(each.name)) for each in design.covariates}
 
     # Roughly twice the Kullback-Leibler divergence: the move of the coefficients, and that of sigma2.
-    pull = 1.0 if fitted.nu is None else expected_weight(squared, fitted.nu)
+    pull = fitted.likelihood.weight(squared, fitted.shape)
     odds = leverage / np.maximum(1 - leverage, 1e-12)
     columns["suspicion"] = odds * (pull**2 * squared + leverage / 2) + (pull * squared - 1) ** 2 / (
         2 * observations

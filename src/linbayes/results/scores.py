@@ -2,99 +2,27 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from linbayes.analysis.sample import integrated, thinned
-from linbayes.core.arrays import BoolArray, FloatArray
+from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
+from linbayes.core.records import as_json
 from linbayes.core.wording import quoted
-from linbayes.design.design import Rows
-from linbayes.engine.result import Result
 from linbayes.model.data import DataSummary
-from linbayes.model.rowwise import runs
-from linbayes.posterior.deviance import Deviance, dic
-from linbayes.posterior.fitted import Columns
-from linbayes.posterior.pareto import DrawnLeftOut
-from linbayes.results.forecaster import rows_in_words
-from linbayes.solvers.normal.left_out import ExactLeftOut
+from linbayes.posterior.deviance import Deviance
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.scoring import Scorer
+from linbayes.render import numbers
+from linbayes.results.marked_rows import Marked
 
 POINTWISE = ("elpd_loo", "p_loo", "elpd_waic", "p_waic", "influence")
 # The other two follow from these, and columns that depend on each other are several times slower to fold.
 _SUMMED = ("elpd_loo", "p_loo", "waic_less_loo")
-_NAMED_ROWS = 5
-# Small data gets all the draws, up to a point, and large data no fewer than this.
-_FEWEST_DRAWS, _MOST_DRAWS, _DENSITIES = 4000, 40_000, 4_000_000
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Takes rows to the columns in `POINTWISE`, and from draws to Pareto k and the terms of the deviance too."""
-
-    method: ExactLeftOut | DrawnLeftOut
-
-    @classmethod
-    def of(cls, result: Result) -> "Scorer":
-        """Exact wherever the posterior is, even if a chain ran."""
-        if method := integrated(result):
-            return cls(method)
-        if result.exact is None:
-            draws = min(max(_FEWEST_DRAWS, _DENSITIES // result.model.data.rows), _MOST_DRAWS)
-            return cls(DrawnLeftOut.of(result.model, thinned(result, draws)))
-        if result.exact.rule is None:
-            raise LinbayesError(
-                f"{quoted(result.request.formula)} fits perfectly, so its predictions have no density to score."
-            )
-        return cls(ExactLeftOut.of(result.exact))
-
-    @property
-    def largest_good_k(self) -> float:
-        return self.method.largest_good_k if isinstance(self.method, DrawnLeftOut) else math.inf
-
-    @property
-    def draws(self) -> int | None:
-        return len(self.method.sample.variance) if isinstance(self.method, DrawnLeftOut) else None
-
-    def __call__(self, rows: Rows) -> Columns:
-        method = self.method
-        at_mean = method.sample.at_mean() if isinstance(method, DrawnLeftOut) else None
-        names = [*POINTWISE, *(("pareto_k", "mean", "at_mean") if at_mean else ())]
-        values = np.empty((len(names), len(rows.matrix)))
-        for run in runs(len(rows.matrix), method.values_per_row):
-            matrix, weights = rows.matrix[run], None if rows.weights is None else rows.weights[run]
-            if isinstance(method, ExactLeftOut):
-                found = method(matrix, weights)
-            else:
-                assert at_mean is not None
-                found, k = method(matrix, weights)
-                values[5:, run] = k, found.mean, at_mean.log_likelihood(matrix, weights)[:, 0]
-            values[0, run], values[3, run] = found.elpd, found.variance
-            np.subtract(found.lpd, found.elpd, out=values[1, run])
-            np.subtract(found.lpd, found.variance, out=values[2, run])
-            # The Kullback-Leibler divergence from the posterior with the row to that without it.
-            np.subtract(found.mean, found.elpd, out=values[4, run])
-        return dict(zip(names, values, strict=True))
-
-
-@dataclass(frozen=True)
-class Marked:
-    """How many rows have some fault, and the numbers of the first few."""
-
-    count: int = 0
-    first: tuple[int, ...] = ()
-
-    @classmethod
-    def of(cls, marks: BoolArray, numbers: np.ndarray) -> "Marked":
-        return cls(int(np.count_nonzero(marks)), tuple(numbers[marks][:_NAMED_ROWS].tolist()))
-
-    def merge(self, later: "Marked", start: int) -> "Marked":
-        first = (*self.first, *(start + row for row in later.first))
-        return Marked(self.count + later.count, first[:_NAMED_ROWS])
-
-    def __str__(self) -> str:
-        return rows_in_words(self.first, self.count)
 
 
 @dataclass(frozen=True)
@@ -118,6 +46,11 @@ class Criteria:
     def waic(self) -> float:
         return -2 * self.elpd_waic
 
+    def totals(self) -> dict[str, Any]:
+        """As JSON holds them."""
+        values = {each.name: getattr(self, each.name) for each in fields(Criteria)}
+        return as_json(values | {"looic": self.looic, "waic": self.waic})
+
 
 @dataclass(frozen=True)
 class Account:
@@ -138,11 +71,11 @@ class Account:
         cls,
         scores: Sequence[Columns],
         scorers: Sequence[Scorer],
-        numbers: np.ndarray,
+        row_numbers: np.ndarray,
         counts: FloatArray | None,
         read: int,
     ) -> "Account":
-        matrix = np.empty((1 + len(_SUMMED) * len(scores), len(numbers)))
+        matrix = np.empty((1 + len(_SUMMED) * len(scores), len(row_numbers)))
         matrix[0] = 1.0
         sums = np.zeros((len(scores), 3))
         for model, columns in enumerate(scores):
@@ -157,7 +90,7 @@ class Account:
         alone = improper = Marked()
         if not (defined := np.isfinite(elpd := matrix[1 :: len(_SUMMED)]).all(axis=0)).all():
             lonely = np.isnan(elpd.sum(axis=0))
-            alone, improper = Marked.of(lonely, numbers), Marked.of(~defined & ~lonely, numbers)
+            alone, improper = Marked.of(lonely, row_numbers), Marked.of(~defined & ~lonely, row_numbers)
             matrix, counts = (
                 np.ascontiguousarray(matrix[:, defined]),
                 None if counts is None else counts[defined],
@@ -170,7 +103,7 @@ class Account:
             alone,
             improper,
             tuple(
-                Marked() if k is None else Marked.of(k > scorer.largest_good_k, numbers)
+                Marked() if k is None else Marked.of(k > scorer.largest_good_k, row_numbers)
                 for k, scorer in zip(shapes, scorers, strict=True)
             ),
             np.array([-np.inf if k is None else np.fmax.reduce(k, initial=-np.inf) for k in shapes]),
@@ -197,11 +130,11 @@ class Account:
             )
         return self.summary
 
-    def criteria(self, model: int, result: Result) -> Criteria:
+    def criteria(self, model: int, posterior: Posterior) -> Criteria:
         totals = self.defined.factor.means * self.defined.observations
         loo, p_loo, gap = (_column(model, name) for name in _SUMMED)
         mean, at_mean, jacobian = self.sums[model].tolist()
-        deviance = dic(result) or Deviance(-2 * mean, -2 * at_mean)
+        deviance = posterior.deviance() or Deviance(-2 * mean, -2 * at_mean)
         r = self.defined.factor.r[1:]
         values = totals[loo], self._error(r[:, loo]), totals[p_loo]
         waic = totals[loo] + totals[gap], self._error(r[:, loo] + r[:, gap]), totals[p_loo] - totals[gap]
@@ -246,3 +179,13 @@ class Account:
 
 def _column(model: int, name: str) -> int:
     return 1 + len(_SUMMED) * model + _SUMMED.index(name)
+
+
+def scorer_of(posterior: Posterior) -> Scorer:
+    if reason := posterior.withheld.get("leave_one_out"):
+        raise LinbayesError(f"Leave-one-out is undefined for {quoted(posterior.request.formula)}: {reason}.")
+    return posterior.scorer()
+
+
+def tenths(*values: float) -> list[str]:
+    return [numbers.decimals(value, 1) for value in values]

@@ -1,31 +1,31 @@
 """How each estimate changes as the scale of a prior is multiplied by a range of factors."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.checking import require_choice
 from linbayes.core.errors import LinbayesError, PriorError
-from linbayes.core.progress import Progress
-from linbayes.core.request import checked_level, require_choice
-from linbayes.engine.result import Result
-from linbayes.linalg.factor import column_norms
-from linbayes.model.model import Model
-from linbayes.model.rescaling import (
-    posterior_with_coefficient_scale,
-    with_coefficient_scale,
-    with_noise_scale,
-)
-from linbayes.posterior.estimates import finite_or_none
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import COEFFICIENTS
+from linbayes.core.records import as_json
+from linbayes.core.wording import listed
+from linbayes.posterior.protocol import SCALED_PRIORS, Posterior
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Grid, Paragraph
+from linbayes.results.output import Output
 from linbayes.results.summary import chosen_names
-from linbayes.solvers.normal.exact import ExactPosterior, exact_posterior
+from linbayes.rows.access import RowAccess
 
-PARTS = ("coefficients", "noise")
-_EXACT_STEPS_A_DECADE = 6
-_MOST_DECADES = 8
+if TYPE_CHECKING:
+    from linbayes.render.canvas import Figure
+
+_MOST_COLUMNS = 7
+_MOST_TILES = 15
 _MOST_SCALES = 1000
 
 
@@ -38,9 +38,9 @@ class Crossing:
     includes_below: bool
 
 
-@dataclass(frozen=True)
-class Sensitivity:
-    """`values` has shape (parameter, scale, 3): the low end, the median and the high end."""
+@dataclass(frozen=True, repr=False, eq=False)
+class Sensitivity(Output):
+    """Medians and intervals over a range of prior scales. Its frame has a row for each parameter and scale."""
 
     on: str
     level: float
@@ -48,116 +48,108 @@ class Sensitivity:
     names: tuple[str, ...]
     coefficients: tuple[str, ...]
     values: FloatArray
+    """Of shape (parameter, scale, 3): the low end, the median and the high end."""
     crossings: tuple[Crossing, ...]
     exact: bool
+    findings: tuple[Finding, ...]
+    """The scales at which the chains cannot be trusted."""
+
+    @property
+    def what_is_scaled(self) -> str:
+        """To complete "... is multiplied by"."""
+        return "scale of the prior on sigma" if self.on == "noise" else "prior SD of the coefficients"
+
+    def plot(self) -> "Figure":
+        """The same as a Matplotlib figure."""
+        return _figure(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """The analysis as JSON holds it."""
+        def crossings(name: str) -> list[dict[str, Any]]:
+            own = (crossing for crossing in self.crossings if crossing.name == name)
+            return [{"scale": each.scale, "includes_zero_below": each.includes_below} for each in own]
+
         parameters = [
-            {"name": name}
-            | {
-                key: list(map(finite_or_none, row))
-                for key, row in zip(("low", "median", "high"), values.T.tolist(), strict=True)
-            }
-            | {
-                "crossings": [
-                    {"scale": c.scale, "includes_zero_below": c.includes_below}
-                    for c in self.crossings
-                    if c.name == name
-                ]
-            }
-            for name, values in zip(self.names, self.values, strict=True)
+            {"name": name, "low": low, "median": median, "high": high, "crossings": crossings(name)}
+            for name, (low, median, high) in zip(self.names, self.values.transpose(0, 2, 1), strict=True)
         ]
-        return {
-            "on": self.on,
-            "level": self.level,
-            "exact": self.exact,
-            "scales": self.scales.tolist(),
-            "parameters": parameters,
-        }
+        record = {key: getattr(self, key) for key in ("on", "level", "exact", "scales", "findings")}
+        return as_json(record | {"parameters": parameters})
 
+    def columns(self) -> Mapping[str, Any]:
+        low, median, high = self.values.reshape(-1, 3).T
+        names, scales = (
+            [name for name in self.names for _ in self.scales],
+            np.tile(self.scales, len(self.names)),
+        )
+        return {"name": names, "scale": scales, "median": median, "low": low, "high": high}
 
-def scalable_parts(model: Model) -> list[str]:
-    """The priors that have a scale to vary."""
-    has_scale = (
-        model.prior.conjugate.columns.size or model.prior.independent.columns.size,
-        model.noise.log_constant is not None,
-    )
-    return [part for part, present in zip(PARTS, has_scale, strict=True) if present]
+    def blocks(self) -> list[Block]:
+        """The estimates at a few of the scales, and where each interval meets 0."""
+        steps = _shown_steps(self.scales)
+        low, high = numbers.interval_headers(self.level)
+        rows = []
+        for name, values in zip(self.names, self.values[:, steps], strict=True):
+            cells = [numbers.to_spread(ends.tolist(), 2.5 * (ends[2] - ends[0])) for ends in values]
+            for end, label in (1, "median"), (0, low), (2, high):
+                rows.append([name * (end == 1), label, *(column[end] for column in cells)])
+        how = "exact" if self.exact else "from a new run at each scale"
+        blocks: list[Block] = [
+            Paragraph(
+                f"The posterior when the {self.what_is_scaled} is multiplied by each factor ({how}). ×1 is the fit."
+            ),
+            Grid(["Parameter", "", *map(_times, self.scales[steps])], rows, labels=2),
+        ]
+        if self.coefficients and len(self.scales) > 1:
+            verdicts = [[name, _zero_in_words(self, name)] for name in self.coefficients]
+            blocks.append(
+                Grid(["Coefficient", f"Its {numbers.percent(self.level)} interval"], verdicts, labels=2)
+            )
+        return [*blocks, *self.findings]
 
 
 def sensitivity(
-    result: Result,
-    draws_for: Callable[[Model], FloatArray],
-    progress: Progress,
+    posterior: Posterior,
+    access: RowAccess,
     on: str | None,
     scales: Sequence[float],
     level: float,
     show: Sequence[str],
 ) -> Sensitivity:
-    """Exactly where there is an exact posterior. Otherwise `draws_for` runs chains at each scale."""
-    on, level, names = _part(result.model, on), checked_level(level), chosen_names(result, show)
-    factors = _checked(scales) if len(scales) else default_scales(result, on)
-    places, probabilities = (
-        [result.names.index(name) for name in names],
-        np.array([1 - level, 1, 1 + level]) / 2,
-    )
-    values = np.empty((len(names), len(factors), 3))
+    """Exactly where there is an exact posterior, and otherwise by chains at each scale, which are judged."""
+    on, names = _part(posterior.unscalable, on), chosen_names(posterior, show)
+    factors = _checked(scales) if len(scales) else posterior.default_scales(on)
+    places, probabilities = posterior.parameters.places(names), np.array([1 - level, 1, 1 + level]) / 2
+    values, verdicts = np.empty((len(names), len(factors), 3)), {}
     for step, factor in enumerate(factors.tolist()):
-        progress("Varying the prior", step / len(factors))
-        if result.exact:
-            marginals = _exact_at(result.exact, on, factor).marginals()
-            values[:, step] = np.vstack([marginal.quantiles(probabilities) for marginal in marginals])[places]
-        else:
-            rescale = with_noise_scale if on == "noise" else with_coefficient_scale
-            draws = result.draws if factor == 1 else draws_for(rescale(result.model, factor))
-            values[:, step] = np.quantile(draws[places], probabilities, axis=(1, 2)).T
-    coefficients = tuple(name for name in names if name in result.model.names)
-    crossings = (
-        c for name, rows in zip(coefficients, values, strict=False) for c in _crossings(name, factors, rows)
+        access.progress("Varying the prior", step / len(factors))
+        varied = posterior.rescaled(on, factor, access)
+        values[:, step] = varied.quantiles(probabilities)[places]
+        if varied.verdict:
+            verdicts[_times(factor)] = varied.verdict
+    findings = []
+    if failed := [scale for scale, verdict in verdicts.items() if not verdict.converged]:
+        message = (
+            f"Do not rely on the figures at {listed(failed)}. At {failed[0]}: {verdicts[failed[0]].message}"
+        )
+        findings.append(Finding("not_converged", message, serious=True))
+    coefficients = tuple(name for name in names if posterior.parameters.by_name[name].role in COEFFICIENTS)
+    crossings = tuple(
+        c for name in coefficients for c in _crossings(name, factors, values[names.index(name)])
     )
     return Sensitivity(
-        on, level, factors, tuple(names), coefficients, values, tuple(crossings), bool(result.exact)
+        on, level, factors, tuple(names), coefficients, values, crossings, not verdicts, tuple(findings)
     )
 
 
-def default_scales(result: Result, on: str) -> FloatArray:
-    """Whole decades, from where the prior overrules the data to where it no longer matters."""
-    model, low, high = result.model, -2, 2
-    if on == "coefficients":
-        sigma, lengths = math.sqrt(result.quantiles[len(model.names), 2]), column_norms(model.r)
-        # How far one prior SD of each coefficient moves the fitted values.
-        reach = np.concatenate(
-            [
-                unit * column_norms(block.spread.T) * lengths[block.columns]
-                for block, unit in ((model.prior.conjugate, sigma), (model.prior.independent, 1.0))
-            ]
-        )
-        if (reach := reach[reach > 0]).size:
-            low = min(low, math.floor(math.log10(0.3 * sigma / np.median(reach))))
-            high = max(high, math.ceil(math.log10(3 * (lengths[-1] + sigma) / np.median(reach))))
-    low, high, steps = (
-        max(low, -_MOST_DECADES),
-        min(high, _MOST_DECADES),
-        _EXACT_STEPS_A_DECADE if result.exact else 2,
-    )
-    return 10.0 ** (np.arange(low * steps, high * steps + 1) / steps)
-
-
-def _part(model: Model, on: str | None) -> str:
-    parts = scalable_parts(model)
+def _part(unscalable: Mapping[str, str], on: str | None) -> str:
     if on is not None:
-        require_choice("prior", on, PARTS)
-    if on in parts or (parts and on is None):
-        return on or parts[0]
-    coefficients = (
-        "its shrinkage is learned from the data"
-        if model.prior.shrinkage
-        else "the coefficients' prior is flat"
+        require_choice("prior", on, SCALED_PRIORS)
+    wanted = [on] if on else SCALED_PRIORS
+    if parts := [part for part in wanted if part not in unscalable]:
+        return parts[0]
+    raise PriorError(
+        f"This fit has no prior scale to vary: {' and '.join(unscalable[part] for part in wanted)}."
     )
-    reasons = {"coefficients": coefficients, "noise": f"the noise prior {model.noise.declared} has no scale"}
-    why = reasons[on] if on else " and ".join(reasons.values())
-    raise PriorError(f"This fit has no prior scale to vary: {why}.")
 
 
 def _checked(scales: Sequence[float]) -> FloatArray:
@@ -166,12 +158,6 @@ def _checked(scales: Sequence[float]) -> FloatArray:
     ):
         raise LinbayesError(f"scales must be at most {_MOST_SCALES:,} numbers between 1e-15 and 1e15.")
     return np.unique(np.array(scales, dtype=float))
-
-
-def _exact_at(posterior: ExactPosterior, on: str, factor: float) -> ExactPosterior:
-    if on == "noise":
-        return exact_posterior(with_noise_scale(posterior.model, factor), posterior.rotation)
-    return posterior_with_coefficient_scale(posterior, factor)
 
 
 def _crossings(name: str, scales: FloatArray, values: FloatArray) -> list[Crossing]:
@@ -185,3 +171,65 @@ def _crossings(name: str, scales: FloatArray, values: FloatArray) -> list[Crossi
             scale = math.exp(between[np.abs(curve(between)).argmin()])
             found.append(Crossing(name, scale, bool(y[step] > 0) == includes_if_positive))
     return sorted(found, key=lambda crossing: crossing.scale)
+
+
+def _shown_steps(scales: np.ndarray) -> np.ndarray:
+    if len(scales) <= _MOST_COLUMNS:
+        return np.arange(len(scales))
+    decades = np.log10(scales)
+    stride = max(1, math.ceil(np.ptp(decades) / _MOST_COLUMNS))
+    whole = np.flatnonzero(np.isclose(decades / stride, np.round(decades / stride)))
+    return whole if len(whole) > 2 else np.linspace(0, len(scales) - 1, _MOST_COLUMNS).round().astype(int)
+
+
+def _zero_in_words(record: Sensitivity, name: str) -> str:
+    crossings = [crossing for crossing in record.crossings if crossing.name == name]
+    low, _, high = record.values[record.names.index(name), 0]
+    if not crossings:
+        return f"{'includes' if low <= 0 < high else 'excludes'} 0 at every scale"
+    edges = [None] * crossings[0].includes_below + [_times(crossing.scale) for crossing in crossings]
+    spans = [
+        f"from {start} to {stop}" if start and stop else f"below {stop}" if stop else f"above {start}"
+        for start, stop in zip(edges[::2], [*edges[1::2], None], strict=False)
+    ]
+    return f"includes 0 {' and '.join(spans)}"
+
+
+def _times(scale: float) -> str:
+    return f"×{numbers.significant(scale, 3)}"
+
+
+def _figure(record: Sensitivity) -> "Figure":
+    """The median and interval, with marks where the interval meets 0."""
+    from linbayes.render import canvas
+
+    figure, tiles = canvas.tiled(min(len(record.names), _MOST_TILES))
+    for axes, name, (low, median, high) in zip(
+        tiles, record.names, record.values.transpose(0, 2, 1), strict=False
+    ):
+        axes.fill_between(record.scales, low, high, color=canvas.BLUE, alpha=0.25, linewidth=0)
+        axes.plot(record.scales, median, color=canvas.BLUE, linewidth=1.4)
+        axes.set_xscale("log")
+        axes.minorticks_off()
+        axes.axvline(1, color=canvas.INK, linewidth=0.8, linestyle=":", label="The fit's prior")
+        if name in record.coefficients:
+            axes.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
+        elif high.max() > 30 * low.min():
+            axes.set_yscale("log")
+        if marks := [crossing.scale for crossing in record.crossings if crossing.name == name]:
+            axes.plot(
+                marks, [0] * len(marks), "o", color=canvas.RED, markersize=4, label="The interval meets 0"
+            )
+        canvas.title(axes, canvas.shortened(name))
+    canvas.legend(figure, tiles)
+    note = (
+        f"The first {len(tiles)} parameters: choose others with show."
+        if len(record.names) > len(tiles)
+        else ""
+    )
+    canvas.footnote(
+        figure,
+        f"Median and {numbers.percent(record.level)} interval against the multiple of the "
+        f"{record.what_is_scaled}. {note}",
+    )
+    return figure

@@ -1,165 +1,198 @@
 """The posterior summary of a fit."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from linbayes.analysis.statements import prior_statements
-from linbayes.analysis.tails import moment_orders
-from linbayes.analysis.verdict import Verdict
+from linbayes.core.columns import by_column
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.request import DEFAULT_LEVEL, checked_level, probabilities_for
-from linbayes.core.wording import quoted, suggestion
-from linbayes.diagnostics.marginals import describe_draws
-from linbayes.diagnostics.summary import summarize_chains
-from linbayes.engine.result import Provenance, Result
-from linbayes.language.quantities import resolve_name
-from linbayes.model.data import DataSummary
-from linbayes.posterior.estimates import Estimate, drawn_estimates, exact_estimates
-from linbayes.results.derived import Derived, derive
+from linbayes.core.parameters import COEFFICIENTS
+from linbayes.core.records import as_json
+from linbayes.core.wording import listed, quoted, suggestion
+from linbayes.language.names import resolve_name
+from linbayes.model.coordinates import Coordinates
+from linbayes.posterior.estimates import Estimate, estimate_grids
+from linbayes.posterior.protocol import Posterior
+from linbayes.render.blocks import Block, Facts, Grid, Paragraph
+from linbayes.request.keywords import DEFAULT_LEVEL
+from linbayes.results.derived import Derived, derive, derived_grids
+from linbayes.results.output import Output
+
+_MOST_OF_A_KIND = 3
 
 
-@dataclass(frozen=True)
-class Summary:
-    """The rows that were asked for, beside the result that they come from."""
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Output):
+    """The posterior table. `summary["Age"]` is one row, with `.mean`, `.sd`, `.median`, `.low`, `.high` and so on."""
 
-    result: Result
+    posterior: Posterior
     level: float
     parameters: tuple[Estimate, ...]
     standardized: tuple[Estimate, ...]
     derived: tuple[Derived, ...]
-    verdict: Verdict | None
-    findings: tuple[Finding, ...]
+    full: bool
+    appended: Mapping[str, Output] = field(default_factory=dict)
+    """Other results that print with it, by their keys in its JSON."""
+
+    def __getitem__(self, name: str) -> Estimate:
+        rows = {row.name: row for row in (*self.derived, *self.parameters)}
+        if name not in rows:
+            raise LinbayesError(f"The summary has no row {quoted(name)}. {suggestion(str(name), rows)}")
+        return rows[name]
+
+    def plus(self, **results: Output) -> "Summary":
+        """The same with other results after its tables. The keywords are their keys in its JSON."""
+        return replace(self, appended={**self.appended, **results})
 
     @property
-    def log_marginal_likelihood(self) -> float | None:
-        return self.result.exact.log_marginal_likelihood if self.result.exact else None
+    def gist(self) -> list[str]:
+        """What the table says, in a few plain sentences."""
+        return self.posterior.gist(self.parameters, self.level)
 
     @property
-    def changed_by_aliases(self) -> set[str]:
-        """The coefficients that include the effect of a column that was left out."""
-        return {self.result.design.columns[part] for a in self.result.model.aliases for part in a.multiples}
+    def keywords(self) -> dict[str, Any]:
+        """Those of `Fit.summary` that give it, where they differ from their defaults."""
+        narrowed = len(self.parameters) < len(self.posterior.names)
+        given = {
+            "derive": [row.name for row in self.derived],
+            "show": [row.name for row in self.parameters] * narrowed,
+            "level": self.level != DEFAULT_LEVEL and self.level,
+            "show_standardized": bool(self.standardized),
+            "full": self.full,
+        }
+        return {name: value for name, value in given.items() if value}
+
+    def blocks(self) -> Sequence[Block]:
+        """The findings come last, where a terminal leaves them in view."""
+        more = (block for result in self.appended.values() for block in result.blocks())
+        return [self.facts(), *self.tables(self.full), *more, *self.finding_blocks()]
+
+    def facts(self) -> Facts:
+        """What was fitted, to what, and how."""
+        posterior, request, note = (
+            self.posterior,
+            self.posterior.request,
+            self.posterior.problem.provenance.note,
+        )
+        priors = [f"{on}: {prior}" for on, prior in posterior.priors_in_words()]
+        if request.standardize:
+            how = (
+                "standardized"
+                if posterior.design.has_intercept
+                else "scaled (not centred: there is no intercept)"
+            )
+            priors.append(f"The coefficients' priors are on the {how} covariates.")
+        sections = {
+            "Model": [request.formula],
+            "Data": [posterior.problem.rows_in_words(), *filter(None, [note])],
+            "Errors": [posterior.likelihood.in_words({})] * bool(request.errors),
+            "Priors": priors,
+            "Sampler": posterior.run.lines,
+        }
+        lines = [(label * (not i), text) for label, texts in sections.items() for i, text in enumerate(texts)]
+        return Facts(lines + posterior.facts())
+
+    def tables(self, full: bool) -> list[Grid]:
+        grids = self.posterior.tables(self.parameters, self.level, full)
+        if self.standardized:
+            title = "Coefficients of the standardized covariates"
+            grids += estimate_grids(
+                self.standardized, self.level, full, title, marked=self.posterior.confounded
+            )
+        return grids + derived_grids(self.derived, self.level)
+
+    def finding_blocks(self) -> list[Block]:
+        """A passing verdict, and the findings. A long run of one kind is cut short."""
+        verdict = self.posterior.verdict
+        blocks: list[Block] = [Paragraph(verdict.message)] if verdict and verdict.converged else []
+        for code, run in groupby(self.posterior.findings, lambda finding: finding.code):
+            findings = list(run)
+            if len(findings) > _MOST_OF_A_KIND + 1:
+                others = listed(finding.parameter or "" for finding in findings[_MOST_OF_A_KIND:])
+                findings[_MOST_OF_A_KIND:] = [
+                    Finding(code, f"Likewise {others}.", serious=findings[0].serious)
+                ]
+            blocks += findings
+        return blocks
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary as JSON holds it."""
-        result, chains = self.result, self.result.chains
+        posterior, request, verdict = self.posterior, self.posterior.request, self.posterior.verdict
+        of_run = "sampler", "chains", "iterations", "burn_in", "thin", "acceptance"
         return {
-            "formula": result.request.formula,
-            **rows_record(result.model.data, result.provenance),
-            "errors": str(result.model.errors or "normal"),
-            "priors": [{"on": on, "prior": prior} for on, prior in prior_statements(result)],
-            "standardize": result.request.standardize,
-            "sampler": result.sampler,
-            "seed": result.request.sampling.seed,
-            "chains": chains and len(chains.reports),
-            **{key: chains and getattr(chains, key) for key in ("iterations", "burn_in", "thin")},
-            "acceptance": chains and chains.acceptance,
-            "converged": self.verdict and self.verdict.converged,
-            "verdict": self.verdict and self.verdict.message,
+            "formula": request.formula,
+            **posterior.problem.rows_as_json(),
+            "errors": str(posterior.likelihood),
+            "priors": [{"on": on, "prior": prior} for on, prior in posterior.priors_in_words()],
+            "standardize": request.standardize,
+            **{key: getattr(posterior.run, key) for key in of_run},
+            "seed": request.sampling.seed,
+            "converged": verdict and verdict.converged,
+            "verdict": verdict and verdict.message,
             "level": self.level,
-            "r_squared": result.model.r_squared,
-            "log_marginal_likelihood": self.log_marginal_likelihood,
+            **posterior.details(),
+            "log_marginal_likelihood": posterior.log_marginal_likelihood,
             "parameters": [row.to_dict() for row in self.parameters],
             **({"standardized": [row.to_dict() for row in self.standardized]} if self.standardized else {}),
             "derived": [row.to_dict() for row in self.derived],
-            "findings": [asdict(finding) for finding in self.findings],
+            "findings": as_json(posterior.findings),
+            **{key: result.to_dict() for key, result in self.appended.items()},
         }
 
-
-def rows_record(data: DataSummary, provenance: Provenance) -> dict[str, Any]:
-    """What became of the rows, as JSON holds it."""
-    tally = provenance.tally
-    return {
-        "rows_used": data.rows,
-        "rows_dropped": tally.missing,
-        "rows_outside_subset": tally.outside_subset,
-        "rows_zero_weight": tally.zero_weight,
-        "missing_by_column": dict(tally.missing_by_column),
-        "observations": round(data.observations),
-        "reading": provenance.note,
-    }
+    def columns(self) -> Mapping[str, Any]:
+        return by_column([row.to_dict() for row in (*self.parameters, *self.derived)])
 
 
 def summarize(
-    result: Result,
-    verdict: Verdict | None,
-    findings: tuple[Finding, ...],
-    level: float = DEFAULT_LEVEL,
-    expressions: Sequence[str] = (),
-    show: Sequence[str] = (),
-    standardized: bool = False,
+    posterior: Posterior,
+    level: float,
+    expressions: Sequence[str],
+    show: Sequence[str],
+    standardized: bool,
+    full: bool,
 ) -> Summary:
     """Summarise the parameters in `show`, or all of them, and the derived quantities."""
-    level, shown = checked_level(level), set(chosen_names(result, show))
+    shown = set(chosen_names(posterior, show))
     return Summary(
-        result,
+        posterior,
         level,
-        tuple(row for row in parameter_estimates(result, level) if row.name in shown),
-        tuple(row for row in _standardized(result, level) if row.name in shown) if standardized else (),
-        tuple(derive(result, expression, level) for expression in expressions),
-        verdict,
-        findings,
+        tuple(row for row in posterior.estimates(level) if row.name in shown),
+        tuple(row for row in _standardized(posterior, level) if row.name in shown) if standardized else (),
+        tuple(derive(posterior, expression, level) for expression in expressions),
+        full,
     )
 
 
-def chosen_names(result: Result, show: Sequence[str]) -> list[str]:
+def chosen_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
     """The parameters that `show` names, in the model's order. A term stands for all its columns."""
     if not show:
-        return list(result.names)
-    design = result.design
+        return list(posterior.names)
+    design = posterior.design
     known = {
         label: [design.columns[column] for column in term.columns]
         for term in design.terms
         for label in (*term.aliases, term.label)
-    } | {name: [name] for name in result.names}
+    } | {name: [name] for name in posterior.names}
     wanted: set[str] = set()
     for typed in show:
         if (name := resolve_name(typed, list(known))) is None:
             raise LinbayesError(f"There is no parameter {quoted(typed)}. {suggestion(typed, known)}")
-        if set(known[name]).isdisjoint(result.names):
+        if set(known[name]).isdisjoint(posterior.names):
             raise LinbayesError(f"{quoted(name)} has no estimate: it was left out of the model as aliased.")
         wanted.update(known[name])
-    return [name for name in result.names if name in wanted]
+    return [name for name in posterior.names if name in wanted]
 
 
-def parameter_estimates(result: Result, level: float) -> list[Estimate]:
-    """A row for every parameter."""
-    chains, exact = result.chains, result.exact
-    if chains is None:
-        assert exact is not None
-        coefficients, variance = exact.marginals()
-        return exact_estimates(result.model.names, coefficients, level) + exact_estimates(
-            ["sigma2"], variance, level
-        )
-    marginals, mixing = chains.statistics
-    if level != DEFAULT_LEVEL:
-        marginals = describe_draws(chains.draws, probabilities_for(level), level)
-    rows = drawn_estimates(chains.names, marginals, mixing)
-    # Draws always have a mean and an SD, but under heavy tails they would estimate nothing.
-    if not exact:
-        orders = moment_orders(result)
-        rows = [_without(row, order <= 1, order <= 2) for row, order in zip(rows, orders, strict=True)]
-    elif exact.rule and exact.rule.tail_index <= 2:
-        moments = np.hstack([[marginal.mean, marginal.sd] for marginal in exact.marginals()]).T
-        rows = [_without(row, *np.isnan(pair)) for row, pair in zip(rows, moments, strict=True)]
-    return rows
-
-
-def _without(row: Estimate, no_mean: bool, no_sd: bool) -> Estimate:
-    absent = ["mean"] * bool(no_mean) + ["sd", "naive_se", "mcse"] * bool(no_sd)
-    return replace(row, **dict.fromkeys(absent, math.nan))  # type: ignore[arg-type]
-
-
-def _standardized(result: Result, level: float) -> list[Estimate]:
-    names, coordinates = result.model.names, result.model.standardized
-    exact = result.exact and result.exact.combinations(coordinates.from_original(np.eye(len(names))))
-    if exact and not result.chains:
-        return exact_estimates(names, exact, level)
-    draws = result.draws[: len(names)]
-    draws = coordinates.from_original(draws.reshape(len(names), -1)).reshape(draws.shape)
-    rows = drawn_estimates(names, *summarize_chains(draws, probabilities_for(level), level))
-    return list(map(_without, rows, np.isnan(exact.mean), np.isnan(exact.sd))) if exact else rows
+def _standardized(posterior: Posterior, level: float) -> list[Estimate]:
+    parameters, moments = posterior.parameters, posterior.data.moments
+    names = parameters.names(*COEFFICIENTS)
+    columns = np.array([parameters.by_name[name].column for name in names], dtype=int)
+    coordinates = Coordinates.standard(
+        moments.mean[columns], moments.sd[columns], posterior.design.has_intercept
+    )
+    return posterior.combinations(
+        names, coordinates.from_original(np.eye(len(parameters))[parameters.places(names)]), level
+    )

@@ -9,9 +9,8 @@ import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.files import protect
-from linbayes.core.reading import Reading
 from linbayes.core.wording import quoted
-from linbayes.rows.source import RowSource
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection, Table, Values
 from linbayes.tables.held import positions
 from linbayes.tables.open import open_table
@@ -27,9 +26,7 @@ def is_dask_frame(data: object) -> bool:
 
 
 def open_data(data: Any, reading: Reading, client: Any = None) -> Table:
-    """`open_table`, for Dask frames and a fit's own rows too."""
-    if isinstance(data, RowSource):
-        return data.table
+    """`open_table`, for Dask frames too."""
     if not is_dask_frame(data):
         return open_table(data, reading)
     protect(paths := tuple(dict.fromkeys(_files_in([step.operands for step in data.expr.walk()]))))

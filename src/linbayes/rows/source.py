@@ -6,11 +6,21 @@ from functools import partial
 from itertools import chain
 from typing import TypeVar
 
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError
+from linbayes.core.wording import counted
 from linbayes.design.design import Design, Rows, Tally
+from linbayes.linalg.factor import column_norms
 from linbayes.model.data import DataSummary
 from linbayes.tables.batch import Batch, Scan, Selection, Table
 
 T = TypeVar("T")
+
+# What rounding may move a sum of products by, as a share of the columns' spreads and of their sizes.
+_OF_SPREAD = 1e-9
+_OF_SIZE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -25,12 +35,59 @@ class RowSource:
         """Apply `work` to each batch and its rows of [1 X y], in order. A cluster needs `work` to pickle."""
         return chain.from_iterable(scan(self.selection, partial(_with_rows, self.design, work)))
 
+    def verified(self, fitted: DataSummary, advice: str) -> "RecognisedRows":
+        """The same rows, in passes that end in an error with the `advice` unless they are those `fitted`."""
+        return RecognisedRows(self.design, self.table, self.selection, fitted, advice)
+
     def summarize(self, scan: Scan) -> tuple[DataSummary, Tally]:
         """Fold all the rows into one summary, and count those that were left out."""
         total, tally = _merged(scan(self.selection, partial(_summarize, self.design)))
         tally.require_rows()
         assert total is not None
         return total, tally
+
+
+@dataclass(frozen=True)
+class RecognisedRows(RowSource):
+    """Rows that refuse to finish a pass unless their number, sums and products with y are those `fitted`.
+
+    That adds about a tenth to a pass, where a pass of its own would double it. Their order may differ.
+    """
+
+    fitted: DataSummary
+    advice: str
+
+    def map(self, work: Callable[[Batch, Rows], T], scan: Scan) -> Iterator[T]:
+        factor = self.fitted.factor
+        count, products = 0, np.zeros((2, len(factor.shift)))
+        for size, more, outcome in super().map(partial(_with_products, factor.means[-1], work), scan):
+            count, products = count + size, products + more
+            yield outcome
+        if count != self.fitted.rows:
+            self._refuse(f"it has {counted(count, 'usable row')}, and the fit had {self.fitted.rows:,}")
+        raw, centred = factor.about(0 * factor.shift), factor.about(np.append(0.0, factor.means[1:]))
+        spreads, sizes = column_norms(centred), column_norms(raw)
+        slack = _OF_SPREAD * np.outer(spreads[[0, -1]], spreads) + _OF_SIZE * (
+            np.outer(spreads[[0, -1]], sizes) + np.outer(sizes[[0, -1]], spreads)
+        )
+        slack += _OF_SIZE**2 * np.outer(sizes[[0, -1]], sizes)
+        if not (np.abs(products - centred[:, [0, -1]].T @ raw) <= slack).all():
+            self._refuse("it has as many rows, but other values")
+
+    def _refuse(self, reason: str) -> None:
+        raise DataError(f"The fit was not made from the rows in {self.table.title}: {reason}. {self.advice}")
+
+
+def _with_products(
+    centre: float, work: Callable[[Batch, Rows], T], batch: Batch, rows: Rows
+) -> tuple[int, FloatArray, T]:
+    probes = np.ones((2, len(rows.matrix)))
+    np.subtract(rows.matrix[:, -1], centre, out=probes[1])
+    for amounts in rows.weights, rows.counts:
+        if amounts is not None:
+            probes *= amounts
+    # The work may overwrite the matrix, so it comes last.
+    return len(rows.matrix), np.array([probe @ rows.matrix for probe in probes]), work(batch, rows)
 
 
 def _with_rows(design: Design, work: Callable[[Batch, Rows], T], batch: Batch) -> list[T]:

@@ -12,10 +12,10 @@ from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LimitError
 from linbayes.core.progress import Progress, silent
-from linbayes.core.request import Sampling
 from linbayes.core.threads import map_in_order, single_threaded_blas
 from linbayes.diagnostics.series import WORKING_COPIES, fits_in_memory
 from linbayes.diagnostics.verdict import least_ess
+from linbayes.request.sampling import Sampling
 from linbayes.samplers.modes import FEWEST_DRAWS_A_MODE, lightest_share
 from linbayes.samplers.protocol import Chain, ChainReport, Chains, Sampler
 

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.request import DEFAULT_LEVEL, probabilities_for
+from linbayes.core.quantiles import probabilities_for
 from linbayes.diagnostics.marginals import DrawMarginals
 from linbayes.diagnostics.mixing import Mixing, spectral_statistics
 from linbayes.diagnostics.summary import summarize_chains
+from linbayes.request.keywords import DEFAULT_LEVEL
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,14 @@
 """Where chains start."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
-from linbayes.core.request import Sampling
 from linbayes.core.wording import quoted, suggestion
 from linbayes.language.quantities import resolve_name
-from linbayes.solvers.normal.exact import ExactPosterior
-from linbayes.solvers.normal.variance_modes import VarianceModes
+from linbayes.request.sampling import Sampling
 
 # Starts are spread this much wider than the posterior, so that R-hat can see a chain that has not mixed.
 DISPERSION = 1.5
@@ -29,24 +26,3 @@ def given_starts(sampling: Sampling, names: Sequence[str]) -> FloatArray:
             raise LinbayesError(f"{quoted(name)} cannot start at {value:g}: that is outside its range.")
         values[place] = value**2 if name == "sigma" else value
     return values
-
-
-def rotated_start(
-    posterior: ExactPosterior,
-    modes: VarianceModes | None,
-    given: FloatArray,
-    rng: np.random.Generator,
-    index: int,
-) -> tuple[FloatArray, float]:
-    """Theta and sigma2 at the given values, and where none is given dispersed about the next mode."""
-    rotation, variance = posterior.rotation, posterior.variance
-    assert variance is not None, "a perfect fit runs no chain"
-    v = modes.starts[[index % len(modes.starts)]] if modes else variance.draw(1, rng)
-    v *= math.exp(rng.normal(scale=DISPERSION / math.sqrt(rotation.observations)))
-    theta = rotation.draw(v, DISPERSION * rng.standard_normal((1, len(rotation.offset))))
-    if np.isnan(given).all():
-        return theta[0], float(v[0])
-    values = np.where(np.isnan(given), posterior.parameters(theta, v)[:, 0], given)
-    size = len(posterior.model.names)
-    working = posterior.model.coordinates.from_original(values[:size])
-    return rotation.inverse_basis @ (working - rotation.offset), float(values[size])

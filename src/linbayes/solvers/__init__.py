@@ -1,1 +1,1 @@
-"""To be described."""
+"""The ways to find a posterior. Only `catalogue` is imported from outside."""

@@ -85,7 +85,7 @@ def _parameters(table: Table, show: Sequence[str]) -> tuple[str, ...]:
         if name not in table.names:
             raise DataError(f"There is no parameter {quoted(name)}. {suggestion(name, table.names)}")
     # pandas writes its index as "Unnamed: 0", and Stan ends the names of its sampler's records in two underscores.
-    others = (*_CHAIN_NAMES, *_ITERATION_NAMES, "", "unnamed: 0")
+    others = (*_CHAIN_NAMES, *_ITERATION_NAMES, "", "unnamed: 0", _bare(table.detected.row_names or ""))
     names = show or [
         n for n in table.names if _bare(n) not in others and (n == "lp__" or not n.endswith("__"))
     ]

@@ -49,6 +49,10 @@ class ColumnInfo:
 class Origin(Protocol):
     """Where a batch's rows came from."""
 
+    @property
+    def file(self) -> str | None:
+        """The name of their file, if they came from one."""
+
     def row_numbers(self) -> IntArray:
         """Each row's number in its own file or frame, from 1 at the first row of data."""
 

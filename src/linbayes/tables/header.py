@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, pairwise
 
-from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, quoted
+from linbayes.request.reading import Reading
 from linbayes.tables.dates import date_readings
 from linbayes.tables.numbers import MISSING, is_number
 from linbayes.tables.spelling import tidy

@@ -8,7 +8,7 @@ from pathlib import Path
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.polars import pl
-from linbayes.core.reading import Reading
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, Detected, Part
 from linbayes.tables.contents import first_line
 from linbayes.tables.held import HeldPart, part_rows

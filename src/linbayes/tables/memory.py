@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, quoted
+from linbayes.request.reading import Reading
 from linbayes.tables.arrays import array_column, list_column, pandas_column, unmasked
 from linbayes.tables.held import Column, HeldTable
 from linbayes.tables.origins import RowSpan

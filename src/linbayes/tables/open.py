@@ -6,8 +6,8 @@ from typing import Any
 
 from linbayes.core.errors import DataError
 from linbayes.core.files import protect
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Table
 from linbayes.tables.contents import Contents, decompressed
 from linbayes.tables.memory import library_of, memory_table

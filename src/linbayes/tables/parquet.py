@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.polars import pl
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable, quoted
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
 from linbayes.tables.contents import Contents, OnDisk, first_line, parsing_errors
 from linbayes.tables.conversion import HOLDS

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import Reading
 from linbayes.tables.arrays import array_column, unusable
 from linbayes.tables.batch import ColumnInfo, Detected, Labels
 from linbayes.tables.choosing import chosen

@@ -11,8 +11,8 @@ import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.notation import DATE_ORDERS, ColumnFormat
-from linbayes.core.reading import Reading
 from linbayes.core.wording import quoted
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Labels
 from linbayes.tables.dates import (
     PIVOT,

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import Reading
 from linbayes.tables.arrays import list_column
 from linbayes.tables.batch import ColumnInfo, Detected
 from linbayes.tables.choosing import chosen

@@ -12,8 +12,8 @@ import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.polars import pl
-from linbayes.core.reading import Reading
 from linbayes.core.wording import counted, listed, printable, quoted, suggestion
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Detected
 from linbayes.tables.contents import first_line
 from linbayes.tables.conversion import labels_of

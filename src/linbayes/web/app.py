@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from linbayes.core.limits import UPLOAD_MEGABYTES
+from linbayes.api.toolkit import UPLOAD_MEGABYTES
 from linbayes.web import runs
 from linbayes.web.choices import Choices
 from linbayes.web.guard import Guard
@@ -51,7 +51,10 @@ def _serve(visit: Visit) -> None:
     specified = model.serve(visit, opened)
     chosen_priors = priors.serve(visit, specified)
     done = runs.serve(
-        visit, opened, lambda: Choices(specified.specification(), chosen_priors(), sampling.chosen(visit))
+        visit,
+        opened.file,
+        opened.reading,
+        lambda: Choices(specified.specification(), chosen_priors(), sampling.chosen(visit)),
     )
     saver = Saver(visit)
     results.serve(visit, done, saver)

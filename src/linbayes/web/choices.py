@@ -4,17 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import linbayes as lb
-from linbayes.api.draft import Draft, coefficients_and_terms
-from linbayes.core.priors import Prior
-from linbayes.core.progress import Progress
-from linbayes.core.request import OTHERS
-from linbayes.core.wording import quoted
-
-if TYPE_CHECKING:
-    from linbayes.api.selection import ModelAverage
+from linbayes.api.draft import Draft
+from linbayes.api.toolkit import Progress, quoted
 
 Options = Mapping[str, Any]
 
@@ -41,12 +35,12 @@ class Specification:
     def options(self) -> dict[str, Any]:
         return {**self.source.reading, **self.rows}
 
-    def draft(self, progress: Progress) -> Draft:
-        return Draft(self.formula, self.source.path, progress=progress, **self.options)
+    def draft(self, progress: Progress, count_rows: bool = True) -> Draft:
+        return Draft(self.formula, self.source.path, count_rows=count_rows, progress=progress, **self.options)
 
 
 @dataclass(frozen=True)
-class Grid:
+class NormalGrid:
     """A normal prior as typed. `cells` has the entries that differ from the common `mean` and `variance`.
 
     Its keys are (name,) for a mean, and (name, name) for a variance or a covariance.
@@ -57,14 +51,14 @@ class Grid:
     variance: str
     cells: Mapping[tuple[str, ...], str]
 
-    def prior(self, names: Sequence[str]) -> Prior | dict[str, Prior]:
+    def prior(self, names: Sequence[str]) -> lb.Normal | lb.Conjugate | dict[str, lb.Normal | lb.Conjugate]:
         """The shortest way to say it. Cells of coefficients that the model no longer has are ignored."""
         family, known = lb.Conjugate if self.kind == "conjugate" else lb.Normal, set(names)
         mean, variance = number(self.mean, "The prior mean"), number(self.variance, "The prior variance")
         cells = {
             key: number(text, _cell_name(key)) for key, text in self.cells.items() if known.issuperset(key)
         }
-        if OTHERS in known or any(len(set(key)) > 1 and value for key, value in cells.items()):
+        if "*" in known or any(len(set(key)) > 1 and value for key, value in cells.items()):
             matrix = [
                 [cells.get((a, b), cells.get((b, a), variance * (a == b))) for b in names] for a in names
             ]
@@ -74,7 +68,7 @@ class Grid:
             for name in names
             if (name,) in cells or (name, name) in cells
         }
-        return {**own, OTHERS: family(mean, variance=variance)}
+        return {**own, "*": family(mean, variance=variance)}
 
 
 @dataclass(frozen=True)
@@ -94,22 +88,22 @@ class Declared:
 class Priors:
     """The priors of one model, and its errors."""
 
-    coefficients: Grid | Declared
+    coefficients: NormalGrid | Declared
     noise: Declared | None
     errors: Declared
-    standardize: bool
+    others: Options
 
     def options(self, names: Sequence[str]) -> dict[str, Any]:
         given = self.coefficients
         return {
             "prior": given.prior(names)
-            if isinstance(given, Grid)
+            if isinstance(given, NormalGrid)
             else None
             if given.name == "flat"
             else given.text(),
             "noise_prior": self.noise and self.noise.text(),
             "errors": self.errors.text(),
-            "standardize": self.standardize,
+            **self.others,
         }
 
 
@@ -128,6 +122,7 @@ class Averaging:
         return {
             "model_prior": self.model_prior.text(),
             "g": number(self.g, "g") if self.g else None,
+            "models": 10,
             "force": [term for term in self.force if term in terms],
         }
 
@@ -140,14 +135,15 @@ class Choices:
     priors: Priors | Averaging
     sampling: Options
 
-    def carry_out(self, progress: Progress) -> "lb.Fit | ModelAverage":
+    def carry_out(self, progress: Progress) -> lb.Fit:
         given, priors = self.specification, self.priors
         formula, path = given.formula, given.source.path
         options = given.options | dict(self.sampling)
         names: Sequence[str] = ()
         terms: Sequence[str] = ()
         if priors.force if isinstance(priors, Averaging) else getattr(priors.coefficients, "cells", None):
-            names, terms = coefficients_and_terms(formula, path, progress=progress, **given.options)
+            draft = given.draft(progress, count_rows=False)
+            names, terms = draft.names, draft.terms
         if isinstance(priors, Averaging):
             return lb.select(formula, path, progress=progress, **options, **priors.options(terms))
         return lb.fit(formula, path, progress=progress, **options, **priors.options(names))
@@ -163,15 +159,12 @@ def number(text: str, what: str) -> float:
         raise lb.LinbayesError(f"{what} must be a number such as 0.5, 1e-3 or 10/3{instead}.") from None
 
 
-def count(name: str, text: str) -> int | float:
+def count(text: str, what: str) -> int | float:
     """A typed whole number, such as 5000, 5,000 or 5e3. The library refuses one that is out of range."""
-    label = (
-        "The number of rows to leave out" if name.startswith("skip") else name.replace("_", "-").capitalize()
-    )
     try:
         return int(digits) if (digits := _THOUSANDS.sub("", text)).isdecimal() else float(text)
     except ValueError:
-        raise lb.LinbayesError(f"{label} must be a whole number, not {quoted(text)}.") from None
+        raise lb.LinbayesError(f"{what} must be a whole number, not {quoted(text)}.") from None
 
 
 def _cell_name(key: tuple[str, ...]) -> str:

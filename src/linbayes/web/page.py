@@ -3,7 +3,7 @@
 from htmltools import HTMLDependency, Tag, TagChild, tags
 from shiny import ui
 
-from linbayes.render.html import STYLE
+from linbayes.api.toolkit import STYLE
 from linbayes.web import runs, saving
 from linbayes.web import widgets as w
 from linbayes.web.steps import data, downloads, model, priors, results, sampling

@@ -6,14 +6,11 @@ from typing import Any
 
 from htmltools import Tag, TagChild, tags
 from shiny import reactive, ui
-from shiny.types import SilentException
 
-from linbayes.api.fit import Fit
-from linbayes.api.selection import ModelAverage
-from linbayes.core.errors import LinbayesError
+import linbayes as lb
+from linbayes import LinbayesError
 from linbayes.web import widgets as w
 from linbayes.web.choices import Choices
-from linbayes.web.steps.data import Data
 from linbayes.web.tasks import Task, Work, started
 from linbayes.web.visit import Visit, present
 
@@ -27,7 +24,7 @@ class Run:
 
     number: int
     choices: Choices
-    result: Fit | ModelAverage
+    fit: lb.Fit
 
 
 class Runs:
@@ -37,22 +34,15 @@ class Runs:
         self.latest: reactive.Value[Run | None] = reactive.Value(None, name="latest")
         self.fits: reactive.Value[tuple[Run, ...]] = reactive.Value((), name="fits")
 
-    def result(self) -> Fit | ModelAverage:
-        return present(self.latest()).result
+    def fit(self) -> lb.Fit:
+        return present(self.latest()).fit
 
-    def fit(self) -> Fit:
-        """For what an average over models does not have."""
-        if not isinstance(result := self.result(), Fit):
-            raise SilentException
-        return result
-
-    def add(self, choices: Choices, result: Fit | ModelAverage) -> None:
+    def add(self, choices: Choices, fit: lb.Fit) -> None:
         with reactive.isolate():
             latest, path = self.latest(), choices.specification.source.path
             fits = [run for run in self.fits() if run.choices.specification.source.path == path]
-        run = Run(latest.number + 1 if latest else 1, choices, result)
-        if isinstance(result, Fit):
-            fits = [*(earlier for earlier in fits if earlier.choices != choices), run]
+        run = Run(latest.number + 1 if latest else 1, choices, fit)
+        fits = [*(earlier for earlier in fits if earlier.choices != choices), run]
         self.latest.set(run)
         self.fits.set(tuple(fits[-MOST_KEPT:]))
 
@@ -66,7 +56,9 @@ def status() -> Tag:
     return ui.output_ui("run_status", role="status")
 
 
-def serve(visit: Visit, data: Data, choices: Callable[[], Choices]) -> Runs:
+def serve(
+    visit: Visit, file: Callable[[], object], reading: Callable[[], Task[Any]], choices: Callable[[], Choices]
+) -> Runs:
     runs = Runs()
     task: reactive.Value[Task[tuple[Choices, Any]] | None] = reactive.Value(None, name="task")
 
@@ -87,13 +79,13 @@ def serve(visit: Visit, data: Data, choices: Callable[[], Choices]) -> Runs:
     @visit.effect
     def _wait_for_a_new_file() -> None:
         """Until it has been read, the formula is still that of the old one."""
-        data.file()
+        file()
         replace_task(None)
         ui.update_action_button("go", disabled=True)
 
     @visit.effect
     def _allow_go() -> None:
-        present(data.reading().outcome())
+        present(reading().outcome())
         ui.update_action_button("go", disabled=False)
 
     @visit.on("cancel")
@@ -120,7 +112,6 @@ def serve(visit: Visit, data: Data, choices: Callable[[], Choices]) -> Runs:
         flags = {
             "running": bool(current and not outcome),
             "result": bool(run),
-            "average": bool(run and isinstance(run.result, ModelAverage)),
             "stale": stale(),
         }
         await visit.tell("flags", flags)

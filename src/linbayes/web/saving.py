@@ -8,7 +8,7 @@ from shiny import reactive, ui
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 
-from linbayes.core.progress import Progress
+from linbayes.api.toolkit import Progress
 from linbayes.web import widgets as w
 from linbayes.web.tasks import Task, Work
 from linbayes.web.visit import Visit, finished, present

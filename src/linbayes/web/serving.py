@@ -12,8 +12,7 @@ import uvicorn
 
 import linbayes as lb
 from linbayes.api.example import EXAMPLE_FORMULA
-from linbayes.core.progress import silent
-from linbayes.core.wording import quoted
+from linbayes.api.toolkit import quoted, silent
 from linbayes.web import widgets
 from linbayes.web.app import make_app
 from linbayes.web.tasks import end_all_work, in_background

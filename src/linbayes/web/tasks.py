@@ -18,8 +18,8 @@ from weakref import WeakSet
 from shiny import reactive
 from shiny.session import require_active_session
 
-from linbayes.core.errors import LinbayesError
-from linbayes.core.progress import Progress
+from linbayes import LinbayesError
+from linbayes.api.toolkit import Progress
 
 T = TypeVar("T")
 Work = Callable[[Progress], T]

@@ -18,7 +18,7 @@ from pathlib import Path
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from linbayes.tables.contents import forget_copies
+from linbayes.api.results import forget_copies
 
 SLOTS = ("data", "new_data")
 UNPACKED_TIMES = 10

@@ -1,7 +1,7 @@
 """One visitor's page: their inputs, files and outputs, with every error kept from ending the visit."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from shiny import Inputs, Session, reactive, render, req, ui
 from shiny.types import SilentCancelOutputException, SilentException
 
 from linbayes.web import widgets
+from linbayes.web.choices import count, number
 from linbayes.web.tasks import Task, Work, following, in_words
 from linbayes.web.uploads import Folder
 
@@ -35,6 +36,21 @@ class Visit:
     def filled(self, *names: str) -> dict[str, str]:
         """Those of the inputs that are not blank."""
         return {name: text for name in names if (text := self.text(name))}
+
+    def options(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of the controls made by `widgets.option` that are not blank, as keywords."""
+        given: dict[str, Any] = self.filled(*names)
+        for name, text in given.items():
+            option = widgets.OPTIONS[name]
+            if option.repeated:
+                given[name] = [each for each in text.split(";") if each.strip()]
+            elif option.kind is bool:
+                given[name] = text in ("yes", "True")
+            elif option.kind in (int, float):
+                given[name] = (count if option.kind is int else number)(
+                    text, option.label or name.capitalize()
+                )
+        return given
 
     def upload(self, slot: str) -> Path:
         """Take the file that has just arrived."""

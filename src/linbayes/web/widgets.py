@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from htmltools import HTML, Tag, TagChild, tags
 from shiny import ui
 
-from linbayes.core.progress import Progress
-from linbayes.render.blocks import Block
-from linbayes.render.html import as_html
+from linbayes.api.keywords import FitOptions
+from linbayes.api.toolkit import Block, Progress, as_html, declared
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from linbayes.api.results import Figure
 
+OPTIONS = declared(FitOptions)
 _DPI = 160
 _PIXELS_AN_INCH = 112
 
@@ -66,14 +66,12 @@ def blocks(content: Iterable[Block]) -> HTML:
 
 def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag:
     """A plot, with more pixels than it needs on an ordinary screen."""
-    from linbayes.render.canvas import image
-
     progress("Plotting", 0)
     figure = draw()
     progress(
         "Plotting", 0
     )  # Matplotlib renders one figure at a time, so an unwanted one must not join the queue.
-    address = f"data:image/png;base64,{b64encode(image(figure, 'png', _DPI)).decode()}"
+    address = f"data:image/png;base64,{b64encode(figure.image('png', _DPI)).decode()}"
     width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
     return tags.figure(tags.figcaption(title), tags.img(src=address, alt=title, width=width))
 
@@ -85,6 +83,23 @@ def text_box(id: str, label: str, value: str = "", placeholder: str | None = Non
 
 def menu(id: str, label: str, choices: Mapping[str, Any], selected: str | None = None) -> Tag:
     return ui.input_select(id, label, choices, selected=selected)
+
+
+def option(name: str) -> Tag:
+    """The switch, menu or box for one of `OPTIONS`. `Visit.options` reads it."""
+    declaration = OPTIONS[name]
+    label = declaration.label or name.replace("_", " ").capitalize()
+    if declaration.default is False:
+        return ui.input_switch(name, label, width="100%")
+    choices = {"yes": "Yes", "no": "No"} if declaration.kind is bool else declaration.choices
+    if choices or declaration.metavar == "COLUMN":
+        return menu(name, label, {"": declaration.blank or "None", **choices})
+    return text_box(name, label, placeholder=declaration.blank)
+
+
+def names_in(keywords: type, but: Iterable[str] = ()) -> list[str]:
+    """The options of a group, apart from those that a step has controls of its own for."""
+    return [name for name in declared(keywords) if name not in but]
 
 
 def button(id: str, label: str, primary: bool = False, **attributes: Any) -> Tag:

@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
-from linbayes.model.student import log_t_density
 from tests.support.calibration import standard_errors_off
 from tests.support.oracle import NOISE_PRIORS
 from tests.support.shared_data import reference, shared
@@ -31,8 +30,16 @@ PRIORS = {
 
 def test_the_density_of_a_row_is_scipys_and_tends_to_the_normal():
     residuals, nu = np.array([[-30.0], [0.0], [0.7]]), np.array([0.3, 1.0, 5.0, 400.0])
-    assert np.allclose(log_t_density(residuals, 4.0, nu), stats.t.logpdf(residuals, nu, scale=2), rtol=1e-12)
-    assert np.allclose(log_t_density(residuals, 4.0, 1e18), stats.norm.logpdf(residuals, scale=2), rtol=1e-12)
+    assert np.allclose(
+        lb.StudentT().log_density(residuals / 2, {"nu": nu}) - np.log(2),
+        stats.t.logpdf(residuals, nu, scale=2),
+        rtol=1e-12,
+    )
+    assert np.allclose(
+        lb.StudentT(1e18).log_density(residuals / 2, {}) - np.log(2),
+        stats.norm.logpdf(residuals, scale=2),
+        rtol=1e-12,
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,7 +62,7 @@ def test_both_samplers_match_a_grid_with_known_precisions(prior, noise, df):
     options = {"prior": prior, "noise_prior": noise, "errors": f"t({df})" if df else "t", "weights": "w"}
     for sampler in SAMPLERS:
         fit = lb.fit("y ~ 0 + x1", data, sampler=sampler, iterations=8000, chains=2, seed=1, **options)
-        assert fit.result.sampler == sampler
+        assert fit.posterior.run.sampler == sampler
         assert errors_against_grid(fit, grid).max() < MOST_ERRORS
     given = [(grid.nu + 1) / (grid.nu + squares) for squares in grid.squares]
     mean, square = (np.array([np.sum(grid.mass * each**power) for each in given]) for power in (1, 2))
@@ -108,7 +115,8 @@ def test_a_very_large_nu_gives_the_normal_answer(sampler, df, prior):
     exact = lb.fit(formula_of(data), data, **options)
     fit = lb.fit(formula_of(data), data, errors=f"t({df})", sampler=sampler, seed=1, **options)
     assert (
-        standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd")).max() < MOST_ERRORS
+        standard_errors_off(fit.posterior.draws, column(exact, "mean"), column(exact, "sd")).max()
+        < MOST_ERRORS
     )
 
 
@@ -122,7 +130,7 @@ def test_auto_agrees_with_gibbs_in_the_means_and_the_tails(rows, slopes, df, err
     gibbs = lb.fit(
         formula_of(data), data, errors=errors, sampler="gibbs", iterations=length, chains=2, seed=2
     )
-    assert fit.verdict.converged and not fit.result.chains.capped
+    assert fit.verdict.converged and not fit.posterior.chains.capped
     assert errors_between(fit, gibbs).max() < MOST_ERRORS
 
 

@@ -7,14 +7,14 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
-from linbayes.core.request import Sampling
-from linbayes.rows.scan import LocalScan
+from linbayes.request.sampling import Sampling
 from linbayes.samplers.driver import run_chains
 from linbayes.solvers.student.approximation import approximate
 from linbayes.solvers.student.gibbs import StudentGibbs
 from linbayes.solvers.student.independence import Independence
-from linbayes.solvers.student.solver import student_posterior
+from linbayes.solvers.student.solver import student_density
 from tests.support.calibration import LEVEL, calibration_p_value
+from tests.support.rows import access_to
 
 REPLICATES = 100
 X = np.linspace(-1, 2, 12)
@@ -30,8 +30,8 @@ METHODS = {
 def p_value(method, df, x=X, told_df=None):
     # The whitening is any fixed change of coordinates, so that of one fit serves every replicate.
     errors = lb.StudentT(told_df or df) if df else lb.StudentT(shape=2, rate=0.5)
-    result = lb.fit("y ~ x", {"x": x, "y": np.cos(x)}, errors=errors, seed=0, **PRIORS).result
-    template = student_posterior(result.model, result.rows, LocalScan())
+    fit = lb.fit("y ~ x", {"x": x, "y": np.cos(x)}, errors=errors, seed=0, **PRIORS)
+    template = student_density(fit.posterior.model, access_to(fit))
 
     def replicate(rng):
         beta, v = rng.normal(size=2), 2 / rng.gamma(4)

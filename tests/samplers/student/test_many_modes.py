@@ -173,7 +173,7 @@ CASES = {
 
 def draws_by_group(case, fit):
     """The draws of the coefficients that `Case.moments` gives, in its order."""
-    draws = fit.result.draws[: fit.names.index("sigma2")]
+    draws = fit.posterior.draws[: fit.names.index("sigma2")]
     if case.formula == "y ~ g":
         return np.concatenate([draws[:1], draws[:1] + draws[1:]])
     return draws.reshape(-1, len(case.groups), *draws.shape[1:]).swapaxes(0, 1).reshape(draws.shape)

@@ -6,10 +6,10 @@ from scipy import special, stats
 
 import linbayes as lb
 from linbayes.core.errors import ConvergenceWarning
-from linbayes.rows.scan import LocalScan
 from linbayes.solvers.student import modes
-from linbayes.solvers.student.solver import student_posterior
+from linbayes.solvers.student.solver import student_density
 from tests.support.calibration import standard_errors_off
+from tests.support.rows import access_to
 from tests.support.simulation import codes, column
 from tests.support.student import Grid, errors_against_grid, formula_of, heavy_tailed, with_leverage
 
@@ -83,7 +83,7 @@ def test_a_level_with_one_row_keeps_the_tails_of_the_errors():
     draws = fit.draws
     residual = data["y"][0] - draws["Intercept"] - draws["x1"] * data["x1"][0] - draws["xone"]
     beyond = np.mean(np.abs(residual) / np.sqrt(draws["sigma2"]) > stats.t.isf(0.01, 2))
-    assert fit.result.sampler == "gibbs" and beyond == pytest.approx(0.02, abs=0.01)
+    assert fit.posterior.run.sampler == "gibbs" and beyond == pytest.approx(0.02, abs=0.01)
     with pytest.raises(lb.LinbayesError, match=r"too far from that.*auto or gibbs"):
         lb.fit(formula_of(data), data, errors="t(2)", sampler="metropolis")
 
@@ -130,7 +130,7 @@ def test_a_prior_that_conflicts_with_the_data_gives_the_two_modes_of_normal_erro
     priors = {"prior": "normal(mean=0, variance=1.7)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
     exact, fit = (lb.fit("y ~ 1", data, errors=errors, seed=1, **priors) for errors in ("normal", "t(1e5)"))
     assert "several_modes" in codes(fit)
-    assert standard_errors_off(fit.result.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
+    assert standard_errors_off(fit.posterior.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
 
 
 def test_the_derivatives_are_those_of_the_height():
@@ -139,8 +139,8 @@ def test_the_derivatives_are_those_of_the_height():
         "prior": {"x1": "conjugate(sd=0.5)", "x2": "normal(sd=0.2)"},
         "noise_prior": "half_cauchy(scale=1)",
     }
-    result = lb.fit("y ~ x1 + x2", data, errors="t", counts="n", seed=1, **options).result
-    posterior = student_posterior(result.model, result.rows, LocalScan())
+    fit = lb.fit("y ~ x1 + x2", data, errors="t", counts="n", seed=1, **options)
+    posterior = student_density(fit.posterior.model, access_to(fit))
     state, steps = posterior.state(np.array([1.0, 0.7, -0.2, 2.0, 5.0])), 1e-4 * np.eye(5)
     gradient, hessian = modes._derivatives(posterior, state, np.eye(3))
 

@@ -27,7 +27,7 @@ class _Fits:
 
 
 @dataclass(frozen=True)
-class AveragedPosterior:
+class ModelMixture:
     """Coefficients are the intercept, if there is one, and every slope, on the original scale."""
 
     space: ModelSpace

@@ -1,73 +1,150 @@
-"""The summary of an average over models."""
+"""An average over models, as results see it."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
+from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.findings import Finding
+from linbayes.core.parameters import SIGMA2, Parameters, Role
 from linbayes.core.progress import Progress
-from linbayes.core.request import probabilities_for
-from linbayes.core.wording import listed, printable
-from linbayes.posterior.alias_findings import on_rows
-from linbayes.posterior.estimates import Estimate, finite_or_none
-from linbayes.results.summary import rows_record
+from linbayes.core.quantiles import probabilities_for
+from linbayes.core.records import as_json
+from linbayes.core.wording import counted, listed
+from linbayes.posterior.estimates import Estimate
+from linbayes.posterior.predictive import DrawnPredictor, Predictor
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.run import Run
+from linbayes.render.blocks import Grid
+from linbayes.render.plot_kinds import Plot
+from linbayes.solvers.averaging.findings import rank_findings, verdict_on_models
 from linbayes.solvers.averaging.marginals import StudentMixture, spiked_quantiles, variance_marginal
-from linbayes.solvers.averaging.solver import Averaged
-from linbayes.solvers.averaging.space import log_bayes_factor
+from linbayes.solvers.averaging.mixture import ModelMixture
+from linbayes.solvers.averaging.search import Search
+from linbayes.solvers.averaging.tables import (
+    MOST_TERMS,
+    AveragedEstimate,
+    coefficient_grid,
+    inclusion_in_words,
+    model_grids,
+    model_rows,
+    term_grid,
+    term_rows,
+)
 
-MOST_MCSE = 0.01
-"""Chains whose inclusion probabilities are rougher than this have not converged."""
-_LEAST_ITERATIONS = 100
-
-
-@dataclass(frozen=True)
-class TermRow:
-    """`bayes_factor` is the posterior odds of the term's being in, over the prior odds."""
-
-    name: str
-    inclusion_probability: float
-    prior_probability: float
-    bayes_factor: float
-    mcse: float
-    forced: bool
+_DRAWS, _LEAST_DRAWS, _DRAWN_VALUES = 20_000, 1000, 10_000_000
+_MOST_NAMED = 20
 
 
-@dataclass(frozen=True)
-class AveragedEstimate(Estimate):
-    """A coefficient counts as 0 in the models without it. The last two fields average over the others alone."""
-
-    inclusion_probability: float = 1.0
-    mean_if_included: float = math.nan
-    sd_if_included: float = math.nan
+def _plot(title: str, function: str, of: Any = "models") -> Plot:
+    return Plot(title, f"linbayes.solvers.averaging.plots:{function}", of=of)
 
 
-@dataclass(frozen=True)
-class ModelRow:
-    """The Bayes factor is against the model with no terms, and `r_squared` is that of least squares."""
+class AveragedPosterior(Posterior):
+    title = "Bayesian model averaging"
+    plots: ClassVar = {
+        "inclusion": _plot("Inclusion probabilities", "inclusion"),
+        "models": _plot("The most probable models", "models"),
+        "sizes": _plot("The number of terms", "sizes"),
+        "density": _plot("Averaged posterior densities", "density", "parameters"),
+        "predictions": Plot("Averaged predictions", "linbayes.plots.predictions:predictions", of="rows"),
+    }
 
-    terms: list[str]
-    probability: float
-    log_bayes_factor: float
-    r_squared: float
+    def __init__(self, solver: str, problem: Problem, mixture: ModelMixture, progress: Progress) -> None:
+        super().__init__(solver, problem)
+        design, search = self.design, mixture.search
+        self.mixture, self.terms, self.models = (
+            mixture,
+            term_rows(mixture, design),
+            model_rows(mixture, design),
+        )
+        self.parameters = Parameters.of(
+            design.columns, np.arange(len(design.columns)) + (not design.has_intercept)
+        )
+        self.ranked = sorted(self.terms, key=lambda term: -term.inclusion_probability)
+        self.run = _run(search, self.request.sampling.seed)
+        if search.sampled:
+            wide = len(design.columns) > self.data.observations
+            self.verdict = verdict_on_models(search.sampled, self.terms, design.columns, wide)
 
+        centres, scales, self._variances = mixture.components(progress)
+        self.slabs: dict[str, StudentMixture] = {}
+        """Each coefficient's posterior given that it is in, unless no model that stands in has it."""
+        for name, centre, scale in zip(design.columns, centres, scales, strict=True):
+            if (has := np.flatnonzero(scale * search.weights)).size:
+                self.slabs[name] = StudentMixture.of(
+                    centre[has], scale[has], search.weights[has], mixture.space.df
+                )
+        self._estimates: dict[float, list[Estimate]] = {}
 
-@dataclass(frozen=True)
-class SelectionSummary:
-    """`slabs` holds each coefficient's posterior given that it is in, unless no model that stands in has it."""
+    @property
+    def withheld(self) -> dict[str, str]:
+        return super().withheld | {
+            "evidence": "an average over models under improper priors, whose constants would decide them",
+            "trace": "its draws are made afresh from the models, and are not a chain",
+            "prior_density": "the prior of a coefficient differs from model to model",
+        }
 
-    result: Averaged
-    level: float
-    terms: tuple[TermRow, ...]
-    parameters: tuple[AveragedEstimate, ...]
-    models: tuple[ModelRow, ...]
-    slabs: tuple[StudentMixture | None, ...]
-    converged: bool | None
-    verdict: str | None
-    findings: tuple[Finding, ...]
+    def state(self) -> dict[str, Any]:
+        return {"search": self.mixture.search}
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        limits.require_within(
+            count * len(self.names), limits.STORED_VALUES, "Draws times parameters", "Ask for fewer."
+        )
+        return self.mixture.draw(count, rng)
+
+    @cached_property
+    def draws(self) -> FloatArray:
+        """Enough to place an interval to 0.02 SD. Where the models were sampled, the iterations are the chains'."""
+        sampling = self.request.sampling
+        asked = (
+            not self.mixture.search.sampled and sampling.iterations and max(sampling.iterations, _LEAST_DRAWS)
+        )
+        count = asked or min(_DRAWS, _DRAWN_VALUES // len(self.names))
+        draws = self.draw(count, np.random.default_rng([sampling.seed, 2]))[:, None]
+        draws.flags.writeable = False
+        return draws
+
+    def estimates(self, level: float) -> list[Estimate]:
+        if level in self._estimates:
+            return self._estimates[level]
+        mixture, probabilities, rows = self.mixture, probabilities_for(level), list[Estimate]()
+        moments = np.column_stack([mixture.inclusion, mixture.mean, mixture.sd]).tolist()
+        for name, (share, mean, sd) in zip(self.design.columns, moments, strict=True):
+            row = _estimate(name, mean, sd, *spiked_quantiles(self.slabs.get(name), share, probabilities))
+            if share > 1e-100:
+                spread = math.sqrt(max(0.0, (sd**2 - mean**2 * (1 - share) / share) / share))
+                row = replace(row, mean_if_included=mean / share, sd_if_included=spread)
+            rows.append(replace(row, inclusion_probability=share))
+        noise = variance_marginal(self._variances, mixture.search.weights, mixture.space.df, probabilities)
+        return self._estimates.setdefault(
+            level, [*rows, _estimate(SIGMA2.name, mixture.mean_variance, *noise, 1.0)]
+        )
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        """Means come from the averaged coefficients themselves, and only the intervals from draws."""
+        mean = self.as_sample(np.append(self.mixture.mean, self.mixture.mean_variance)[:, None])
+        return replace(DrawnPredictor.of(self.thinned(), level, median), centre=mean.coefficients[0])
+
+    def priors_in_words(self) -> list[tuple[str, str]]:
+        space = self.mixture.space
+        allowed = ", over those in which every interaction has its main effects" * any(space.needs)
+        return [
+            ("slopes", f"g(g={space.g:.12g})"),
+            *((name, "flat") for name in self.parameters.names(Role.INTERCEPT)),
+            (SIGMA2.name, "jeffreys"),
+            ("models", f"{self.request.model_prior}{allowed}"),
+        ]
+
+    def remarks(self) -> Iterator[Finding]:
+        return rank_findings(self.mixture, self.design)
 
     @property
     def median_model(self) -> list[str]:
@@ -79,86 +156,53 @@ class SelectionSummary:
         """The posterior mean of the number of terms."""
         return sum(term.inclusion_probability for term in self.terms)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The summary as JSON holds it."""
-        result, search = self.result, self.result.posterior.search
+    @property
+    def _forced(self) -> str:
+        return listed((term.name for term in self.terms if term.forced), most=_MOST_NAMED)
+
+    def facts(self) -> list[tuple[str, str]]:
+        likely = listed(self.median_model, most=_MOST_NAMED) or "none"
+        size = f"{self.mean_size:.1f} of {counted(len(self.terms), 'term')} on average"
+        return [("Forced", self._forced)] * bool(self._forced) + [
+            ("Size", f"{size}; more likely in than out: {likely}")
+        ]
+
+    def details(self) -> dict[str, Any]:
         return {
-            "formula": result.request.formula,
-            **rows_record(result.data, result.provenance),
-            "g": result.posterior.space.g,
-            "model_prior": str(result.candidates.model_prior),
-            "sampler": "gibbs" if search.sampled else "exact",
-            "seed": result.request.sampling.seed,
-            **{
-                key: search.sampled and getattr(search.sampled, key)
-                for key in ("chains", "iterations", "burn_in")
-            },
-            "models_enumerated": search.count,
-            "converged": self.converged,
-            "verdict": self.verdict,
-            "level": self.level,
-            "terms": [_plain(row) for row in self.terms],
-            "parameters": [row.to_dict() for row in self.parameters],
-            "models": [_plain(row) for row in self.models],
-            "median_model": self.median_model,
-            "mean_size": self.mean_size,
-            "findings": [asdict(finding) for finding in self.findings],
+            "g": self.mixture.space.g,
+            "model_prior": str(self.request.model_prior),
+            "models_enumerated": self.mixture.search.count,
+            **{key: as_json(getattr(self, key)) for key in ("terms", "models", "median_model", "mean_size")},
         }
 
+    def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
+        """Without `full`, long tables are cut."""
+        shown, sampled = self.ranked if full else self.ranked[:MOST_TERMS], bool(self.verdict)
+        cut = [f"The {len(shown)} most probable of {len(self.terms):,} terms. Ask for full to see all."]
+        cut *= len(shown) < len(self.terms)
+        hidden = {term.name for term in self.ranked[len(shown) :]} if len(rows) == len(self.names) else set()
+        left_out = {
+            self.design.columns[c] for term in self.design.terms if term.label in hidden for c in term.columns
+        }
+        kept = [row for row in rows if isinstance(row, AveragedEstimate) and row.name not in left_out]
+        best = model_grids(self.models[: self.request.models], [term.name for term in self.ranked], sampled)
+        return [term_grid(shown, sampled, cut), coefficient_grid(kept, level, cut), *best]
 
-def summarize_selection(result: Averaged, level: float, progress: Progress) -> SelectionSummary:
-    """Inclusion probabilities, averaged coefficients with intervals that hold `level`, and the best models."""
-    terms, (parameters, slabs) = _terms(result), _parameters(result, level, progress)
-    converged, verdict = _verdict(result, terms)
-    findings = [*on_rows(result.provenance.tally), *_on_rank(result)]
-    if verdict and not converged:
-        findings.insert(
-            0, Finding("not_converged", verdict, max(terms, key=lambda t: t.mcse).name, serious=True)
+    def gist(self, rows: Sequence[Estimate], level: float) -> list[str]:
+        return inclusion_in_words(self.ranked)
+
+    def model_in_words(self) -> str:
+        rules = [f"that include {self._forced}"] * bool(self._forced)
+        rules += ["that are of full rank"] * bool(self.mixture.space.least_pivot)
+        return (
+            f"We averaged over the linear regressions, with normal errors, "
+            f"{listed([*rules, 'that can be made'])} from the {counted(len(self.terms), 'term')} of "
+            f"{self.request.formula}, each fitted to"
         )
-    return SelectionSummary(
-        result, level, terms, parameters, _models(result), slabs, converged, verdict, tuple(findings)
-    )
 
-
-def _plain(row: TermRow | ModelRow) -> dict[str, Any]:
-    return {key: finite_or_none(value) for key, value in vars(row).items()}
-
-
-def _terms(result: Averaged) -> tuple[TermRow, ...]:
-    search, forced = result.posterior.search, result.posterior.space.forced
-    after, before = search.inclusion, search.prior_inclusion
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # Nearer to 1 than this, what is left of a probability is rounding error.
-        factors = after / np.where(after > 1 - 1e-12, 0.0, 1 - after) * (1 - before) / before
-    mcse = search.sampled.mcse if search.sampled else np.full(len(after), np.nan)
-    columns = after, before, np.where(forced, np.nan, factors), mcse, forced
-    rows = zip(result.design.terms, *(column.tolist() for column in columns), strict=True)
-    return tuple(TermRow(term.label, *values) for term, *values in rows)
-
-
-def _parameters(
-    result: Averaged, level: float, progress: Progress
-) -> tuple[tuple[AveragedEstimate, ...], tuple[StudentMixture | None, ...]]:
-    posterior, names, probabilities = result.posterior, result.design.columns, probabilities_for(level)
-    weights, df = posterior.search.weights, posterior.space.df
-    centres, scales, variances = posterior.components(progress)
-    rows, slabs = [], []
-    for j, name in enumerate(names):
-        progress("Averaging", (1 + j / len(names)) / 2)
-        share, mean, sd = float(posterior.inclusion[j]), float(posterior.mean[j]), float(posterior.sd[j])
-        has = np.flatnonzero(scales[j] * weights)
-        slab = StudentMixture.of(centres[j, has], scales[j, has], weights[has], df) if has.size else None
-        quantiles, positive = spiked_quantiles(slab, share, probabilities)
-        if_in = math.nan, math.nan
-        if share > 1e-100:
-            if_in = mean / share, math.sqrt(max(0.0, (sd**2 - mean**2 * (1 - share) / share) / share))
-        row = _estimate(name, mean, sd, quantiles, positive)
-        rows.append(
-            replace(row, inclusion_probability=share, mean_if_included=if_in[0], sd_if_included=if_in[1])
-        )
-        slabs.append(slab)
-    sd, quantiles = variance_marginal(variances, weights, df, probabilities)
-    return (*rows, _estimate("sigma2", posterior.mean_variance, sd, quantiles, 1.0)), tuple(slabs)
+    def most_telling(self, names: Sequence[str]) -> list[str]:
+        shares = dict(zip(self.design.columns, self.mixture.inclusion, strict=True))
+        return sorted(names, key=lambda name: -shares[name])
 
 
 def _estimate(name: str, mean: float, sd: float, quantiles: FloatArray, positive: float) -> AveragedEstimate:
@@ -166,68 +210,15 @@ def _estimate(name: str, mean: float, sd: float, quantiles: FloatArray, positive
     return AveragedEstimate(name, mean + 0.0, sd, standard, low, high, probability_positive=positive)
 
 
-def _models(result: Averaged) -> tuple[ModelRow, ...]:
-    space, search = result.posterior.space, result.posterior.search
-    rss = result.posterior.least_squares(search.best)[0]
-    evidence = log_bayes_factor(rss, search.best @ space.widths, space.g, space.df)
-    labels = np.array([term.label for term in result.design.terms], dtype=object)
-    numbers = np.column_stack([search.best_probabilities, evidence, np.maximum(1 - rss, 0.0)]).tolist()
-    return tuple(
-        ModelRow(labels[model].tolist(), *row) for model, row in zip(search.best, numbers, strict=True)
+def _run(search: Search, seed: int) -> Run:
+    if not (run := search.sampled):
+        line = f"exact, over {counted(search.count or 0, 'model')}; seed {seed} for any draws"
+        return Run("exact", [line], f"We enumerated all the models, {search.count:,} in number.")
+    chains, burn_in = counted(run.chains, "chain"), f"after a burn-in of {run.burn_in:,}"
+    line = f"gibbs, {chains} of {counted(run.iterations, 'iteration')} over all the terms, {burn_in}; seed {seed}"
+    methods = (
+        f"We sampled the models with {chains} of a Gibbs sampler for {counted(run.iterations, 'pass', 'passes')} "
+        f"over the terms {burn_in}, and judged convergence by the batch-means standard errors of the inclusion "
+        "probabilities."
     )
-
-
-def _verdict(result: Averaged, terms: tuple[TermRow, ...]) -> tuple[bool | None, str | None]:
-    run = result.posterior.search.sampled
-    if run is None:
-        return None, None
-    subject = "The chain" if run.chains == 1 else "The chains"
-    advice = "Set more iterations" + ("." if run.capped else ", or none, to run until the chains converge.")
-    if run.capped and len(result.design.columns) > result.data.observations:
-        advice += f" Or expect few terms, as with the model prior binomial(p={min(5 / len(terms), 0.1):.1g})."
-    if run.iterations < _LEAST_ITERATIONS:
-        return (
-            False,
-            f"{subject} cannot be trusted: under {_LEAST_ITERATIONS} iterations are too few to judge. {advice}",
-        )
-    if rough := sorted((term for term in terms if term.mcse > MOST_MCSE), key=lambda term: -term.mcse):
-        each = listed((f"{printable(term.name)} ({term.mcse:.2g})" for term in rough), most=6)
-        return False, (
-            f"{subject} cannot be trusted: the Monte Carlo error of the inclusion probability is above {MOST_MCSE} "
-            f"for {each}. {'The run reached its cap. ' * run.capped}{advice}"
-        )
-    names = result.design.columns
-    errors = zip(names, run.sd_errors[-len(names) :], strict=True)
-    if rough_sds := [printable(name) for name, error in errors if error > 0.1]:
-        return False, (
-            f"{subject} cannot be trusted for the SDs of {listed(rough_sds, most=6)}, which rest on rare or nearly "
-            f"singular models. The inclusion probabilities are sound. {advice}"
-        )
-    worst = math.ceil(1e4 * run.mcse.max()) / 1e4
-    return True, f"{subject} converged: no inclusion probability has a Monte Carlo error above {worst:.4f}."
-
-
-def _on_rank(result: Averaged) -> Iterator[Finding]:
-    space, terms = result.posterior.space, result.design.terms
-    if not space.least_pivot:
-        return
-    barred = []
-    for term in np.flatnonzero(result.posterior.search.inclusion == 0):
-        smallest = space.forced.copy()
-        smallest[[int(term), *space.needs[term]]] = True
-        if space.factor_of(smallest) is None:
-            barred.append(terms[term].label)
-    for name in barred:
-        message = (
-            f"{printable(name)} is in no model: one of its columns is constant, or follows from the other columns "
-            "that must be in with it."
-        )
-        yield Finding("aliased", message, name)
-    rest = np.array([term.label not in barred for term in terms])
-    if space.factor_of(rest) is None:
-        cause = "There are more columns than rows"
-        if space.widths @ rest <= space.df:
-            cause = "Some columns are combinations of others"
-        yield Finding(
-            "rank_deficient", f"{cause}, so some models are rank-deficient. Those have probability 0."
-        )
+    return Run("gibbs", [line], methods, run.chains, run.iterations, run.burn_in)

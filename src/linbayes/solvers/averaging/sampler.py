@@ -14,8 +14,8 @@ from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.compiled import await_compiling, compiled
 from linbayes.core.errors import DataError
 from linbayes.core.progress import Progress
-from linbayes.core.request import Sampling
 from linbayes.core.threads import map_in_order, single_threaded_blas
+from linbayes.request.sampling import Sampling
 from linbayes.samplers.driver import DEFAULT_CHAINS, chain_generators
 from linbayes.solvers.averaging import steps
 from linbayes.solvers.averaging.joint_columns import JointColumns, joint_columns

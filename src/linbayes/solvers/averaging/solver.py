@@ -1,74 +1,68 @@
-"""From a request and data to an average over models."""
+"""From a request to an average over models. Every model is fitted to the rows that the whole formula can use."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from typing import Any
 
 from linbayes.core import limits
 from linbayes.core.errors import LimitError, LinbayesError
-from linbayes.core.priors import Prior
 from linbayes.core.progress import Progress, silent
-from linbayes.core.request import Request, Sampling
+from linbayes.core.records import rebuilt
 from linbayes.design.design import Design
-from linbayes.design.learn import learn_design
-from linbayes.engine.fitting import seeded
-from linbayes.engine.result import Provenance
-from linbayes.model.data import DataSummary
-from linbayes.rows.source import RowSource
+from linbayes.likelihoods.normal import NormalErrors
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.solver import Solver
+from linbayes.request.request import Request
+from linbayes.request.sampling import Sampling
+from linbayes.rows.access import RowAccess
 from linbayes.solvers.averaging.enumeration import enumerate_models, seconds_to_enumerate
-from linbayes.solvers.averaging.mixture import AveragedPosterior
-from linbayes.solvers.averaging.search import Search
+from linbayes.solvers.averaging.mixture import ModelMixture
+from linbayes.solvers.averaging.posterior import AveragedPosterior
+from linbayes.solvers.averaging.search import BEST_MODELS, Search
 from linbayes.solvers.averaging.space import ModelSpace, forced_terms, model_space
-from linbayes.tables.batch import Scan, Table
 
 # Of nominal work. The first lets 25 terms of one column be enumerated, and not 26.
 _SECONDS_TO_ENUMERATE_UNASKED = 4.5
 _SECONDS_TO_ENUMERATE = 1000.0
 
 
-@dataclass(frozen=True)
-class Candidates:
-    """What a request to select says beyond a request to fit."""
+class AveragingSolver(Solver):
+    name = "averaging"
+    likelihoods = (NormalErrors,)
+    options = ("subset", "weights", "counts", "model_prior", "g", "force", "models")
 
-    model_prior: Prior
-    g: float | None
-    force: tuple[str, ...]
+    def check(self, request: Request, design: Design, rows: int | None) -> None:
+        sampling, forced = request.sampling, forced_terms(design, request.force)
+        limits.require_within(request.models, BEST_MODELS, "The number of models to print")
+        if sampling.sampler == "metropolis":
+            raise LinbayesError(
+                "For select the sampler is exact, which enumerates the models, gibbs, or auto."
+            )
+        if sampling.sampler == "exact":
+            if option := _chain_option(sampling):
+                raise LinbayesError(
+                    f"The exact sampler enumerates the models, so it has no use for {option}. Leave one out."
+                )
+            what = "The number of terms to enumerate"
+            limits.require_within(
+                int((~forced).sum()), limits.ENUMERATED_TERMS, what, "Leave out the sampler."
+            )
+
+    def solve(self, problem: Problem, access: RowAccess) -> Posterior:
+        space = _space(problem)
+        mixture = ModelMixture(space, _search(space, problem.request.sampling, access.progress))
+        return AveragedPosterior(self.name, problem, mixture, access.progress)
+
+    def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
+        mixture = ModelMixture(_space(problem), rebuilt(Search, state["search"]))
+        return AveragedPosterior(self.name, problem, mixture, silent)
 
 
-@dataclass(frozen=True)
-class Averaged:
-    """Everything that selection produced. The request's seed is always set."""
-
-    request: Request
-    candidates: Candidates
-    design: Design
-    provenance: Provenance
-    data: DataSummary
-    posterior: AveragedPosterior
-    rows: RowSource
-
-
-def average_models(
-    request: Request, candidates: Candidates, table: Table, scan: Scan, progress: Progress = silent
-) -> Averaged:
-    """Every model is fitted to the same rows: those that the whole formula can use."""
-    sampling = request.sampling
-    if sampling.sampler == "metropolis":
-        raise LinbayesError("For select the sampler is exact, which enumerates the models, gibbs, or auto.")
-    if sampling.sampler == "exact" and (option := _chain_option(sampling)):
-        raise LinbayesError(
-            f"The exact sampler enumerates the models, so it has no use for {option}. Leave one out."
-        )
-    design, selection = learn_design(request, table, scan, ())
-    forced = forced_terms(design, candidates.force)
-    if sampling.sampler == "exact":
-        what = "The number of terms to enumerate"
-        limits.require_within(int((~forced).sum()), limits.ENUMERATED_TERMS, what, "Leave out the sampler.")
-    rows = RowSource(design, table, selection)
-    data, tally = rows.summarize(scan)
-    space = model_space(design, data, candidates.model_prior, candidates.g, forced)
-    request = replace(request, sampling=seeded(sampling))
-    posterior = AveragedPosterior(space, _search(space, request.sampling, progress))
-    provenance = Provenance((table.title,), tally, selection.note, table.paths, selection.notation)
-    return Averaged(request, candidates, design, provenance, data, posterior, rows)
+def _space(problem: Problem) -> ModelSpace:
+    request, design = problem.request, problem.design
+    return model_space(
+        design, problem.data, request.model_prior, request.g, forced_terms(design, request.force)
+    )
 
 
 def _chain_option(sampling: Sampling) -> str | None:

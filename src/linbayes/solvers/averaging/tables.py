@@ -1,112 +1,81 @@
-"""An average over models as blocks."""
+"""The terms, coefficients and best models of an average, as records and as tables."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from linbayes.core.wording import counted, listed
+import numpy as np
+
+from linbayes.core.parameters import SIGMA2
+from linbayes.core.wording import listed
+from linbayes.design.design import Design
+from linbayes.posterior.estimates import Estimate
 from linbayes.render import numbers
-from linbayes.render.blocks import Block, Facts, Grid, Paragraph
-from linbayes.render.summary import data_in_words, shortened_findings
-from linbayes.report.methods import closing_sentences, rows_in_a_paper
-from linbayes.solvers.averaging.posterior import AveragedEstimate, SelectionSummary, TermRow
+from linbayes.render.blocks import Grid
+from linbayes.solvers.averaging.mixture import ModelMixture
+from linbayes.solvers.averaging.space import log_bayes_factor
 
-_MOST_TERMS = 60
-_MOST_IN_A_MODEL = 20
+MOST_TERMS = 60
 _MODELS_IN_A_TABLE = 6
 _LARGEST_FACTOR = 1e6
+_STRONG = 0.95
 
 
-def selection_blocks(summary: SelectionSummary, models: int = 5, full: bool = False) -> list[Block]:
-    """The facts, the terms, the coefficients and the best `models`."""
-    return [
-        facts(summary),
-        *term_grids(summary, full),
-        *model_grids(summary, models),
-        *finding_blocks(summary),
-    ]
+@dataclass(frozen=True)
+class TermRow:
+    """`bayes_factor` is the posterior odds of the term's being in, over the prior odds."""
+
+    name: str
+    inclusion_probability: float
+    prior_probability: float
+    bayes_factor: float
+    mcse: float
+    forced: bool
 
 
-def term_grids(summary: SelectionSummary, full: bool) -> tuple[Grid, Grid]:
-    """The terms and their coefficients. Without `full`, long tables are cut."""
-    terms = sorted(summary.terms, key=lambda term: -term.inclusion_probability)
-    shown = terms if full else terms[:_MOST_TERMS]
-    cut = [f"The {len(shown)} most probable of {len(terms):,} terms. Ask for full to see all."] * (
-        shown != terms
+@dataclass(frozen=True)
+class AveragedEstimate(Estimate):
+    """A coefficient counts as 0 in the models without it. The last two fields average over the others alone."""
+
+    inclusion_probability: float = 1.0
+    mean_if_included: float = math.nan
+    sd_if_included: float = math.nan
+
+
+@dataclass(frozen=True)
+class ModelRow:
+    """The Bayes factor is against the model with no terms, and `r_squared` is that of least squares."""
+
+    terms: list[str]
+    probability: float
+    log_bayes_factor: float
+    r_squared: float
+
+
+def term_rows(mixture: ModelMixture, design: Design) -> tuple[TermRow, ...]:
+    search, forced = mixture.search, mixture.space.forced
+    after, before = search.inclusion, search.prior_inclusion
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Nearer to 1 than this, what is left of a probability is rounding error.
+        factors = after / np.where(after > 1 - 1e-12, 0.0, 1 - after) * (1 - before) / before
+    mcse = search.sampled.mcse if search.sampled else np.full(len(after), np.nan)
+    columns = after, before, np.where(forced, np.nan, factors), mcse, forced
+    rows = zip(design.terms, *(column.tolist() for column in columns), strict=True)
+    return tuple(TermRow(term.label, *values) for term, *values in rows)
+
+
+def model_rows(mixture: ModelMixture, design: Design) -> tuple[ModelRow, ...]:
+    space, search = mixture.space, mixture.search
+    rss = mixture.least_squares(search.best)[0]
+    evidence = log_bayes_factor(rss, search.best @ space.widths, space.g, space.df)
+    labels = np.array([term.label for term in design.terms], dtype=object)
+    numbers = np.column_stack([search.best_probabilities, evidence, np.maximum(1 - rss, 0.0)]).tolist()
+    return tuple(
+        ModelRow(labels[model].tolist(), *row) for model, row in zip(search.best, numbers, strict=True)
     )
-    design, hidden = summary.result.design, {term.name for term in terms[len(shown) :]}
-    left_out = {column for term in design.terms if term.label in hidden for column in term.columns}
-    rows = [row for place, row in enumerate(summary.parameters) if place not in left_out]
-    return _term_grid(shown, summary.converged is not None, cut), _coefficient_grid(rows, summary.level, cut)
 
 
-def finding_blocks(summary: SelectionSummary) -> list[Block]:
-    """A passing verdict, and the findings."""
-    verdict: list[Block] = [Paragraph(summary.verdict or "")] if summary.converged else []
-    return [*verdict, *shortened_findings(summary.findings)]
-
-
-def methods_paragraph(summary: SelectionSummary) -> str:
-    """The models, the priors, the computation and its checks."""
-    result = summary.result
-    request, space, search = result.request, result.posterior.space, result.posterior.search
-    sentences = [
-        f"We averaged over the linear regressions, with normal errors, that can be made from the "
-        f"{counted(len(summary.terms), 'term')} of {request.formula}, each fitted to "
-        + rows_in_a_paper(request, result.data, result.provenance)
-    ]
-    if forced := [term.name for term in summary.terms if term.forced]:
-        sentences.append(f"Every model included {listed(forced, most=_MOST_IN_A_MODEL)}.")
-    if any(space.needs):
-        sentences.append("An interaction was allowed only with its main effects.")
-    if space.least_pivot:
-        sentences.append("Rank-deficient models were given probability zero.")
-    sentences.append(
-        f"The priors were Zellner's g-prior with g = {space.g:.12g} for the slopes, "
-        f"{'flat for the intercept, ' * result.design.has_intercept}Jeffreys' for the error variance, and "
-        f"{result.candidates.model_prior} for the models."
-    )
-    if run := search.sampled:
-        sentences.append(
-            f"We sampled the models with {counted(run.chains, 'chain')} of a Gibbs sampler for "
-            f"{counted(run.iterations, 'pass', 'passes')} over the terms after a burn-in of {run.burn_in:,}, and "
-            "judged convergence by the batch-means standard errors of the inclusion probabilities."
-        )
-        if not summary.converged:
-            sentences.append("That check failed, so the results should not be relied on.")
-    else:
-        sentences.append(f"We enumerated all the models, {search.count:,} in number.")
-    return " ".join([*sentences, closing_sentences(request, summary.level)])
-
-
-def facts(summary: SelectionSummary) -> Facts:
-    """What was averaged over, and how."""
-    result = summary.result
-    space, search, note = result.posterior.space, result.posterior.search, result.provenance.note
-    seed, flat = result.request.sampling.seed, "; Intercept: flat" * result.design.has_intercept
-    models = f"models: {result.candidates.model_prior}"
-    if any(space.needs):
-        models += ", over those in which every interaction has its main effects"
-    lines = [
-        ("Terms", result.request.formula),
-        ("Data", data_in_words(result.request, result.data, result.provenance)),
-        *[("", note or "")] * bool(note),
-        ("Priors", f"slopes: g(g={space.g:.12g}){flat}; sigma2: jeffreys"),
-        ("", models),
-    ]
-    if forced := [term.name for term in summary.terms if term.forced]:
-        lines.append(("Forced", listed(forced, most=_MOST_IN_A_MODEL)))
-    how = f"exact, over {counted(search.count or 0, 'model')}; seed {seed} for any draws"
-    if run := search.sampled:
-        how = (
-            f"gibbs, {counted(run.chains, 'chain')} of {counted(run.iterations, 'iteration')} over all the terms, "
-            f"after a burn-in of {run.burn_in:,}; seed {seed}"
-        )
-    likely = listed(summary.median_model, most=_MOST_IN_A_MODEL) or "none"
-    size = f"{summary.mean_size:.1f} of {counted(len(summary.terms), 'term')} on average"
-    return Facts([*lines, ("Sampler", how), ("Size", f"{size}; more likely in than out: {likely}")])
-
-
-def _term_grid(terms: Sequence[TermRow], sampled: bool, notes: list[str]) -> Grid:
+def term_grid(terms: Sequence[TermRow], sampled: bool, notes: list[str]) -> Grid:
     headers = ["Term", "Probability", *["MCSE"] * sampled]
     rows = [
         [term.name, "forced" if term.forced else numbers.probability(term.inclusion_probability)]
@@ -121,29 +90,29 @@ def _term_grid(terms: Sequence[TermRow], sampled: bool, notes: list[str]) -> Gri
     return Grid(headers, rows, "Inclusion probabilities", notes)
 
 
-def _coefficient_grid(estimates: Sequence[AveragedEstimate], level: float, notes: list[str]) -> Grid:
+def coefficient_grid(estimates: Sequence[AveragedEstimate], level: float, notes: list[str]) -> Grid:
     rows = []
     for row in estimates:
         values = [row.mean, row.sd, row.low, row.high, row.mean_if_included, row.sd_if_included]
         cells = numbers.to_spread(values, row.sd_if_included if row.sd_if_included > 0 else row.sd)
         cells[4:4] = [numbers.probability(row.probability_positive)]
+        if row.name == SIGMA2.name:  # It is positive, and in every model.
+            cells[4:] = ["", "", ""]
         rows.append([row.name, *cells])
-    rows[-1][5:] = ["", "", ""]  # sigma2 is positive, and in every model.
     headers = ["Parameter", "Mean", "SD", *numbers.interval_headers(level), "P(>0)", "Mean if in", "SD if in"]
     note = "A coefficient counts as 0 in the models without it. The last two columns leave those models out."
     return Grid(headers, rows, "Coefficients, averaged over the models", [note, *notes])
 
 
-def model_grids(summary: SelectionSummary, count: int) -> list[Grid]:
-    """The best models side by side, a few to a table."""
-    models, grids = summary.models[:count], []
-    ranked = [term.name for term in sorted(summary.terms, key=lambda term: -term.inclusion_probability)]
-    title = "The most probable models" + " that the chains met" * (summary.converged is not None)
+def model_grids(models: Sequence[ModelRow], ranked: Sequence[str], sampled: bool) -> list[Grid]:
+    """The models side by side, a few to a table, with the terms in the `ranked` order."""
+    grids = []
+    title = "The most probable models" + " that the chains met" * sampled
     for first in range(0, len(models), _MODELS_IN_A_TABLE):
         some = models[first : first + _MODELS_IN_A_TABLE]
         held = [set(model.terms) for model in some]
         names = [name for name in ranked if any(name in terms for terms in held)]
-        rows = [[name, *("x" if name in terms else "·" for terms in held)] for name in names[:_MOST_TERMS]]
+        rows = [[name, *("x" if name in terms else "·" for terms in held)] for name in names[:MOST_TERMS]]
         rows += [
             ["Number of terms", *(f"{len(terms):,}" for terms in held)],
             ["Probability", *(_model_probability(model.probability) for model in some)],
@@ -153,8 +122,8 @@ def model_grids(summary: SelectionSummary, count: int) -> list[Grid]:
         notes = ["x marks a term that is in. The Bayes factor is against the model with no terms."] * (
             not first
         )
-        if len(names) > _MOST_TERMS:
-            notes.append(f"The {_MOST_TERMS} most probable of their {len(names):,} terms are shown.")
+        if len(names) > MOST_TERMS:
+            notes.append(f"The {MOST_TERMS} most probable of their {len(names):,} terms are shown.")
         if not first and math.isnan(some[0].probability):
             notes.append("The chains met these models too seldom to give their probabilities.")
         headers = ["Term", *(f"Model {first + place + 1}" for place in range(len(some)))]
@@ -164,3 +133,18 @@ def model_grids(summary: SelectionSummary, count: int) -> list[Grid]:
 
 def _model_probability(value: float) -> str:
     return numbers.significant(value) if value < 0.01 else numbers.probability(value)
+
+
+def inclusion_in_words(ranked: Sequence[TermRow]) -> list[str]:
+    """The terms that were not forced in, by how probably they belong in the model."""
+    bands = {
+        f"Very probably in the model (above {_STRONG:.0%})": (_STRONG, 2.0),
+        "More likely in than out": (0.5, _STRONG),
+        "More likely out than in": (-1.0, 0.5),
+    }
+    sentences = [
+        f"{label}: {listed(names)}."
+        for label, (low, high) in bands.items()
+        if (names := [t.name for t in ranked if not t.forced and low < t.inclusion_probability <= high])
+    ]
+    return [" ".join(sentences)] if sentences else []

@@ -1,1 +1,1 @@
-"""To be described."""
+"""Normal errors under flat and normal priors: the exact posterior, and the Gibbs and Metropolis samplers."""

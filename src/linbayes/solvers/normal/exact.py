@@ -8,74 +8,61 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
 from linbayes.core.priors import Jeffreys
-from linbayes.core.request import QUANTILES
 from linbayes.core.threads import single_threaded_blas
-from linbayes.linalg.factor import column_norms
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model
-from linbayes.model.noise import log_noise_prior
+from linbayes.model.noise import LEAST_TAIL_INDEX, log_noise_prior
 from linbayes.model.rotation import Rotation, rotate
-from linbayes.posterior.marginals import Marginals
-from linbayes.posterior.mixtures import NormalMixtures, known_values
+from linbayes.model.rowwise import on_matrix
+from linbayes.posterior.mixtures import NormalMixtures
 from linbayes.solvers.normal.quadrature import Quadrature, integrate
 from linbayes.solvers.normal.variance import VarianceMarginal
 
-# With a heavier tail than this, much of the posterior of sigma2 lies beyond what a float can hold.
-LEAST_TAIL_INDEX = 0.1
 _DRAW_BLOCK_VALUES = 100_000
 
 
 @dataclass(frozen=True)
-class ExactPosterior:
+class ExactSolution:
     """Given sigma2, the coefficients on the original scale are `offset + basis @ theta`."""
 
     model: Model
     rotation: Rotation
-    rule: Quadrature | None
-    """`None` for a perfect fit under the default priors, whose posterior is a single point."""
+    rule: Quadrature
 
     @cached_property
     def offset(self) -> FloatArray:
-        model = self.model
-        offset = model.coordinates.to_original(self.rotation.offset)
-        if self.rule is None:
-            # With no spread to measure it against, rounding error would pass for a certain effect.
-            factor = model.data.factor
-            lengths = column_norms(factor.about(np.zeros_like(factor.shift)))[model.matrix_columns]
-            offset[np.abs(offset) * lengths <= model.rounding[-1]] = 0.0
-        return offset
+        return self.model.coordinates.to_original(self.rotation.offset)
 
     @cached_property
     def basis(self) -> FloatArray:
         return self.model.coordinates.to_original(self.rotation.basis)
 
     @cached_property
-    def variance(self) -> VarianceMarginal | None:
-        """The marginal of sigma2, unless the fit is perfect."""
-        density = partial(_log_density, self.model, self.rotation)
-        return VarianceMarginal(density, self.rule) if self.rule else None
+    def variance(self) -> VarianceMarginal:
+        """The marginal of sigma2."""
+        return VarianceMarginal(partial(_log_density, self.model, self.rotation), self.rule)
+
+    @cached_property
+    def coefficients(self) -> NormalMixtures:
+        """The marginals of the coefficients."""
+        with single_threaded_blas(len(self.offset)):
+            return self._mixtures(self.offset, self.basis)
 
     @property
     def log_marginal_likelihood(self) -> float | None:
         """`None` under an improper prior, whose constant is arbitrary."""
         constant = self.model.noise.log_constant
-        if self.rule is None or constant is None or self.model.prior.flat.size:
+        if constant is None or self.model.prior.flat.size:
             return None
         return self.rule.log_integral + self.rotation.log_constant + constant
 
-    @cached_property
-    def quantiles(self) -> FloatArray:
-        """Those of the coefficients and sigma2 at `QUANTILES`, of shape (parameter, probability)."""
-        return np.vstack([marginal.quantiles(np.array(QUANTILES)) for marginal in self.marginals()])
+    def loadings(self, theta: FloatArray, basis: FloatArray) -> FloatArray:
+        """On the columns of [1 X]: the coefficients at `theta`, and then each column of `basis`.
 
-    def marginals(self) -> tuple[NormalMixtures, Marginals]:
-        """Those of the coefficients, and that of sigma2."""
-        return self._coefficients, self.variance or known_values(np.zeros(1))
-
-    @cached_property
-    def _coefficients(self) -> NormalMixtures:
-        with single_threaded_blas(len(self.offset)):
-            return self._mixtures(self.offset, self.basis)
+        The sum is taken in centred coordinates, where a Unix time and a large response cannot multiply their rounding.
+        """
+        centre = self.model.coordinates.to_original(self.rotation.offset + self.rotation.basis @ theta)
+        return on_matrix(self.model, np.column_stack([centre, basis]))
 
     def combinations(self, weights: FloatArray, constants: FloatArray | float = 0.0) -> NormalMixtures:
         """The marginals of `weights @ coefficients + constants`, for weights of shape (any, coefficient)."""
@@ -95,7 +82,7 @@ class ExactPosterior:
         draws, block = np.empty((size + 1, count)), max(256, _DRAW_BLOCK_VALUES // (size + 1))
         for start in range(0, count, block):
             n = min(block, count - start)
-            v = self.variance.draw(n, rng) if self.variance else np.zeros(n)
+            v = self.variance.draw(n, rng)
             draws[:, start : start + n] = self.parameters(
                 self.rotation.draw(v, rng.standard_normal((n, size))), v
             )
@@ -103,8 +90,6 @@ class ExactPosterior:
 
     def _mixtures(self, offset: FloatArray, loadings: FloatArray) -> NormalMixtures:
         rule, free = self.rule, self.rotation.free
-        if rule is None:
-            return known_values(offset)
         weights, v = rule.weights, np.exp(rule.nodes)
         # Only the free thetas widen without bound as sigma2 grows, so only they can cost a moment.
         free_loading = np.einsum("ij,ij->i", loadings[:, :free], loadings[:, :free])
@@ -130,8 +115,11 @@ class ExactPosterior:
         )
 
 
-def exact_posterior(model: Model, rotation: Rotation | None = None) -> ExactPosterior:
-    """The posterior under flat and normal priors, or the reason why it is improper."""
+def exact_solution(model: Model, rotation: Rotation | None = None) -> ExactSolution | None:
+    """The posterior under flat and normal priors, or the reason why it is improper.
+
+    `None` stands for a perfect fit under the default priors, whose posterior is a single point.
+    """
     with single_threaded_blas(len(model.names)):
         rotation, noise = rotation or rotate(model), model.noise
     spare_observations = rotation.observations - rotation.free
@@ -144,7 +132,7 @@ def exact_posterior(model: Model, rotation: Rotation | None = None) -> ExactPost
         and noise.terms.shape + rotation.residual_df / 2 >= 0
     ):
         if isinstance(noise.declared, Jeffreys) and rotation.free == len(model.names):
-            return ExactPosterior(model, rotation, None)
+            return None
         raise PriorError(
             f"The columns can fit the response exactly, so under the noise prior {noise.declared.name} the "
             "posterior is improper: it piles up at sigma2 = 0. Use the noise prior inverse_gamma, or a conjugate "
@@ -156,7 +144,7 @@ def exact_posterior(model: Model, rotation: Rotation | None = None) -> ExactPost
     landmarks = np.append(np.log(sizes[sizes > 0]), noise.landmarks)
     sharpness = spare_observations / 2 + abs(noise.terms.shape) + 1
     rule = integrate(lambda u: _log_density(model, rotation, u), landmarks, tail_index, sharpness)
-    return ExactPosterior(model, rotation, rule)
+    return ExactSolution(model, rotation, rule)
 
 
 def _log_density(model: Model, rotation: Rotation, u: FloatArray) -> FloatArray:

@@ -12,10 +12,11 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.compiled import compiled_if_worthwhile
 from linbayes.core.errors import PriorError
-from linbayes.core.request import Sampling
+from linbayes.request.sampling import Sampling
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
-from linbayes.samplers.starts import given_starts, rotated_start
-from linbayes.solvers.normal.exact import ExactPosterior
+from linbayes.samplers.starts import given_starts
+from linbayes.solvers.normal.exact import ExactSolution
+from linbayes.solvers.normal.starts import rotated_start
 from linbayes.solvers.normal.variance_modes import variance_modes
 
 
@@ -24,7 +25,7 @@ class Gibbs(Sampler):
 
     name = "gibbs"
 
-    def __init__(self, posterior: ExactPosterior, sampling: Sampling) -> None:
+    def __init__(self, posterior: ExactSolution, sampling: Sampling) -> None:
         noise, rotation = posterior.model.noise, posterior.rotation
         if not noise.is_conjugate:
             raise PriorError(

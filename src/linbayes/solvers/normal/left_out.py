@@ -14,15 +14,14 @@ import numpy as np
 from scipy.special import betaln, digamma, polygamma
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import LinbayesError
+from linbayes.core.columns import Columns
 from linbayes.model.noise import NoisePrior, log_noise_prior
 from linbayes.model.rotation import Rotation
-from linbayes.model.rowwise import column_squares, exact_loadings, runs
-from linbayes.solvers.normal.exact import LEAST_TAIL_INDEX, ExactPosterior
+from linbayes.model.rowwise import column_squares, runs
+from linbayes.posterior.scoring import ROUNDING, Densities, Scorer
+from linbayes.solvers.normal.exact import ExactSolution
 from linbayes.solvers.normal.quadrature import LogDensity, Quadrature, integrate
 
-ROUNDING = 1e-9
-"""A leverage within this of 1 is 1."""
 # What is left of a sum of squares is 0 if it is less than this share of the whole.
 _NOTHING_LEFT = 1e-13
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -32,17 +31,6 @@ _GAUSS_REACH = ((5, 0.4), (12, 1.5))
 _ONE_PEAK = 1.5
 _LARGEST_SHARE = 0.5
 _NEGLIGIBLE = 32.0
-
-
-class Densities(NamedTuple):
-    """For one copy of each row, about log p(y_i | parameters)."""
-
-    elpd: FloatArray
-    """log p(y_i | y_-i). NaN for a leverage of 1, and -inf if the other rows fit perfectly."""
-    lpd: FloatArray
-    """log p(y_i | y)."""
-    mean: FloatArray
-    variance: FloatArray
 
 
 class _Rows(NamedTuple):
@@ -63,9 +51,7 @@ class _Nodes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ExactLeftOut:
-    """Takes rows of [1 X y] to their densities."""
-
+class ExactLeftOut(Scorer):
     rotation: Rotation
     noise: NoisePrior
     rule: Quadrature
@@ -73,28 +59,22 @@ class ExactLeftOut:
     """On the columns of [1 X y]: the least-squares residual, and then each theta that the data informs."""
 
     @classmethod
-    def of(cls, posterior: ExactPosterior) -> "ExactLeftOut":
-        rotation, rule = posterior.rotation, posterior.rule
-        assert rule is not None
-        if not can_leave_out(posterior):
-            raise LinbayesError(
-                "Leave-one-out is undefined: with one row fewer the posterior would be improper. "
-                "Use fewer terms, or a proper prior such as weak."
-            )
+    def of(cls, solution: ExactSolution) -> "ExactLeftOut":
+        rotation, rule = solution.rotation, solution.rule
         informed = slice(rotation.free + rotation.contested)
-        basis = posterior.basis[:, informed] / rotation.singular[informed]
+        basis = solution.basis[:, informed] / rotation.singular[informed]
         least_squares = np.zeros(len(rotation.singular))
         least_squares[informed] = rotation.observed[informed] / rotation.singular[informed]
-        loadings = exact_loadings(posterior, least_squares, basis)
+        loadings = solution.loadings(least_squares, basis)
         loadings[0] *= -1
         response = np.append(1.0, np.zeros(basis.shape[1]))
-        return cls(rotation, posterior.model.noise, rule, np.column_stack([loadings, response]))
+        return cls(rotation, solution.model.noise, rule, np.column_stack([loadings, response]))
 
     @property
     def values_per_row(self) -> int:
         return len(self.loadings) + 10
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | None) -> Densities:
+    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
         loads = self.loadings @ matrix.T
         if weights is not None:
             loads *= np.sqrt(weights)
@@ -108,7 +88,7 @@ class ExactLeftOut:
         if weights is not None:
             for values in densities[:3]:
                 values += np.log(weights) / 2
-        return densities
+        return densities, {}
 
     @property
     def _squares(self) -> float:
@@ -252,11 +232,6 @@ class ExactLeftOut:
     @cached_property
     def _widest(self) -> _Nodes:
         return self._covering(_LARGEST_SHARE)
-
-
-def can_leave_out(posterior: ExactPosterior | None) -> bool:
-    """Whether an exact posterior is still proper with one row fewer."""
-    return not (posterior and posterior.rule) or posterior.rule.tail_index - 0.5 >= LEAST_TAIL_INDEX
 
 
 def _log_sum(exponents: FloatArray, variances: FloatArray) -> FloatArray:

@@ -11,12 +11,13 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.compiled import compiled_if_worthwhile
-from linbayes.core.request import Sampling
 from linbayes.model.noise import NoiseTerms, log_noise_prior
+from linbayes.request.sampling import Sampling
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler, TuningLoop
-from linbayes.samplers.starts import given_starts, rotated_start
+from linbayes.samplers.starts import given_starts
 from linbayes.samplers.tuning import FEWEST_LOOPS, LOOP_LENGTH, MOST_LOOPS, RandomWalk
-from linbayes.solvers.normal.exact import ExactPosterior
+from linbayes.solvers.normal.exact import ExactSolution
+from linbayes.solvers.normal.starts import rotated_start
 from linbayes.solvers.normal.variance_modes import variance_modes
 
 _BLOCKS = ("coefficients", "sigma2")
@@ -27,7 +28,7 @@ class Metropolis(Sampler):
 
     name = "metropolis"
 
-    def __init__(self, posterior: ExactPosterior, sampling: Sampling) -> None:
+    def __init__(self, posterior: ExactSolution, sampling: Sampling) -> None:
         self.posterior, self.names = posterior, (*posterior.model.names, "sigma2")
         size = len(self.names)
         self.seconds_per_iteration = 2e-7 + 2e-8 * size + 1e-10 * size**2

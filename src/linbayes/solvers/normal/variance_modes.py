@@ -9,7 +9,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.samplers.modes import KnownModes
-from linbayes.solvers.normal.exact import ExactPosterior
+from linbayes.solvers.normal.exact import ExactSolution
 
 _LEAST_VARIANCE_SHARE = 1e-3
 
@@ -27,7 +27,7 @@ class VarianceModes:
         return np.bincount(np.searchsorted(self.borders, v), minlength=len(self.borders) + 1)
 
 
-def variance_modes(posterior: ExactPosterior) -> VarianceModes | None:
+def variance_modes(posterior: ExactSolution) -> VarianceModes | None:
     """`None` if one mode is all that any run could show."""
     rule = posterior.rule
     assert rule is not None, "a perfect fit runs no chain"

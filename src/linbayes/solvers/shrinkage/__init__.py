@@ -1,1 +1,1 @@
-"""To be described."""
+"""Ridge, lasso and horseshoe priors."""

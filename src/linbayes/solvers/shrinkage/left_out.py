@@ -15,16 +15,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns
 from linbayes.core.priors import Lasso, Ridge
 from linbayes.core.threads import single_threaded_blas
 from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.model import Model
 from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.model.rowwise import column_squares, on_matrix
-from linbayes.model.sample import Sample
 from linbayes.posterior.pareto import DrawnLeftOut, smoothed_elpd
-from linbayes.solvers.normal.left_out import ROUNDING, Densities
-from linbayes.solvers.shrinkage.regression import shrunk_regression
+from linbayes.posterior.scoring import ROUNDING, Densities
+from linbayes.solvers.shrinkage.regression import hyperparameter, shrunk_regression
 
 _ROWS_FOR_EACH_COLUMN = 10
 _FEWEST_DRAWS, _MOST_DRAWS, _OPERATIONS = 1000, 4000, 4e10
@@ -56,10 +56,8 @@ class IntegratedLeftOut(DrawnLeftOut):
     observations: float
 
     @classmethod
-    def given(
-        cls, model: Model, sample: Sample, strength: FloatArray, rng: np.random.Generator
-    ) -> "IntegratedLeftOut":
-        """`strength` holds the hyperparameter of each of the sample's draws."""
+    def given(cls, model: Model, drawn: DrawnLeftOut, rng: np.random.Generator) -> "IntegratedLeftOut":
+        sample, strength = drawn.sample, drawn.sample.others[hyperparameter(model)]
         regression = shrunk_regression(model)
         left, singular, right = regression.svd
         y, basis = left.T @ regression.y, right.T / singular
@@ -69,17 +67,16 @@ class IntegratedLeftOut(DrawnLeftOut):
         working = model.coordinates.from_original(sample.coefficients[:, model.matrix_columns].T)
         standard = working[model.prior.shrunk].T * regression.lengths / np.sqrt(sample.variance)[:, None]
         d = _prior_variances(model, standard, strength[:, None], rng)
-        flat = DrawnLeftOut.of(model, sample).flat_loadings
         x, rest = singular[:, None] * right, (model.noise.terms, model.residual_sum, regression.observations)
-        return cls(sample, flat, on_matrix(model, loadings), x, y, d, *rest)
+        return cls(sample, drawn.flat_loadings, on_matrix(model, loadings), x, y, d, *rest)
 
     @property
     def values_per_row(self) -> int:
         """Understated, since every call factors M again for each draw."""
         return 256
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, FloatArray]:
-        densities, u = super().__call__(matrix, weights)[0], np.log(self.sample.variance)
+    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
+        (densities, more), u = super().densities(matrix, weights), np.log(self.sample.variance)
         errors, slacks, squares = self._left_out(matrix, weights)
         alone = np.isnan(densities.elpd)
         errors[alone], slacks[alone] = 0.0, 1.0
@@ -92,7 +89,9 @@ class IntegratedLeftOut(DrawnLeftOut):
         )
         elpd, k = smoothed_elpd(with_row - without + np.log(slacks / (2 * np.pi)) / 2)
         elpd[alone] = k[alone] = np.nan
-        return densities._replace(elpd=elpd if weights is None else elpd + np.log(weights) / 2), k
+        return densities._replace(elpd=elpd if weights is None else elpd + np.log(weights) / 2), more | {
+            "pareto_k": k
+        }
 
     def studentized(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[FloatArray, FloatArray]:
         """For rows of [1 X y], the others' error over its SD, and 1 - leverage, with shape (row, draw).

@@ -17,11 +17,12 @@ from scipy.special import hyperu
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
+from linbayes.core.parameters import SIGMA2
 from linbayes.core.priors import Horseshoe, Lasso, Ridge, Shrinkage
 from linbayes.linalg.factor import column_norms, solve_triangle
 from linbayes.model.building import too_few_rows
-from linbayes.model.model import Model
-from linbayes.solvers.normal.exact import LEAST_TAIL_INDEX
+from linbayes.model.model import Model, variance_tail
+from linbayes.model.noise import LEAST_TAIL_INDEX
 
 LASSO_RATE = 1.78
 """Of the exponential prior on lambda^2."""
@@ -118,7 +119,7 @@ def slope_prior_density(
 def shrunk_regression(model: Model) -> ShrunkRegression:
     """The regression, or the reason why its posterior is improper."""
     flat, shrunk = len(model.prior.flat), model.prior.shrunk
-    if _variance_tail(model) < LEAST_TAIL_INDEX:
+    if variance_tail(model) < LEAST_TAIL_INDEX:
         raise too_few_rows("flat", flat, model.data.observations)
     if _scale_tail(model) <= 0:
         raise fits_too_well(model, "exactly")
@@ -137,14 +138,18 @@ def fits_too_well(model: Model, how: str) -> PriorError:
     )
 
 
-def finite_moments(model: Model) -> FloatArray:
-    """For the coefficients, sigma2 and the hyperparameter, the order below which moments exist."""
-    variance = _variance_tail(model)
+def finite_moments(model: Model) -> dict[str, float]:
+    """For each parameter, the order below which moments exist."""
+    variance = variance_tail(model)
+    orders = dict.fromkeys(model.names, 2 * variance) | {SIGMA2.name: variance}
+    if _rank(model) < len(
+        shrunk := model.prior.shrunk
+    ):  # Where the data cannot see, slopes grow with the scale.
+        orders |= {
+            model.names[place]: min(2 * variance, _prior_tail(model) + _rank(model)) for place in shrunk
+        }
     strength = math.inf if isinstance(model.prior.shrinkage, Lasso) else _scale_tail(model)
-    coefficients, shrunk = np.full(len(model.names), 2 * variance), model.prior.shrunk
-    if _rank(model) < len(shrunk):  # In directions that the data cannot see, slopes grow with the scale.
-        coefficients[shrunk] = min(2 * variance, _prior_tail(model) + _rank(model))
-    return np.append(coefficients, [variance, strength])
+    return orders | {hyperparameter(model): strength}
 
 
 def _observations(model: Model) -> float:
@@ -154,11 +159,6 @@ def _observations(model: Model) -> float:
 def _rank(model: Model) -> int:
     """What the shrunk columns add to the rank of the flat ones."""
     return len(model.r) - len(model.prior.flat) - (model.residual_sum > 0)
-
-
-def _variance_tail(model: Model) -> float:
-    """The posterior probability that sigma2 is above t falls as t to minus this power."""
-    return model.noise.tail_index + _observations(model) / 2
 
 
 def _prior_tail(model: Model) -> float:

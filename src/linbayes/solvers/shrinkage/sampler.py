@@ -13,11 +13,11 @@ from linbayes.core.compiled import await_compiling, compiled
 from linbayes.core.errors import LinbayesError
 from linbayes.core.priors import Lasso, Ridge
 from linbayes.core.progress import Progress, silent
-from linbayes.core.request import Sampling
 from linbayes.core.threads import single_threaded_blas
 from linbayes.linalg.routines import routines
 from linbayes.model.model import Model
 from linbayes.model.noise import NoiseTerms
+from linbayes.request.sampling import Sampling
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.samplers.starts import given_starts
 from linbayes.solvers.shrinkage import steps

@@ -12,10 +12,10 @@ from linbayes.linalg.factor import inverse_triangle
 from linbayes.samplers.modes import KnownModes
 from linbayes.samplers.protocol import ModeVisits
 from linbayes.samplers.starts import DISPERSION
+from linbayes.solvers.student.density import StudentDensity, contrast
 from linbayes.solvers.student.families import Family, gather_families
 from linbayes.solvers.student.modes import find_modes
 from linbayes.solvers.student.neighbours import neighbours
-from linbayes.solvers.student.posterior import StudentPosterior, contrast
 from linbayes.solvers.student.search import leverages, likely_places, sketch
 from linbayes.solvers.student.ties import collapsed, least_log_variance, tied_places
 
@@ -27,7 +27,7 @@ _SHARE_WORTH_A_START = 0.01
 class Approximation:
     """Component m is a member of `families[m]` plus `spreads[m] @ t`, for a standard t with `df` degrees of freedom."""
 
-    posterior: StudentPosterior
+    posterior: StudentDensity
     families: list[Family]
     df: float
     least_u: float
@@ -155,7 +155,7 @@ class Approximation:
         return (np.log(self.weights) + np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1))[:, None]
 
 
-def approximate(posterior: StudentPosterior, progress: Progress = silent) -> Approximation:
+def approximate(posterior: StudentDensity, progress: Progress = silent) -> Approximation:
     """Find the modes, or say why the posterior is improper."""
     leverage, size = leverages(posterior), posterior.size
     sample = sketch(posterior, leverage)

@@ -9,7 +9,7 @@ from linbayes.linalg.routines import Routines, routines
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.solvers.student import sweeps
 from linbayes.solvers.student.approximation import Approximation
-from linbayes.solvers.student.posterior import StudentPosterior
+from linbayes.solvers.student.density import StudentDensity
 from linbayes.solvers.student.ties import collapsed
 
 _SWEEPS_BETWEEN_JUMPS = 10
@@ -81,7 +81,7 @@ class StudentGibbs(Sampler):
         return self.problem, sweeps.workspace_for(self.problem), routines(), rng
 
 
-def _loadings(posterior: StudentPosterior, directions: FloatArray) -> FloatArray:
+def _loadings(posterior: StudentDensity, directions: FloatArray) -> FloatArray:
     """What a step along each direction in theta takes from the residuals of the rows, and then of the priors."""
     priors, count = (
         np.vstack([posterior.whitening.independent, posterior.whitening.conjugate]),

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from linbayes.core.arrays import FloatArray
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.solvers.student.approximation import Approximation
-from linbayes.solvers.student.posterior import StudentPosterior
+from linbayes.solvers.student.density import StudentDensity
 from linbayes.solvers.student.proposal import Proposal
 
 _LEAST_EFFICIENCY = 0.25
@@ -77,7 +77,7 @@ class Independence(Sampler):
         return bool(ratios.max() - ratios[0] > np.log(_STICKY_RATIO))
 
 
-def has_rows_to_spare(posterior: StudentPosterior) -> bool:
+def has_rows_to_spare(posterior: StudentDensity) -> bool:
     """Whether a pilot can be relied on. Where it cannot, the rows are so few that Gibbs is as fast."""
     spare = posterior.observations - posterior.size
     return spare >= max(_FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT * posterior.size)

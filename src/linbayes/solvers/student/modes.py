@@ -9,10 +9,10 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
 from linbayes.core.threads import map_in_order
+from linbayes.likelihoods.student import expected_weight
 from linbayes.linalg.factor import inverse_triangle
-from linbayes.model.student import expected_weight
-from linbayes.solvers.student.posterior import (
-    StudentPosterior,
+from linbayes.solvers.student.density import (
+    StudentDensity,
     contrast,
     log_inefficiency,
     slope_and_curvature,
@@ -38,7 +38,7 @@ class Mode:
 
 
 def find_modes(
-    posterior: StudentPosterior, places: FloatArray, least_u: float, progress: Progress
+    posterior: StudentDensity, places: FloatArray, least_u: float, progress: Progress
 ) -> list[Mode]:
     """The distinct modes that lie uphill of the places."""
     modes: list[Mode] = []
@@ -50,7 +50,7 @@ def find_modes(
 
 
 def climb(
-    posterior: StudentPosterior,
+    posterior: StudentDensity,
     state: FloatArray,
     least_u: float,
     known: list[Mode],
@@ -85,7 +85,7 @@ def climb(
     return Mode(state, root, float(density - np.log(np.diagonal(root)).sum()))
 
 
-def _frame(posterior: StudentPosterior, state: FloatArray) -> FloatArray:
+def _frame(posterior: StudentDensity, state: FloatArray) -> FloatArray:
     """A root of theta's precision given the rows' expected weights, and the identity for u and w."""
     size, frame = posterior.size, np.eye(len(state))
     v = np.exp(state[size : size + 1])
@@ -95,7 +95,7 @@ def _frame(posterior: StudentPosterior, state: FloatArray) -> FloatArray:
 
 
 def _derivatives(
-    posterior: StudentPosterior, state: FloatArray, basis: FloatArray
+    posterior: StudentDensity, state: FloatArray, basis: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The gradient and Hessian of the height, with theta moving along the columns of `basis`."""
     size, whitening, nu = posterior.size, posterior.whitening, float(posterior.nu(state))
@@ -134,9 +134,7 @@ def _derivatives(
     return gradient, hessian
 
 
-def _kernel_derivatives(
-    posterior: StudentPosterior, local: FloatArray
-) -> tuple[float, FloatArray, FloatArray]:
+def _kernel_derivatives(posterior: StudentDensity, local: FloatArray) -> tuple[float, FloatArray, FloatArray]:
     """The sum of log(1 + e^2), where e is a row's product with the last column, and its derivatives in theta and u."""
     width = len(local)
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.likelihoods.student import expected_weight
 from linbayes.linalg.factor import inverse_triangle
-from linbayes.model.student import expected_weight
+from linbayes.solvers.student.density import StudentDensity, contrast
 from linbayes.solvers.student.modes import Mode, climb
-from linbayes.solvers.student.posterior import StudentPosterior, contrast
 from linbayes.solvers.student.reweighting import reweighted_steps, weighted_roots
 from linbayes.solvers.student.search import LEFT_OUT, reweight
 
@@ -30,7 +30,7 @@ _WASTED_WORK = 3e9
 
 
 def neighbours(
-    posterior: StudentPosterior, leverage: FloatArray, mode: Mode, least_u: float, report: Callable[[], None]
+    posterior: StudentDensity, leverage: FloatArray, mode: Mode, least_u: float, report: Callable[[], None]
 ) -> Iterator[Mode]:
     """The other modes that one exchange of rows leads to. `report` is called often, to show progress."""
     rows, size, nu = posterior.rows, posterior.size, float(posterior.nu(mode.centre))

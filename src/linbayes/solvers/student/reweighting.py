@@ -5,14 +5,14 @@ from scipy.linalg import lapack
 
 from linbayes.core.arrays import FloatArray
 from linbayes.linalg.factor import stack_triangles, triangle
-from linbayes.solvers.student.posterior import StudentPosterior, contrast, spans
+from linbayes.solvers.student.density import StudentDensity, contrast, spans
 
 # A Cholesky pivot that is a smaller share of its diagonal than this has lost too many digits.
 LEAST_PIVOT_SHARE = 1e-10
 _BLOCK_VALUES = 100_000
 
 
-def weighted_roots(posterior: StudentPosterior, weights: FloatArray, v: FloatArray) -> FloatArray:
+def weighted_roots(posterior: StudentDensity, weights: FloatArray, v: FloatArray) -> FloatArray:
     """For weights of shape (set, row), upper triangles R such that R'R / v is the precision of theta."""
     z, size = posterior.rows[:, :-1], posterior.size
     independent, conjugate = posterior.whitening.independent[:, :-1], posterior.whitening.conjugate[:, :-1]
@@ -35,7 +35,7 @@ def weighted_roots(posterior: StudentPosterior, weights: FloatArray, v: FloatArr
 
 
 def reweighted_steps(
-    posterior: StudentPosterior, theta: FloatArray, residuals: FloatArray, weights: FloatArray, v: FloatArray
+    posterior: StudentDensity, theta: FloatArray, residuals: FloatArray, weights: FloatArray, v: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The step from each theta to the mode given its weights and v, and the roots of `weighted_roots`."""
     independent, conjugate = posterior.whitening.independent, posterior.whitening.conjugate

@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
-from linbayes.model.student import expected_weight
-from linbayes.solvers.student.posterior import (
-    StudentPosterior,
+from linbayes.likelihoods.student import expected_weight
+from linbayes.solvers.student.density import (
+    StudentDensity,
     contrast,
     log_inefficiency,
     slope_and_curvature,
@@ -34,13 +34,13 @@ _WORK = 8e6
 _COSTLY_WORK, _COSTLY_STEPS = 2e8, 5
 
 
-def leverages(posterior: StudentPosterior) -> FloatArray:
+def leverages(posterior: StudentDensity) -> FloatArray:
     """The least-squares leverage of one copy of each row."""
     singular, z = posterior.whitening.rotation.singular, posterior.rows[:, :-1]
     return np.einsum("ij,ij,j->i", z, z, np.where(singular > 0, singular, np.inf) ** -2.0)
 
 
-def sketch(posterior: StudentPosterior, leverage: FloatArray) -> StudentPosterior:
+def sketch(posterior: StudentDensity, leverage: FloatArray) -> StudentDensity:
     """A sample of the rows whose counts stand for all of them. Rows of high leverage are sure to be in it."""
     wanted, copies = 500 + 15 * posterior.size, posterior.copies
     if len(copies) <= wanted:
@@ -51,7 +51,7 @@ def sketch(posterior: StudentPosterior, leverage: FloatArray) -> StudentPosterio
     return replace(posterior, rows=posterior.rows[chosen], counts=copies[chosen] / chances[chosen])
 
 
-def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArray, FloatArray]:
+def likely_places(posterior: StudentDensity, least_u: float) -> tuple[FloatArray, FloatArray]:
     """States near the modes, and all those passed on the way. No seed has any effect."""
     starts = np.array(list(_starting_weights(posterior)))
     theta, u = _first_fits(posterior, starts, least_u)
@@ -67,7 +67,7 @@ def likely_places(posterior: StudentPosterior, least_u: float) -> tuple[FloatArr
 
 
 def _first_fits(
-    posterior: StudentPosterior, weights: FloatArray, least_u: float
+    posterior: StudentDensity, weights: FloatArray, least_u: float
 ) -> tuple[FloatArray, FloatArray]:
     """Theta by least squares under weights of shape (start, row), and u from the median residual of each fit."""
     rows, size = posterior.rows, posterior.size
@@ -81,7 +81,7 @@ def _first_fits(
 
 
 def reweight(
-    posterior: StudentPosterior, theta: FloatArray, u: FloatArray, nu: float, least_u: float
+    posterior: StudentDensity, theta: FloatArray, u: FloatArray, nu: float, least_u: float
 ) -> list[FloatArray]:
     """The distinct states after each step of iteratively reweighted least squares, from several starts at once."""
     rows = posterior.rows
@@ -106,11 +106,11 @@ def reweight(
     return trail
 
 
-def _is_costly(posterior: StudentPosterior) -> bool:
+def _is_costly(posterior: StudentDensity) -> bool:
     return len(posterior.rows) * posterior.size**2 > _COSTLY_WORK
 
 
-def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
+def _starting_weights(posterior: StudentDensity) -> Iterator[FloatArray]:
     rows, size, rng = posterior.rows, posterior.size, np.random.default_rng(0)
     count = len(rows)
     yield np.ones(count)
@@ -133,7 +133,7 @@ def _starting_weights(posterior: StudentPosterior) -> Iterator[FloatArray]:
 
 
 def _scale_steps(
-    posterior: StudentPosterior, theta: FloatArray, squares: FloatArray, u: FloatArray, nu: float
+    posterior: StudentDensity, theta: FloatArray, squares: FloatArray, u: FloatArray, nu: float
 ) -> FloatArray:
     """A short Newton step for each u."""
     whitening, extra = posterior.whitening, log_inefficiency(nu)

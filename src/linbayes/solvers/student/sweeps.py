@@ -13,7 +13,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.linalg.routines import Routines, cholesky, cross_products, solve_lower
 from linbayes.model.noise import NoiseTerms, log_noise_prior
-from linbayes.solvers.student.posterior import LARGEST_NU_FOR_PRODUCTS
+from linbayes.solvers.student.density import LARGEST_NU_FOR_PRODUCTS
 from linbayes.solvers.student.reweighting import LEAST_PIVOT_SHARE
 
 _BLOCK_ROWS = 256
@@ -21,7 +21,7 @@ _MOST_WIDTHS = 50
 
 
 class Problem(NamedTuple):
-    """A `StudentPosterior` as plain numbers."""
+    """A `StudentDensity` as plain numbers."""
 
     rows: FloatArray
     counts: FloatArray

@@ -11,7 +11,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
-from linbayes.solvers.student.posterior import StudentPosterior, contrast
+from linbayes.solvers.student.density import StudentDensity, contrast
 
 # Of a typical response, and of the level that was taken off it: what whitening and a file of 15 digits may lose.
 _OF_SPREAD = 1e-12
@@ -27,7 +27,7 @@ _ADVICE = (
 )
 
 
-def least_log_variance(posterior: StudentPosterior) -> float:
+def least_log_variance(posterior: StudentDensity) -> float:
     """The u below which residuals cannot be told from rounding."""
     sizes = np.abs(posterior.rows[:, -1])
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
@@ -50,7 +50,7 @@ def collapsed() -> PriorError:
 
 
 def tied_places(
-    posterior: StudentPosterior, sample: StudentPosterior, places: FloatArray, least_u: float
+    posterior: StudentDensity, sample: StudentDensity, places: FloatArray, least_u: float
 ) -> Iterator[FloatArray]:
     """Look for such a plane near each place and near the most crowded level line, in a sample of the rows.
 
@@ -76,7 +76,7 @@ def tied_places(
             yield from states[:-1][np.diff(posterior.height(states)) < 0][:1]
 
 
-def _too_tied(posterior: StudentPosterior, tied: float) -> PriorError:
+def _too_tied(posterior: StudentDensity, tied: float) -> PriorError:
     df = posterior.errors.df
     errors = "an estimated nu, which can be as low as 1," if df is None else f"t({df:g})"
     return PriorError(
@@ -86,7 +86,7 @@ def _too_tied(posterior: StudentPosterior, tied: float) -> PriorError:
     )
 
 
-def _crowded_level(sample: StudentPosterior, share: float) -> FloatArray:
+def _crowded_level(sample: StudentDensity, share: float) -> FloatArray:
     """The theta of the level line amid the shortest range of the response that holds the share."""
     if not sample.whitening.model.has_intercept:
         return np.zeros(sample.size)
@@ -103,7 +103,7 @@ def _crowded_level(sample: StudentPosterior, share: float) -> FloatArray:
 
 
 def _closest_plane(
-    sample: StudentPosterior, theta: FloatArray, share: float, tolerance: float
+    sample: StudentDensity, theta: FloatArray, share: float, tolerance: float
 ) -> tuple[FloatArray, float]:
     """Refit to the nearest share of the rows while that halves their squares, and give their largest residual.
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Values
 from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked, undecodable
 from linbayes.tables.footer import TAIL_ROWS, footnote_rows

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import SEPARATORS, Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import SEPARATORS, Reading
 from linbayes.tables.header import (
     HEAD_ROWS,
     ColumnNames,

@@ -7,8 +7,8 @@ from functools import cached_property
 from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Part
 from linbayes.tables.contents import Contents
 from linbayes.tables.conversion import labels_of
@@ -117,17 +117,21 @@ class _Piece:
 class _PieceRows:
     """A piece does not know how many rows come before it until someone asks."""
 
-    file: TextFile
+    text: TextFile
     index: int
     lines: IntArray
 
     @cached_property
     def _placed(self) -> RowSpan:
-        rows, lines = self.file.before(self.index)
-        return RowSpan(rows, len(self.lines), self.file.title, self.lines + lines + 1)
+        rows, lines = self.text.before(self.index)
+        return RowSpan(rows, len(self.lines), self.text.title, self.lines + lines + 1)
+
+    @property
+    def file(self) -> str:
+        return self.text.title
 
     def row_numbers(self) -> IntArray:
-        return RowSpan(self.file.rows_before(self.index), len(self.lines)).row_numbers()
+        return RowSpan(self.text.rows_before(self.index), len(self.lines)).row_numbers()
 
     def place(self, index: int) -> str:
         return self._placed.place(index)

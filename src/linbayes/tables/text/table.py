@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from linbayes.core.errors import DataError
-from linbayes.core.reading import Reading
 from linbayes.core.wording import printable
+from linbayes.request.reading import Reading
 from linbayes.tables.batch import Detected, Labels, Table
 from linbayes.tables.contents import Contents
 from linbayes.tables.header import skipping

@@ -6,7 +6,7 @@ from htmltools import Tag, TagChild, tags
 from shiny import reactive, ui
 
 import linbayes as lb
-from linbayes.api.fit import Fit
+from linbayes.api.keywords import options_in_words
 from linbayes.web import widgets as w
 from linbayes.web.runs import MOST_KEPT, Runs
 from linbayes.web.tasks import Work
@@ -19,19 +19,18 @@ def panel() -> Tag:
     return tags.div(ui.output_ui("comparison"), ui.output_ui("fitted_models"))
 
 
-def _label(fit: Fit) -> str:
-    request = fit.result.request
-    details = [f"{' and '.join(dict.fromkeys(prior.name for _, prior in request.priors)) or 'flat'} prior"]
-    details += ["Student-t errors"] * bool(request.errors) + ["standardized"] * request.standardize
-    details += [f"where {request.subset}"] * bool(request.subset)
-    return f"{textwrap.shorten(fit.formula, _LONGEST_FORMULA, placeholder=' …')} ({', '.join(details)})"
+def _label(fit: lb.Fit) -> str:
+    details = textwrap.shorten(
+        options_in_words(fit.options) or "flat prior", _LONGEST_FORMULA, placeholder=" …"
+    )
+    return f"{textwrap.shorten(fit.formula, _LONGEST_FORMULA, placeholder=' …')} ({details})"
 
 
 def serve(visit: Visit, runs: Runs) -> None:
     offered: set[str] = set()
 
-    def fits() -> dict[str, Fit]:
-        return {str(run.number): run.result for run in runs.fits() if isinstance(run.result, Fit)}
+    def fits() -> dict[str, lb.Fit]:
+        return {str(run.number): run.fit for run in runs.fits()}
 
     @visit.output
     def fitted_models() -> TagChild:

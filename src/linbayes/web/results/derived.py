@@ -3,12 +3,10 @@
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import ui
 
-from linbayes.api.fit import Fit
-from linbayes.core.errors import LinbayesError
-from linbayes.core.limits import require_within
-from linbayes.core.progress import Progress
-from linbayes.core.wording import listed
-from linbayes.render.summary import derived_grids
+import linbayes as lb
+from linbayes import LinbayesError
+from linbayes.api.results import derived_grids
+from linbayes.api.toolkit import Progress, listed
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs
@@ -30,7 +28,7 @@ def typed(visit: Visit) -> list[str]:
     return [line.strip() for line in visit.text("derive").splitlines() if line.strip()]
 
 
-def usable(fit: Fit, lines: list[str], progress: Progress) -> list[str]:
+def usable(fit: lb.Fit, lines: list[str], progress: Progress) -> list[str]:
     """Those that make sense for this fit, for the report."""
     kept = []
     for line in lines[:_MOST_LINES]:
@@ -54,14 +52,17 @@ def serve(visit: Visit, runs: Runs) -> None:
     @visit.slow_output
     def derived() -> Work[TagChild]:
         fit, lines, level = runs.fit(), typed(visit), level_of(visit)
-        require_within(len(lines), _MOST_LINES, "The number of derived quantities")
+        if len(lines) > _MOST_LINES:
+            raise lb.LimitError(
+                f"The number of derived quantities is {len(lines):,}, and the limit is {_MOST_LINES}."
+            )
 
         def work(progress: Progress) -> TagChild:
             found, problems = [], []
             for done, line in enumerate(lines):
                 progress("Deriving", done / len(lines))
                 try:
-                    found.append(fit.derive(line, level).record)
+                    found.append(fit.derive(line, level))
                 except LinbayesError as error:
                     problems.append(w.problem(str(error)))
             return TagList(*problems, w.blocks(derived_grids(found, level)))

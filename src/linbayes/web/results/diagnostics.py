@@ -6,8 +6,7 @@ from dataclasses import replace
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
 
-from linbayes.plots.catalogue import available
-from linbayes.render.blocks import Block, Grid
+from linbayes.api.toolkit import Block, Grid
 from linbayes.web import widgets as w
 from linbayes.web.results.plots import fit_picture, parameter_choices
 from linbayes.web.results.summary import level_of
@@ -30,13 +29,13 @@ def serve(visit: Visit, runs: Runs) -> None:
     @visit.effect
     async def _offer_the_parameters() -> None:
         offer("diagnosed", parameter_choices(runs.fit()), visit)
-        await visit.tell("flags", {"chains": bool(runs.fit().result.chains)})
+        await visit.tell("flags", {"chains": "chains" in runs.fit().offers})
 
     @visit.slow_output
     def diagnostics() -> Work[TagChild]:
         fit, show = runs.fit(), str(visit.value("diagnosed", ""))
-        if not fit.result.chains:
-            return lambda _: tags.p(_EXACT)
+        if "chains" not in fit.offers:
+            return lambda _: tags.p(fit.verdict.message if fit.verdict else _EXACT)
         level = level_of(visit)
         return lambda progress: _laid_out(
             fit.diagnose(level=level, show=[show] if show else [], progress=progress).blocks()
@@ -45,7 +44,7 @@ def serve(visit: Visit, runs: Runs) -> None:
     @visit.slow_output
     def traces() -> Work[TagChild]:
         fit, show, level = runs.fit(), str(visit.value("diagnosed", "")), level_of(visit)
-        req(fit.result.chains and "trace" in available(fit.result))
+        req("chains" in fit.offers and "trace" in fit.plots)
         return lambda progress: fit_picture(fit, "trace", level, progress, show)
 
 

@@ -7,11 +7,8 @@ from typing import Any
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, ui
 
-from linbayes.api.fit import Fit
-from linbayes.api.selection import ModelAverage
-from linbayes.core.wording import listed
-from linbayes.design.design import Design
-from linbayes.results.prediction import Prediction
+from linbayes.api.results import Prediction
+from linbayes.api.toolkit import listed
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs
@@ -32,14 +29,6 @@ def panel() -> Tag:
     return w.columns(side, ui.output_ui("predictions"))
 
 
-def _design(result: Fit | ModelAverage) -> Design:
-    return (result.result if isinstance(result, Fit) else result.record.result).design
-
-
-def _is_transformed(design: Design) -> bool:
-    return design.response_scale.column not in (None, design.response.strip("`"))
-
-
 def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
     file: reactive.Value[Path | None] = reactive.Value(None, name="new_data")
 
@@ -52,19 +41,18 @@ def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
     @visit.effect
     async def _flag_the_state() -> None:
         await visit.tell(
-            "flags", {"new-rows": bool(file()), "transformed": _is_transformed(_design(runs.result()))}
+            "flags", {"new-rows": bool(file()), "transformed": "original_units" in runs.fit().offers}
         )
 
     @visit.output
     def needed_columns() -> TagChild:
-        names = [covariate.name for covariate in _design(runs.result()).covariates]
+        names = runs.fit().variables
         return w.hint(f"It needs the columns {listed(names, most=12)}.") if names else None
 
     def predicting(**more: Any) -> Work[Prediction]:
-        result, path = runs.result(), present(file())
-        level = level_of(visit) if isinstance(result, Fit) else result.record.level
-        units = bool(visit.value("original_units")) and _is_transformed(_design(result))
-        return lambda progress: result.predict(path, level, original_units=units, progress=progress, **more)
+        fit, path, level = runs.fit(), present(file()), level_of(visit)
+        units = bool(visit.value("original_units")) and "original_units" in fit.offers
+        return lambda progress: fit.predict(path, level, original_units=units, progress=progress, **more)
 
     @visit.slow_output
     def predictions() -> Work[TagChild]:

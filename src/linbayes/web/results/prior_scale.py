@@ -4,11 +4,8 @@ import numpy as np
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import req, ui
 
-from linbayes.api.sensitivity import Sensitivity
-from linbayes.core.arrays import FloatArray
-from linbayes.render import numbers
-from linbayes.render.sensitivity import what_is_scaled
-from linbayes.results import sensitivity
+from linbayes.api.results import Sensitivity
+from linbayes.api.toolkit import numbers
 from linbayes.web import widgets as w
 from linbayes.web.results.summary import level_of
 from linbayes.web.runs import Runs
@@ -37,7 +34,7 @@ def panel() -> Tag:
 
 def serve(visit: Visit, runs: Runs) -> None:
     def parts() -> list[str]:
-        return sensitivity.scalable_parts(runs.fit().result.model)
+        return [part for part in _PARTS if f"scaled {part}" in runs.fit().offers]
 
     @visit.effect
     async def _offer_the_priors() -> None:
@@ -55,11 +52,11 @@ def serve(visit: Visit, runs: Runs) -> None:
 
     @visit.output
     def scale_slider() -> TagChild:
-        return shown(varied(), lambda found: _slider(found.record)) if parts() else tags.p(_NO_SCALE)
+        return shown(varied(), _slider) if parts() else tags.p(_NO_SCALE)
 
     @visit.output
     def scaled() -> TagChild:
-        record, step = finished(varied()).record, visit.value("scale_step")
+        record, step = finished(varied()), visit.value("scale_step")
         known = isinstance(step, int) and 0 <= step < len(record.scales)
         return _table(record, step if known else _own_step(record), len(runs.fit().names))
 
@@ -71,7 +68,7 @@ def serve(visit: Visit, runs: Runs) -> None:
         )
 
 
-def _own_step(record: sensitivity.Sensitivity) -> int:
+def _own_step(record: Sensitivity) -> int:
     return int(np.abs(np.log(record.scales)).argmin())
 
 
@@ -79,7 +76,7 @@ def _times(scale: float) -> str:
     return f"×{numbers.significant(scale, 2)}"
 
 
-def _slider(record: sensitivity.Sensitivity) -> Tag:
+def _slider(record: Sensitivity) -> Tag:
     slider = tags.input(
         type="range", min=0, max=len(record.scales) - 1, value=_own_step(record), data_input="scale_step"
     )
@@ -88,10 +85,10 @@ def _slider(record: sensitivity.Sensitivity) -> Tag:
         slider,
         tags.span(f"looser: {_times(record.scales[-1])}"),
     )
-    return tags.label(f"Multiply the {what_is_scaled(record)}", tags.div(*ends, class_="line"))
+    return tags.label(f"Multiply the {record.what_is_scaled}", tags.div(*ends, class_="line"))
 
 
-def _table(record: sensitivity.Sensitivity, step: int, parameters: int) -> TagChild:
+def _table(record: Sensitivity, step: int, parameters: int) -> TagChild:
     own, (low, high) = _own_step(record), numbers.interval_headers(record.level)
     rows = []
     for name, values in zip(record.names, record.values, strict=True):
@@ -119,7 +116,7 @@ def _table(record: sensitivity.Sensitivity, step: int, parameters: int) -> TagCh
     )
 
 
-def _bars(values: FloatArray, own: int, step: int, with_zero: bool) -> Tag:
+def _bars(values: np.ndarray, own: int, step: int, with_zero: bool) -> Tag:
     """Both intervals on an axis that holds those of every scale, so that it stays still.
 
     A positive parameter can range over many decades, so its axis is logarithmic.
@@ -131,7 +128,7 @@ def _bars(values: FloatArray, own: int, step: int, with_zero: bool) -> Tag:
     def place(value: float) -> str:
         return f"{100 * (value - start) / (stop - start or 1):.2f}%"
 
-    def bar(ends: FloatArray, kind: str) -> Tag:
+    def bar(ends: np.ndarray, kind: str) -> Tag:
         style = f"--low: {place(ends[0])}; --median: {place(ends[1])}; --high: {place(ends[2])}"
         return tags.div(class_=f"bar {kind}", style=style)
 

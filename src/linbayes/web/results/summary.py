@@ -1,30 +1,24 @@
 """The findings, and then the posterior table."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import req, ui
+from shiny import ui
 
-from linbayes.api.fit import Fit
-from linbayes.api.selection import ModelAverage
-from linbayes.core.findings import Finding
-from linbayes.core.request import DEFAULT_LEVEL
-from linbayes.render import summary as layout
-from linbayes.render.blocks import Block, Facts, Grid, Paragraph
-from linbayes.render.plain import effects_in_words, inclusion_in_words
+from linbayes import Finding
+from linbayes.api.keywords import DEFAULT_LEVEL
+from linbayes.api.results import Summary
+from linbayes.api.toolkit import Block, Facts, Grid, Paragraph
 from linbayes.web import widgets as w
 from linbayes.web.choices import number
 from linbayes.web.runs import Runs
 from linbayes.web.tasks import Work, following
-from linbayes.web.visit import Visit, finished, shown
+from linbayes.web.visit import Visit, finished, present, shown
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from linbayes.api.results import Figure
 
 _LEVELS = {str(level): f"{level:.0%}" for level in (0.5, 0.8, 0.9, 0.95, 0.99)}
-_MODELS_SHOWN = 10
 _PLOT_INCHES = 4.9
 
 
@@ -36,7 +30,7 @@ def panel() -> Tag:
     )
     return tags.div(
         ui.output_ui("summary"),
-        tags.div(options, class_="unless-average labelled options"),
+        tags.div(options, class_="labelled options"),
         ui.output_ui("summary_plot"),
         class_="summary",
     )
@@ -50,26 +44,18 @@ def level_of(visit: Visit) -> float:
 def serve(visit: Visit, runs: Runs) -> None:
     @following
     def table() -> Work[TagChild]:
-        result, level = runs.result(), level_of(visit)
-        if isinstance(result, ModelAverage):
-            return lambda _: _of_average(result)
+        fit, level = runs.fit(), level_of(visit)
         full, standardized = bool(visit.value("full")), bool(visit.value("show_standardized"))
-        return lambda _: _of_fit(result, level, full, standardized)
+        return lambda _: _laid_out(fit.formula, fit.summary(level, show_standardized=standardized, full=full))
 
     visit.output(lambda: shown(table(), lambda content: content), "summary", eager=True)
 
     @visit.slow_output
     def summary_plot() -> Work[TagChild]:
         finished(table())
-        result, level = runs.result(), level_of(visit)
-        if isinstance(result, ModelAverage):
-            return lambda progress: w.picture(
-                "Inclusion probabilities", lambda: _narrowed(result.plot()), progress
-            )
-        req(result.result.model.names)
-        return lambda progress: w.picture(
-            "Coefficients", lambda: _narrowed(result.plot(level=level)), progress
-        )
+        fit, level = runs.fit(), level_of(visit)
+        title = present(next(iter(fit.plots.values()), None)).title
+        return lambda progress: w.picture(title, lambda: _narrowed(fit.plot(level=level)), progress)
 
 
 def _narrowed(figure: "Figure") -> "Figure":
@@ -78,18 +64,9 @@ def _narrowed(figure: "Figure") -> "Figure":
     return figure
 
 
-def _of_fit(fit: Fit, level: float, full: bool, standardized: bool) -> TagChild:
-    record = fit.summary(level, show_standardized=standardized).record
-    return _laid_out(fit.formula, effects_in_words(record), layout.summary_blocks(record, full))
-
-
-def _of_average(average: ModelAverage) -> TagChild:
-    content = replace(average, full=True, shown_models=_MODELS_SHOWN).blocks()
-    return _laid_out(average.request.formula, inclusion_in_words(average.record), content)
-
-
-def _laid_out(formula: str, gist: Sequence[str], content: Sequence[Block]) -> TagChild:
+def _laid_out(formula: str, summary: Summary) -> TagChild:
     """Warnings lead, since they put all the rest in doubt."""
+    content = summary.blocks()
 
     def only(kind: type) -> list[Block]:
         return [block for block in content if isinstance(block, kind)]
@@ -98,7 +75,7 @@ def _laid_out(formula: str, gist: Sequence[str], content: Sequence[Block]) -> Ta
     notes = [block for block in only(Finding) if block not in warnings]
     words = tags.div(
         tags.div(tags.h2("Findings"), tags.code(formula), class_="line"),
-        w.blocks([*warnings, *map(Paragraph, gist), *only(Paragraph), *notes]),
+        w.blocks([*warnings, *map(Paragraph, summary.gist), *only(Paragraph), *notes]),
         class_="findings",
     )
     main, *others = only(Grid)

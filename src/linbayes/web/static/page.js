@@ -44,7 +44,6 @@ function setFlags(changes) {
     for (const part of all(`.if-${name}`)) part.classList.toggle("met", value);
     for (const part of all(`.unless-${name}`)) part.classList.toggle(`hidden-by-${name}`, value);
   }
-  if (changes.average && !byId("tab").querySelector(".active").checkVisibility()) openTab("tab", "Summary");
   if (!flags.busy && document.activeElement === byId("cancel")) byId("go").focus();
 }
 Shiny.addCustomMessageHandler("flags", setFlags);

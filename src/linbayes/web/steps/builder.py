@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from htmltools import Tag, TagChild, TagList, tags
 
 from linbayes.api.example import EXAMPLE_FILE, EXAMPLE_FORMULA
-from linbayes.core.wording import counted
-from linbayes.language.tokens import spelled
-from linbayes.results.description import ColumnDescription, Description
+from linbayes.api.results import ColumnDescription, Description, spelled
+from linbayes.api.toolkit import counted
 
 _MOST_LISTED = 1000
 _MOST_SUGGESTED_LEVELS = 12
@@ -19,12 +18,12 @@ _FORMS = {"Include": "{}", "Log": "log({})", "Square": "I({}^2)", "Factor": "fac
 
 def suggested_formula(description: Description) -> str:
     """The likeliest response on all the columns that are neither labels of rows nor mostly missing."""
-    names = [column.name for column in description.columns]
+    names = [column.name for column in description.entries]
     if description.title == EXAMPLE_FILE and {"wage", "education", "experience", "union", "region"} <= set(
         names
     ):
         return EXAMPLE_FORMULA
-    usable = [column for column in description.columns if _is_ordinary(column, description.rows)]
+    usable = [column for column in description.entries if _is_ordinary(column, description.rows)]
     measurements = (column for column in usable if column.kind == "number")
     response = min(measurements, key=_rank_as_response, default=None)
     if response is None:
@@ -53,7 +52,7 @@ def _is_ordinary(column: ColumnDescription, rows: int) -> bool:
 
 
 def builder(description: Description) -> TagChild:
-    columns = [column for column in description.columns if not column.problem]
+    columns = [column for column in description.entries if not column.problem]
     listed, numeric = columns[:_MOST_LISTED], [column for column in columns if column.kind != "text"]
     head = tags.tr(*(tags.th(text, scope="col") for text in ("Covariate", *_FORMS)))
     cut = f"The first {len(listed):,} columns. Type the others' names, or . for all." * (listed != columns)

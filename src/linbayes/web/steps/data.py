@@ -3,30 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, ui
 
 import linbayes as lb
+from linbayes.api.description import Preview, preview
 from linbayes.api.example import EXAMPLE_FILE
-from linbayes.api.preview import Preview, preview
-from linbayes.core.reading import SEPARATORS
-from linbayes.core.wording import counted
-from linbayes.render.blocks import Grid
-from linbayes.render.description import description_blocks
-from linbayes.tables.batch import Detected
+from linbayes.api.keywords import ReadingOptions
+from linbayes.api.results import Detected
+from linbayes.api.toolkit import Grid, counted
 from linbayes.web import widgets as w
-from linbayes.web.choices import Source, count
+from linbayes.web.choices import Source
 from linbayes.web.tasks import Task, Work, following
 from linbayes.web.visit import Visit, finished, offer, present, shown
 
-_MENUS = {
-    "header": ("Header", {"yes": "Yes", "no": "No"}),
-    "separator": ("Separator", {name: name.capitalize() for name in SEPARATORS}),
-    "decimal": ("Decimal mark", {"point": "Point", "comma": "Comma"}),
-}
-_DATE_ORDERS = {"": "Detect", "dmy": "Day, month, year", "mdy": "Month, day, year", "ymd": "Year, month, day"}
+_MENUS = "header", "separator", "decimal"
 _ANY_SHEET = {"": "First with data"}
 _LONGEST_CELL = 40
 
@@ -44,19 +36,14 @@ class Data:
 
 
 def panel(megabytes: int) -> Tag:
-    header, *marks = (w.menu(id, label, {"": "Detect"} | choices) for id, (label, choices) in _MENUS.items())
+    header, *marks = map(w.option, _MENUS)
     more = w.folded(
-        "More reading options",
-        w.text_box("missing", "Codes for a missing value", placeholder="such as -99; unknown"),
-        w.text_box("skip_rows", "Lines above the table", placeholder="Detect"),
-        w.text_box("skip_footer", "Rows to leave out at the end", placeholder="Detect"),
-        w.text_box("encoding", "Text encoding", placeholder="Detect"),
-        w.menu("date_order", "Order of dates", _DATE_ORDERS),
+        "More reading options", *map(w.option, w.names_in(ReadingOptions, but=[*_MENUS, "sheet"]))
     )
     side = w.card(
         "Open data",
         w.file_drop("data", "Choose a file"),
-        w.hint(f"CSV or other text, Excel, Parquet, Stata, SPSS or SAS, up to {megabytes:,} MB."),
+        w.hint(f"CSV or other text, Excel, Parquet, Stata, SPSS, SAS or R, up to {megabytes:,} MB."),
         w.button("example", "Open the example"),
         tags.div(
             tags.div(w.menu("sheet", "Sheet", _ANY_SHEET), class_="if-workbook"),
@@ -105,16 +92,9 @@ def serve(visit: Visit) -> Data:
 
     @reactive.calc
     def source() -> Source:
-        options: dict[str, Any] = visit.filled("separator", "decimal", "encoding", "date_order")
-        options |= {
-            name: count(name, text) for name, text in visit.filled("skip_rows", "skip_footer").items()
-        }
-        if header := visit.text("header"):
-            options["header"] = header == "yes"
+        options = visit.options(w.names_in(ReadingOptions, but=["sheet"]))
         if sheet := visit.value("sheet"):
             options["sheet"] = str(sheet)
-        if codes := visit.text("missing"):
-            options["missing"] = [code for code in codes.split(";") if code.strip()]
         return Source(present(file()), options)
 
     @following
@@ -147,7 +127,7 @@ def serve(visit: Visit) -> Data:
 
 
 def _in_words(detected: Detected) -> dict[str, str]:
-    separators = {character: name for name, character in SEPARATORS.items()}
+    separators = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "blanks"}
     words = {
         "header": {True: "yes", False: "no", None: None}[detected.header],
         "separator": separators.get(detected.separator or "", detected.separator),
@@ -158,10 +138,10 @@ def _in_words(detected: Detected) -> dict[str, str]:
 
 def _preview(seen: Preview) -> TagChild:
     description, head = seen.description, seen.head
-    _, *statistics = description_blocks(description, digits=4)
+    _, *statistics = description.blocks(digits=4)
     cells = [[_cell(value) for value in values] for values in zip(*head.values(), strict=True)]
-    cut = [f"The first {len(head)} columns."] * (len(head) < len(description.columns))
-    size = f"{counted(description.rows, 'row')}, " * bool(head) + counted(len(description.columns), "column")
+    cut = [f"The first {len(head)} columns."] * (len(head) < len(description.entries))
+    size = f"{counted(description.rows, 'row')}, " * bool(head) + counted(len(description.entries), "column")
     return TagList(
         tags.div(tags.h2(description.title, tags.small(size)), w.onward("Model"), class_="heading"),
         tags.div(tags.span("Model so far"), tags.code(data_formula=True), class_="line echo"),

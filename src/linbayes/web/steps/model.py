@@ -7,7 +7,8 @@ from htmltools import Tag, TagChild, TagList, tags
 from shiny import reactive, req, ui
 
 from linbayes.api.draft import Draft
-from linbayes.core.wording import counted, listed
+from linbayes.api.keywords import ModelOptions, RowOptions
+from linbayes.api.toolkit import counted, listed
 from linbayes.web import widgets as w
 from linbayes.web.choices import Declared, Specification
 from linbayes.web.steps.builder import builder, suggested_formula
@@ -15,6 +16,7 @@ from linbayes.web.steps.data import Data
 from linbayes.web.tasks import Task, Work, following
 from linbayes.web.visit import Visit, offer, shown
 
+MODEL_OPTIONS = w.names_in(ModelOptions, but=["prior", "noise_prior", "errors"])
 _ERRORS = {"normal": "Normal", "t": "Student-t, which resists outliers"}
 
 
@@ -31,23 +33,15 @@ def panel() -> Tag:
     formula = ui.input_text_area(
         "formula", "Tick terms in the builder, or type", rows=3, width="100%", spellcheck="false"
     )
-    rows = w.folded(
-        "Subset and weights",
-        w.text_box("subset", "Use only the rows where", placeholder='such as age >= 18 & region != "West"'),
-        w.row(
-            w.menu("weights", "Weights (precisions)", {"": "None"}),
-            w.menu("counts", "Counts", {"": "None"}),
-        ),
-    )
+    subset, *others = map(w.option, w.names_in(RowOptions))
+    rows = w.folded("Subset and weights", subset, w.row(*others))
     right = TagList(
         w.card("Formula", formula, ui.output_ui("formula_check", aria_live="polite")),
         w.card(
             "",
             ui.input_radio_buttons("errors", "Errors", _ERRORS, inline=True),
             w.when("errors=t", w.text_box("errors_df", "Degrees of freedom", placeholder="Estimate them")),
-            ui.input_switch(
-                "standardize", "Standardize: put the priors on standardized covariates", width="100%"
-            ),
+            *map(w.option, MODEL_OPTIONS),
             rows,
             class_="labelled",
         ),
@@ -67,12 +61,12 @@ def serve(visit: Visit, data: Data) -> Model:
         description = data.preview().description
         with reactive.isolate():
             formulas[names] = visit.text("formula")
-        earlier, names = names, tuple(column.name for column in description.columns)
+        earlier, names = names, tuple(column.name for column in description.entries)
         if not (formulas[earlier] and set(earlier) <= set(names)):
             ui.update_text_area("formula", value=formulas.get(names) or suggested_formula(description))
             ui.update_text("subset", value="")
-        numeric = {column.name: column.name for column in description.columns if column.kind == "number"}
-        for id in "weights", "counts":
+        numeric = {column.name: column.name for column in description.entries if column.kind == "number"}
+        for id in (name for name, option in w.OPTIONS.items() if option.metavar == "COLUMN"):
             offer(id, {"": "None"} | numeric, visit)
 
     def terms() -> Work[TagChild]:
@@ -83,9 +77,7 @@ def serve(visit: Visit, data: Data) -> Model:
 
     @reactive.calc
     def specification() -> Specification:
-        return Specification(
-            data.source(), visit.text("formula"), visit.filled("subset", "weights", "counts")
-        )
+        return Specification(data.source(), visit.text("formula"), visit.options(w.names_in(RowOptions)))
 
     @following
     def draft() -> Work[Draft]:
@@ -104,7 +96,7 @@ def serve(visit: Visit, data: Data) -> Model:
 
 
 def _verdict(draft: Draft) -> TagChild:
-    tally, columns = draft.tally, draft.design.columns
+    tally, columns = draft.tally, draft.names
     left_out = f" Left out: {tally.reasons()}." * (tally.used < tally.read)
     size = f"{counted(len(columns), 'coefficient')}, {counted(tally.used, 'row')}."
     return tags.p(tags.strong(size), f"{left_out} ", tags.span(listed(columns, most=12)), class_="fine")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from htmltools import Tag, TagChild, TagList, tags
 
-from linbayes.core.wording import figure
-from linbayes.model.prior_ranges import PriorRanges, Range
+from linbayes.api.results import PriorRanges, Range
+from linbayes.api.toolkit import figure
 from linbayes.web import widgets as w
 
 _MOST_ROWS = 1000

@@ -7,11 +7,11 @@ from shiny import reactive, ui
 from shiny.types import SilentException
 
 from linbayes.api.draft import Draft
-from linbayes.model.prior_ranges import PriorRanges
+from linbayes.api.results import PriorRanges
 from linbayes.web import widgets as w
-from linbayes.web.choices import Averaging, Declared, Grid, Priors
+from linbayes.web.choices import Averaging, Declared, NormalGrid, Priors
 from linbayes.web.steps import prior_grid
-from linbayes.web.steps.model import Model
+from linbayes.web.steps.model import MODEL_OPTIONS, Model
 from linbayes.web.tasks import Work, following
 from linbayes.web.visit import Visit, finished, shown
 
@@ -119,18 +119,18 @@ def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
         if kind == "averaging":
             force = tuple(map(str, visit.value("force", ())))
             return Averaging(family("model_prior", _MODEL_PRIORS), visit.text("g"), force, model.errors())
-        coefficients: Grid | Declared = Declared(kind, visit.filled("g") if kind == "g" else {})
+        coefficients: NormalGrid | Declared = Declared(kind, visit.filled("g") if kind == "g" else {})
         if kind in ("normal", "conjugate"):
-            coefficients = Grid(kind, visit.text("prior_mean"), visit.text("prior_variance"), cells())
+            coefficients = NormalGrid(kind, visit.text("prior_mean"), visit.text("prior_variance"), cells())
         noise = None if visit.text("noise_prior") == "default" else family("noise_prior", _NOISE)
-        return Priors(coefficients, noise, model.errors(), bool(visit.value("standardize")))
+        return Priors(coefficients, noise, model.errors(), visit.options(MODEL_OPTIONS))
 
     @following
     def ranges() -> Work[PriorRanges]:
         draft, priors = finished(model.draft()), chosen()
         if isinstance(priors, Averaging):
             raise SilentException
-        return lambda _: draft.prior_ranges(**priors.options(draft.design.columns))
+        return lambda _: draft.prior_ranges(**priors.options(draft.names))
 
     def with_draft(layout: Callable[[Draft], TagChild]) -> TagChild:
         return shown(model.draft(), layout)
@@ -146,7 +146,7 @@ def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
 
     def grid() -> Work[TagChild]:
         names, editable = (
-            finished(model.draft()).design.columns,
+            finished(model.draft()).names,
             visit.text("prior") in ("normal", "conjugate"),
         )
         full = editable and bool(visit.value("full_covariance"))
@@ -159,7 +159,7 @@ def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
         def terms(draft: Draft) -> TagChild:
             with reactive.isolate():
                 forced = visit.value("force", ())
-            labels = {term.label: term.label for term in draft.design.terms}
+            labels = {term: term for term in draft.terms}
             return w.checklist("force", "Terms to keep in every model", labels, forced)
 
         return with_draft(terms)

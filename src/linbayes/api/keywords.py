@@ -1,0 +1,3 @@
+"""The declared options, for building a command or a form from them."""
+
+from linbayes.request.keywords import *  # noqa: F403

@@ -1,0 +1,48 @@
+"""What an interface needs to declare options, lay out results and write files. It imports nothing heavy."""
+
+from linbayes.core.checking import checked_level, require_choice
+from linbayes.core.files import (
+    passing_inputs,
+    replacing,
+    require_separate_files,
+    writable_folder,
+    write_files,
+)
+from linbayes.core.limits import UPLOAD_MEGABYTES
+from linbayes.core.progress import Progress, silent
+from linbayes.core.wording import counted, figure, listed, quoted
+from linbayes.render import numbers
+from linbayes.render.blocks import Block, Facts, Grid, Paragraph
+from linbayes.render.frames import table_path
+from linbayes.render.html import STYLE, as_html
+from linbayes.render.text import WIDTH, as_text
+from linbayes.request.option import Option, declared
+
+__all__ = [
+    "STYLE",
+    "UPLOAD_MEGABYTES",
+    "WIDTH",
+    "Block",
+    "Facts",
+    "Grid",
+    "Option",
+    "Paragraph",
+    "Progress",
+    "as_html",
+    "as_text",
+    "checked_level",
+    "counted",
+    "declared",
+    "figure",
+    "listed",
+    "numbers",
+    "passing_inputs",
+    "quoted",
+    "replacing",
+    "require_choice",
+    "require_separate_files",
+    "silent",
+    "table_path",
+    "writable_folder",
+    "write_files",
+]  # fmt: skip

@@ -1,0 +1,139 @@
+"""The commands that predict, score, compare, diagnose and describe."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import linbayes as lb
+from linbayes.api.keywords import (
+    PLOT_FORMATS,
+    DrawCount,
+    DrawSeed,
+    FitOptions,
+    FittedRows,
+    Lags,
+    Level,
+    OriginalUnits,
+    OutputFile,
+    ReadingOptions,
+    Scales,
+    Scheduler,
+    Show,
+    Subset,
+    Top,
+    VariedPrior,
+)
+from linbayes.api.toolkit import Option, replacing, require_choice
+from linbayes.cli.command import argument
+from linbayes.cli.fit import Data, SavedFit
+from linbayes.cli.printing import Printer, tell
+
+
+def predict(
+    saved: SavedFit,
+    data: Annotated[str, argument("NEW_DATA", "The rows to predict. They need no response.")],
+    printer: Printer,
+    reading: ReadingOptions,
+    level: Level = None,
+    original_units: OriginalUnits = False,
+    draws: DrawCount = 0,
+    seed: DrawSeed = None,
+    output: OutputFile = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Predict new rows from a saved fit: the mean with its interval, and the interval for a new observation."""
+    if draws and not output and printer.format not in ("json", "csv"):
+        raise lb.LinbayesError("Draws are too many to print as a table. Add --output FILE, or --json.")
+    prediction = lb.load(saved).predict(
+        data,
+        level,
+        original_units=original_units,
+        draws=draws,
+        seed=seed,
+        output=output,
+        scheduler=scheduler,
+        **reading,
+    )
+    printer.print_prediction(prediction)
+
+
+def compare(
+    data: Data,
+    formulas: Annotated[
+        list[str], argument("FORMULA...", "Two or more, each in its own quotes.", repeated=True)
+    ],
+    options: FitOptions,
+    printer: Printer,
+    scheduler: Scheduler = None,
+) -> None:
+    """Fit models to the same rows, and compare them by leave-one-out, WAIC, DIC and Bayes factors."""
+    if len(formulas) < 2:
+        raise lb.LinbayesError("Give two or more formulas. To score one fit, save it and use `linbayes loo`.")
+    printer.print(lb.compare(*formulas, data=data, scheduler=scheduler, **options))
+
+
+def loo(
+    saved: SavedFit,
+    printer: Printer,
+    data: FittedRows,
+    top: Top = 10,
+    output: OutputFile = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Score a saved fit by leave-one-out, WAIC and DIC, and list its most influential rows."""
+    scored = lb.load(saved).loo(data, top=top, output=output, scheduler=scheduler)
+    if output:
+        tell(f"Wrote each row's values to {output}")
+    if not (output and printer.format == "csv"):
+        printer.print(scored)
+
+
+def describe(
+    data: Data,
+    printer: Printer,
+    reading: ReadingOptions,
+    columns: Annotated[
+        Sequence[str], argument("[COLUMN...]", 'Columns or expressions, such as "log(wage)".', repeated=True)
+    ] = (),
+    subset: Subset = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Give the count, mean, SD and range of columns, and the levels of factors."""
+    printer.print(lb.describe(data, columns, subset=subset, scheduler=scheduler, **reading))
+
+
+def diagnose(
+    chains: Annotated[
+        str, argument("FIT|CHAINS.csv", "A saved fit, or chains from any program: a file or a glob.")
+    ],
+    printer: Printer,
+    reading: ReadingOptions,
+    lags: Lags = (),
+    level: Level = None,
+    show: Show = (),
+    data: FittedRows = None,
+) -> None:
+    """Check chains: ESS, R-hat, Geweke, Heidelberger-Welch, Raftery-Lewis and a verdict."""
+    printer.print(lb.diagnose(chains, lags=lags, level=level, show=show, data=data, **reading))
+
+
+def sensitivity(
+    saved: SavedFit,
+    printer: Printer,
+    on: VariedPrior = None,
+    scales: Scales = (),
+    level: Level = None,
+    show: Show = (),
+    save_plot: Annotated[
+        Path | None, Option("Files", "FILE", "Write the plot as .png, .svg or .pdf.", Path)
+    ] = None,
+    data: FittedRows = None,
+) -> None:
+    """Show how each estimate changes with the scale of the prior."""
+    varied = lb.load(saved).sensitivity(scales, on=on, level=level, show=show, data=data)
+    if save_plot:
+        require_choice("plot format", format := save_plot.suffix.lower().lstrip("."), PLOT_FORMATS)
+        with replacing(save_plot) as scratch:
+            scratch.write_bytes(varied.plot().image(format))
+        tell(f"Wrote the plot to {save_plot}")
+    printer.print(varied)

@@ -1,0 +1,284 @@
+"""All that results may ask of a posterior. The defaults work from draws, so a subclass overrides only what it knows
+better."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import COEFFICIENTS, SIGMA2, Parameters, Role
+from linbayes.core.quantiles import probabilities_for
+from linbayes.core.threads import single_threaded_blas
+from linbayes.diagnostics.density import kernel_density
+from linbayes.diagnostics.summary import summarize_chains
+from linbayes.model.aliases import Alias
+from linbayes.model.sample import Sample
+from linbayes.posterior.deviance import Deviance, deviance_of_rows, normal_deviance
+from linbayes.posterior.estimates import (
+    Estimate,
+    drawn_estimates,
+    estimate_grids,
+    exact_estimates,
+    signs_in_words,
+)
+from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.marginals import Curve, Marginals, exact_density
+from linbayes.posterior.pareto import DrawnLeftOut
+from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.run import Run
+from linbayes.posterior.scoring import Scorer
+from linbayes.render.blocks import Grid
+from linbayes.render.plot_kinds import Plot
+from linbayes.rows.access import RowAccess
+from linbayes.samplers.driver import chain_generators
+from linbayes.samplers.verdict import Verdict
+
+INDEPENDENT_DRAWS = 10_000
+SCALED_PRIORS = ("coefficients", "noise")
+
+# Small data gets all the draws for leave-one-out, up to a point, and large data no fewer than the fewest.
+_FEWEST_DRAWS, _MOST_DRAWS, _DENSITIES = 4000, 40_000, 4_000_000
+
+
+class Posterior(ABC):
+    """It never changes, holds no rows, and can be pickled."""
+
+    title: ClassVar[str] = "Bayesian linear regression"
+    parameters: Parameters
+    run: Run
+    verdict: Verdict | None = None
+    """On the chains, if any ran."""
+    aliases: tuple[Alias, ...] = ()
+    """The design's columns that were left out."""
+    log_marginal_likelihood: float | None = None
+    plots: ClassVar[Mapping[str, Plot]] = {}
+    """Kinds of plot of its own. They come before the general ones, and replace any of the same name."""
+
+    def __init__(self, solver: str, problem: Problem) -> None:
+        self.solver, self.problem = solver, problem
+        self.request, self.design, self.data = problem.request, problem.design, problem.data
+        self.likelihood = problem.request.likelihood
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return self.parameters.names()
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        """What it cannot give, each with the reason: "spread", "leave_one_out", "evidence", "weights" and so on."""
+        errors = self.likelihood.in_words({})
+        missing = {
+            "evidence": self.log_marginal_likelihood is None
+            and f"errors that are {errors}, for which the marginal likelihood is not worked out",
+            "coefficients": not self.parameters.names(*COEFFICIENTS) and "the model has no coefficients",
+            "variables": not self.design.covariates and "the model has no variables",
+            "weights": not self.likelihood.has_weights
+            and f"{self.likelihood.name} errors trust every row alike, unlike Student-t errors",
+        }
+        return {what: reason for what, reason in missing.items() if reason}
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """What its solver needs to restore it, beyond the problem: records, JSON values and arrays."""
+
+    # Draws
+
+    @cached_property
+    def draws(self) -> FloatArray:
+        """Read-only, of shape (parameter, chain, draw)."""
+        sampling = self.request.sampling
+        count, generators = (
+            sampling.iterations or INDEPENDENT_DRAWS,
+            chain_generators(sampling.seed, sampling.chains or 1),
+        )
+        with single_threaded_blas(len(self.names)):
+            each = [self.draw(count, rng) for rng in generators]
+        draws = np.stack(each, axis=1) if len(each) > 1 else each[0][:, None]
+        draws.flags.writeable = False
+        return draws
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        """So many draws, as independent as can be had, of shape (parameter, draw)."""
+
+    def draws_of(self, name: str) -> FloatArray:
+        return self.draws[self.parameters.place[name]]
+
+    def spaced_draws(self, count: int) -> FloatArray:
+        """Of shape (parameter, draw), at even steps through all the chains. They repeat if there are too few."""
+        draws = self.draws.reshape(len(self.names), -1)
+        return draws[:, np.arange(count) * draws.shape[1] // count]
+
+    def thinned(self, most: int | None = None) -> Sample:
+        """All the draws, or `most` of them, for work on rows."""
+        total = self.draws[0].size
+        return self.as_sample(self.spaced_draws(min(most or total, total)))
+
+    def as_sample(self, draws: FloatArray) -> Sample:
+        """From draws of shape (parameter, draw)."""
+        coefficients, others = np.zeros((draws.shape[1], len(self.data.factor.shift) - 1)), {}
+        for parameter, values in zip(self.parameters, draws, strict=True):
+            if parameter.column is None:
+                others[parameter.name] = values
+            else:
+                coefficients[:, parameter.column] = values
+        return Sample(coefficients, others.pop(SIGMA2.name), self.likelihood, others)
+
+    # Marginal distributions
+
+    def estimates(self, level: float) -> list[Estimate]:
+        """A row for every parameter."""
+        return self.summarize(self.names, self.draws, level)
+
+    def quantiles(self, probabilities: FloatArray) -> FloatArray:
+        """The best that is known of them, with shape (parameter, probability)."""
+        return np.quantile(self.draws, probabilities, axis=(1, 2)).T
+
+    def summarize(self, names: Sequence[str], values: FloatArray, level: float) -> list[Estimate]:
+        """Rows for functions of the draws, which have shape (name, chain, draw)."""
+        rows = drawn_estimates(names, *summarize_chains(values, probabilities_for(level), level))
+        unknown: dict[str, Any] = dict.fromkeys(("rhat", "ess_bulk", "ess_tail"), math.nan)
+        return [replace(row, mcse=row.naive_se, ess=float(values[0].size), **unknown) for row in rows]
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
+        """The exact distributions of `weights @ parameters + constant`, where they are known."""
+        return None
+
+    def reported_marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
+        """The same, unless the draws are to be reported all the same."""
+        return self.marginals(weights, constant)
+
+    def marginal(self, name: str) -> Marginals | None:
+        return self.marginals(self.weights_on({name: 1.0}))
+
+    def weights_on(self, weights: Mapping[str, float]) -> FloatArray:
+        """One linear combination, of shape (1, parameter)."""
+        return np.array([[weights.get(name, 0.0) for name in self.names]])
+
+    def combinations(self, names: Sequence[str], weights: FloatArray, level: float) -> list[Estimate]:
+        """Rows for `weights @ parameters`."""
+        if exact := self.reported_marginals(weights):
+            return exact_estimates(names, exact, level)
+        rows, known = (
+            self.summarize(names, np.tensordot(weights, self.draws, 1), level),
+            self.marginals(weights),
+        )
+        return list(map(Estimate.without, rows, np.isnan(known.mean), np.isnan(known.sd))) if known else rows
+
+    def density(self, name: str) -> Curve:
+        """The density that goes with the summary."""
+        exact = self.reported_marginals(self.weights_on({name: 1.0}))
+        return exact_density(exact) if exact else self.drawn_density(name)
+
+    def drawn_density(self, name: str, effective_draws: float = math.inf) -> Curve:
+        lowest = 0.0 if self.parameters.by_name[name].positive else None
+        return kernel_density(self.draws_of(name).ravel(), lowest, effective_draws)
+
+    # Rows
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        """Intervals that hold `level`. Without `median`, the mean may stand in for that."""
+        return DrawnPredictor.of(self.thinned(SIMULATED), level, median)
+
+    def scorer(self) -> Scorer:
+        """For leave-one-out."""
+        count = min(max(_FEWEST_DRAWS, _DENSITIES // self.data.rows), _MOST_DRAWS)
+        return DrawnLeftOut(self.thinned(count), self.flat_loadings())
+
+    def flat_loadings(self) -> FloatArray:
+        """On [1 X]. The squares of a row's loads add up to its leverage among the columns with a flat prior."""
+        return np.zeros((0, len(self.data.factor.shift) - 1))
+
+    def fitted(self) -> Fitted:
+        return Fitted.of(self.thinned(_FEWEST_DRAWS))
+
+    def deviance(self, access: RowAccess | None = None) -> Deviance | None:
+        """`None` if it needs rows that are not to be had."""
+        if not self.likelihood.needs_rows:
+            return normal_deviance(self.thinned(_MOST_DRAWS), self.data)
+        return deviance_of_rows(self.thinned(_FEWEST_DRAWS), access) if access and access.open else None
+
+    # Priors
+
+    @abstractmethod
+    def priors_in_words(self) -> list[tuple[str, str]]:
+        """Pairs of what a prior is on and the prior, with the numbers that the data set filled in."""
+
+    def prior_density(self, name: str, low: float, high: float, peak: float) -> tuple[str, Curve] | None:
+        """A label, and the prior from `low` to `high` at least. An improper one is scaled to a tenth of `peak`."""
+        return None
+
+    def density_without_priors(self, name: str) -> Curve | None:
+        """What the data says alone, where that is known exactly and differs."""
+        return None
+
+    @property
+    def unscalable(self) -> dict[str, str]:
+        """Those of `SCALED_PRIORS` that have no scale to vary, each with the reason."""
+        return {part: f"the prior on its {part} is fixed" for part in SCALED_PRIORS}
+
+    def default_scales(self, part: str) -> FloatArray:
+        """The multiples of a prior's scale that are worth trying."""
+        return np.ones(1)
+
+    def rescaled(self, part: str, factor: float, access: RowAccess) -> "Posterior":
+        """The posterior with the scale of one prior multiplied, unless that is `unscalable`."""
+        raise NotImplementedError
+
+    # Words and tables
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """What a reader should know, the serious things first."""
+        failure = self.verdict.finding if self.verdict else None
+        found = [*filter(None, [failure]), *self.problem.provenance.findings(), *self.remarks()]
+        return tuple(sorted(found, key=lambda finding: not finding.serious))
+
+    def remarks(self) -> Iterator[Finding]:
+        """The findings that are its own."""
+        yield from ()
+
+    def checks(self) -> list[str]:
+        """What was looked for in making the findings."""
+        return ["chains that have not converged"] * bool(self.verdict) + ["collinear columns"]
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Labelled lines for the end of the summary's heading."""
+        return []
+
+    def details(self) -> dict[str, Any]:
+        """More keys for the summary's JSON."""
+        return {}
+
+    def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
+        """The tables for some of its `estimates`, the main one first."""
+        positive = [parameter.name for parameter in self.parameters if parameter.positive]
+        return estimate_grids(rows, level, full, positive=positive, marked=self.confounded)
+
+    @property
+    def confounded(self) -> set[str]:
+        """The coefficients that include the effect of a column that was left out."""
+        return {self.design.columns[part] for alias in self.aliases for part in alias.multiples}
+
+    def gist(self, rows: Sequence[Estimate], level: float) -> list[str]:
+        """What those rows say, in a few plain sentences."""
+        slopes = set(self.parameters.names(Role.SLOPE))
+        return signs_in_words([row for row in rows if row.name in slopes], level)
+
+    def model_in_words(self) -> str:
+        """The start of a paper's methods, which " the rows" completes."""
+        errors = self.likelihood.in_words({})
+        return (
+            f"We fitted the Bayesian linear regression {self.request.formula}, whose errors are {errors}, to"
+        )
+
+    def most_telling(self, names: Sequence[str]) -> list[str]:
+        """Coefficients in the order in which a plot should take them, if it has no room for all."""
+        return list(names)

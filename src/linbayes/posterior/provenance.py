@@ -1,0 +1,83 @@
+"""Where a fit's rows came from, and what became of them."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from linbayes.core.errors import DataError
+from linbayes.core.files import Fingerprint
+from linbayes.core.findings import Finding
+from linbayes.core.notation import Notation
+from linbayes.core.wording import counted, printable, quoted
+from linbayes.design.row_filter import Tally
+from linbayes.model.data import DataSummary
+from linbayes.tables.batch import Table
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data of a fit, or of one of its updates."""
+
+    title: str
+    in_memory: bool
+    files: tuple[Fingerprint, ...]
+    digest: str | None
+    """Of its rows' sums and products, which are the same in any format and order."""
+
+    @classmethod
+    def of(cls, table: Table, data: DataSummary) -> "Source":
+        r = data.factor.about(np.zeros(len(data.factor.shift)))
+        sums = " ".join(f"{value + 0.0:.8g}" for value in (r[:, [0, -1]].T @ r).ravel().tolist())
+        files = tuple(Fingerprint.of(path) for path in table.paths if path.is_file())
+        digest = hashlib.sha256(sums.encode()).hexdigest()[:32]
+        return cls(table.title, table.detected.format == "memory", files, digest)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The first source was fitted, and the others are updates."""
+
+    sources: tuple[Source, ...]
+    tally: Tally
+    note: str | None
+    """How the last file was read, where that was not plain."""
+    notation: Notation | None
+    """How the values in the first were written."""
+
+    @property
+    def files(self) -> list[Fingerprint]:
+        return [file for source in self.sources for file in source.files]
+
+    def require_new(self, paths: Sequence[Path]) -> None:
+        """Refuse files whose rows are in the fit already, under whatever name."""
+        for path, file in product(paths, self.files):
+            if file.size and path.is_file() and file == Fingerprint.of(path, file.size):
+                same = "" if path.name == file.name else f" as {quoted(file.name)}"
+                which = "The rows" if path.stat().st_size == file.size else "The first rows"
+                raise DataError(
+                    f"{which} of {quoted(path.name)} are in the fit already{same}, and would count twice. "
+                    "Update with the new rows alone, or fit all the rows afresh."
+                )
+
+    def findings(self) -> Iterator[Finding]:
+        tally = self.tally
+        if tally.missing or tally.zero_weight:
+            yield Finding("rows_dropped", f"Left out of the {counted(tally.read, 'row')}: {tally.reasons()}.")
+        for place, source in enumerate(self.sources):
+            if any(_alike(source, earlier) for earlier in self.sources[:place]):
+                yield Finding(
+                    "added_again",
+                    f"The rows of {printable(source.title)} seem to have been in the fit before they were added. "
+                    "If so they count more than once, and the intervals are too narrow.",
+                    serious=True,
+                )
+
+
+def _alike(one: Source, other: Source) -> bool:
+    if one.digest and other.digest:
+        return one.digest == other.digest
+    return one.title == other.title and not one.in_memory

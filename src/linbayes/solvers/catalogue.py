@@ -1,0 +1,38 @@
+"""Which solver serves a request."""
+
+from pkgutil import resolve_name
+
+from linbayes.core.errors import LinbayesError, PriorError
+from linbayes.core.wording import listed, quoted
+from linbayes.posterior.solver import Solver
+from linbayes.request.request import Request
+
+# By name, in the order in which they are asked. Each is imported only if those before it decline.
+SOLVERS: dict[str, str | Solver] = {
+    "normal": "linbayes.solvers.normal.solver:NormalSolver",
+    "student": "linbayes.solvers.student.solver:StudentSolver",
+    "shrinkage": "linbayes.solvers.shrinkage.solver:ShrinkageSolver",
+    "averaging": "linbayes.solvers.averaging.solver:AveragingSolver",
+}
+
+
+def solver_named(name: str) -> Solver:
+    if name not in SOLVERS:
+        raise LinbayesError(f"it was made by the solver {quoted(name)}, which this program lacks")
+    entry = SOLVERS[name]
+    return resolve_name(entry)() if isinstance(entry, str) else entry
+
+
+def solver_for(request: Request) -> Solver:
+    """The first that supports the request. That none does is an error."""
+    for solver in map(solver_named, SOLVERS):
+        if solver.supports(request):
+            return solver
+    kinds = dict.fromkeys(f"the {prior.name} prior" for _, prior in request.prior)
+    others = [name for name in request.given() if name not in Solver.options]
+    parts = [f"{request.likelihood.name} errors", *kinds, *others]
+    plainer = request.but(errors=None)
+    works = request.errors and any(solver_named(name).supports(plainer) for name in SOLVERS)
+    raise PriorError(
+        f"No solver supports {listed(parts)}." + " The same works with normal errors." * bool(works)
+    )

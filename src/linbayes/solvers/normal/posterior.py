@@ -1,0 +1,219 @@
+"""The exact posterior, as results see it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import PriorError
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import SIGMA2
+from linbayes.core.quantiles import QUANTILES
+from linbayes.core.wording import listed
+from linbayes.linalg.factor import column_norms
+from linbayes.model.model import Model
+from linbayes.model.noise import LEAST_TAIL_INDEX
+from linbayes.model.rescaling import with_scale
+from linbayes.model.rotation import Rotation, rotate
+from linbayes.model.rowwise import column_squares, on_matrix
+from linbayes.posterior.deviance import Deviance, deviance_of_squares
+from linbayes.posterior.estimates import Estimate, exact_estimates
+from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.marginals import Curve, Marginals
+from linbayes.posterior.mixtures import known_values
+from linbayes.posterior.predictive import Predictor
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.run import Run
+from linbayes.posterior.scoring import Scorer
+from linbayes.posterior.single_model import ModelPosterior
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.normal.exact import ExactSolution, exact_solution
+from linbayes.solvers.normal.left_out import ExactLeftOut
+from linbayes.solvers.normal.predictive import ScaledPredictor, exact_predictor
+
+_NO_ROW_TO_SPARE = (
+    "with one row fewer the posterior would be improper. Use fewer terms, or a proper prior such as weak"
+)
+
+
+class ExactPosterior(ModelPosterior):
+    exact = True
+    solution: ExactSolution
+
+    @classmethod
+    def of(cls, problem: Problem, model: Model, rotation: Rotation | None = None) -> ModelPosterior:
+        """The posterior, or the reason why it is improper."""
+        if (solution := exact_solution(model, rotation)) is None:
+            return PerfectFit(problem, model)
+        posterior = cls("normal", problem, model)
+        posterior.solution, posterior.run = solution, exact_run(problem)
+        return posterior
+
+    @property
+    def log_marginal_likelihood(self) -> float | None:  # type: ignore[override]
+        return self.solution.log_marginal_likelihood
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        withheld, model = super().withheld, self.model
+        if "evidence" in withheld:
+            parts = ["coefficients"] * bool(model.prior.flat.size) + ["noise"] * (
+                model.noise.log_constant is None
+            )
+            withheld["evidence"] = (
+                f"an improper prior on the {listed(parts)}, whose arbitrary constant would decide them. "
+                "Use a proper prior, such as weak"
+            )
+        if self.solution.rule.tail_index - 0.5 < LEAST_TAIL_INDEX:
+            withheld["leave_one_out"] = _NO_ROW_TO_SPARE
+        return withheld
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return self.solution.draw(count, rng)
+
+    def estimates(self, level: float) -> list[Estimate]:
+        coefficients = exact_estimates(self.model.names, self.solution.coefficients, level)
+        return coefficients + exact_estimates([SIGMA2.name], self.solution.variance, level)
+
+    def quantiles(self, probabilities: FloatArray) -> FloatArray:
+        solution = self.solution
+        return np.vstack(
+            [solution.coefficients.quantiles(probabilities), solution.variance.quantiles(probabilities)]
+        )
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
+        if not weights[:, self.parameters.place[SIGMA2.name]].any():
+            return self.solution.combinations(weights[:, self.parameters.places(self.model.names)], constant)
+        alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
+        return self.solution.variance if alone else None
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        return exact_predictor(self.solution, level, median)
+
+    def scorer(self) -> Scorer:
+        return ExactLeftOut.of(self.solution)
+
+    def fitted(self) -> Fitted:
+        solution, rule, rotation = self.solution, self.solution.rule, self.solution.rotation
+        v = np.exp(rule.nodes)
+        variance = 1 / (rule.weights @ (1 / v))
+        root = solution.basis * np.sqrt(rotation.conditional(np.array([variance]))[1] / variance)
+        loadings = solution.loadings(rule.weights @ rotation.conditional(v)[0], root)
+        return Fitted(loadings, float(variance), self.likelihood)
+
+    def deviance(self, access: RowAccess | None = None) -> Deviance:
+        rule, rotation, r = self.solution.rule, self.solution.rotation, self.model.r
+        v = np.exp(rule.nodes)
+        means, variances = rotation.conditional(v)
+        residuals = r[:, :-1] @ (rotation.offset[:, None] + rotation.basis @ means.T) - r[:, -1:]
+        squares = column_squares(residuals) + variances @ column_squares(r[:, :-1] @ rotation.basis)
+        at_mean = column_squares(residuals @ rule.weights[:, None]), self.solution.variance.mean
+        mean = rule.weights @ deviance_of_squares(self.data, squares, v)
+        return Deviance(float(mean), float(deviance_of_squares(self.data, *at_mean)[0]))
+
+    def remarks(self) -> Iterator[Finding]:
+        if self.solution.rule.tail_index <= 2:
+            yield Finding(
+                "no_moments",
+                "With so few rows to spare, the posterior's tails are too heavy for some means or SDs to exist. "
+                "Those are not given; medians and intervals are sound.",
+            )
+        yield from ModelPosterior.remarks(self)
+
+    @cached_property
+    def _alone(self) -> "ExactPosterior | None":
+        """Under the default priors, unless that is improper or a single point."""
+        problem = replace(self.problem, request=self.request.without_priors())
+        with suppress(PriorError):
+            if isinstance(alone := ExactPosterior.of(problem, problem.model()), ExactPosterior):
+                return alone
+        return None
+
+    @cached_property
+    def without_priors(self) -> Mapping[str, FloatArray] | None:
+        if not self.model.has_priors:
+            return None
+        alone = self._alone
+        return alone.model.determined(alone.names, alone.quantiles(np.array(QUANTILES))) if alone else {}
+
+    def density_without_priors(self, name: str) -> Curve | None:
+        return self._alone.density(name) if name in (self.without_priors or ()) and self._alone else None
+
+    def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
+        """An independent prior's scale changes only the singular values, so the SVD is not repeated."""
+        model, old = with_scale(self.model, part, factor), self.solution.rotation
+        if part == "coefficients" and model.prior.conjugate.columns.size:
+            return ExactPosterior.of(self.problem, model)
+        stretch = np.where((old.prior_precision > 0) & (part == "coefficients"), factor, 1.0)
+        rotation = replace(
+            old,
+            basis=old.basis * stretch,
+            inverse_basis=old.inverse_basis / stretch[:, None],
+            singular=old.singular * stretch,
+            prior_mean=old.prior_mean / stretch,
+        )
+        return ExactPosterior.of(self.problem, model, rotation)
+
+
+class PerfectFit(ModelPosterior):
+    """The columns give the response exactly, so under the default priors the posterior is a single point."""
+
+    exact, without_priors = True, None
+
+    def __init__(self, problem: Problem, model: Model) -> None:
+        super().__init__("normal", problem, model)
+        self.run, rotation, factor = exact_run(problem), rotate(model), model.data.factor
+        point, basis = map(model.coordinates.to_original, (rotation.offset, rotation.basis))
+        # With no spread to measure it against, rounding error would pass for a certain effect.
+        lengths = column_norms(factor.about(np.zeros_like(factor.shift)))[model.matrix_columns]
+        point[np.abs(point) * lengths <= model.rounding[-1]] = 0.0
+        self._values, self._loadings = (
+            np.append(point, 0.0),
+            on_matrix(model, np.column_stack([point, basis])),
+        )
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        return super().withheld | dict.fromkeys(
+            ("spread", "trace", "prior_density", "leave_one_out"), "the fit is perfect"
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return np.repeat(self._values[:, None], count, axis=1)
+
+    def estimates(self, level: float) -> list[Estimate]:
+        return exact_estimates(self.names, known_values(self._values), level)
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals:
+        return known_values(weights @ self._values + constant)
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        return ScaledPredictor(self._loadings, 0.0, 0.0)
+
+    def fitted(self) -> Fitted:
+        return Fitted(self._loadings, 0.0, self.likelihood)
+
+    def deviance(self, access: RowAccess | None = None) -> None:
+        return None
+
+    def remarks(self) -> Iterator[Finding]:
+        yield Finding(
+            "perfect_fit",
+            "The fit is perfect: the columns give the response exactly, to rounding, so sigma2 is 0 and the "
+            "coefficients have no spread. Check that no covariate is made from the response.",
+            serious=True,
+        )
+        yield from super().remarks()
+
+
+def exact_run(problem: Problem) -> Run:
+    line = f"exact, with no Monte Carlo error; seed {problem.request.sampling.seed} for any draws"
+    methods = (
+        "The posterior was computed without simulation, by integrating the coefficients analytically and the "
+        "error variance by numerical quadrature."
+    )
+    return Run("exact", [line], methods)

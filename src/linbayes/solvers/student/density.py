@@ -1,0 +1,155 @@
+"""The posterior under Student-t errors, with the latent weights integrated out.
+
+A state is (theta, u) or (theta, u, w): the whitened coefficients, u = log(sigma2), and w, the cube root of
+nu - 1. The posterior of nu is much like a gamma distribution, which a cube root makes nearly normal.
+Arrays of states have shape (state, coordinate).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.likelihoods.student import StudentT, log_t_constant
+from linbayes.model.noise import log_noise_prior
+from linbayes.solvers.student.whitening import Whitening
+
+# Above this, 1 + r^2 / (nu sigma2) keeps too few digits of its second term.
+LARGEST_NU_FOR_PRODUCTS = 1e6
+_ROWS_IN_A_PRODUCT = 64
+_STATES_AT_ONCE = 256
+_CACHED_VALUES = 65_536
+
+
+@dataclass(frozen=True)
+class StudentDensity:
+    """Each of `rows` is [z y], whitened and times the root of its precision: its residual is y - z @ theta."""
+
+    whitening: Whitening
+    errors: StudentT
+    rows: FloatArray
+    counts: FloatArray | None
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients, which is the place of u in a state."""
+        return self.rows.shape[1] - 1
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*self.whitening.model.names, "sigma2", *["nu"] * (self.errors.df is None))
+
+    @property
+    def observations(self) -> float:
+        return self.whitening.model.data.observations
+
+    @cached_property
+    def copies(self) -> FloatArray:
+        """How many observations each row stands for."""
+        return np.ones(len(self.rows)) if self.counts is None else self.counts
+
+    def nu(self, states: FloatArray) -> FloatArray:
+        df = self.errors.df
+        return 1 + states[..., -1] ** 3 if df is None else np.full(states.shape[:-1], df)
+
+    def parameters(self, states: FloatArray) -> FloatArray:
+        """States on the original scale, with shape (parameter, state)."""
+        values = np.empty(states.shape[::-1])
+        values[: self.size] = self.whitening.coefficients(states[:, : self.size])
+        values[self.size], values[self.size + 1 :] = np.exp(states[:, self.size]), self.nu(states)
+        return values
+
+    def state(self, parameters: FloatArray) -> FloatArray:
+        """The inverse of `parameters`, for one point."""
+        coefficients, v, nu = np.split(parameters, [self.size, self.size + 1])
+        return np.concatenate([self.whitening.theta(coefficients), np.log(v), np.cbrt(nu - 1)])
+
+    def log_density(self, states: FloatArray) -> FloatArray:
+        """Up to a constant, and minus infinity beyond the range of a float."""
+        with np.errstate(all="ignore"):
+            theta, u, nu = states[:, : self.size], states[:, self.size], self.nu(states)
+            contrasts, precision = contrast(theta), np.exp(-u)
+            value = self.noise_term(u) - (nu + 1) / 2 * np.concatenate(
+                [
+                    self._kernel(contrasts[span] * np.sqrt(precision / nu)[span, None], nu[span].max())
+                    for span in spans(len(states), _STATES_AT_ONCE)
+                ]
+            )
+            for rows, weight in (self.whitening.independent, 1.0), (self.whitening.conjugate, precision):
+                if len(rows):
+                    value -= weight * np.square(rows @ contrasts.T).sum(axis=0) / 2
+            if self.errors.df is None:
+                value += self.nu_term(nu) + 2 * np.log(states[:, -1])
+        return np.where(np.isfinite(value), value, -np.inf)
+
+    def log_volume(self, states: FloatArray) -> FloatArray:
+        """About the log of the volume of theta's posterior given u and w."""
+        return self.whitening.log_volume(states[..., self.size] + log_inefficiency(self.nu(states)))
+
+    def height(self, states: FloatArray) -> FloatArray:
+        """The log density and `log_volume`, whose top lies amid the bulk of the posterior.
+
+        At the top of the density itself sigma2 is too small, as a variance is that divides by N and not N - K.
+        """
+        with np.errstate(all="ignore"):
+            value = self.log_density(states) + self.log_volume(states)
+        return np.where(np.isfinite(value), value, -np.inf)
+
+    def noise_term(self, u: FloatArray) -> FloatArray:
+        """The part of the log density that depends on u alone."""
+        observations = self.observations + len(self.whitening.conjugate)
+        return log_noise_prior(u, self.whitening.model.noise.terms) - observations * u / 2
+
+    def nu_term(self, nu: FloatArray) -> FloatArray:
+        """The part of the log density that depends on nu alone, without the Jacobian of w."""
+        shape, rate = self.errors.shape_and_rate
+        return self.observations * log_t_constant(nu) + (shape - 1) * np.log(nu) - rate * nu
+
+    def _kernel(self, contrasts: FloatArray, largest_nu: float) -> FloatArray:
+        """The sum over the observations of log(1 + (row @ contrast)^2), for each contrast.
+
+        Logarithms cost more than all the rest, so terms are multiplied together first where they can be.
+        """
+        count, columns = len(contrasts), np.ascontiguousarray(contrasts.T)
+        step = _CACHED_VALUES // count // _ROWS_IN_A_PRODUCT * _ROWS_IN_A_PRODUCT
+        whole = len(self.rows) // _ROWS_IN_A_PRODUCT * _ROWS_IN_A_PRODUCT
+        multiply = self.counts is None and largest_nu < LARGEST_NU_FOR_PRODUCTS
+        total, room = np.zeros(count), np.empty((min(step, len(self.rows)), count))
+        for span in [*spans(whole, step), *spans(len(self.rows), step, whole)]:
+            terms = np.matmul(self.rows[span], columns, out=room[: span.stop - span.start])
+            np.square(terms, out=terms)
+            if not multiply:
+                total += self.copies[span] @ np.log1p(terms, out=terms)
+                continue
+            terms += 1
+            products = terms.reshape(min(len(terms), _ROWS_IN_A_PRODUCT), -1, count).prod(axis=0)
+            logs = np.log(products).sum(axis=0)
+            if (overflowed := np.isinf(logs)).any():
+                logs[overflowed] = np.log(terms[:, overflowed]).sum(axis=0)
+            total += logs
+        return total
+
+
+def log_inefficiency(nu: Any) -> Any:
+    """A row says as much of theta as would one with normal errors and a log variance that is this much larger."""
+    return np.log((nu + 3) / (nu + 1))
+
+
+def contrast(theta: FloatArray) -> FloatArray:
+    """[-theta 1], whose product with a row is its residual."""
+    return np.concatenate([-theta, np.ones((*theta.shape[:-1], 1))], axis=-1)
+
+
+def spans(stop: int, step: int, start: int = 0) -> Iterator[slice]:
+    """Consecutive slices of at most `step` places."""
+    return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
+
+
+def slope_and_curvature(term: Any, at: Any) -> tuple[Any, Any]:
+    """The first two derivatives of a smooth function of a logarithm, by central differences."""
+    step = 1e-3
+    below, middle, above = term(np.add.outer([-step, 0.0, step], at))
+    return (above - below) / (2 * step), (above - 2 * middle + below) / step**2
