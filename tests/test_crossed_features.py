@@ -22,11 +22,11 @@ MODELS = list(product(PRIORS, ["normal", "t(5)", "t"], ROWS, [False, True]))
 STANDARD_ERRORS = stats.norm.isf(0.001 / (2 * 9 * len(MODELS) * len(SAMPLERS)))
 
 
-def refusal(prior, errors, sampler):
-    """What the error must say, for the combinations that are not offered."""
+def refusal(prior, errors, rows, sampler):
+    """What the error must say, for the combinations that are not offered. Every other cell must give an answer."""
     learned = prior in ("ridge", "lasso", "horseshoe")
     if learned and errors != "normal":
-        return "normal errors"
+        return "No solver supports.*normal errors"
     if sampler == "exact" and (learned or errors != "normal"):
         return "no exact"
     return "[Gg]ibbs" if learned and sampler == "metropolis" else None
@@ -44,7 +44,7 @@ def test_right_answer_or_a_reason(prior, errors, rows, standardize, tmp_path):
     options |= {"weights": weights, "counts": counts, "seed": 1}
     truth = None
     for sampler in SAMPLERS:
-        if reason := refusal(prior, errors, sampler):
+        if reason := refusal(prior, errors, rows, sampler):
             with pytest.raises(lb.LinbayesError, match=reason):
                 lb.fit("y ~ x1 + x2", DATA, sampler=sampler, **options)
             continue
@@ -54,6 +54,7 @@ def test_right_answer_or_a_reason(prior, errors, rows, standardize, tmp_path):
         except lb.LinbayesError as error:
             # Whether independent proposals suit a Student-t posterior depends on the data.
             assert sampler == "metropolis" and errors != "normal" and "auto or gibbs" in str(error)
+            open("/tmp/r/refused.txt", "a").write(f"{prior} {errors} {rows} {standardize}\n")
             continue
         assert fit.verdict is None or fit.verdict.converged
         fit.save(tmp_path / "fit.linbayes")

@@ -36,7 +36,10 @@ def test_predictions_go_to_a_file_row_for_row(linbayes, source, target):
     assert (outcome.status, outcome.out) == (0, "")
     assert "400 rows" in outcome.err and "no prediction for 8 rows" in outcome.err
     written = pl.read_csv(target) if target.endswith("csv") else pl.read_parquet(target)
-    same(written, lb.load("fit.linbayes").predict(DATA, original_units=True).to_polars())
+    expected = lb.load("fit.linbayes").predict(DATA, original_units=True).to_polars()
+    assert written.columns == ["row", *DATA.columns, *expected.columns[1:]]
+    same(written[expected.columns], expected)
+    assert written["region"].equals(DATA["region"])
     assert written["median"].is_null().equals(DATA["education"].is_null())
 
 
@@ -47,12 +50,20 @@ def test_predict_prints_one_object_for_each_row(linbayes):
     assert rows[7]["mean"] is None
 
 
-def test_an_unseen_level_in_the_last_file_leaves_no_output(linbayes):
+def test_a_row_that_is_refused_in_the_last_file_leaves_no_output(linbayes):
+    DATA[:3].with_columns(experience=float("inf")).write_parquet("last.parquet")
+    outcome = linbayes("predict", "fit.linbayes", "last.parquet", "--output", "out.csv")
+    assert outcome.status == 2 and "last.parquet" in outcome.err
+    assert not Path("out.csv").exists()
+
+
+def test_an_unseen_level_gets_an_empty_result_and_a_finding(linbayes):
     DATA[:3].with_columns(region=pl.lit("Moon")).write_parquet("parts/9.parquet")
     outcome = linbayes("predict", "fit.linbayes", "parts", "--output", "out.csv")
-    assert outcome.status == 2
-    assert all(word in outcome.err for word in ("region", "Moon", "West", "9.parquet"))
-    assert not Path("out.csv").exists()
+    assert all(word in outcome.err for word in ("region", "Moon"))
+    last = pl.read_csv("out.csv")[-4:]
+    assert last["row"].to_list() == [400, 401, 402, 403]
+    assert last["mean"].is_null().to_list() == [False, True, True, True]
 
 
 @pytest.mark.parametrize("target", ["wages.csv", "fit.linbayes", "out.doc"])

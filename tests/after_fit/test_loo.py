@@ -113,7 +113,7 @@ def test_with_counts_one_copy_is_left_out(prior):
     counts = np.arange(12) % 4
     counted = lb.fit("y ~ x1 + x2", DATA | {"n": counts}, counts="n", prior=prior).loo()
     repeated = lb.fit("y ~ .", {name: np.repeat(v, counts) for name, v in DATA.items()}, prior=prior).loo()
-    assert vars(counted) == pytest.approx(vars(repeated))
+    assert counted.totals() == pytest.approx(repeated.totals())
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_a_unix_time_and_a_large_response_keep_their_digits(prior, count):
 
 def test_what_has_no_density_says_why():
     x = np.arange(6.0)
-    with pytest.raises(lb.LinbayesError, match="fits perfectly"):
+    with pytest.raises(lb.LinbayesError, match="is perfect"):
         lb.fit("y ~ x", {"x": x, "y": 2 * x}).loo()
     with pytest.raises(lb.LinbayesError, match="one row fewer"):
         lb.fit("y ~ x", {"x": [1, 2, 3], "y": [1, 3, 2]}).loo()

@@ -93,11 +93,48 @@ def test_a_missing_covariate_leaves_a_gap_and_a_missing_response_is_filled_in():
     assert codes(got) == ["rows_without_prediction"]
 
 
-def test_a_new_row_has_weight_one_unless_it_gives_one():
-    fit = lb.fit("y ~ x", R["data"], weights="w")
-    given = fit.predict({"x": 9, "w": [1, None, 4]})["high"]
-    assert given[:2] == pytest.approx(fit.predict({"x": 9})["high"][0])
-    assert given[2] < given[0]
+def test_a_new_row_has_the_typical_weight_unless_it_gives_one():
+    fit, typical = lb.fit("y ~ x", R["data"], weights="w"), np.exp(np.log(R["data"]["w"]).mean())
+    given, without = fit.predict({"x": 9, "w": [typical, None, 4 * typical]}), fit.predict({"x": 9})
+    assert given["high"][:2] == pytest.approx(without["high"][0])
+    assert given["high"][2] < given["high"][0]
+    assert codes(given) == codes(without) == ["typical_weight"]
+    assert not fit.predict({"x": 9, "w": 1}).findings
+
+
+def test_intervals_cover_when_the_weights_add_up_to_one():
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=4400), rng.uniform(0.5, 2, 4400)
+    y = x + rng.normal(size=4400) / np.sqrt(w)
+    fit = lb.fit("y ~ x", {"x": x[:400], "y": y[:400], "w": w[:400] / w[:400].sum()}, weights="w")
+    got = fit.predict({"x": x[400:]})
+    assert 0.92 < np.mean((got["low"] < y[400:]) & (y[400:] < got["high"])) < 0.97
+
+
+def test_a_matrix_holds_the_covariates_in_the_order_of_the_formula():
+    rng = np.random.default_rng(0)
+    data = dict(zip(["V3", "V1", "V2"], (matrix := rng.normal(size=(30, 3))).T, strict=True))
+    fit = lb.fit("y ~ .", data | {"y": matrix @ [1.0, 10, 100] + rng.normal(size=30)})
+    assert fit.predict(matrix)["mean"] == pytest.approx(fit.predict(data)["mean"])
+
+
+def test_own_rows_that_have_changed_are_noticed():
+    x, y = np.random.default_rng(0).normal(size=(2, 30))
+    fit = lb.fit_arrays(x, y)
+    x[3] += 1
+    with pytest.raises(lb.DataError, match="changed since the fit"):
+        fit.predict()
+
+
+def test_an_empty_row_keeps_its_place_and_the_file_has_the_inputs(tmp_path):
+    (tmp_path / "new.csv").write_text("id,x,mean\n007,1,a\n,,\n\n009,3,=b\n")
+    fit = lb.fit("y ~ x", R["data"])
+    fit.predict(tmp_path / "new.csv", output=tmp_path / "out.csv")
+    out = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
+    assert out.columns[:5] == ["row", "id", "x", "mean_input", "mean"]
+    assert out["id"].to_list() == ["007", None, None, "009"]
+    assert out["mean_input"][3] == "'=b"
+    assert float(out["mean"][3]) == pytest.approx(fit.predict({"x": 3})["mean"][0])
 
 
 def test_counts_predict_as_the_repeated_rows_do():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import linbayes as lb
+from linbayes.diagnostics.verdict import Failure
 from tests.support.simulation import column, regression
 
 DATA = regression(rows=50)
@@ -45,3 +46,19 @@ def test_student_t_with_many_degrees_of_freedom_follows_the_exact_path():
 def test_a_prior_without_a_scale_is_refused():
     with pytest.raises(lb.PriorError, match="no prior scale to vary"):
         lb.fit("y ~ .", DATA).sensitivity()
+
+
+def test_the_chains_behind_the_prior_check_and_each_scale_are_judged(monkeypatch):
+    options = {"errors": "t(4)", "prior": "normal(sd=0.05)", "seed": 1}
+    sound = lb.fit("log(wage) ~ education", lb.example_data(), **options)
+    assert not sound.sensitivity([1, 2]).findings
+    monkeypatch.setattr(
+        "linbayes.samplers.verdict.judge", lambda *_: [Failure("education", "rhat", "R-hat 2")]
+    )
+    with pytest.warns(lb.ConvergenceWarning, match="Do not rely on the figures at ×2"):
+        assert sound.sensitivity([1, 2]).to_dict()["findings"][0]["code"] == "not_converged"
+    with pytest.warns(lb.ConvergenceWarning):
+        codes = {
+            finding.code for finding in lb.fit("log(wage) ~ education", lb.example_data(), **options).findings
+        }
+    assert codes == {"not_converged", "prior_unchecked"}

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,8 +84,30 @@ def test_fit_arrays_takes_any_names():
     assert lb.fit_arrays(x, y, names=names).names[:3] == tuple(names)
 
 
-def test_a_file_that_is_added_again_is_pointed_out(tmp_path):
-    data, path = regression(rows=20, slopes=1), tmp_path / "rows.csv"
-    pd.DataFrame(data).to_csv(path, index=False)
-    assert [finding.code for finding in lb.fit("y ~ x1", path).update(path).findings] == ["added_again"]
-    assert not lb.fit("y ~ x1", data).update(data).findings
+@pytest.mark.parametrize("again", ["old/rows.csv", "copy.csv", "old", "o*/*.csv", "grown.csv"])
+def test_a_file_that_is_in_the_fit_already_is_refused(again, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("old").mkdir()
+    text = pd.DataFrame(regression(rows=20, slopes=1)).to_csv(index=False)
+    for name, content in ("old/rows.csv", text), ("copy.csv", text), ("grown.csv", text + "1,2\n"):
+        Path(name).write_text(content)
+    lb.fit("y ~ x1", "old/rows.csv").save("fit.linbayes")
+    with pytest.raises(lb.DataError, match="count twice"):
+        lb.load("fit.linbayes").update(again)
+
+
+def test_new_rows_under_an_old_name_are_added_and_old_rows_in_a_frame_are_pointed_out(tmp_path):
+    first, second = (pd.DataFrame(regression(rows=20, slopes=1, seed=seed)) for seed in (0, 1))
+    first.to_csv(path := tmp_path / "rows.csv", index=False)
+    fit = lb.fit("y ~ x1", path)
+    second.to_csv(path, index=False)
+    assert not fit.update(path).findings
+    assert [finding.code for finding in fit.update(first[::-1]).findings] == ["added_again"]
+
+
+def test_arrays_keep_their_masks_and_indexes():
+    data = pd.DataFrame(regression(rows=20, slopes=1))
+    expected = lb.fit("y ~ 0 + x1", data[1:]).summary()["x1"].mean
+    masked = np.ma.masked_array(data["y"].to_numpy(), np.arange(20) == 0)
+    assert lb.fit_arrays(data["x1"].to_numpy(), masked).summary()["x1"].mean == pytest.approx(expected)
+    assert lb.fit_arrays(data[["x1"]][1:], data["y"][:0:-1]).summary()["x1"].mean == pytest.approx(expected)

@@ -87,7 +87,7 @@ def test_tables_and_keywords():
     table = average.to_polars()
     assert table["name"].to_list() == ["Intercept", "x1", "x2", "x3", "x4", "sigma2"]
     assert table["inclusion_probability"][1:-1].to_list() == list(average.inclusion.values())
-    assert average.keywords == {"model_prior": "binomial(p=0.3)", "force": ["x3"], "models": 2}
+    assert {"model_prior": lb.Binomial(0.3), "force": ("x3",), "models": 2}.items() <= average.options.items()
     assert "forced" in average._repr_html_()
     best = average.blocks()[3]
     assert best.headers == ["Term", "Model 1", "Model 2"]
@@ -119,7 +119,7 @@ def test_the_plot_of_predictions_shows_them():
 
     many = regression(70_001, 4) | {"w": np.ones(70_001)}
     (line,) = average.plot("predictions", new_data=many).axes[0].lines
-    means = average.predict({name: values[::256] for name, values in many.items()})["mean"]
+    means = average.predict({name: values[::234] for name, values in many.items()})["mean"]
     np.testing.assert_allclose(line.get_ydata(), np.sort(means))
     with pytest.raises(lb.LinbayesError, match="no use for new_data"):
         average.plot("sizes", new_data=data)
@@ -183,3 +183,34 @@ def test_the_command(tmp_path, capsys):
     assert run([*command, "--predict", path, "--output", path]) == 2
     assert "it is an input" in capsys.readouterr().err
     assert run([*command, "--output", out]) == 2
+
+
+@pytest.mark.parametrize("sampler", ["exact", "gibbs"])
+def test_an_average_is_saved_derived_from_and_compared_like_any_fit(sampler, tmp_path):
+    data = regression(60, 3)
+    average = lb.select("y ~ .", data, sampler=sampler, seed=1)
+    average.save(tmp_path / "average.linbayes")
+    loaded = lb.load(tmp_path / "average.linbayes")
+    assert (loaded.to_dict(), loaded.inclusion) == (average.to_dict(), average.inclusion)
+    total = loaded.derive("x1 + x2")
+    assert abs(total.mean - average["x1"].mean - average["x2"].mean) < 4 * total.mcse + 0.002
+    assert lb.compare(loaded, lb.fit("y ~ 1", data), data=data)[1].elpd_diff < -10
+
+
+def test_an_average_over_one_model_is_that_model():
+    data = regression(60, 3)
+    average, fit = (
+        lb.select("y ~ x1 + x2", data, force=["x1", "x2"], seed=1),
+        lb.fit("y ~ x1 + x2", data, prior="g"),
+    )
+    assert average.loo().pointwise["elpd_loo"] == pytest.approx(fit.loo().pointwise["elpd_loo"], abs=0.03)
+    assert average.derive("x1 > x2").probability == pytest.approx(
+        fit.derive("x1 > x2").probability, abs=0.015
+    )
+
+
+def test_an_updated_average_equals_one_on_all_rows():
+    data = pl.DataFrame(regression(60, 3))
+    assert lb.select("y ~ .", data[:30]).update(data[30:]).inclusion == pytest.approx(
+        lb.select("y ~ .", data).inclusion
+    )

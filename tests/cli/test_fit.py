@@ -72,7 +72,8 @@ def test_saved_draws_are_those_that_were_summarised(linbayes, name):
 def test_save_show_update_and_sensitivity(linbayes):
     first = linbayes(*FIT, "--prior", "weak", "--save", "fit.linbayes")
     assert linbayes("show", "fit.linbayes").out == first.out
-    assert linbayes("update", "fit.linbayes", "simulated.csv", "--json").json["rows_used"] == 800
+    lb.example_data()[100:].write_csv("more.csv")
+    assert linbayes("update", "fit.linbayes", "more.csv", "--json").json["rows_used"] == 700
     assert linbayes("sensitivity", "fit.linbayes", "--scale", 2, "--save-plot", "s.pdf", "--json").json[
         "scales"
     ] == [2]

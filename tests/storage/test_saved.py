@@ -79,7 +79,7 @@ def test_any_damage_gives_a_clear_error_or_does_no_harm(tmp_path):
 
 def test_a_newer_file_says_to_upgrade(tmp_path):
     with zipfile.ZipFile(tmp_path / "new.linbayes", "w") as archive:
-        archive.writestr("fit.json", json.dumps({"format": "linbayes-fit", "version": 2}))
+        archive.writestr("fit.json", json.dumps({"format": "linbayes-fit", "version": 3}))
     with pytest.raises(lb.DataError, match=r"newer.*Upgrade"):
         lb.load(tmp_path / "new.linbayes")
 

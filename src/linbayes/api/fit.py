@@ -417,7 +417,7 @@ class Fit:
 
         def verified() -> RowSource:
             source = rows or RowSource(posterior.design, table, posterior.design.select(table))
-            return source.verified(posterior.data, advice)
+            return source.verified(posterior.data, advice, posterior.problem.provenance.precision)
 
         return RowAccess(verified, work.scan, work.progress)
 

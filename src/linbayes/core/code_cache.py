@@ -5,6 +5,7 @@ other files too. It also trusts whatever it finds in the cache.
 """
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,6 +18,7 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
 from linbayes.core.files import replacing
+from linbayes.core.version import IMPORTED_AT
 
 _DIGEST_BYTES = 32
 
@@ -62,5 +64,6 @@ def _source_digest() -> bytes:
     """Of the whole package, which takes a few milliseconds and can miss nothing."""
     digest = hashlib.sha256(numba.__version__.encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+        # A file that changed after the import, as in an upgrade, may not be the one that is running.
+        digest.update(path.read_bytes() if path.stat().st_mtime < IMPORTED_AT else os.urandom(8))
     return digest.digest()

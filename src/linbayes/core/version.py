@@ -1,3 +1,6 @@
-"""The version of this release."""
+"""The version of this release, and when this process loaded it."""
+
+import time
 
 __version__ = "0.1.0"
+IMPORTED_AT = time.time()

@@ -37,7 +37,7 @@ def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress
     data, tally = source.summarize(scan)
     provenance = Provenance((Source.of(source.table, data),), tally, selection.note, selection.notation)
     advice = "It changed while it was being read. Fit it again."
-    access = RowAccess(lambda: source.verified(data, advice), scan, progress)
+    access = RowAccess(lambda: source.verified(data, advice, provenance.precision), scan, progress)
     return solver.solve(Problem(request, design, data, provenance), access)
 
 
@@ -54,6 +54,6 @@ def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -
     design, fitted = ready_for_update(posterior.design, posterior.data, selection, scan)
     data, tally = RowSource(design, table, selection).summarize(scan)
     sources = *old.sources, Source.of(table, data)
-    provenance = Provenance(sources, old.tally.merge(tally), selection.note, old.notation)
+    provenance = Provenance(sources, old.tally.merge(tally), selection.note, old.notation, old.precision)
     problem = Problem(request, design, fitted.merge(data), provenance)
     return solver_for(request).solve(problem, RowAccess(None, scan, progress))

@@ -43,6 +43,7 @@ from linbayes.samplers.verdict import Verdict
 INDEPENDENT_DRAWS = 10_000
 SCALED_PRIORS = ("coefficients", "noise")
 
+_DRAWS_AT_ONCE = 1_000_000
 # Small data gets all the draws for leave-one-out, up to a point, and large data no fewer than the fewest.
 _FEWEST_DRAWS, _MOST_DRAWS, _DENSITIES = 4000, 40_000, 4_000_000
 
@@ -98,9 +99,12 @@ class Posterior(ABC):
             sampling.iterations or INDEPENDENT_DRAWS,
             chain_generators(sampling.seed, sampling.chains or 1),
         )
+        draws = np.empty((len(self.names), len(generators), count))
         with single_threaded_blas(len(self.names)):
-            each = [self.draw(count, rng) for rng in generators]
-        draws = np.stack(each, axis=1) if len(each) > 1 else each[0][:, None]
+            for chain, rng in enumerate(generators):
+                for start in range(0, count, _DRAWS_AT_ONCE):
+                    stretch = draws[:, chain, start : start + _DRAWS_AT_ONCE]
+                    stretch[:] = self.draw(stretch.shape[1], rng)
         draws.flags.writeable = False
         return draws
 

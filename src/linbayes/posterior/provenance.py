@@ -47,6 +47,8 @@ class Provenance:
     """How the last file was read, where that was not plain."""
     notation: Notation | None
     """How the values in the first were written."""
+    precision: float = 1e-12
+    """How closely the same rows, read again, give the same values."""
 
     @property
     def files(self) -> list[Fingerprint]:

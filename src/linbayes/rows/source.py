@@ -18,9 +18,8 @@ from linbayes.tables.batch import Batch, Scan, Selection, Table
 
 T = TypeVar("T")
 
-# What rounding may move a sum of products by, as a share of the columns' spreads and of their sizes.
+# What rounding may move a sum of products by, as a share of the columns' spreads.
 _OF_SPREAD = 1e-9
-_OF_SIZE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,9 @@ class RowSource:
         """Apply `work` to each batch and its rows of [1 X y], in order. A cluster needs `work` to pickle."""
         return chain.from_iterable(scan(self.selection, partial(_with_rows, self.design, work)))
 
-    def verified(self, fitted: DataSummary, advice: str) -> "RecognisedRows":
+    def verified(self, fitted: DataSummary, advice: str, precision: float) -> "RecognisedRows":
         """The same rows, in passes that end in an error with the `advice` unless they are those `fitted`."""
-        return RecognisedRows(self.design, self.table, self.selection, fitted, advice)
+        return RecognisedRows(self.design, self.table, self.selection, fitted, advice, precision)
 
     def summarize(self, scan: Scan) -> tuple[DataSummary, Tally]:
         """Fold all the rows into one summary, and count those that were left out."""
@@ -56,6 +55,7 @@ class RecognisedRows(RowSource):
 
     fitted: DataSummary
     advice: str
+    precision: float
 
     def map(self, work: Callable[[Batch, Rows], T], scan: Scan) -> Iterator[T]:
         factor = self.fitted.factor
@@ -67,10 +67,10 @@ class RecognisedRows(RowSource):
             self._refuse(f"it has {counted(count, 'usable row')}, and the fit had {self.fitted.rows:,}")
         raw, centred = factor.about(0 * factor.shift), factor.about(np.append(0.0, factor.means[1:]))
         spreads, sizes = column_norms(centred), column_norms(raw)
-        slack = _OF_SPREAD * np.outer(spreads[[0, -1]], spreads) + _OF_SIZE * (
+        slack = _OF_SPREAD * np.outer(spreads[[0, -1]], spreads) + self.precision * (
             np.outer(spreads[[0, -1]], sizes) + np.outer(sizes[[0, -1]], spreads)
         )
-        slack += _OF_SIZE**2 * np.outer(sizes[[0, -1]], sizes)
+        slack += self.precision**2 * np.outer(sizes[[0, -1]], sizes)
         if not (np.abs(products - centred[:, [0, -1]].T @ raw) <= slack).all():
             self._refuse("it has as many rows, but other values")
 

@@ -50,6 +50,7 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
             "tally": old["tally"],
             "note": old["reading_note"],
             "notation": None,
+            "precision": 1.2e-7,  # float32 values were not yet read as the decimals that they stand for.
         },
         "solver": "student" if asked["errors"] else "shrinkage" if shrunk else "normal",
         "state": state,
