@@ -51,7 +51,7 @@ def test_predict_prints_one_object_for_each_row(linbayes):
 
 
 def test_a_row_that_is_refused_in_the_last_file_leaves_no_output(linbayes):
-    DATA[:3].with_columns(experience=float("inf")).write_parquet("last.parquet")
+    DATA[:3].with_columns(education=float("inf")).write_parquet("last.parquet")
     outcome = linbayes("predict", "fit.linbayes", "last.parquet", "--output", "out.csv")
     assert outcome.status == 2 and "last.parquet" in outcome.err
     assert not Path("out.csv").exists()

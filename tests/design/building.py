@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 
 from linbayes.design.learn import learn_design
-from linbayes.design.row_filter import Tally
+from linbayes.design.row_filter import RowCounts
 from linbayes.request.request import Request
-from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Table:
             )
             for at in range(0, rows, self.batch)
         ]
-        return Selection(infos, lambda: iter(parts), len(parts), rows)
+        return ColumnSource(infos, lambda: iter(parts), len(parts), rows)
 
 
 def shipped(value):
@@ -74,10 +74,10 @@ class Scan:
 
     passes = 0
 
-    def __call__(self, selection, work):
+    def __call__(self, column_source, work):
         self.passes += 1
         work = shipped(work)
-        return (shipped(work(part.read())) for part in selection.parts())
+        return (shipped(work(part.read())) for part in column_source.parts())
 
 
 class Built:
@@ -86,14 +86,14 @@ class Built:
     def __init__(self, formula, data, also_complete=(), **options):
         table = data if isinstance(data, Table) else Table(data)
         scan = Scan()
-        self.design, selection = learn_design(Request(formula, **options), table, scan, also_complete)
+        self.design, column_source = learn_design(Request(formula, **options), table, scan, also_complete)
         self.passes = scan.passes
-        self.batches = [part.read() for part in selection.parts()]
+        self.batches = [part.read() for part in column_source.parts()]
         self.rows = [self.design.build(batch) for batch in self.batches]
         self.matrix = np.vstack([rows.matrix for rows in self.rows])
         self.x = self.matrix[:, int(not self.design.has_intercept) : -1]
         self.y = self.matrix[:, -1]
-        self.tally = reduce(Tally.merge, (rows.tally for rows in self.rows))
+        self.row_counts = reduce(RowCounts.merge, (rows.row_counts for rows in self.rows))
         self.kept = np.concatenate(
             [
                 batch.origin.start + (np.arange(batch.size) if rows.kept is None else rows.kept)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from linbayes.core.errors import DataError, FormulaError, LimitError, LinbayesError
-from linbayes.design.design import Covariate, Design, Tally
+from linbayes.design.design import Covariate, Design, RowCounts
 from linbayes.design.expressions import learn_expressions
 from linbayes.tables.batch import ColumnInfo
 from tests.design.building import Built, Scan, Table, new_rows, shipped
@@ -53,7 +53,7 @@ def test_terms_and_covariates():
     design = Built('log( y ) ~ C(g, reference="B") * log(x) + offset(z)', DATA).design
     assert design.response == "log( y )"
     factor, _, interaction = design.terms
-    assert (factor.label, factor.columns, factor.aliases) == ("g", (1, 2), ("g", 'C(g, reference="B")'))
+    assert (factor.label, factor.columns, factor.spellings) == ("g", (1, 2), ("g", 'C(g, reference="B")'))
     assert (interaction.columns, interaction.variables) == ((4, 5), {"g", "log(x)"})
     assert design.reference_levels == ("g[B]", "g[B]:log(x)")
     assert design.covariates == (
@@ -98,7 +98,7 @@ def test_each_row_is_left_out_for_one_reason(batch):
         "unused": [None] * 9,
     }
     built = Built("log(y) ~ . - unused - s", Table(data, batch), subset="s == 1", weights="w")
-    assert built.tally == Tally(9, 2, 1, 4, {"y": 1, "x": 2, "s": 1, "w": 1})
+    assert built.row_counts == RowCounts(9, 2, 1, 4, {"y": 1, "x": 2, "s": 1, "w": 1})
     assert built.design.columns == ("Intercept", "x")
     assert built.kept.tolist() == [0, 8]
     assert np.concatenate([rows.weights for rows in built.rows]).tolist() == [1, 2]
@@ -108,7 +108,7 @@ def test_other_formulas_drop_their_rows_before_anything_is_learned():
     built = Built("y ~ scale(x)", changed(z=[None, 1, 2, 3, 4, None]), also_complete=["y ~ log(z)"])
     x = np.array(DATA["x"][1:5])
     np.testing.assert_allclose(built.x[:, 1], (x - x.mean()) / x.std(ddof=1))
-    assert built.tally.missing_by_column == {"z": 2}
+    assert built.row_counts.missing_by_column == {"z": 2}
 
 
 @pytest.mark.parametrize("batch", [2, 100])
@@ -279,8 +279,8 @@ def test_a_wide_design_is_built_in_pieces():
     codes = np.arange(9000) % 1000
     design = Built("y ~ C(k)", {"y": codes[:1000], "k": codes[:1000]}).design
     batch = next(design.select(Table({"y": codes, "k": np.append(codes[:-1], 1000)})).parts()).read()
-    *pieces, last = design.pieces(batch)
-    matrices = [design.build(piece).matrix for piece in pieces]
+    *chunks, last = design.chunks(batch)
+    matrices = [design.build(chunk).matrix for chunk in chunks]
     assert max(matrix.nbytes for matrix in matrices) < 40e6
     found = np.concatenate([matrix[:, 1:-1] @ np.arange(1, 1000) for matrix in matrices])
     np.testing.assert_array_equal(found, codes[: -last.size])
@@ -341,11 +341,11 @@ def test_responses_with_no_inverse(response):
 def test_expressions_keep_missing_values():
     table = Table(changed(x=[1, None, 2, 3, 4, 100], **{"a-b": DATA["z"]}), batch=100)
     texts = ["a-b", "`g`", "x - mean(x)", "x > 2"]
-    expressions, selection = learn_expressions(texts, table, Scan(), "y != 5")
-    (plain, text, centred, condition), tally = expressions.evaluate(next(selection.parts()).read())
+    expressions, column_source = learn_expressions(texts, table, Scan(), "y != 5")
+    (plain, text, centred, condition), row_counts = expressions.evaluate(next(column_source.parts()).read())
     assert expressions.names == ("a-b", "g", "x - mean(x)", "x > 2")
     assert [info.kind for info in expressions.infos] == ["number", "text", "number", "boolean"]
-    assert (plain.tolist(), tally.outside_subset) == (DATA["z"][:5], 1)
+    assert (plain.tolist(), row_counts.outside_subset) == (DATA["z"][:5], 1)
     assert [text.levels[code] for code in text.codes] == DATA["g"][:5]
     np.testing.assert_array_equal(
         [centred, condition], [[-1.5, np.nan, -0.5, 0.5, 1.5], [0, np.nan, 0, 1, 1]]

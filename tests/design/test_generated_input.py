@@ -72,7 +72,7 @@ def check_design(formula, subset=None):
         return
     design = built.design
     assert np.isfinite(built.matrix).all()
-    assert built.x.shape == (built.tally.used, len(set(design.columns)))
+    assert built.x.shape == (built.row_counts.used, len(set(design.columns)))
     assert not set(design.reference_levels) & set(design.columns)
     assert design.response_scale.column in (None, *DATA)
     loaded = Design.from_dict(json.loads(json.dumps(design.to_dict(), allow_nan=False)))

@@ -22,12 +22,12 @@ def test_a_row_with_a_new_level_is_left_out_and_counted():
     design = Built("Wage ~ Area + factor(Wt) + Age", DATA).design
     new = {"Area": ["A", "D", "C", "D", None], "Wt": ["1", "1", "2", "x", "9"], "Age": [1, 2, 3, 4, 5]}
     rows = new_rows(design, new)
-    assert (rows.kept.tolist(), rows.matrix[:, -1].tolist(), rows.tally.used) == ([0, 2], [1, 3], 2)
-    assert rows.tally.reasons() == (
+    assert (rows.kept.tolist(), rows.matrix[:, -1].tolist(), rows.row_counts.used) == ([0, 2], [1, 3], 2)
+    assert rows.row_counts.reasons() == (
         "1 with a missing 'Area' and 2 with a level that the fit never saw ('D' of 'Area'; 'x' of 'Wt')"
     )
-    many = new_rows(design, {"Area": list("QRSTUVWXYZ"), "Wt": [1] * 10, "Age": [1] * 10}).tally
-    assert many.merge(rows.tally).reasons().endswith("'T', 'U' and others of 'Area'; 'x' of 'Wt')")
+    many = new_rows(design, {"Area": list("QRSTUVWXYZ"), "Wt": [1] * 10, "Age": [1] * 10}).row_counts
+    assert many.merge(rows.row_counts).reasons().endswith("'T', 'U' and others of 'Area'; 'x' of 'Wt')")
     with pytest.raises(lb.DataError, match=r"'Area' has the new level 'D' in row 2. The fit knows only 'A'"):
         lb.fit("Wage ~ Area", DATA).update({"Wage": [1, 2], "Area": ["A", "D"]})
 

@@ -57,7 +57,7 @@ def client():
 
 def assert_same(fit, expected):
     assert fit.names == expected.names
-    assert fit.posterior.problem.provenance.tally == expected.posterior.problem.provenance.tally
+    assert fit.posterior.problem.provenance.row_counts == expected.posterior.problem.provenance.row_counts
     for key in "mean", "sd", "low":
         assert (np.abs(column(fit, key) - column(expected, key)) < 1e-6 * column(expected, "sd")).all()
 

@@ -107,7 +107,7 @@ def conflicting():
 
 def test_both_modes_are_integrated():
     fit, oracle = conflicting()
-    assert len(fit.posterior.solution.rule.modes()) == 2
+    assert len(fit.posterior.solution.quadrature.modes()) == 2
     assert_matches(fit, oracle)
 
 

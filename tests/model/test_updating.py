@@ -28,9 +28,9 @@ def updated(formula, **options):
     result, scan = lb.fit(formula, rows(slice(20)), **options).posterior, LocalScan()
     design, data = result.design, result.model.data
     for table in Table(rows(slice(20, 21))), Table(rows(slice(21, None)), batch=16):
-        selection = design.select(table)
-        design, data = ready_for_update(design, data, selection, scan)
-        data = data.merge(RowSource(design, table, selection).summarize(scan)[0])
+        column_source = design.select(table)
+        design, data = ready_for_update(design, data, column_source, scan)
+        data = data.merge(RowSource(design, table, column_source).summarize(scan)[0])
     return solver_for(result.request).solve(
         replace(result.problem, design=design, data=data), RowAccess(None, scan, silent)
     )

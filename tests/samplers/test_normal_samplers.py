@@ -96,7 +96,7 @@ def test_starting_values_are_used():
 def test_a_chain_stuck_in_one_of_two_modes_is_caught():
     y = 40 + 0.5 * stats.norm.ppf(np.linspace(0.02, 0.98, 30))
     priors = {"prior": "normal(mean=0, variance=6)", "noise_prior": "inverse_gamma(shape=1, scale=1)"}
-    assert len(lb.fit("y ~ 1", {"y": y}, **priors).posterior.solution.rule.modes()) == 2
+    assert len(lb.fit("y ~ 1", {"y": y}, **priors).posterior.solution.quadrature.modes()) == 2
     with pytest.warns(lb.ConvergenceWarning, match="separate modes"):
         fit = lb.fit("y ~ 1", {"y": y}, sampler="gibbs", iterations=5000, seed=1, **priors)
     assert column(fit, "rhat").max() < 1.01

@@ -14,13 +14,13 @@ from linbayes.tables.batch import Labels
 from linbayes.tables.open import open_table
 
 
-def values_in(selection):
+def values_in(column_source):
     """Each column as a list, with None for missing."""
-    found = {name: [] for name in selection.columns}
-    for part in selection.parts():
+    found = {name: [] for name in column_source.columns}
+    for part in column_source.parts():
         batch = part.read()
         for name, values in batch.columns.items():
-            assert isinstance(values, Labels) == (selection.columns[name].kind == "text")
+            assert isinstance(values, Labels) == (column_source.columns[name].kind == "text")
             if isinstance(values, Labels):
                 cells = [values.levels[code] if code >= 0 else None for code in values.codes]
             else:

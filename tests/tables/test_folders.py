@@ -99,8 +99,8 @@ def test_compressed_files_are_unpacked_once_while_there_is_room(kept, tmp_path, 
     unpacked, blocks = [], contents.Unpacked.blocks
     monkeypatch.setattr(contents.Unpacked, "blocks", lambda self: unpacked.append(self.title) or blocks(self))
     monkeypatch.setattr(contents, "KEPT_BYTES", kept)
-    selection = select(tmp_path, ["x"])
-    assert values_in(selection) == values_in(selection) == {"x": list(range(40))}
+    column_source = select(tmp_path, ["x"])
+    assert values_in(column_source) == values_in(column_source) == {"x": list(range(40))}
     assert (len(unpacked) == 40) == (kept > 20)
 
 
@@ -134,9 +134,9 @@ def test_a_declared_order_of_levels_survives_every_route(ordered, tmp_path):
         path, tmp_path, tmp_path / "enum.parquet", enum.lazy(), table, table.to_reader(),
         table.to_pandas(types_mapper=pd.ArrowDtype), dd.from_pandas(frame, npartitions=4), dd.read_parquet(path),
     ):  # fmt: skip
-        selection = open_data(source, Reading()).select(["g"])
-        assert selection.columns["g"].level_order == ORDER
-        assert values_in(selection)["g"][-4:] == ["high", "low", None, "placebo"]
+        column_source = open_data(source, Reading()).select(["g"])
+        assert column_source.columns["g"].level_order == ORDER
+        assert values_in(column_source)["g"][-4:] == ["high", "low", None, "placebo"]
 
 
 def test_an_order_that_nobody_declared_is_not_kept(tmp_path):

@@ -35,8 +35,8 @@ FRAMES = {
 @pytest.mark.parametrize("kind", FRAMES)
 def test_every_frame_reads_the_same(kind):
     table = simulated() | {"union": [True, False, None] * 20}
-    selection = select(FRAMES[kind](table))
-    assert [info.kind for info in selection.columns.values()] == [
+    column_source = select(FRAMES[kind](table))
+    assert [info.kind for info in column_source.columns.values()] == [
         "text", "number", "number", "number", "text", "date", "boolean",
     ]  # fmt: skip
     assert read(FRAMES[kind](table)) == as_read(table)
@@ -62,10 +62,10 @@ def test_arrays():
 )
 def test_parts_suit_the_width(rows, width, sizes):
     column = np.zeros(rows)
-    selection = select({f"x{i}": column for i in range(width)})
-    batches = [part.read() for part in selection.parts()]
+    column_source = select({f"x{i}": column for i in range(width)})
+    batches = [part.read() for part in column_source.parts()]
     assert [batch.size for batch in batches] == sizes
-    assert (selection.part_count, selection.estimated_rows) == (len(sizes), rows)
+    assert (column_source.part_count, column_source.estimated_rows) == (len(sizes), rows)
     assert np.concatenate([batch.origin.row_numbers() for batch in batches]).tolist() == list(
         range(1, rows + 1)
     )

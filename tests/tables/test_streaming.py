@@ -108,9 +108,9 @@ def test_totals_below_a_long_file(label, tmp_path):
     with pieces_of(200_000):
         with pytest.raises(DataError, match=r"totals row at row 40000 \(line 40001\)"):
             select(path, ["x"])
-        selection = select(path, ["x"], skip_footer=1)
-        assert values_in(selection)["x"] == [1] * 39_999
-        assert selection.estimated_rows == pytest.approx(40_000, rel=0.05)
+        column_source = select(path, ["x"], skip_footer=1)
+        assert values_in(column_source)["x"] == [1] * 39_999
+        assert column_source.estimated_rows == pytest.approx(40_000, rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -169,10 +169,10 @@ def test_a_damaged_file_is_named(kind, damage, tmp_path):
 def test_a_file_that_changes_between_passes(kind, tmp_path):
     WRITERS[kind](TABLE, path := tmp_path / f"a.{kind}")
     with pieces_of(500):
-        selection = select(path)
+        column_source = select(path)
         WRITERS[kind](simulated(30), path)
         with pytest.raises(DataError, match="changed while it was being read"):
-            values_in(selection)
+            values_in(column_source)
 
 
 def test_partition_folders_give_columns(tmp_path):

@@ -60,10 +60,12 @@ def preview(data: Any, *, progress: Progress | None = None, **reading: Unpack[Re
 
 
 def _head(table: Table, names: list[str]) -> dict[str, list[str | None]]:
-    selection = table.select(names)
-    part = next(selection.parts(), None)
+    column_source = table.select(names)
+    part = next(column_source.parts(), None)
     columns = part.read().columns if part else {}
-    return {name: _as_text(columns[name], selection.columns[name].kind) for name in names if name in columns}
+    return {
+        name: _as_text(columns[name], column_source.columns[name].kind) for name in names if name in columns
+    }
 
 
 def _as_text(values: Values, kind: Kind) -> list[str | None]:

@@ -31,9 +31,11 @@ class Draft:
         request = Request.of(formula, options)
         with working(progress) as work:
             table = work.open(data, request.reading)
-            self._design, selection = learn_design(request, table, work.scan)
+            self._design, column_source = learn_design(request, table, work.scan)
             if count_rows:
-                self._data, self.tally = RowSource(self._design, table, selection).summarize(work.scan)
+                self._data, self.row_counts = RowSource(self._design, table, column_source).summarize(
+                    work.scan
+                )
         self.names, self.terms = self._design.columns, tuple(term.label for term in self._design.terms)
 
     def prior_ranges(self, **priors: Unpack[FitOptions]) -> PriorRanges:

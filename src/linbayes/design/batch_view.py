@@ -51,8 +51,8 @@ def naming_rows(batch: Batch) -> Iterator[None]:
 def is_tame(values: FloatArray) -> bool:
     """In one quick pass: true only if no value is missing, infinite or huge."""
     for start in range(0, len(values), _UNTHREADED):
-        piece = values[start : start + _UNTHREADED]
-        if not piece.dot(piece) < LARGEST * LARGEST:
+        chunk = values[start : start + _UNTHREADED]
+        if not chunk.dot(chunk) < LARGEST * LARGEST:
             return False
     return True
 

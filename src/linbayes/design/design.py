@@ -9,19 +9,19 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design import saved
 from linbayes.design.bound_formula import BoundFormula
+from linbayes.design.chunks import cut
 from linbayes.design.labels import TRUTH
 from linbayes.design.layout import DesignLayout, Term, lay_out
 from linbayes.design.levels import level_names
-from linbayes.design.matrix import Builder, Rows
-from linbayes.design.pieces import cut
+from linbayes.design.matrix import Builder, DesignRows
 from linbayes.design.response import ResponseScale, response_scale
-from linbayes.design.row_filter import RowFilter, Tally
+from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.steps import SUMMARIES, Constants
 from linbayes.design.survey import Levels
 from linbayes.language.names import in_any_case
-from linbayes.tables.batch import Batch, Kind, Selection, Table
+from linbayes.tables.batch import Batch, ColumnSource, Kind, Table
 
-__all__ = ["Covariate", "Design", "Rows", "Tally", "Term"]
+__all__ = ["Covariate", "Design", "DesignRows", "RowCounts", "Term"]
 
 
 @dataclass(frozen=True)
@@ -41,34 +41,36 @@ class Covariate:
 class Design:
     """Made by `learn_design` or `Design.from_dict`. Any number of threads may build with it at once."""
 
-    outline: BoundFormula
+    bound_formula: BoundFormula
     constants: Constants
     levels: Levels
     layout: DesignLayout
 
     @classmethod
-    def assemble(cls, outline: BoundFormula, constants: Constants, levels: Levels) -> "Design":
+    def assemble(cls, bound_formula: BoundFormula, constants: Constants, levels: Levels) -> "Design":
         """Lay out the columns, given what was learned."""
         names = [
-            values and level_names(variable, values, outline.columns)
-            for variable, values in zip(outline.variables, _levels_by_variable(outline, levels), strict=True)
+            values and level_names(variable, values, bound_formula.columns)
+            for variable, values in zip(
+                bound_formula.variables, _levels_by_variable(bound_formula, levels), strict=True
+            )
         ]
-        return cls(outline, constants, levels, lay_out(outline, names))
+        return cls(bound_formula, constants, levels, lay_out(bound_formula, names))
 
     @property
     def formula(self) -> str:
         """The formula as typed."""
-        return self.outline.recipe.formulas[0]
+        return self.bound_formula.recipe.formulas[0]
 
     @property
     def response(self) -> str:
         """The response as typed."""
-        return self.outline.response_text
+        return self.bound_formula.response_text
 
     @property
     def has_intercept(self) -> bool:
         """Whether the model has an intercept."""
-        return self.outline.has_intercept
+        return self.bound_formula.has_intercept
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -88,29 +90,31 @@ class Design:
     @cached_property
     def covariates(self) -> tuple[Covariate, ...]:
         """The columns that a new row needs."""
-        outline = self.outline
+        bound_formula = self.bound_formula
         levels = {
-            variable.step.setting: level_names(variable, values, outline.columns)
-            for variable, values in zip(outline.variables, self._builder.levels, strict=True)
+            variable.step.setting: level_names(variable, values, bound_formula.columns)
+            for variable, values in zip(bound_formula.variables, self._builder.levels, strict=True)
             if values and variable.step.operation == "column"
         }
-        names = dict.fromkeys(name for step in outline.right_side for name in step.columns(SUMMARIES))
-        return tuple(Covariate(name, outline.columns[name].kind, levels.get(name)) for name in names)
+        names = dict.fromkeys(name for step in bound_formula.right_side for name in step.columns(SUMMARIES))
+        return tuple(Covariate(name, bound_formula.columns[name].kind, levels.get(name)) for name in names)
 
     @cached_property
     def response_scale(self) -> ResponseScale:
         """How the response is made from its column."""
-        return response_scale(self.outline.response, self.outline.columns, self.constants)
+        return response_scale(self.bound_formula.response, self.bound_formula.columns, self.constants)
 
-    def select(self, table: Table, response: bool = True) -> Selection:
+    def select(self, table: Table, response: bool = True) -> ColumnSource:
         """The columns of other data that `build` needs or, without the response, `build_new`."""
-        outline = self.outline
+        bound_formula = self.bound_formula
         present = dict.fromkeys(table.names)
-        spare = [name for name in present if name not in outline.names]
-        found_as = {name: name if name in present else in_any_case(name, spare) for name in outline.columns}
-        names: Iterable[str] = outline.columns
+        spare = [name for name in present if name not in bound_formula.names]
+        found_as = {
+            name: name if name in present else in_any_case(name, spare) for name in bound_formula.columns
+        }
+        names: Iterable[str] = bound_formula.columns
         if not response:
-            weights = [name for name in names if name == outline.row_filter.weights and found_as[name]]
+            weights = [name for name in names if name == bound_formula.row_filter.weights and found_as[name]]
             names = [*(covariate.name for covariate in self.covariates), *weights]
         kinds, factors = {}, []
         for name in names:
@@ -119,30 +123,30 @@ class Design:
                     f"The model needs the column {quoted(name)}, which is not in {table.title}."
                     + (f" {suggestion(name, spare)}" if spare else "")
                 )
-            kinds[column] = outline.columns[name].kind
-            factors += [column] * (kinds[column] == "text" or name in outline.factors)
-        selection = table.select(list(kinds), factors)
+            kinds[column] = bound_formula.columns[name].kind
+            factors += [column] * (kinds[column] == "text" or name in bound_formula.factors)
+        column_source = table.select(list(kinds), factors)
         for name, kind in kinds.items():
-            if "date" in (kind, found := selection.columns[name].kind) and found not in (kind, "text"):
+            if "date" in (kind, found := column_source.columns[name].kind) and found not in (kind, "text"):
                 raise DataError(
                     f"{quoted(name)} is a {found} column in {table.title}, but a {kind} column in the fit."
                 )
-        return selection
+        return column_source
 
-    def pieces(self, batch: Batch) -> Iterator[Batch]:
+    def chunks(self, batch: Batch) -> Iterator[Batch]:
         """The batch, cut up if its matrix would be large. Build each piece in turn to keep memory level."""
         return cut(batch, len(self.layout.slopes) + 2)
 
-    def build(self, batch: Batch) -> Rows:
+    def build(self, batch: Batch) -> DesignRows:
         """[1 | X without its intercept | y - offset] for the rows that are used."""
         return self._builder(batch)
 
-    def build_new(self, batch: Batch, within_subset: bool = False) -> Rows:
+    def build_new(self, batch: Batch, within_subset: bool = False) -> DesignRows:
         """[1 | X without its intercept] for the rows whose covariates are complete and whose levels are known.
 
         A row whose weight is missing, or is the 0 that kept it out of the fit, has weight NaN.
         """
-        fitted, builder = self.outline.row_filter, self._new_builder
+        fitted, builder = self.bound_formula.row_filter, self._new_builder
         row_filter = builder.row_filter
         if within_subset and fitted.subset:
             row_filter = replace(row_filter, subset=fitted.subset, constants=fitted.constants)
@@ -154,31 +158,42 @@ class Design:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON, with no rows of the data."""
-        return saved.write(self.outline, self.constants, self.levels, self.columns)
+        return saved.write(self.bound_formula, self.constants, self.levels, self.columns)
 
     @classmethod
     def from_dict(cls, record: Any) -> "Design":
         """The reverse of `to_dict`. A damaged record raises `LinbayesError`."""
-        outline, constants, levels, columns = saved.read(record)
-        design = cls.assemble(outline, constants, levels)
+        bound_formula, constants, levels, columns = saved.read(record)
+        design = cls.assemble(bound_formula, constants, levels)
         saved.require(design.columns == columns, "coefficients")
         return design
 
     def _has_column(self, batch: Batch, name: str) -> bool:
         return name in batch.columns or bool(
-            in_any_case(name, batch.columns.keys() - self.outline.columns.keys())
+            in_any_case(name, batch.columns.keys() - self.bound_formula.columns.keys())
         )
 
     @cached_property
     def _builder(self) -> Builder:
-        outline = self.outline
-        levels = _levels_by_variable(outline, self.levels)
-        return Builder(outline, self.layout, self.constants, levels, outline.row_filter, outline.response)
+        bound_formula = self.bound_formula
+        levels = _levels_by_variable(bound_formula, self.levels)
+        return Builder(
+            bound_formula,
+            self.layout,
+            self.constants,
+            levels,
+            bound_formula.row_filter,
+            bound_formula.response,
+        )
 
     @cached_property
     def _new_builder(self) -> Builder:
-        return replace(self._builder, row_filter=RowFilter().needing(self.outline.right_side), response=None)
+        return replace(
+            self._builder, row_filter=RowFilter().needing(self.bound_formula.right_side), response=None
+        )
 
 
-def _levels_by_variable(outline: BoundFormula, levels: Levels) -> list[tuple[str, ...]]:
-    return [levels.get(variable.text, TRUTH) if variable.is_factor else () for variable in outline.variables]
+def _levels_by_variable(bound_formula: BoundFormula, levels: Levels) -> list[tuple[str, ...]]:
+    return [
+        levels.get(variable.text, TRUTH) if variable.is_factor else () for variable in bound_formula.variables
+    ]

@@ -18,14 +18,14 @@ from linbayes.design.binding import (
     respelling,
 )
 from linbayes.design.labels import as_labels
-from linbayes.design.row_filter import RowFilter, Tally
+from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import learn, learn_subset
 from linbayes.design.variables import bind_variable, factor_column
 from linbayes.language.names import in_any_case
 from linbayes.language.parser import parse
 from linbayes.language.tree import Call, Name, Span
-from linbayes.tables.batch import Batch, ColumnInfo, Scan, Selection, Table, Values
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Scan, Table, Values
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ class Expressions:
     row_filter: RowFilter
     constants: Constants
 
-    def evaluate(self, batch: Batch) -> tuple[list[Values], Tally]:
+    def evaluate(self, batch: Batch) -> tuple[list[Values], RowCounts]:
         """The values in the rows that meet the subset, missing ones included. Never write to them.
 
         A column comes as it is. An expression that is infinite or undefined in some row is an error.
         """
         with naming_rows(batch):
-            view, tally = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
-            return list(map(partial(_values, view), self.steps, self.infos)), tally
+            view, row_counts = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
+            return list(map(partial(_values, view), self.steps, self.infos)), row_counts
 
 
 def _values(view: BatchView, step: Step, info: ColumnInfo) -> Values:
@@ -63,7 +63,7 @@ def _values(view: BatchView, step: Step, info: ColumnInfo) -> Values:
 
 def learn_expressions(
     texts: Sequence[str], table: Table, scan: Scan, subset: str | None = None
-) -> tuple[Expressions, Selection]:
+) -> tuple[Expressions, ColumnSource]:
     """Each text is a column's name, with or without backticks, or an expression such as "log(wage)" or "factor(x)"."""
     known = dict.fromkeys(table.names)
     respell = respelling(known)
@@ -76,20 +76,22 @@ def learn_expressions(
     condition = None if subset is None else parse(subset, respell=respell)
     trees = [*nodes, *filter(None, [condition])]
     needed = columns_in(trees, known, table.title)
-    selection = table.select(needed, set(needed) & {*map(factor_column, nodes), *compared_as_codes(trees)})
-    columns = selection.columns
+    column_source = table.select(
+        needed, set(needed) & {*map(factor_column, nodes), *compared_as_codes(trees)}
+    )
+    columns = column_source.columns
     factors = [isinstance(node, Call) and node.function in FACTOR_FUNCTIONS for node in nodes]
     steps = tuple(
         bind_variable(node, columns, False).step if is_factor else bind(node, columns)
         for node, is_factor in zip(nodes, factors, strict=True)
     )
     row_filter = learn_subset(
-        RowFilter(bind_condition(condition, columns) if condition else None), selection, scan
+        RowFilter(bind_condition(condition, columns) if condition else None), column_source, scan
     )
-    constants, _ = learn(steps, [], row_filter, selection, scan)
+    constants, _ = learn(steps, [], row_filter, column_source, scan)
     names = tuple(node.name if isinstance(node, Name) else node.span.text for node in nodes)
     infos = tuple(
         replace(info_of(step, columns), kind="text" if is_factor else step.kind)
         for step, is_factor in zip(steps, factors, strict=True)
     )
-    return Expressions(names, infos, steps, columns, row_filter, constants), selection
+    return Expressions(names, infos, steps, columns, row_filter, constants), column_source

@@ -25,7 +25,7 @@ class Term:
     """Places in `Design.columns`."""
     variables: frozenset[str]
     """The labels of the variables that it multiplies."""
-    aliases: tuple[str, ...]
+    spellings: tuple[str, ...]
     """All that it may be called: its label, and its text as typed."""
     cells: int
     """The number of combinations of its factors' levels, which is 1 if it has no factor."""
@@ -68,12 +68,12 @@ class DesignLayout:
         return tuple(name for name in dict.fromkeys(cells) if name not in slopes)
 
 
-def lay_out(outline: BoundFormula, level_names: Sequence[tuple[str, ...]]) -> DesignLayout:
+def lay_out(bound_formula: BoundFormula, level_names: Sequence[tuple[str, ...]]) -> DesignLayout:
     """`level_names` has an entry for each variable, which is empty unless that is a factor."""
-    variables = outline.variables
+    variables = bound_formula.variables
     sizes = [len(names) or v.degree or 1 for v, names in zip(variables, level_names, strict=True)]
     blocks, start = [], 0
-    for term, skipped in zip(outline.terms, _contrasts(outline), strict=True):
+    for term, skipped in zip(bound_formula.terms, _contrasts(bound_formula), strict=True):
         blocks.append(
             TermColumns(term, skipped, tuple(sizes[v] - s for v, s in zip(term, skipped, strict=True)), start)
         )
@@ -89,32 +89,32 @@ def lay_out(outline: BoundFormula, level_names: Sequence[tuple[str, ...]]) -> De
     slopes: list[str] = []
     terms = []
     for block in blocks:
-        first = len(slopes) + outline.has_intercept
+        first = len(slopes) + bound_formula.has_intercept
         slopes += _cells([parts[v][skip:] for v, skip in zip(block.variables, block.skipped, strict=True)])
         members = [labels[v] for v in block.variables]
         label, text = ":".join(members), ":".join([variables[v].text for v in block.variables])
-        aliases = (
+        spellings = (
             (label,)
             if text.replace("`", "").casefold() == label.casefold() or text in PARAMETERS
             else (label, text)
         )
         cells = math.prod(len(level_names[v]) or 1 for v in block.variables)
         terms.append(
-            Term(label, tuple(range(first, first + block.width)), frozenset(members), aliases, cells)
+            Term(label, tuple(range(first, first + block.width)), frozenset(members), spellings, cells)
         )
     return DesignLayout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
 
 
-def _contrasts(outline: BoundFormula) -> Iterator[tuple[int, ...]]:
+def _contrasts(bound_formula: BoundFormula) -> Iterator[tuple[int, ...]]:
     """R's rule: a factor loses its first level if an earlier term holds the rest of its own term.
 
     Without an intercept, the first factor in the model keeps all its levels.
     """
-    is_factor = [variable.is_factor for variable in outline.variables]
+    is_factor = [variable.is_factor for variable in bound_formula.variables]
     # For each variable, the earlier terms that hold it, as the bits of an integer.
     holders = [0] * len(is_factor)
-    owed_intercept = not outline.has_intercept
-    for index, term in enumerate(outline.terms):
+    owed_intercept = not bound_formula.has_intercept
+    for index, term in enumerate(bound_formula.terms):
         skipped = [0] * len(term)
         for place, variable in enumerate(term):
             if is_factor[variable]:

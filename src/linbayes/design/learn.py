@@ -8,12 +8,12 @@ from linbayes.design.bound_formula import Recipe, bind_formula
 from linbayes.design.design import Design
 from linbayes.design.survey import learn, learn_subset
 from linbayes.request.request import Request
-from linbayes.tables.batch import Scan, Selection, Table
+from linbayes.tables.batch import ColumnSource, Scan, Table
 
 
 def learn_design(
     request: Request, table: Table, scan: Scan, also_complete: Sequence[str] = ()
-) -> tuple[Design, Selection]:
+) -> tuple[Design, ColumnSource]:
     """The design, and the selection to build it from. Only levels and learned constants take a scan.
 
     Rows that any formula in `also_complete` would drop for a missing value are dropped too.
@@ -26,10 +26,12 @@ def learn_design(
 
     formulas = request.formula, *also_complete
     recipe = Recipe(formulas, request.subset, request.weights, request.counts, table.detected.row_names)
-    outline = bind_formula(recipe, table.names, table.title, select)
-    selection = selections[0]
-    if outline.row_filter.subset:
-        outline = replace(outline, row_filter=learn_subset(outline.row_filter, selection, scan))
-    factors = [v for v in outline.variables if v.is_factor and not v.is_plain_condition]
-    learned = learn(outline.with_constants, factors, outline.row_filter, selection, scan)
-    return Design.assemble(outline, *learned), selection
+    bound_formula = bind_formula(recipe, table.names, table.title, select)
+    column_source = selections[0]
+    if bound_formula.row_filter.subset:
+        bound_formula = replace(
+            bound_formula, row_filter=learn_subset(bound_formula.row_filter, column_source, scan)
+        )
+    factors = [v for v in bound_formula.variables if v.is_factor and not v.is_plain_condition]
+    learned = learn(bound_formula.with_constants, factors, bound_formula.row_filter, column_source, scan)
+    return Design.assemble(bound_formula, *learned), column_source

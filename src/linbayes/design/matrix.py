@@ -17,13 +17,13 @@ from linbayes.design.distribution import orthogonal_polynomials
 from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
 from linbayes.design.layout import DesignLayout, TermColumns
 from linbayes.design.levels import level_names
-from linbayes.design.row_filter import NAMED_LEVELS, RowFilter, Tally
+from linbayes.design.row_filter import NAMED_LEVELS, RowCounts, RowFilter
 from linbayes.design.steps import Constants, Step
 from linbayes.tables.batch import Batch, Labels
 
 
 @dataclass(frozen=True)
-class Rows:
+class DesignRows:
     """The rows of one batch that are used."""
 
     matrix: FloatArray
@@ -33,7 +33,7 @@ class Rows:
     weights: FloatArray | None
     counts: FloatArray | None
     offset: FloatArray | None
-    tally: Tally
+    row_counts: RowCounts
 
     @property
     def response(self) -> FloatArray:
@@ -45,7 +45,7 @@ class Rows:
         """Each row's number in its batch, from 1."""
         return np.arange(1, len(self.matrix) + 1) if self.kept is None else self.kept + 1
 
-    def at(self, chosen: IntArray) -> "Rows":
+    def at(self, chosen: IntArray) -> "DesignRows":
         """The rows at these places in the matrix."""
         more = {name: getattr(self, name) for name in ("weights", "counts", "offset")}
         more = {name: values[chosen] for name, values in more.items() if values is not None}
@@ -56,7 +56,7 @@ class Rows:
 class Builder:
     """Builds rows with one filter, and with the response or without."""
 
-    outline: BoundFormula
+    bound_formula: BoundFormula
     layout: DesignLayout
     constants: Constants
     levels: Sequence[tuple[str, ...]]
@@ -64,8 +64,8 @@ class Builder:
     row_filter: RowFilter
     response: Step | None
 
-    def __call__(self, batch: Batch) -> Rows:
-        whole = BatchView(batch, self.outline.columns, self.constants)
+    def __call__(self, batch: Batch) -> DesignRows:
+        whole = BatchView(batch, self.bound_formula.columns, self.constants)
         with naming_rows(batch):
             # A column that is copied as it stands is checked in the copy, while that is still in the cache.
             # Only if something is amiss are its gaps looked for.
@@ -77,7 +77,7 @@ class Builder:
 
     @cached_property
     def _copied(self) -> frozenset[str]:
-        alone = [self.outline.variables[term[0]] for term in self.outline.terms if len(term) == 1]
+        alone = [self.bound_formula.variables[term[0]] for term in self.bound_formula.terms if len(term) == 1]
         steps = [*(variable.step for variable in alone if not variable.is_factor), self.response]
         return frozenset(step.setting for step in steps if step and step.operation == "column")
 
@@ -85,13 +85,13 @@ class Builder:
     def _codes(self) -> list[dict[str, int]]:
         return [{level: code for code, level in enumerate(levels)} for levels in self.levels]
 
-    def _rows(self, view: BatchView, tally: Tally) -> Rows:
+    def _rows(self, view: BatchView, row_counts: RowCounts) -> DesignRows:
         weights, counts = self.row_filter.weights_of(view), self.row_filter.counts_of(view)
         shape = view.size, 1 + len(self.layout.slopes) + (self.response is not None)
         matrix = (np.zeros if any(self.levels) else np.empty)(shape, order="F")
         matrix[:, 0] = 1.0
         offset = None
-        for step in self.outline.offsets:
+        for step in self.bound_formula.offsets:
             offset = view.finite(step) + (0.0 if offset is None else offset)
         if self.response:
             _write(view, self.response, matrix[:, -1])
@@ -100,7 +100,7 @@ class Builder:
         worked_out: dict[int, list[FloatArray]] = {}
         for block in self.layout.blocks:
             first = block.variables[0]
-            variable = self.outline.variables[first]
+            variable = self.bound_formula.variables[first]
             if len(block.variables) == 1 and not variable.is_factor and not variable.degree:
                 worked_out[first] = [target := matrix[:, 1 + block.start]]
                 _write(view, variable.step, target)
@@ -109,11 +109,11 @@ class Builder:
                 if member not in worked_out:
                     worked_out[member] = self._work_out(view, member)
             self._fill(view, block, worked_out, matrix)
-        return Rows(matrix, view.kept, weights, counts, offset, tally)
+        return DesignRows(matrix, view.kept, weights, counts, offset, row_counts)
 
     def _work_out(self, view: BatchView, place: int) -> list[np.ndarray]:
         """A variable's columns, or for a factor the code of each row's level."""
-        variable = self.outline.variables[place]
+        variable = self.bound_formula.variables[place]
         step = variable.step
         if variable.is_factor:
             return [self._level_codes(view, place)]
@@ -128,7 +128,7 @@ class Builder:
         return columns
 
     def _level_codes(self, view: BatchView, place: int) -> IntArray:
-        variable = self.outline.variables[place]
+        variable = self.bound_formula.variables[place]
         labels, codes = self._looked_up(view, place)
         if not view.size or codes.min() >= 0:
             return codes
@@ -145,7 +145,7 @@ class Builder:
 
     def _looked_up(self, view: BatchView, place: int) -> tuple[Labels, IntArray]:
         """A factor's values, and their places among the fitted levels, with -1 for a new one."""
-        step, known = self.outline.variables[place].step, self._codes[place]
+        step, known = self.bound_formula.variables[place].step, self._codes[place]
         info = info_of(step, view.columns)
         is_text = step.operation == "column" and isinstance(view.source(step.setting), Labels)
         labels = cast(Labels, view.as_read(step.setting)) if is_text else view.labels(step)
@@ -163,16 +163,18 @@ class Builder:
             raise view.unclear(row, step.setting, labels.levels[code], readings[code])
         return labels, recode(labels, (known[levels[0]] if levels else -1 for levels in readings), -1)
 
-    def _without_new_levels(self, view: BatchView, tally: Tally) -> tuple[BatchView, Tally]:
+    def _without_new_levels(self, view: BatchView, row_counts: RowCounts) -> tuple[BatchView, RowCounts]:
         left_out = np.zeros(view.size, dtype=bool)
-        for place, variable in enumerate(self.outline.variables):
+        for place, variable in enumerate(self.bound_formula.variables):
             if variable.is_factor:
                 labels, codes = self._looked_up(view, place)
                 if (is_new := (codes < 0) & (labels.codes >= 0)).any():
                     first = islice(dict.fromkeys(labels.codes[is_new].tolist()), NAMED_LEVELS + 1)
-                    tally = tally.merge(Tally(new_levels={variable.label: [labels.levels[c] for c in first]}))
+                    row_counts = row_counts.merge(
+                        RowCounts(new_levels={variable.label: [labels.levels[c] for c in first]})
+                    )
                     left_out |= is_new
-        return view.narrowed(~left_out), replace(tally, new_level=int(left_out.sum()))
+        return view.narrowed(~left_out), replace(row_counts, new_level=int(left_out.sum()))
 
     def _fill(
         self, view: BatchView, block: TermColumns, worked_out: dict[int, list[np.ndarray]], matrix: FloatArray

@@ -19,38 +19,46 @@ from linbayes.design.distribution import Distribution, orthogonal_polynomials
 from linbayes.design.response import monotone_stages
 from linbayes.design.steps import Step
 from linbayes.design.survey import constants_of, distributions_of
-from linbayes.tables.batch import Scan, Selection
+from linbayes.tables.batch import ColumnSource, Scan
 
 # A design column, as pairs of a variable's place and that of one of its levels or columns.
 _Cell = frozenset[tuple[int, int]]
 
 
 def relearn(
-    design: Design, observations: float, selection: Selection, scan: Scan
+    design: Design, observations: float, column_source: ColumnSource, scan: Scan
 ) -> tuple[Design, FloatArray | None]:
     """The design for the fitted rows and the selection's together, and the matrix from the old [1 X y] to the new.
 
     The matrix is `None` if no column changes.
     """
-    outline = design.outline
-    if outline.row_filter.subset and (learned := outline.row_filter.subset.unlearned({})):
+    bound_formula = design.bound_formula
+    if bound_formula.row_filter.subset and (learned := bound_formula.row_filter.subset.unlearned({})):
         raise cannot_update(learned[0], "it decides which rows are used")
-    steps = list({part.text: part for step in outline.with_constants for part in step.unlearned({})}.values())
+    steps = list(
+        {part.text: part for step in bound_formula.with_constants for part in step.unlearned({})}.values()
+    )
     if not steps:
         return design, None
     old = {step.text: _fitted_distribution(step, steps, design, observations) for step in steps}
-    added = distributions_of(steps, outline.columns, outline.row_filter, design.constants, selection, scan)
+    added = distributions_of(
+        steps, bound_formula.columns, bound_formula.row_filter, design.constants, column_source, scan
+    )
     constants = {
         step.text: constants_of(step, old[step.text].merge(more) if more else old[step.text])
         for step, more in zip(steps, added, strict=True)
     }
     new = replace(design, constants=constants)
-    maps = [_change_of(step, design, new, old) for step in (*outline.right_side, outline.response)]
+    maps = [
+        _change_of(step, design, new, old) for step in (*bound_formula.right_side, bound_formula.response)
+    ]
     if all(each is None for each in maps):
         return new, None
     *of_right_side, of_response = maps
-    for step, each in zip((*outline.offsets, outline.response), maps[len(outline.variables) :], strict=True):
-        if each is not None and outline.offsets:
+    for step, each in zip(
+        (*bound_formula.offsets, bound_formula.response), maps[len(bound_formula.variables) :], strict=True
+    ):
+        if each is not None and bound_formula.offsets:
             raise cannot_update(step, "the model has an offset")
     matrix = _change_of_columns(design, of_right_side)
     if of_response is not None:
@@ -73,7 +81,7 @@ def _fitted_distribution(step: Step, steps: list[Step], design: Design, total: f
     if operand.unlearned({}):
         raise cannot_update(step, "it is learned from something else that is learned")
     if step.operation in ("mean", "sd", "var") and not set(operand.columns()) <= set(
-        design.outline.row_filter.required
+        design.bound_formula.row_filter.required
     ):
         raise cannot_update(step, "the fit has not counted the rows in which that has a value")
     if step.operation == "poly":
@@ -127,7 +135,7 @@ def _change_of_columns(design: Design, maps: list[FloatArray | None]) -> FloatAr
             frozenset(zip(block.variables, parts[::-1], strict=True)) for parts in product(*ranges[::-1])
         ]
     places = {cell: place for place, cell in enumerate(cells)}
-    variables = design.outline.variables
+    variables = design.bound_formula.variables
 
     @cache
     def columns_of(cell: _Cell) -> Counter[int] | None:

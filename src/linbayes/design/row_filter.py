@@ -18,7 +18,7 @@ NAMED_LEVELS = 5
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowCounts:
     """What became of the rows. Each is left out for one reason, but may be missing in several columns."""
 
     read: int = 0
@@ -36,12 +36,12 @@ class Tally:
         """The number of rows that are left."""
         return self.read - self.outside_subset - self.zero_weight - self.missing - self.new_level
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "RowCounts") -> "RowCounts":
         """The tally of the rows of both."""
         levels = dict(self.new_levels)
         for factor, more in other.new_levels.items():
             levels[factor] = list(dict.fromkeys([*levels.get(factor, ()), *more]))[: NAMED_LEVELS + 1]
-        return Tally(
+        return RowCounts(
             self.read + other.read,
             self.outside_subset + other.outside_subset,
             self.zero_weight + other.zero_weight,
@@ -98,7 +98,7 @@ class RowFilter:
         choices = {part.text: part for part in parts if part.operation == "ifelse"}
         return replace(self, required=tuple(required), choices=tuple(choices.values()))
 
-    def apply(self, view: BatchView, trusted: frozenset[str] = frozenset()) -> tuple[BatchView, Tally]:
+    def apply(self, view: BatchView, trusted: frozenset[str] = frozenset()) -> tuple[BatchView, RowCounts]:
         """Narrow the view of a whole batch. The `trusted` columns are taken to be complete."""
         read = view.size
         outside = zero = 0
@@ -121,7 +121,7 @@ class RowFilter:
             if incomplete.any():  # No later check sees these rows, so their other gaps are counted now.
                 others = [name for name in self.required if name not in required]
                 view = view.narrowed(~(incomplete | _count_gaps(view, others, (), gaps)))
-        return view, Tally(read, outside, zero, read - outside - zero - view.size, gaps)
+        return view, RowCounts(read, outside, zero, read - outside - zero - view.size, gaps)
 
     def weights_of(self, view: BatchView) -> FloatArray | None:
         """The checked weights of the rows that are kept."""

@@ -15,10 +15,10 @@ from linbayes.tables.batch import ColumnInfo, Kind
 
 
 def write(
-    outline: BoundFormula, constants: Constants, levels: Levels, names: tuple[str, ...]
+    bound_formula: BoundFormula, constants: Constants, levels: Levels, names: tuple[str, ...]
 ) -> dict[str, Any]:
     """`names` are the coefficients'."""
-    recipe = outline.recipe
+    recipe = bound_formula.recipe
     return {
         "formula": recipe.formulas[0],
         "also_complete": list(recipe.formulas[1:]),
@@ -26,10 +26,12 @@ def write(
         "weights": recipe.weights,
         "counts": recipe.counts,
         "row_names": recipe.row_names,
-        "data_names": list(outline.names),
-        "data_columns": {name: _write_column(info) for name, info in outline.columns.items()},
+        "data_names": list(bound_formula.names),
+        "data_columns": {name: _write_column(info) for name, info in bound_formula.columns.items()},
         "constants": {text: list(numbers) for text, numbers in constants.items()},
-        "subset_constants": {text: list(numbers) for text, numbers in outline.row_filter.constants.items()},
+        "subset_constants": {
+            text: list(numbers) for text, numbers in bound_formula.row_filter.constants.items()
+        },
         "levels": {text: list(values) for text, values in levels.items()},
         "coefficients": list(names),
     }
@@ -52,14 +54,18 @@ def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, tuple[str, ...]]:
         require(set(names) == set(columns), "data_columns")
         return columns
 
-    outline = bind_formula(recipe, _texts(saved, "data_names"), "the saved design", select)
-    constants = _constants(saved, "constants", outline.with_constants)
-    subset_constants = _constants(saved, "subset_constants", list(filter(None, [outline.row_filter.subset])))
-    factors = [v.text for v in outline.variables if v.is_factor and not v.is_plain_condition]
+    bound_formula = bind_formula(recipe, _texts(saved, "data_names"), "the saved design", select)
+    constants = _constants(saved, "constants", bound_formula.with_constants)
+    subset_constants = _constants(
+        saved, "subset_constants", list(filter(None, [bound_formula.row_filter.subset]))
+    )
+    factors = [v.text for v in bound_formula.variables if v.is_factor and not v.is_plain_condition]
     levels = {text: _texts(_field(saved, "levels", dict), text) for text in factors}
     require(all(len(set(values)) == len(values) > 1 for values in levels.values()), "levels")
-    outline = replace(outline, row_filter=replace(outline.row_filter, constants=subset_constants))
-    return outline, constants, levels, _texts(saved, "coefficients")
+    bound_formula = replace(
+        bound_formula, row_filter=replace(bound_formula.row_filter, constants=subset_constants)
+    )
+    return bound_formula, constants, levels, _texts(saved, "coefficients")
 
 
 def require(condition: bool, key: str) -> None:

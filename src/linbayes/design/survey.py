@@ -10,10 +10,10 @@ from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
 from linbayes.design.labels import occurring
 from linbayes.design.levels import require_factor_like, settle_levels
-from linbayes.design.row_filter import RowFilter, Tally
+from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.steps import Constants, Step
 from linbayes.design.variables import Variable
-from linbayes.tables.batch import Batch, Scan, Selection
+from linbayes.tables.batch import Batch, ColumnSource, Scan
 
 Levels = dict[str, tuple[str, ...]]
 """The levels of each factor, by its text, with the reference first."""
@@ -21,13 +21,13 @@ Levels = dict[str, tuple[str, ...]]
 
 @dataclass
 class _SurveyTotals:
-    tally: Tally
+    row_counts: RowCounts
     observations: float
     distributions: list[Distribution | None]
     levels: list[set[str]]
 
     def absorb(self, other: "_SurveyTotals") -> None:
-        self.tally = self.tally.merge(other.tally)
+        self.row_counts = self.row_counts.merge(other.row_counts)
         self.observations += other.observations
         pairs = zip(self.distributions, other.distributions, strict=True)
         self.distributions = [
@@ -49,12 +49,12 @@ class _Survey:
 
     def __call__(self, batch: Batch) -> _SurveyTotals:
         with naming_rows(batch):
-            view, tally = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
+            view, row_counts = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
             counts = self.row_filter.counts_of(view)
             observations = view.size if counts is None else float(counts.sum())
             distributions = [self._distribution(view, step) for step in self.steps]
             levels = [occurring(view.labels(factor.step)) for factor in self.factors]
-        return _SurveyTotals(tally, observations, distributions, levels)
+        return _SurveyTotals(row_counts, observations, distributions, levels)
 
     def _distribution(self, view: BatchView, step: Step) -> Distribution | None:
         operand = step.operands[0]
@@ -64,13 +64,13 @@ class _Survey:
         degree = step.setting if step.operation == "poly" else 1
         return Distribution.of(view.finite(operand), self.row_filter.counts_of(view), degree)
 
-    def run(self, selection: Selection, scan: Scan) -> _SurveyTotals:
-        found = _SurveyTotals(Tally(), 0, [None] * len(self.steps), [set() for _ in self.factors])
-        for more in scan(selection, self):
+    def run(self, column_source: ColumnSource, scan: Scan) -> _SurveyTotals:
+        found = _SurveyTotals(RowCounts(), 0, [None] * len(self.steps), [set() for _ in self.factors])
+        for more in scan(column_source, self):
             found.absorb(more)
             for factor, seen in zip(self.factors, found.levels, strict=True):
                 require_factor_like(factor, len(seen), found.observations, final=False)
-        found.tally.require_rows()
+        found.row_counts.require_rows()
         return found
 
 
@@ -78,11 +78,11 @@ def learn(
     steps: Sequence[Step],
     factors: Sequence[Variable],
     row_filter: RowFilter,
-    selection: Selection,
+    column_source: ColumnSource,
     scan: Scan,
 ) -> tuple[Constants, Levels]:
     """Learn over the rows that the filter lets through, in one pass for each depth of nesting."""
-    require_exact_comparisons(steps, selection.columns)
+    require_exact_comparisons(steps, column_source.columns)
     constants: dict[str, tuple[float, ...]] = {}
     levels: Levels = {}
     while True:
@@ -91,20 +91,20 @@ def learn(
         open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
         if not ready and not open_factors:
             return constants, levels
-        found = _Survey(selection.columns, row_filter, dict(constants), ready, open_factors).run(
-            selection, scan
+        found = _Survey(column_source.columns, row_filter, dict(constants), ready, open_factors).run(
+            column_source, scan
         )
         for step, distribution in zip(ready, found.distributions, strict=True):
             constants[step.text] = constants_of(step, distribution)
         for factor, seen in zip(open_factors, found.levels, strict=True):
-            levels[factor.text] = settle_levels(factor, seen, found.observations, selection.columns)
+            levels[factor.text] = settle_levels(factor, seen, found.observations, column_source.columns)
 
 
-def learn_subset(row_filter: RowFilter, selection: Selection, scan: Scan) -> RowFilter:
+def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan) -> RowFilter:
     """The filter with the constants of a subset such as `x > mean(x)`, which come from all rows."""
     if row_filter.subset is None:
         return row_filter
-    constants, _ = learn([row_filter.subset], [], RowFilter(counts=row_filter.counts), selection, scan)
+    constants, _ = learn([row_filter.subset], [], RowFilter(counts=row_filter.counts), column_source, scan)
     return replace(row_filter, constants=constants)
 
 
@@ -113,11 +113,11 @@ def distributions_of(
     columns: Schema,
     row_filter: RowFilter,
     constants: Constants,
-    selection: Selection,
+    column_source: ColumnSource,
     scan: Scan,
 ) -> list[Distribution | None]:
     """What each step learns from, in one pass over rows that are added to a fit."""
-    return _Survey(columns, row_filter, constants, steps, []).run(selection, scan).distributions
+    return _Survey(columns, row_filter, constants, steps, []).run(column_source, scan).distributions
 
 
 def constants_of(step: Step, values: Distribution | None) -> tuple[float, ...]:

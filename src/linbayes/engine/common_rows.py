@@ -26,8 +26,8 @@ def fit_on_common_rows(
     sources = []
     for place, formula in enumerate(formulas):
         others = [*formulas[:place], *formulas[place + 1 :]]
-        design, selection = learn_design(request.but(formula=formula), table, scan, others)
-        sources.append(RowSource(design, table, selection))
+        design, column_source = learn_design(request.but(formula=formula), table, scan, others)
+        sources.append(RowSource(design, table, column_source))
     designs, sampling = [source.design for source in sources], request.sampling.seeded()
     priors = _dealt(request.prior, designs, _takes_prior)
     starts = _dealt(

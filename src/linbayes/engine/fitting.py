@@ -17,25 +17,27 @@ from linbayes.tables.batch import Scan, Table
 
 def fit_table(request: Request, table: Table, scan: Scan, progress: Progress) -> tuple[Posterior, RowSource]:
     """The posterior, and the way back to its rows."""
-    design, selection = learn_design(request, table, scan)
-    source = RowSource(design, table, selection)
+    design, column_source = learn_design(request, table, scan)
+    source = RowSource(design, table, column_source)
     return fit_rows(request, source, scan, progress), source
 
 
 def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress) -> Posterior:
     """Fit a model whose design has been learned."""
-    request, design, selection = (
+    request, design, column_source = (
         request.but(sampling=request.sampling.seeded()),
         source.design,
-        source.selection,
+        source.column_source,
     )
     assign_priors(
         request.prior, design
     )  # A misspelt name or an impossible model should not wait for a long read.
     solver = solver_for(request)
-    solver.check(request, design, None if request.subset else selection.estimated_rows)
-    data, tally = source.summarize(scan)
-    provenance = Provenance((Source.of(source.table, data),), tally, selection.note, selection.notation)
+    solver.check(request, design, None if request.subset else column_source.estimated_rows)
+    data, row_counts = source.summarize(scan)
+    provenance = Provenance(
+        (Source.of(source.table, data),), row_counts, column_source.note, column_source.notation
+    )
     advice = "It changed while it was being read. Fit it again."
     access = RowAccess(lambda: source.verified(data, advice, provenance.precision), scan, progress)
     return solver.solve(Problem(request, design, data, provenance), access)
@@ -50,10 +52,12 @@ def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -
             f"Errors that are {errors} need all the rows, so the fit cannot be updated. Fit them together."
         )
     old.require_new(table.paths)
-    selection = posterior.design.select(table)
-    design, fitted = ready_for_update(posterior.design, posterior.data, selection, scan)
-    data, tally = RowSource(design, table, selection).summarize(scan)
+    column_source = posterior.design.select(table)
+    design, fitted = ready_for_update(posterior.design, posterior.data, column_source, scan)
+    data, row_counts = RowSource(design, table, column_source).summarize(scan)
     sources = *old.sources, Source.of(table, data)
-    provenance = Provenance(sources, old.tally.merge(tally), selection.note, old.notation, old.precision)
+    provenance = Provenance(
+        sources, old.row_counts.merge(row_counts), column_source.note, old.notation, old.precision
+    )
     problem = Problem(request, design, fitted.merge(data), provenance)
     return solver_for(request).solve(problem, RowAccess(None, scan, progress))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
-from linbayes.linalg.factor import Factor, column_norms, inverse_triangle, solve_triangle, triangle
+from linbayes.linalg.factor import TriangularFactor, column_norms, inverse_triangle, solve_triangle, triangle
 
 # What the factoring may lose of a column's spread, and what a file of 15 digits may lose of its size.
 _OF_SPREAD = 1e-12
@@ -25,7 +25,7 @@ class Echelon:
         return solve_triangle(self.r[:, self.pivots], self.r[:, column])
 
 
-def rounding_errors(factor: Factor) -> FloatArray:
+def rounding_errors(factor: TriangularFactor) -> FloatArray:
     """How much of each column's length may be rounding error."""
     sizes = np.abs(factor.means * factor.r[0, 0])
     return _OF_SPREAD * factor.centred_norms + _OF_SIZE * sizes

@@ -20,7 +20,7 @@ _CONDITION_FOR_TWO_PASSES = 1e5
 
 
 @dataclass(frozen=True)
-class Factor:
+class TriangularFactor:
     """`r.T @ r` is the weighted cross-product of the columns of [1 X y] less their `shift`.
 
     The shift is a rough centre (0 for the first column), so that Unix times keep their digits. With fewer
@@ -36,15 +36,15 @@ class Factor:
         r[0] += r[0, 0] * (self.shift - centre)
         return r
 
-    def merge(self, other: "Factor") -> "Factor":
+    def merge(self, other: "TriangularFactor") -> "TriangularFactor":
         """The factor of the rows of both."""
-        return Factor(stack_triangles(self.r, other.about(self.shift)), self.shift)
+        return TriangularFactor(stack_triangles(self.r, other.about(self.shift)), self.shift)
 
-    def transformed(self, change: FloatArray) -> "Factor":
+    def transformed(self, change: FloatArray) -> "TriangularFactor":
         """The factor of `[1 X y] @ change`, whose first column must still be the constant 1."""
         linear = change.copy()
         linear[0, 1:] = 0.0
-        return Factor(triangle(self.r @ linear), self.shift @ linear + change[0] - linear[0])
+        return TriangularFactor(triangle(self.r @ linear), self.shift @ linear + change[0] - linear[0])
 
     @property
     def means(self) -> FloatArray:
@@ -57,7 +57,7 @@ class Factor:
         return column_norms(self.r[1:])
 
 
-def fold_rows(columns: FloatArray, weights: FloatArray | None = None) -> Factor:
+def fold_rows(columns: FloatArray, weights: FloatArray | None = None) -> TriangularFactor:
     """Factor [1 X y], given with shape (rows, columns) in Fortran order. The array is overwritten."""
     shift = rough_centre(columns, weights)
     shift[0] = 0.0
@@ -67,7 +67,7 @@ def fold_rows(columns: FloatArray, weights: FloatArray | None = None) -> Factor:
     rows, width = columns.shape
     with single_threaded_blas(width):
         r = _by_cholesky(columns) if columns.size > _SMALL and rows > 2 * width else None
-        return Factor(_by_householder(columns) if r is None else r, shift)
+        return TriangularFactor(_by_householder(columns) if r is None else r, shift)
 
 
 def rough_centre(columns: FloatArray, weights: FloatArray | None = None) -> FloatArray:

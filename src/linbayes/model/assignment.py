@@ -55,7 +55,7 @@ def assign_priors(declared: tuple[tuple[str, priors.Prior], ...], design: Design
 
 
 def _columns_named(target: str, design: Design) -> tuple[int, ...]:
-    known = {name: term.columns for term in design.terms for name in (*term.aliases, term.label)}
+    known = {name: term.columns for term in design.terms for name in (*term.spellings, term.label)}
     known |= {name: (column,) for column, name in enumerate(design.columns)}
     if (name := resolve_name(target, list(known))) is not None:
         return tuple(known[name])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.linalg.factor import Factor, fold_rows
+from linbayes.linalg.factor import TriangularFactor, fold_rows
 from linbayes.linalg.moments import Moments
 
 
@@ -13,7 +13,7 @@ from linbayes.linalg.moments import Moments
 class DataSummary:
     """`observations` is the sum of the counts, and `log_weights` the sum of log(weight) over them."""
 
-    factor: Factor
+    factor: TriangularFactor
     rows: int
     observations: float
     log_weights: float = 0.0

@@ -8,21 +8,23 @@ from linbayes.design.design import Design
 from linbayes.design.relearn import cannot_update, relearn
 from linbayes.linalg.moments import Moments
 from linbayes.model.data import DataSummary
-from linbayes.tables.batch import Scan, Selection
+from linbayes.tables.batch import ColumnSource, Scan
 
 
 def ready_for_update(
-    design: Design, data: DataSummary, selection: Selection, scan: Scan
+    design: Design, data: DataSummary, column_source: ColumnSource, scan: Scan
 ) -> tuple[Design, DataSummary]:
     """The design with its constants learned from the selection's rows too, and the fitted rows' summary in it."""
-    design, change = relearn(design, data.observations, selection, scan)
+    design, change = relearn(design, data.observations, column_source, scan)
     if change is None:
         return design, data
     moments = data.unweighted
     if moments:
         # Unweighted products of columns are not kept. Those within one poly() are 0, so it needs none.
         for block in design.layout.blocks:
-            learned = [s for v in block.variables for s in design.outline.variables[v].step.unlearned({})]
+            learned = [
+                s for v in block.variables for s in design.bound_formula.variables[v].step.unlearned({})
+            ]
             sources = np.count_nonzero(change[1:, 1 + block.start :][:, : block.width], axis=0)
             if len(block.variables) > 1 and sources.max() > 1:
                 raise cannot_update(learned[0], "it is in an interaction in a weighted fit")

@@ -12,7 +12,7 @@ from linbayes.core.parameters import COEFFICIENTS
 from linbayes.posterior.protocol import Posterior
 from linbayes.render.plot_kinds import Plot
 from linbayes.results.prediction import Prediction
-from linbayes.results.residual_sample import Glance, residual_sample
+from linbayes.results.residual_sample import ResidualSample, residual_sample
 from linbayes.results.summary import chosen_names
 from linbayes.rows.access import RowAccess
 
@@ -33,10 +33,10 @@ class Subject:
     variable: str | None = None
     prediction: Prediction | None = None
     """Of new rows."""
-    _samples: list[Glance] = field(default_factory=list)
+    _samples: list[ResidualSample] = field(default_factory=list)
 
     @property
-    def sample(self) -> Glance:
+    def sample(self) -> ResidualSample:
         """The rows are read once for a subject and all its copies."""
         if not self._samples:
             self._samples.append(residual_sample(self.posterior, self.access))

@@ -69,8 +69,8 @@ def qq(subject: Subject) -> canvas.Figure:
 
 def predictive(subject: Subject) -> canvas.Figure:
     """The observed response among data sets that the posterior simulates."""
-    glance = subject.sample
-    record = checks.replicates(subject.posterior, glance)
+    row_sample = subject.sample
+    record = checks.replicates(subject.posterior, row_sample)
     figure, axes = canvas.single()
     lines = axes.plot(record.points, record.replicated.T, color=canvas.SKY, linewidth=0.6, alpha=0.45)
     lines[0].set_label(f"{len(lines)} simulated data sets")
@@ -78,15 +78,18 @@ def predictive(subject: Subject) -> canvas.Figure:
     canvas.as_density(axes)
     axes.set_xlabel(canvas.plain(subject.posterior.design.response, 80))
     canvas.legend(figure, [axes])
-    note = f"Each is for the same {record.rows:,} of the rows." * (record.rows < glance.observations)
+    note = f"Each is for the same {record.rows:,} of the rows." * (record.rows < row_sample.observations)
     canvas.footnote(figure, f"If the model is right, the observed curve looks like one of the others. {note}")
     return figure
 
 
 def influence(subject: Subject) -> canvas.Figure:
     """The rows that move the posterior most, and whether their residuals or their leverages are why."""
-    glance = subject.sample
-    points, top = checks.defined_points(glance), checks.most_influential(subject.posterior, glance, 10)
+    row_sample = subject.sample
+    points, top = (
+        checks.defined_points(row_sample),
+        checks.most_influential(subject.posterior, row_sample, 10),
+    )
     figure, (cloud, bars) = canvas.tiled(2, width=4.0, height=3.8)
     note = _cloud(cloud, points["leverage"], points["residual"], points["stands_for"])
     cloud.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.design.matrix import Rows
+from linbayes.design.matrix import DesignRows
 from linbayes.model.data import DataSummary
 from linbayes.model.rowwise import column_squares, runs
 from linbayes.model.sample import Sample
@@ -56,7 +56,7 @@ def deviance_of_rows(sample: Sample, access: RowAccess) -> Deviance:
     return Deviance(*sum(sums, np.zeros(2)).tolist())
 
 
-def _of_rows(samples: tuple[Sample, Sample], batch: Batch, rows: Rows) -> FloatArray:
+def _of_rows(samples: tuple[Sample, Sample], batch: Batch, rows: DesignRows) -> FloatArray:
     sums = np.zeros(2)
     for run in runs(len(rows.matrix), 4 * len(samples[0])):
         weights = None if rows.weights is None else rows.weights[run]

@@ -7,7 +7,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
-from linbayes.design.matrix import Rows
+from linbayes.design.matrix import DesignRows
 from linbayes.likelihoods.protocol import Likelihood
 from linbayes.linalg.factor import triangle
 from linbayes.model.rowwise import column_squares, runs
@@ -37,7 +37,7 @@ class Fitted:
         root = triangle((sample.coefficients - mean) * np.sqrt(information)[:, None])
         return cls(np.vstack([mean, root]), float(1 / np.mean(1 / sample.variance)), likelihood, shape)
 
-    def __call__(self, rows: Rows) -> Columns:
+    def __call__(self, rows: DesignRows) -> Columns:
         """The observed and fitted response, and the residual in units of its own scale."""
         fitted, leverage = np.empty((2, len(rows.matrix)))
         for run in runs(len(fitted), len(self.loadings)):

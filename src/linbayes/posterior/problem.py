@@ -31,20 +31,20 @@ class Problem:
         return build_model(self.request, self.design, self.data, decisions)
 
     def rows_as_json(self) -> dict[str, Any]:
-        tally = self.provenance.tally
+        row_counts = self.provenance.row_counts
         return {
             "rows_used": self.data.rows,
-            "rows_dropped": tally.missing,
-            "rows_outside_subset": tally.outside_subset,
-            "rows_zero_weight": tally.zero_weight,
-            "missing_by_column": dict(tally.missing_by_column),
+            "rows_dropped": row_counts.missing,
+            "rows_outside_subset": row_counts.outside_subset,
+            "rows_zero_weight": row_counts.zero_weight,
+            "missing_by_column": dict(row_counts.missing_by_column),
             "observations": round(self.data.observations),
             "reading": self.provenance.note,
         }
 
     def rows_in_words(self) -> str:
         """Where the rows came from, and how many were used."""
-        request, data, read = self.request, self.data, self.provenance.tally.read
+        request, data, read = self.request, self.data, self.provenance.row_counts.read
         text = f"{listed(source.title for source in self.provenance.sources)}: {counted(data.rows, 'row')}"
         if read > data.rows:
             text += f" used of {read:,}"

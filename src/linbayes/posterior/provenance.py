@@ -13,7 +13,7 @@ from linbayes.core.files import Fingerprint
 from linbayes.core.findings import Finding
 from linbayes.core.notation import Notation
 from linbayes.core.wording import counted, printable, quoted
-from linbayes.design.row_filter import Tally
+from linbayes.design.row_filter import RowCounts
 from linbayes.model.data import DataSummary
 from linbayes.tables.batch import Table
 
@@ -42,7 +42,7 @@ class Provenance:
     """The first source was fitted, and the others are updates."""
 
     sources: tuple[Source, ...]
-    tally: Tally
+    row_counts: RowCounts
     note: str | None
     """How the last file was read, where that was not plain."""
     notation: Notation | None
@@ -66,9 +66,11 @@ class Provenance:
                 )
 
     def findings(self) -> Iterator[Finding]:
-        tally = self.tally
-        if tally.missing or tally.zero_weight:
-            yield Finding("rows_dropped", f"Left out of the {counted(tally.read, 'row')}: {tally.reasons()}.")
+        row_counts = self.row_counts
+        if row_counts.missing or row_counts.zero_weight:
+            yield Finding(
+                "rows_dropped", f"Left out of the {counted(row_counts.read, 'row')}: {row_counts.reasons()}."
+            )
         for place, source in enumerate(self.sources):
             if any(_alike(source, earlier) for earlier in self.sources[:place]):
                 yield Finding(

@@ -8,7 +8,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
-from linbayes.design.matrix import Rows
+from linbayes.design.matrix import DesignRows
 from linbayes.model.rowwise import runs
 
 ROUNDING = 1e-9
@@ -48,7 +48,7 @@ class Scorer(ABC):
     def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
         """From draws it also gives `pareto_k`, and the terms of the deviance: `mean` and `at_mean`."""
 
-    def __call__(self, rows: Rows) -> Columns:
+    def __call__(self, rows: DesignRows) -> Columns:
         scores: Columns = {}
         size = len(rows.matrix)
         for run in runs(max(size, 1), self.values_per_row):

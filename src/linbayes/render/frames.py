@@ -37,10 +37,10 @@ def table_path(target: PathLike) -> Path:
     return path
 
 
-def write_table(pieces: Iterable[Columns], target: PathLike) -> None:
+def write_table(chunks: Iterable[Columns], target: PathLike) -> None:
     """Write one or more runs of rows with the same columns, with only one in memory at a time."""
     path = table_path(target)
-    frames = map(as_frame, pieces)
+    frames = map(as_frame, chunks)
     with replacing(path) as scratch:
         if separator := _SEPARATORS.get(path.suffix.lower()):
             with scratch.open("wb") as file:
@@ -51,12 +51,12 @@ def write_table(pieces: Iterable[Columns], target: PathLike) -> None:
 
 
 def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> None:
-    """Polars cannot append to Parquet, so the pieces wait beside `path`, in its scratch folder."""
-    pieces = []
+    """Polars cannot append to Parquet, so the chunks wait beside `path`, in its scratch folder."""
+    chunks = []
     for index, frame in enumerate(frames):
-        pieces.append(path.with_name(f"{index}.arrow"))
-        frame.write_ipc(pieces[-1])
-    pl.scan_ipc(pieces, glob=False).sink_parquet(path)
+        chunks.append(path.with_name(f"{index}.arrow"))
+        frame.write_ipc(chunks[-1])
+    pl.scan_ipc(chunks, glob=False).sink_parquet(path)
 
 
 def _inert(frame: "pl.DataFrame") -> "pl.DataFrame":

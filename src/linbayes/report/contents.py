@@ -69,7 +69,7 @@ def _described_rows(design: Design, data: DataSummary) -> Sequence[Block]:
     moments = data.moments
     names = [
         *design.columns[design.has_intercept :],
-        design.response + " less the offset" * bool(design.outline.offsets),
+        design.response + " less the offset" * bool(design.bound_formula.offsets),
     ]
     rows = [
         [name, significant(mean, 5), significant(sd, 5)]

@@ -11,7 +11,7 @@ def methods_paragraph(posterior: Posterior, level: float) -> str:
     request, rows = posterior.request, counted(round(posterior.data.observations), "observation")
     if request.subset:
         rows += f" for which {request.subset}"
-    if missing := posterior.problem.provenance.tally.missing:
+    if missing := posterior.problem.provenance.row_counts.missing:
         rows += f", after leaving out {counted(missing, 'row')} with missing values"
     sentences = [f"{posterior.model_in_words()} {rows}."]
     if request.weights:

@@ -18,7 +18,7 @@ DEFAULT_LEVEL = 0.95
 PLOT_FORMATS = {"png": "PNG", "svg": "SVG", "pdf": "PDF"}
 
 _model, _rows, _sampling, _output, _files = (
-    partial(Option, group) for group in ("Model", "Rows", "Sampling", "Output", "Files")
+    partial(Option, group) for group in ("Model", "DesignRows", "Sampling", "Output", "Files")
 )
 _reading = partial(Option, "Reading", blank="Detect")
 

@@ -7,9 +7,9 @@ from scipy.special import betaincinv, ndtri
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns, highest, taken
-from linbayes.design.design import Rows, Tally
+from linbayes.design.design import DesignRows, RowCounts
 from linbayes.posterior.protocol import Posterior
-from linbayes.results.residual_sample import Glance
+from linbayes.results.residual_sample import ResidualSample
 
 _GROUPS, _FEWEST_FOR_TREND = 100, 20
 _QQ_POINTS = 1500
@@ -17,9 +17,9 @@ _REPLICATES = 50
 _CURVE_POINTS = 400
 
 
-def defined_points(glance: Glance) -> Columns:
+def defined_points(row_sample: ResidualSample) -> Columns:
     """The points that have a residual, which a row of leverage 1 does not."""
-    return taken(glance.points, np.isfinite(glance.points["residual"]))
+    return taken(row_sample.points, np.isfinite(row_sample.points["residual"]))
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ class Quantiles:
     """Their distribution, in words."""
 
 
-def residual_quantiles(posterior: Posterior, glance: Glance, level: float) -> Quantiles:
+def residual_quantiles(posterior: Posterior, row_sample: ResidualSample, level: float) -> Quantiles:
     """Of many rows, those at even steps of the normal quantile, which keeps the extreme ones."""
-    points, shape = defined_points(glance), posterior.fitted().shape
+    points, shape = defined_points(row_sample), posterior.fitted().shape
     points = taken(points, np.argsort(points["residual"]))
     weights = points["stands_for"]
     total, ranks = weights.sum(), np.cumsum(weights) - (weights - 1) / 2
@@ -92,9 +92,9 @@ class Replicates:
     rows: int
 
 
-def replicates(posterior: Posterior, glance: Glance) -> Replicates:
+def replicates(posterior: Posterior, row_sample: ResidualSample) -> Replicates:
     """Every curve is smoothed alike, so that they differ only as the data sets do."""
-    typical, rng = glance.typical, posterior.problem.generator()
+    typical, rng = row_sample.typical, posterior.problem.generator()
     observed, sample = typical["observed"], posterior.as_sample(posterior.draw(_REPLICATES, rng))
     simulated = sample.errors(len(observed), rng) / np.sqrt(typical["weight"])[:, None]
     simulated += sample.means(typical["matrix"]) + (observed - typical["matrix"][:, -1])[:, None]
@@ -109,9 +109,9 @@ def replicates(posterior: Posterior, glance: Glance) -> Replicates:
     return Replicates(points, curves[0], curves[1:], len(observed))
 
 
-def most_influential(posterior: Posterior, glance: Glance, count: int) -> Columns:
+def most_influential(posterior: Posterior, row_sample: ResidualSample, count: int) -> Columns:
     """The suspects are scored in full, which at a million rows is far quicker than scoring all."""
-    suspects = glance.suspects
-    rows = Rows(suspects["matrix"], None, suspects["weight"], None, None, Tally())
+    suspects = row_sample.suspects
+    rows = DesignRows(suspects["matrix"], None, suspects["weight"], None, None, RowCounts())
     influence = posterior.scorer()(rows)["influence"]
     return taken(suspects | {"influence": influence}, highest(influence, count))

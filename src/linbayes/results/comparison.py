@@ -17,14 +17,14 @@ from linbayes.core.findings import Finding
 from linbayes.core.records import as_json
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, listed, printable, quoted
-from linbayes.design.design import Design, Rows
+from linbayes.design.design import Design, DesignRows
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.scoring import Scorer
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid
 from linbayes.request.keywords import options_in_words
 from linbayes.results.output import Output
-from linbayes.results.scores import Account, Criteria, scorer_of, tenths
+from linbayes.results.scores import Criteria, LooTotals, scorer_of, tenths
 from linbayes.rows.small_parts import in_small_parts
 from linbayes.rows.source import RowSource
 from linbayes.tables.batch import Batch, Scan
@@ -137,7 +137,7 @@ class _Contender:
     scorer: Scorer
     with_jacobian: bool
 
-    def scores(self, batch: Batch, rows: Rows) -> Columns:
+    def scores(self, batch: Batch, rows: DesignRows) -> Columns:
         scores, scale = self.scorer(rows), self.design.response_scale
         outcome = rows.response
         if self.with_jacobian and scale.stages:
@@ -162,16 +162,16 @@ def compare_posteriors(
     scan = in_small_parts(scan) if any(each.scorer.draws for each in contenders) else scan
     if shared:
         widest = max(range(len(posteriors)), key=lambda model: len(posteriors[model].design.columns))
-        accounts = sources[widest].map(partial(_of_batch, contenders, widest), scan)
+        all_totals = sources[widest].map(partial(_of_batch, contenders, widest), scan)
     else:
-        numbered_alike = len({posterior.problem.provenance.tally.read for posterior in posteriors}) == 1
-        accounts = _side_by_side(contenders, sources, scan, numbered_alike)
-    account = reduce(Account.merge, accounts)
+        numbered_alike = len({posterior.problem.provenance.row_counts.read for posterior in posteriors}) == 1
+        all_totals = _side_by_side(contenders, sources, scan, numbered_alike)
+    totals = reduce(LooTotals.merge, all_totals)
 
-    criteria = [account.criteria(model, posterior) for model, posterior in enumerate(posteriors)]
+    criteria = [totals.criteria(model, posterior) for model, posterior in enumerate(posteriors)]
     best = int(np.argmax([each.elpd_loo for each in criteria]))
     known = [posterior.log_marginal_likelihood for posterior in posteriors]
-    evidence = np.array(known, dtype=float) + account.sums[:, 2]
+    evidence = np.array(known, dtype=float) + totals.sums[:, 2]
     chances = softmax(evidence) if np.isfinite(evidence).all() else np.full(len(posteriors), math.nan)
     entries = tuple(
         Entry(
@@ -179,22 +179,22 @@ def compare_posteriors(
             options_in_words(posterior.request.keywords),
             criteria[model],
             criteria[model].elpd_loo - criteria[best].elpd_loo,
-            account.error_of_difference(model, best),
+            totals.error_of_difference(model, best),
             float(evidence[model]),
             float(evidence[model] - evidence.max()),
             float(chances[model]),
-            float(account.largest_k[model]),
+            float(totals.largest_k[model]),
         )
         for model, posterior in enumerate(posteriors)
     )
     labels = [f" under model {model + 1}" for model in range(len(posteriors))]
     findings = (
         *_own_findings(posteriors, shared),
-        *account.findings(labels, [each.scorer for each in contenders]),
+        *totals.findings(labels, [each.scorer for each in contenders]),
         *_no_bayes_factors(posteriors),
     )
     units = next((scale.column for scale in scales if scale.stages), None) if differ else None
-    return Comparison(entries, account.defined.observations, units, findings)
+    return Comparison(entries, totals.defined.observations, units, findings)
 
 
 def _own_findings(posteriors: Sequence[Posterior], fitted_here: bool) -> Iterator[Finding]:
@@ -203,10 +203,11 @@ def _own_findings(posteriors: Sequence[Posterior], fitted_here: bool) -> Iterato
         for finding in posterior.findings:
             if finding.code != "rows_dropped" if fitted_here else finding.code == "not_converged":
                 yield replace(finding, message=f"Model {number}: {finding.message}")
-    tally, seed = posteriors[0].problem.provenance.tally, posteriors[0].request.sampling.seed
-    if fitted_here and tally.read > tally.used:
+    row_counts, seed = posteriors[0].problem.provenance.row_counts, posteriors[0].request.sampling.seed
+    if fitted_here and row_counts.read > row_counts.used:
         yield Finding(
-            "rows_dropped", f"Left out of the {counted(tally.read, 'row')} by all models: {tally.reasons()}."
+            "rows_dropped",
+            f"Left out of the {counted(row_counts.read, 'row')} by all models: {row_counts.reasons()}.",
         )
     if fitted_here and any(posterior.verdict for posterior in posteriors):
         yield Finding("seed", f"The chains ran with seed {seed}.")
@@ -225,17 +226,17 @@ def _require_as_many_rows(posteriors: Sequence[Posterior]) -> None:
                 )
 
 
-def _of_batch(contenders: Sequence[_Contender], built: int, batch: Batch, rows: Rows) -> Account:
+def _of_batch(contenders: Sequence[_Contender], built: int, batch: Batch, rows: DesignRows) -> LooTotals:
     scores = [
         each.scores(batch, rows if model == built else each.design.build(batch))
         for model, each in enumerate(contenders)
     ]
-    return _account(contenders, scores, batch.size, numbered_alike=True)
+    return _totals(contenders, scores, batch.size, numbered_alike=True)
 
 
 def _side_by_side(
     contenders: Sequence[_Contender], sources: Sequence[RowSource], scan: Scan, numbered_alike: bool
-) -> Iterator[Account]:
+) -> Iterator[LooTotals]:
     """Read all the sources in step, however each is cut into batches."""
     # Each pass sets BLAS back to what it found, and they do not end in the reverse of the order they began in.
     with single_threaded_blas(), ExitStack() as stack:
@@ -246,7 +247,7 @@ def _side_by_side(
         held: list[Columns] = [{} for _ in streams]
         while all(held := [rest or next(stream, {}) for rest, stream in zip(held, streams, strict=True)]):
             size = min(len(scores["row"]) for scores in held)
-            yield _account(contenders, [taken(scores, slice(size)) for scores in held], 0, numbered_alike)
+            yield _totals(contenders, [taken(scores, slice(size)) for scores in held], 0, numbered_alike)
             held = [taken(scores, slice(size, None)) if len(scores["row"]) > size else {} for scores in held]
         for stream in streams:  # One with rows to spare has changed since its fit, and says so at its end.
             for _ in stream:
@@ -261,13 +262,13 @@ def _stream(contender: _Contender, source: RowSource, scan: Scan) -> Iterator[Co
         start += size
 
 
-def _sized_scores(contender: _Contender, batch: Batch, rows: Rows) -> tuple[int, Columns]:
+def _sized_scores(contender: _Contender, batch: Batch, rows: DesignRows) -> tuple[int, Columns]:
     return batch.size, contender.scores(batch, rows)
 
 
-def _account(
+def _totals(
     contenders: Sequence[_Contender], scores: Sequence[Columns], read: int, numbered_alike: bool
-) -> Account:
+) -> LooTotals:
     first = scores[0]
     slack = _ROUNDING * np.abs(first["outcome"]).max(initial=0.0)
     for number, other in enumerate(scores[1:], 2):
@@ -284,7 +285,7 @@ def _account(
             "They can be compared only as rising or falling functions of the same values, as y and log(y) are."
         )
     counts = None if (first["count"] == 1).all() else first["count"]
-    return Account.of(scores, [each.scorer for each in contenders], first["row"], counts, read)
+    return LooTotals.of(scores, [each.scorer for each in contenders], first["row"], counts, read)
 
 
 def _no_bayes_factors(posteriors: Sequence[Posterior]) -> Iterator[Finding]:

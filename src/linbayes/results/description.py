@@ -132,17 +132,17 @@ class _Totals:
 
 
 def _describe(table: Table, scan: Scan, names: list[str], subset: str | None) -> Description:
-    expressions, selection = learn_expressions(names, table, scan, subset)
+    expressions, column_source = learn_expressions(names, table, scan, subset)
     rows, totals = 0, [_Totals(Moments.of(np.zeros((0, 1))))] * len(names)
-    for size, more in scan(selection, partial(_batch_totals, expressions)):
+    for size, more in scan(column_source, partial(_batch_totals, expressions)):
         rows, totals = rows + size, list(map(_Totals.merge, totals, more))
     columns = map(partial(_column, rows), expressions.names, expressions.infos, totals)
-    return Description(table.title, rows, tuple(columns), selection.note)
+    return Description(table.title, rows, tuple(columns), column_source.note)
 
 
 def _batch_totals(expressions: Expressions, batch: Batch) -> tuple[int, list[_Totals]]:
-    columns, tally = expressions.evaluate(batch)
-    return tally.used, list(map(_totals, columns))
+    columns, row_counts = expressions.evaluate(batch)
+    return row_counts.used, list(map(_totals, columns))
 
 
 def _totals(values: Values) -> _Totals:

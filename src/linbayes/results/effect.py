@@ -18,7 +18,7 @@ from linbayes.language.names import resolve_name
 from linbayes.posterior.protocol import Posterior
 from linbayes.results.forecaster import Forecaster
 from linbayes.results.relations import Relation, dependents, find_relations, follow
-from linbayes.results.residual_sample import Glance, as_array, as_values
+from linbayes.results.residual_sample import ResidualSample, as_array, as_values
 from linbayes.tables.batch import Batch, Labels
 
 _GRID = 200
@@ -63,12 +63,12 @@ def chosen_covariate(design: Design, name: str | None) -> Covariate:
     return known[found]
 
 
-def effect(posterior: Posterior, glance: Glance, variable: Covariate, level: float) -> Effect:
+def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate, level: float) -> Effect:
     """Other numbers are held at their medians and other categories at their commonest: values that occur.
 
     A column that is a function of others moves with them.
     """
-    design, seen, forecaster = posterior.design, glance.covariates, Forecaster.of(posterior, level)
+    design, seen, forecaster = posterior.design, row_sample.covariates, Forecaster.of(posterior, level)
     relations, swept = _relations(design, seen, variable)
     usual = {each.name: _usual(each, seen[each.name]) for each in design.covariates}
     partner = _partner(design, swept, relations) if swept == variable else None
@@ -79,9 +79,9 @@ def effect(posterior: Posterior, glance: Glance, variable: Covariate, level: flo
 
     def predicted(values: np.ndarray, setting: dict[str, Any]) -> FloatArray:
         batch = {name: as_values(column) for name, column in made_up(values, setting).items()}
-        return np.hstack([piece.values for piece in forecaster(Batch(batch, len(values), _Grid()))])
+        return np.hstack([chunk.values for chunk in forecaster(Batch(batch, len(values), _Grid()))])
 
-    own, residuals = seen[swept.name], glance.typical["observed"] - glance.typical["fitted"]
+    own, residuals = seen[swept.name], row_sample.typical["observed"] - row_sample.typical["fitted"]
     levels = _categories(design, swept, own, _MOST_LEVELS)
     grid = np.array(list(levels.values()), dtype=own.dtype) if levels else _grid(design, swept, own)
     along = made_up(grid, usual)
@@ -165,7 +165,7 @@ def _level_values(design: Design, covariate: Covariate) -> dict[Any, str]:
     if not (names := covariate.levels):
         return {}
     batch = Batch({covariate.name: Labels(np.arange(len(names)), names)}, len(names), _Grid())
-    values = as_array(BatchView(batch, design.outline.columns, {}).column(covariate.name))
+    values = as_array(BatchView(batch, design.bound_formula.columns, {}).column(covariate.name))
     return dict(zip(values.tolist(), names, strict=True))
 
 
@@ -201,7 +201,7 @@ def _places(values: np.ndarray, among: np.ndarray) -> FloatArray:
 def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArray:
     """Even steps, unless a factor is made from it, which knows only those that occur."""
     distinct = np.unique(_present(values))
-    factors = [v for v in design.outline.variables if v.is_factor and not v.is_plain_condition]
+    factors = [v for v in design.bound_formula.variables if v.is_factor and not v.is_plain_condition]
     if len(distinct) == 1 or any(covariate.name in v.step.columns(SUMMARIES) for v in factors):
         return distinct[
             np.unique(np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct))).round().astype(int))
@@ -211,10 +211,10 @@ def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArra
 
 def _partner(design: Design, covariate: Covariate, relations: Sequence[Relation]) -> Covariate | None:
     """The first variable that shares a term or a product column with this one, preferring categories."""
-    outline, moving = design.outline, {covariate.name} | dependents(relations, covariate.name)
+    bound_formula, moving = design.bound_formula, {covariate.name} | dependents(relations, covariate.name)
     groups = [
-        {name for place in term for name in outline.variables[place].step.columns(SUMMARIES)}
-        for term in outline.terms
+        {name for place in term for name in bound_formula.variables[place].step.columns(SUMMARIES)}
+        for term in bound_formula.terms
     ] + [set(relation.sources) for relation in relations]
     sharing = {name for group in groups if group & moving for name in group}
     sharing -= moving | {relation.column for relation in relations}

@@ -8,7 +8,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import quoted
-from linbayes.design.design import Design, Rows, Tally
+from linbayes.design.design import Design, DesignRows, RowCounts
 from linbayes.model.rowwise import Estimability, runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.predictive import Predictor
@@ -21,17 +21,17 @@ _SOURCES = {"median_low": "mean_low", "median_high": "mean_high"}
 
 
 @dataclass(frozen=True)
-class Piece:
+class ForecastChunk:
     """The predictions for consecutive rows, with shape (column, row) and NaN where there is none."""
 
     values: FloatArray
-    tally: Tally
+    row_counts: RowCounts
     not_estimable: Marked
     broken: set[int]
     """The places among the model's aliases of those that such rows break."""
     unweighted: int
     """How many rows took the typical weight."""
-    rows: Rows | None
+    rows: DesignRows | None
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,14 @@ class Forecaster:
             return (*_ON_RESPONSE_SCALE, "median")
         return "median", "median_low", "median_high", "low", "high"
 
-    def __call__(self, batch: Batch) -> list[Piece]:
-        return [self._piece(piece) for piece in self.design.pieces(batch)]
+    def __call__(self, batch: Batch) -> list[ForecastChunk]:
+        return [self._piece(chunk) for chunk in self.design.chunks(batch)]
 
-    def draws(self, piece: Piece, run: slice, sample: Sample, rng: np.random.Generator) -> FloatArray:
+    def draws(self, chunk: ForecastChunk, run: slice, sample: Sample, rng: np.random.Generator) -> FloatArray:
         """New observations for a run of a piece's rows, with shape (draw, row)."""
-        rows = piece.rows
+        rows = chunk.rows
         assert rows is not None
-        start, stop, _ = run.indices(piece.values.shape[1])
+        start, stop, _ = run.indices(chunk.values.shape[1])
         kept = rows.numbers - 1
         used = slice(*np.searchsorted(kept, [start, stop]))
         values = sample.errors(len(kept[used]), rng)
@@ -96,10 +96,10 @@ class Forecaster:
             values += rows.offset[used, None]
         draws = np.full((len(sample), stop - start), np.nan)
         draws[:, kept[used] - start] = values.T
-        draws[:, np.isnan(piece.values[0, run])] = np.nan
+        draws[:, np.isnan(chunk.values[0, run])] = np.nan
         return self.design.response_scale.inverse(draws) if self.original_units else draws
 
-    def _piece(self, batch: Batch) -> Piece:
+    def _piece(self, batch: Batch) -> ForecastChunk:
         rows = self.design.build_new(batch, self.within_subset)
         unweighted = 0
         if self.typical_weight:
@@ -125,7 +125,9 @@ class Forecaster:
         if rows.kept is not None:
             values, given = np.full((len(sources), batch.size), np.nan), values
             values[:, rows.kept] = given
-        return Piece(values, rows.tally, unknown, aliases, unweighted, rows if self.keep_rows else None)
+        return ForecastChunk(
+            values, rows.row_counts, unknown, aliases, unweighted, rows if self.keep_rows else None
+        )
 
     def _in_original_units(self, values: FloatArray, sources: list[str]) -> FloatArray:
         scale = self.design.response_scale

@@ -8,7 +8,7 @@ from linbayes.core import limits
 from linbayes.core.columns import Columns, joined
 from linbayes.core.errors import LinbayesError
 from linbayes.core.version import __version__
-from linbayes.design.design import Rows
+from linbayes.design.design import DesignRows
 from linbayes.model.rowwise import runs
 from linbayes.posterior.protocol import Posterior
 from linbayes.rows.access import RowAccess
@@ -58,7 +58,7 @@ def _pointwise(posterior: Posterior, access: RowAccess) -> tuple[Columns, np.nda
     size = observations * len(sample)
     limits.require_within(size, limits.STORED_VALUES, "The number of log likelihoods", advice)
     values = np.empty((observations, len(sample)))
-    pieces, read, filled = [], 0, 0
+    chunks, read, filled = [], 0, 0
     for batch_size, rows in access.source.map(_copies, access.scan):
         # Rows that are not the fit's are refused when the pass ends.
         if (filled := filled + len(rows.matrix)) <= observations:
@@ -66,12 +66,12 @@ def _pointwise(posterior: Posterior, access: RowAccess) -> tuple[Columns, np.nda
             for run in runs(len(target), len(sample)):
                 weights = None if rows.weights is None else rows.weights[run]
                 target[run] = sample.log_likelihood(rows.matrix[run], weights)
-            pieces.append({"row": rows.numbers + read, "observed": rows.response})
+            chunks.append({"row": rows.numbers + read, "observed": rows.response})
         read += batch_size
-    return joined(pieces), values.T.reshape(*posterior.draws.shape[1:], observations)
+    return joined(chunks), values.T.reshape(*posterior.draws.shape[1:], observations)
 
 
-def _copies(batch: Batch, rows: Rows) -> tuple[int, Rows]:
+def _copies(batch: Batch, rows: DesignRows) -> tuple[int, DesignRows]:
     if rows.counts is not None:
         limits.require_within(int(rows.counts.sum()), limits.STORED_VALUES, "The sum of the counts")
         rows = rows.at(np.repeat(np.arange(len(rows.matrix)), rows.counts.astype(int)))

@@ -14,7 +14,7 @@ from linbayes.core.files import PathLike
 from linbayes.core.findings import Finding
 from linbayes.core.records import as_json
 from linbayes.core.wording import counted
-from linbayes.design.matrix import Rows
+from linbayes.design.matrix import DesignRows
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.scoring import Scorer
@@ -22,7 +22,7 @@ from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid
 from linbayes.render.frames import write_table
 from linbayes.results.output import Output
-from linbayes.results.scores import POINTWISE, Account, Criteria, scorer_of, tenths
+from linbayes.results.scores import POINTWISE, Criteria, LooTotals, scorer_of, tenths
 from linbayes.rows.access import RowAccess
 from linbayes.rows.small_parts import in_small_parts
 from linbayes.tables.batch import Batch
@@ -133,14 +133,14 @@ def leave_one_out(posterior: Posterior, access: RowAccess, top: int, output: Pat
 
 
 def _score(
-    scorer: Scorer, fitted: Fitted, top: int, keep: bool, batch: Batch, rows: Rows
-) -> tuple[Account, Columns, Columns]:
+    scorer: Scorer, fitted: Fitted, top: int, keep: bool, batch: Batch, rows: DesignRows
+) -> tuple[LooTotals, Columns, Columns]:
     scores = scorer(rows)
     pointwise: Columns = {"row": rows.numbers} | ({} if rows.counts is None else {"count": rows.counts})
     pointwise |= {name: scores[name] for name in (*POINTWISE, "pareto_k") if name in scores}
     chosen = highest(scores["influence"], top)
     influential = taken(pointwise, chosen) | fitted(rows.at(chosen))
-    totals = Account.of([scores], [scorer], pointwise["row"], rows.counts, batch.size)
+    totals = LooTotals.of([scores], [scorer], pointwise["row"], rows.counts, batch.size)
     return totals, influential, pointwise if keep else {}
 
 

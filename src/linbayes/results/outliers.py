@@ -15,7 +15,7 @@ from linbayes.core.columns import by_row
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
 from linbayes.core.threads import single_threaded_blas
-from linbayes.design.design import Rows
+from linbayes.design.design import DesignRows
 from linbayes.model.rowwise import runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.protocol import Posterior
@@ -127,7 +127,7 @@ def row_weights(posterior: Posterior, access: RowAccess) -> Outliers:
     return Outliers(row_numbers, names, *values)
 
 
-def _weigh(mean: Sample, sample: Sample, batch: Batch, rows: Rows) -> tuple[Any, ...]:
+def _weigh(mean: Sample, sample: Sample, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
     """The batch's file, and then the arrays of `Outliers`."""
     scaled, weights = np.empty((2, len(rows.matrix)))
     for run in runs(len(weights), 4 * len(sample)):

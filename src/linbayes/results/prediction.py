@@ -19,18 +19,18 @@ from linbayes.core.findings import Finding
 from linbayes.core.polars import pl
 from linbayes.core.records import as_json
 from linbayes.core.wording import counted, figure, listed, printable, quoted, suggestion
-from linbayes.design.matrix import Rows
-from linbayes.design.row_filter import Tally
+from linbayes.design.matrix import DesignRows
+from linbayes.design.row_filter import RowCounts
 from linbayes.model.rowwise import runs
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.frames import write_table
-from linbayes.results.forecaster import Forecaster, Piece
+from linbayes.results.forecaster import ForecastChunk, Forecaster
 from linbayes.results.marked_rows import Marked
 from linbayes.results.output import Output
 from linbayes.rows.small_parts import in_small_parts
-from linbayes.rows.source import RecognisedRows, RowSource
+from linbayes.rows.source import RowSource, VerifiedRows
 from linbayes.tables.batch import Batch, Scan, Table
 from linbayes.tables.verbatim import verbatim_chunks
 
@@ -49,7 +49,7 @@ class Prediction(Output):
     level: float
     names: tuple[str, ...]
     """The columns, without those of any draws."""
-    pieces: list[FloatArray]
+    chunks: list[FloatArray]
     rows: int
     findings: tuple[Finding, ...]
     path: Path | None = None
@@ -80,8 +80,8 @@ class Prediction(Output):
             return [Paragraph(f"Wrote {counted(self.rows, 'row')} to {self.path}"), *self.findings]
         centre = "mean" if "mean" in self.names else "median"
         places = [self.names.index(key) for key in (centre, f"{centre}_low", f"{centre}_high", "low", "high")]
-        needed = np.searchsorted(np.cumsum([piece.shape[1] for piece in self.pieces]), self.shown) + 1
-        table = np.hstack([piece[places, : self.shown] for piece in self.pieces[:needed]])[:, : self.shown]
+        needed = np.searchsorted(np.cumsum([chunk.shape[1] for chunk in self.chunks]), self.shown) + 1
+        table = np.hstack([chunk[places, : self.shown] for chunk in self.chunks[:needed]])[:, : self.shown]
         with np.errstate(invalid="ignore"):
             spreads = (table[2] - table[1]) / 4
         known = spreads[np.isfinite(spreads)]
@@ -101,7 +101,7 @@ class Prediction(Output):
         if self.path:
             record["output"] = str(self.path)
         else:
-            amount = self.rows * len(self.pieces[0])
+            amount = self.rows * len(self.chunks[0])
             limits.require_within(amount, _MOST_JSON_VALUES, "The number of values for JSON", _USE_A_FILE)
             record["predictions"] = [self._entry(*row) for row in enumerate(as_json(self._values.T), 1)]
         return record | {"findings": as_json(self.findings)}
@@ -117,9 +117,9 @@ class Prediction(Output):
     def _values(self) -> FloatArray:
         if self.path:
             raise LinbayesError(f"The predictions went to {quoted(self.path, 300)}. Read them from there.")
-        if len(self.pieces) != 1:
-            self.pieces[:] = [np.concatenate(self.pieces, axis=1)]
-        return self.pieces[0]
+        if len(self.chunks) != 1:
+            self.chunks[:] = [np.concatenate(self.chunks, axis=1)]
+        return self.chunks[0]
 
 
 def predict(
@@ -136,7 +136,7 @@ def predict(
 
     Verified rows are the fit's own, so they keep to its subset.
     """
-    draws, own = whole_number("draws", draws, 0), isinstance(source, RecognisedRows)
+    draws, own = whole_number("draws", draws, 0), isinstance(source, VerifiedRows)
     limits.require_within(draws, _MOST_DRAWS, "The number of predictive draws")
     forecaster = Forecaster.of(posterior, level, original_units, within_subset=own, keep_rows=bool(draws))
     rng = posterior.problem.generator(None if seed is None else whole_number("seed", seed, 0))
@@ -146,19 +146,21 @@ def predict(
 
     def made() -> Iterator[FloatArray]:
         batches = (
-            source.map(partial(_of_batch, forecaster), scan) if own else scan(source.selection, forecaster)
+            source.map(partial(_of_batch, forecaster), scan)
+            if own
+            else scan(source.column_source, forecaster)
         )
-        for piece in chain.from_iterable(batches):
-            gaps.add(piece)
+        for chunk in chain.from_iterable(batches):
+            gaps.add(chunk)
             if output is None:
-                amount = max(gaps.tally.read, source.selection.estimated_rows or 0) * width
+                amount = max(gaps.row_counts.read, source.column_source.estimated_rows or 0) * width
                 limits.require_within(amount, limits.STORED_VALUES, "The number of values", _USE_A_FILE)
             if sample is None:
-                yield piece.values
+                yield chunk.values
                 continue
-            for run in runs(piece.values.shape[1], max(1, width // 16)):
-                yield np.vstack([piece.values[:, run], forecaster.draws(piece, run, sample, rng)])
-        if not gaps.tally.read:
+            for run in runs(chunk.values.shape[1], max(1, width // 16)):
+                yield np.vstack([chunk.values[:, run], forecaster.draws(chunk, run, sample, rng)])
+        if not gaps.row_counts.read:
             yield np.zeros((width, 0))
 
     kept = list(made()) if output is None else []
@@ -169,11 +171,11 @@ def predict(
     ) or posterior.design.response
     findings = tuple(gaps.findings(posterior, forecaster.typical_weight))
     return Prediction(
-        response, level, names, kept, gaps.tally.read, findings, None if output is None else Path(output)
+        response, level, names, kept, gaps.row_counts.read, findings, None if output is None else Path(output)
     )
 
 
-def _of_batch(forecaster: Forecaster, batch: Batch, rows: Rows) -> list[Piece]:
+def _of_batch(forecaster: Forecaster, batch: Batch, rows: DesignRows) -> list[ForecastChunk]:
     return forecaster(batch)
 
 
@@ -204,19 +206,19 @@ def _beside_inputs(chunks: Iterator[Columns], table: Table) -> Iterator[Mapping[
 class _Gaps:
     """A running count of the rows that got no prediction, or lacked a weight."""
 
-    tally: Tally = field(default_factory=Tally)
+    row_counts: RowCounts = field(default_factory=RowCounts)
     not_estimable: Marked = field(default_factory=Marked)
     broken: set[int] = field(default_factory=set)
     unweighted: int = 0
 
-    def add(self, piece: Piece) -> None:
-        self.not_estimable = self.not_estimable.merge(piece.not_estimable, self.tally.read)
-        self.tally, self.broken = self.tally.merge(piece.tally), self.broken | piece.broken
-        self.unweighted += piece.unweighted
+    def add(self, chunk: ForecastChunk) -> None:
+        self.not_estimable = self.not_estimable.merge(chunk.not_estimable, self.row_counts.read)
+        self.row_counts, self.broken = self.row_counts.merge(chunk.row_counts), self.broken | chunk.broken
+        self.unweighted += chunk.unweighted
 
     def findings(self, posterior: Posterior, typical_weight: float | None) -> Iterator[Finding]:
-        if empty := self.tally.read - self.tally.used:
-            message = f"There is no prediction for {counted(empty, 'row')}: {self.tally.reasons()}."
+        if empty := self.row_counts.read - self.row_counts.used:
+            message = f"There is no prediction for {counted(empty, 'row')}: {self.row_counts.reasons()}."
             yield Finding("rows_without_prediction", message)
         if self.not_estimable.count:
             aliased = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from linbayes.core.columns import Columns, highest, joined, taken
 from linbayes.design.batch_view import BatchView, naming_rows
-from linbayes.design.design import Design, Rows
+from linbayes.design.design import Design, DesignRows
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.protocol import Posterior
 from linbayes.rows.access import RowAccess
@@ -21,7 +21,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
-class Glance:
+class ResidualSample:
     """Each set of rows has `row`, `observed`, `fitted`, `residual` and `leverage`. Small data is held whole."""
 
     points: Columns
@@ -35,7 +35,7 @@ class Glance:
     observations: int
 
 
-def residual_sample(posterior: Posterior, access: RowAccess) -> Glance:
+def residual_sample(posterior: Posterior, access: RowAccess) -> ResidualSample:
     """The samples are systematic, so the same rows give the same plots."""
     data = posterior.data
     typical_rows = min(_TYPICAL_ROWS, _TYPICAL_VALUES // len(data.factor.shift))
@@ -49,12 +49,12 @@ def residual_sample(posterior: Posterior, access: RowAccess) -> Glance:
         kept.append((points, typical, covariates))
         more = joined([*suspects, more])
         suspects = [taken(more, highest(more["suspicion"], _SUSPECTS))]
-    points, typical, covariates = (joined(list(pieces)) for pieces in zip(*kept, strict=True))
-    return Glance(points, typical, covariates, suspects[0], round(data.observations))
+    points, typical, covariates = (joined(list(chunks)) for chunks in zip(*kept, strict=True))
+    return ResidualSample(points, typical, covariates, suspects[0], round(data.observations))
 
 
 def as_array(values: Values) -> np.ndarray:
-    """A batch's column as `Glance.covariates` holds it."""
+    """A batch's column as `ResidualSample.covariates` holds it."""
     return (
         np.array([*values.levels, None], dtype=object)[values.codes] if isinstance(values, Labels) else values
     )
@@ -75,7 +75,7 @@ def _look(
     rate: float,
     observations: float,
     batch: Batch,
-    rows: Rows,
+    rows: DesignRows,
 ) -> tuple[int, Columns, Columns, Columns, Columns]:
     columns: Columns = fitted(rows) | {"row": rows.numbers}
     size, leverage = len(rows.matrix), columns["leverage"]
@@ -100,7 +100,7 @@ def _look(
     places = (stretches + (stretches * _GOLDEN + phase) % 1) / rate
     chosen = np.searchsorted(ends, places[places < total], side="right")
     with naming_rows(batch):
-        view = BatchView(batch, design.outline.columns, design.constants, columns["row"][chosen] - 1)
+        view = BatchView(batch, design.bound_formula.columns, design.constants, columns["row"][chosen] - 1)
         covariates = {each.name: as_array(view.column(each.name)) for each in design.covariates}
 
     # Roughly twice the Kullback-Leibler divergence: the move of the coefficients, and that of sigma2.

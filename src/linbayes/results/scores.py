@@ -53,7 +53,7 @@ class Criteria:
 
 
 @dataclass(frozen=True)
-class Account:
+class LooTotals:
     """Sums over consecutive rows for several models. `read` counts the rows that were not used too."""
 
     read: int
@@ -74,7 +74,7 @@ class Account:
         row_numbers: np.ndarray,
         counts: FloatArray | None,
         read: int,
-    ) -> "Account":
+    ) -> "LooTotals":
         matrix = np.empty((1 + len(_SUMMED) * len(scores), len(row_numbers)))
         matrix[0] = 1.0
         sums = np.zeros((len(scores), 3))
@@ -109,9 +109,9 @@ class Account:
             np.array([-np.inf if k is None else np.fmax.reduce(k, initial=-np.inf) for k in shapes]),
         )
 
-    def merge(self, later: "Account") -> "Account":
+    def merge(self, later: "LooTotals") -> "LooTotals":
         both = self.summary and later.summary and self.summary.merge(later.summary)
-        return Account(
+        return LooTotals(
             self.read + later.read,
             both or self.summary or later.summary,
             self.sums + later.sums,

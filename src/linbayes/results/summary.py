@@ -174,7 +174,7 @@ def chosen_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
     known = {
         label: [design.columns[column] for column in term.columns]
         for term in design.terms
-        for label in (*term.aliases, term.label)
+        for label in (*term.spellings, term.label)
     } | {name: [name] for name in posterior.names}
     wanted: set[str] = set()
     for typed in show:

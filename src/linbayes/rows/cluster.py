@@ -15,7 +15,7 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import quoted
 from linbayes.rows.partitions import Partition
 from linbayes.rows.scan import with_progress
-from linbayes.tables.batch import Batch, Part, Selection
+from linbayes.tables.batch import Batch, ColumnSource, Part
 
 T = TypeVar("T")
 
@@ -68,8 +68,8 @@ class ClusterScan:
     client: Any
     progress: Progress = silent
 
-    def __call__(self, selection: Selection, work: Callable[[Batch], T], /) -> Iterator[T]:
-        return with_progress(self._outcomes(selection.parts(), work), selection, self.progress)
+    def __call__(self, column_source: ColumnSource, work: Callable[[Batch], T], /) -> Iterator[T]:
+        return with_progress(self._outcomes(column_source.parts(), work), column_source, self.progress)
 
     def _outcomes(self, parts: Iterator[Part], work: Callable[[Batch], T]) -> Iterator[T]:
         from concurrent.futures import CancelledError

@@ -11,7 +11,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.files import protect
 from linbayes.core.wording import quoted
 from linbayes.request.reading import Reading
-from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Selection, Table, Values
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Table, Values
 from linbayes.tables.held import positions
 from linbayes.tables.open import open_table
 from linbayes.tables.origins import RowSpan
@@ -57,13 +57,13 @@ class Conversion:
         place = f"partition {self.number}"
         texts = [name for name, info in self.columns.items() if info.kind == "text"]
         try:
-            selection = open_table(frame, self.reading).select(list(self.columns), texts)
-            batches = [part.read() for part in selection.parts()]
+            column_source = open_table(frame, self.reading).select(list(self.columns), texts)
+            batches = [part.read() for part in column_source.parts()]
         except DataError as error:
             raise DataError(f"In {place}: {error}") from None
         columns = {name: _joined([batch.columns[name] for batch in batches]) for name in self.columns}
         for name, values in columns.items():
-            kind, found = self.columns[name].kind, selection.columns[name].kind
+            kind, found = self.columns[name].kind, column_source.columns[name].kind
             if found == kind:
                 continue
             if np.any(values.codes >= 0 if isinstance(values, Labels) else ~np.isnan(values)):
@@ -102,22 +102,22 @@ class PartitionedTable:
     def names(self) -> tuple[str, ...]:
         return tuple(map(str, self.frame.columns))
 
-    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
+    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> ColumnSource:
         """A column's kind is that of the first partition where it has values, and is checked in all the others."""
         from dask import compute, delayed
 
         places = positions(self.names, dict.fromkeys(names), self.title)
         selected = self.frame[[self.frame.columns[place] for place in places or [0]]]
-        pieces = selected.to_delayed()
+        chunks = selected.to_delayed()
         found: dict[str, ColumnInfo] = {}
-        for piece in pieces:
+        for chunk in chunks:
             if unsettled := [name for name in names if name not in found]:
-                task = delayed(_kinds)(piece, unsettled, list(factors), self.reading, piece is pieces[-1])
+                task = delayed(_kinds)(chunk, unsettled, list(factors), self.reading, chunk is chunks[-1])
                 found |= task.compute(scheduler=self.client)
         # Unless Dask knows a column's categories, each partition has its own.
         series = {str(key): selected[key] for key in selected.columns}
         if unknown := [n for n in names if series[n].dtype == "category" and not series[n].cat.known]:
-            tasks = (delayed(_kinds)(piece, unknown, [], self.reading, True) for piece in pieces)
+            tasks = (delayed(_kinds)(chunk, unknown, [], self.reading, True) for chunk in chunks)
             infos = compute(*tasks, scheduler=self.client)
             for name in unknown:
                 found[name] = replace(
@@ -125,8 +125,8 @@ class PartitionedTable:
                 )
         columns = {name: found[name] for name in names}
         convert = Conversion(columns, self.reading, 0)
-        parts = [Partition(piece, replace(convert, number=number)) for number, piece in enumerate(pieces)]
-        return Selection(columns, lambda: iter(parts), len(parts), None)
+        parts = [Partition(chunk, replace(convert, number=number)) for number, chunk in enumerate(chunks)]
+        return ColumnSource(columns, lambda: iter(parts), len(parts), None)
 
 
 def _kinds(
@@ -138,8 +138,8 @@ def _kinds(
     )
 
 
-def _joined(pieces: list[Any]) -> Values:
+def _joined(chunks: list[Any]) -> Values:
     """The parts of one frame share their levels."""
-    if isinstance(pieces[0], Labels):
-        return Labels(np.concatenate([piece.codes for piece in pieces]), pieces[0].levels)
-    return np.concatenate(pieces)
+    if isinstance(chunks[0], Labels):
+        return Labels(np.concatenate([chunk.codes for chunk in chunks]), chunks[0].levels)
+    return np.concatenate(chunks)

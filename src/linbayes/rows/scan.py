@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from linbayes.core.progress import Progress, silent
 from linbayes.core.threads import map_in_order
-from linbayes.tables.batch import Batch, Selection
+from linbayes.tables.batch import Batch, ColumnSource
 
 T = TypeVar("T")
 
@@ -17,13 +17,13 @@ class LocalScan:
 
     progress: Progress = silent
 
-    def __call__(self, selection: Selection, work: Callable[[Batch], T], /) -> Iterator[T]:
-        outcomes = map_in_order(lambda part: work(part.read()), selection.parts())
-        return with_progress(outcomes, selection, self.progress)
+    def __call__(self, column_source: ColumnSource, work: Callable[[Batch], T], /) -> Iterator[T]:
+        outcomes = map_in_order(lambda part: work(part.read()), column_source.parts())
+        return with_progress(outcomes, column_source, self.progress)
 
 
-def with_progress(outcomes: Iterator[T], selection: Selection, progress: Progress) -> Iterator[T]:
+def with_progress(outcomes: Iterator[T], column_source: ColumnSource, progress: Progress) -> Iterator[T]:
     """Pass on the outcome of each part, and report it."""
     for done, outcome in enumerate(outcomes, 1):
-        progress("Reading", done / max(selection.part_count or done + 20, done))
+        progress("Reading", done / max(column_source.part_count or done + 20, done))
         yield outcome

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from linbayes.design.pieces import cut
+from linbayes.design.chunks import cut
 from linbayes.rows.scan import LocalScan
-from linbayes.tables.batch import Batch, Part, Scan, Selection
-from linbayes.tables.held import HeldPart
+from linbayes.tables.batch import Batch, ColumnSource, Part, Scan
+from linbayes.tables.held import InMemoryPart
 
 T = TypeVar("T")
 
@@ -24,10 +24,12 @@ def in_small_parts(scan: Scan) -> Scan:
 class _SmallParts:
     scan: Scan
 
-    def __call__(self, selection: Selection, work: Callable[[Batch], T], /) -> Iterator[T]:
+    def __call__(self, column_source: ColumnSource, work: Callable[[Batch], T], /) -> Iterator[T]:
         def parts() -> Iterator[Part]:
-            return (HeldPart(piece) for part in selection.parts() for piece in cut(part.read(), _ROWS))
+            return (
+                InMemoryPart(chunk) for part in column_source.parts() for chunk in cut(part.read(), _ROWS)
+            )
 
-        rows = selection.estimated_rows
-        count = rows and rows // _ROWS + (selection.part_count or 1)
-        return self.scan(replace(selection, parts=parts, part_count=count), work)
+        rows = column_source.estimated_rows
+        count = rows and rows // _ROWS + (column_source.part_count or 1)
+        return self.scan(replace(column_source, parts=parts, part_count=count), work)

@@ -11,10 +11,10 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted
-from linbayes.design.design import Design, Rows, Tally
+from linbayes.design.design import Design, DesignRows, RowCounts
 from linbayes.linalg.factor import column_norms
 from linbayes.model.data import DataSummary
-from linbayes.tables.batch import Batch, Scan, Selection, Table
+from linbayes.tables.batch import Batch, ColumnSource, Scan, Table
 
 T = TypeVar("T")
 
@@ -28,26 +28,26 @@ class RowSource:
 
     design: Design
     table: Table
-    selection: Selection
+    column_source: ColumnSource
 
-    def map(self, work: Callable[[Batch, Rows], T], scan: Scan) -> Iterator[T]:
+    def map(self, work: Callable[[Batch, DesignRows], T], scan: Scan) -> Iterator[T]:
         """Apply `work` to each batch and its rows of [1 X y], in order. A cluster needs `work` to pickle."""
-        return chain.from_iterable(scan(self.selection, partial(_with_rows, self.design, work)))
+        return chain.from_iterable(scan(self.column_source, partial(_with_rows, self.design, work)))
 
-    def verified(self, fitted: DataSummary, advice: str, precision: float) -> "RecognisedRows":
+    def verified(self, fitted: DataSummary, advice: str, precision: float) -> "VerifiedRows":
         """The same rows, in passes that end in an error with the `advice` unless they are those `fitted`."""
-        return RecognisedRows(self.design, self.table, self.selection, fitted, advice, precision)
+        return VerifiedRows(self.design, self.table, self.column_source, fitted, advice, precision)
 
-    def summarize(self, scan: Scan) -> tuple[DataSummary, Tally]:
+    def summarize(self, scan: Scan) -> tuple[DataSummary, RowCounts]:
         """Fold all the rows into one summary, and count those that were left out."""
-        total, tally = _merged(scan(self.selection, partial(_summarize, self.design)))
-        tally.require_rows()
+        total, row_counts = _merged(scan(self.column_source, partial(_summarize, self.design)))
+        row_counts.require_rows()
         assert total is not None
-        return total, tally
+        return total, row_counts
 
 
 @dataclass(frozen=True)
-class RecognisedRows(RowSource):
+class VerifiedRows(RowSource):
     """Rows that refuse to finish a pass unless their number, sums and products with y are those `fitted`.
 
     That adds about a tenth to a pass, where a pass of its own would double it. Their order may differ.
@@ -57,7 +57,7 @@ class RecognisedRows(RowSource):
     advice: str
     precision: float
 
-    def map(self, work: Callable[[Batch, Rows], T], scan: Scan) -> Iterator[T]:
+    def map(self, work: Callable[[Batch, DesignRows], T], scan: Scan) -> Iterator[T]:
         factor = self.fitted.factor
         count, products = 0, np.zeros((2, len(factor.shift)))
         for size, more, outcome in super().map(partial(_with_products, factor.means[-1], work), scan):
@@ -79,7 +79,7 @@ class RecognisedRows(RowSource):
 
 
 def _with_products(
-    centre: float, work: Callable[[Batch, Rows], T], batch: Batch, rows: Rows
+    centre: float, work: Callable[[Batch, DesignRows], T], batch: Batch, rows: DesignRows
 ) -> tuple[int, FloatArray, T]:
     probes = np.ones((2, len(rows.matrix)))
     np.subtract(rows.matrix[:, -1], centre, out=probes[1])
@@ -90,22 +90,24 @@ def _with_products(
     return len(rows.matrix), np.array([probe @ rows.matrix for probe in probes]), work(batch, rows)
 
 
-def _with_rows(design: Design, work: Callable[[Batch, Rows], T], batch: Batch) -> list[T]:
-    return [work(piece, design.build(piece)) for piece in design.pieces(batch)]
+def _with_rows(design: Design, work: Callable[[Batch, DesignRows], T], batch: Batch) -> list[T]:
+    return [work(chunk, design.build(chunk)) for chunk in design.chunks(batch)]
 
 
-def _summarize(design: Design, batch: Batch) -> tuple[DataSummary | None, Tally]:
-    return _merged(_summary_of(design.build(piece)) for piece in design.pieces(batch))
+def _summarize(design: Design, batch: Batch) -> tuple[DataSummary | None, RowCounts]:
+    return _merged(_summary_of(design.build(chunk)) for chunk in design.chunks(batch))
 
 
-def _merged(summaries: Iterator[tuple[DataSummary | None, Tally]]) -> tuple[DataSummary | None, Tally]:
-    total, tally = next(summaries, (None, Tally()))
+def _merged(
+    summaries: Iterator[tuple[DataSummary | None, RowCounts]],
+) -> tuple[DataSummary | None, RowCounts]:
+    total, row_counts = next(summaries, (None, RowCounts()))
     for summary, more in summaries:
         total = total.merge(summary) if total and summary else total or summary
-        tally = tally.merge(more)
-    return total, tally
+        row_counts = row_counts.merge(more)
+    return total, row_counts
 
 
-def _summary_of(rows: Rows) -> tuple[DataSummary | None, Tally]:
+def _summary_of(rows: DesignRows) -> tuple[DataSummary | None, RowCounts]:
     summary = DataSummary.of(rows.matrix, rows.weights, rows.counts) if len(rows.matrix) else None
-    return summary, rows.tally
+    return summary, rows.row_counts

@@ -36,9 +36,11 @@ class KnownModes:
         """Whether a run that left out this mode would give a visibly wrong summary."""
         return _is_material(self.shares[place], self.variance_shares[place])
 
-    def visits(self, tally: IntArray, partition: int = 0) -> tuple[ModeVisits, ...]:
+    def visits(self, row_counts: IntArray, partition: int = 0) -> tuple[ModeVisits, ...]:
         """For a chain's report, from the number of its draws at each mode. A single mode is not reported."""
-        table = np.column_stack([self.shares, tally / max(tally.sum(), 1), self.variance_shares]).tolist()
+        table = np.column_stack(
+            [self.shares, row_counts / max(row_counts.sum(), 1), self.variance_shares]
+        ).tolist()
         return tuple(
             ModeVisits(tuple(parameters), share, spent, variance_share, partition)
             for parameters, (share, spent, variance_share) in zip(
@@ -56,7 +58,7 @@ class KnownModes:
 
 
 @dataclass(frozen=True)
-class Partition:
+class ModeSplit:
     """A run's visits to modes that cover the posterior between them. `modes` is as the first chain reports them."""
 
     chains: Chains
@@ -116,13 +118,13 @@ def lightest_share(chains: Chains, least: float) -> float:
     return min((share for share in shares if share >= least), default=1.0)
 
 
-def partitions(chains: Chains) -> Iterator[Partition]:
+def partitions(chains: Chains) -> Iterator[ModeSplit]:
     """Those that the sampler reported: none, if it knows of only one mode."""
     modes = chains.reports[0].modes
     spent = np.array([[mode.spent for mode in report.modes] for report in chains.reports])
     numbers = np.array([mode.partition for mode in modes])
     for number in np.unique(numbers):
-        yield Partition(
+        yield ModeSplit(
             chains, [mode for mode in modes if mode.partition == number], spent[:, numbers == number]
         )
 

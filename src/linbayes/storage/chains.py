@@ -35,8 +35,8 @@ def read_chains(table: Table, scan: Scan, show: Sequence[str] = ()) -> StoredCha
     """
     chain, iteration = (_column_among(table.names, known) for known in (_CHAIN_NAMES, _ITERATION_NAMES))
     names = _parameters(table, show)
-    selection = table.select([*names, *filter(None, (chain, iteration))], [chain] if chain else [])
-    numeric = tuple(name for name in names if selection.columns[name].kind in _NUMERIC)
+    column_source = table.select([*names, *filter(None, (chain, iteration))], [chain] if chain else [])
+    numeric = tuple(name for name in names if column_source.columns[name].kind in _NUMERIC)
     findings = []
     # With only one column of numbers, the text may say which parameter each row holds.
     if not show and 1 < len(numeric) < len(names):
@@ -44,12 +44,12 @@ def read_chains(table: Table, scan: Scan, show: Sequence[str] = ()) -> StoredCha
         findings.append(Finding("unreadable", f"Left out, as they are not numbers: the values of {others}."))
         names = numeric
     for name in [*names, *filter(None, [iteration])]:
-        if selection.columns[name].kind not in _NUMERIC:
+        if column_source.columns[name].kind not in _NUMERIC:
             raise DataError(
                 f"The column {quoted(name)} of {printable(table.title)} does not hold numbers. Chains need a row "
                 "for each draw and a column for each parameter: choose the columns with show."
             )
-    batches = list(_within_limit(scan(selection, lambda batch: batch), len(names)))
+    batches = list(_within_limit(scan(column_source, lambda batch: batch), len(names)))
     if not batches:
         raise DataError(f"{printable(table.title)} has no draws.")
     times = _numbers(batches, iteration) if iteration else None
@@ -109,7 +109,7 @@ def _within_limit(batches: Iterator[Batch], width: int) -> Iterator[Batch]:
 
 def _numbers(batches: Sequence[Batch], name: str) -> FloatArray:
     """A column that must be complete. Labels become codes, in order of appearance."""
-    pieces: list[FloatArray] = []
+    chunks: list[FloatArray] = []
     codes: dict[str, int] = {}
     for batch in batches:
         values = batch.columns[name]
@@ -121,8 +121,8 @@ def _numbers(batches: Sequence[Batch], name: str) -> FloatArray:
             raise DataError(
                 f"{quoted(name)} is missing or infinite in {batch.origin.place(int(finite.argmin()))}."
             )
-        pieces.append(values)
-    return np.concatenate(pieces)
+        chunks.append(values)
+    return np.concatenate(chunks)
 
 
 def _members(batches: Sequence[Batch], chain: str | None, times: FloatArray | None) -> list[IntArray]:

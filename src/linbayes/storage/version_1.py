@@ -47,7 +47,7 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
         "data": data,
         "provenance": {
             "sources": list(map(_source, old["sources"])),
-            "tally": old["tally"],
+            "row_counts": old["tally"],
             "note": old["reading_note"],
             "notation": None,
             "precision": 1.2e-7,  # float32 values were not yet read as the decimals that they stand for.

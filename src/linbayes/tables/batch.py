@@ -1,7 +1,7 @@
 """What every source of data looks like to the rest of the program.
 
 A `Table` knows only its column names. `Table.select` settles the types of the columns that a job uses and
-gives a `Selection`, whose parts can be read in any order, on any thread or machine, any number of times.
+gives a `ColumnSource`, whose parts can be read in any order, on any thread or machine, any number of times.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -77,7 +77,7 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnSource:
     """Some columns of a table, with their types settled."""
 
     columns: Mapping[str, ColumnInfo]
@@ -128,7 +128,7 @@ class Table(Protocol):
     def detected(self) -> Detected:
         """The format, and the reading options in force."""
 
-    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
+    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> ColumnSource:
         """Settle the types of these columns. Trouble in any other column is ignored.
 
         Columns in `factors` are wanted as categories, so a mix of numbers and text is read as text there.
@@ -138,5 +138,5 @@ class Table(Protocol):
 class Scan(Protocol):
     """One pass over a selection, on threads or on a cluster."""
 
-    def __call__(self, selection: Selection, work: Callable[[Batch], T], /) -> Iterator[T]:
+    def __call__(self, column_source: ColumnSource, work: Callable[[Batch], T], /) -> Iterator[T]:
         """Apply `work` to every batch, and give the results in the order of the rows."""

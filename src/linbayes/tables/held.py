@@ -11,12 +11,19 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.wording import counted, printable, quoted, suggestion
-from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Selection, Values
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Part, Values
 from linbayes.tables.conversion import convert, labels_of, tidy_order, without_codes
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.numbers import stored
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.spelling import AS_TEXT, EXACT_BELOW, Conventions, infer_format, refuse_other_sign, tally
+from linbayes.tables.spelling import (
+    AS_TEXT,
+    EXACT_BELOW,
+    Conventions,
+    infer_format,
+    refuse_other_sign,
+    row_counts,
+)
 from linbayes.tables.totals import refuse_sums
 
 PART_VALUES = 1 << 20
@@ -41,7 +48,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class HeldPart:
+class InMemoryPart:
     batch: Batch
 
     def read(self) -> Batch:
@@ -87,7 +94,7 @@ def note_on(title: str, remarks: Iterable[str | None]) -> str | None:
 
 
 @dataclass(frozen=True)
-class HeldTable:
+class InMemoryTable:
     """A frame, or a file that is small or cannot be read in pieces."""
 
     title: str
@@ -108,7 +115,7 @@ class HeldTable:
     def cells(self, chosen: list[int], verbatim: Collection[int]) -> tuple[list[Column], RowSpan]:
         return self.load_verbatim(chosen, verbatim) if self.load_verbatim else self.load(chosen)
 
-    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
+    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> ColumnSource:
         names = list(dict.fromkeys(names))
         loaded, rows = self._load_named(names, factors)
         columns: dict[str, Column] = {}
@@ -125,11 +132,11 @@ class HeldTable:
             for index in range(count):
                 start, stop = rows.size * index // count, rows.size * (index + 1) // count
                 values = {name: column.cut(start, stop) for name, column in columns.items()}
-                yield HeldPart(Batch(values, stop - start, rows.cut(start, stop)))
+                yield InMemoryPart(Batch(values, stop - start, rows.cut(start, stop)))
 
         infos = {name: column.info for name, column in columns.items()}
         note = note_on(self.title, [*self.remarks, *(each.remark for each in formats.values())])
-        return Selection(infos, parts, count, rows.size, note, Notation(self.detected.encoding, formats))
+        return ColumnSource(infos, parts, count, rows.size, note, Notation(self.detected.encoding, formats))
 
     def _load_named(self, names: list[str], factors: Collection[str]) -> tuple[list[Column], RowSpan]:
         """Columns that may be codes or long identifiers are left as they were typed."""
@@ -154,7 +161,7 @@ class HeldTable:
             found = (
                 AS_TEXT
                 if column.declared
-                else infer_format(name, tally(column.cells), conventions, as_factor)
+                else infer_format(name, row_counts(column.cells), conventions, as_factor)
             )
             values = convert(name, column.cells, found, conventions, rows)
             info = replace(column.info, kind=found.kind, level_order=tidy_order(column.info, conventions))

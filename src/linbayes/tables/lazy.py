@@ -11,7 +11,7 @@ from linbayes.core.polars import pl
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, Detected, Part
 from linbayes.tables.contents import first_line
-from linbayes.tables.held import HeldPart, part_rows
+from linbayes.tables.held import InMemoryPart, part_rows
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import (
     by_names,
@@ -65,7 +65,7 @@ class _Store:
         first, texts = 0, text_columns(spellings)
         for frame in self._frames(names or self.frame.collect_schema().names()[:1]):
             rows = RowSpan(first, frame.height)
-            yield HeldPart(polars_batch(frame, rows, texts) if names else Batch({}, frame.height, rows))
+            yield InMemoryPart(polars_batch(frame, rows, texts) if names else Batch({}, frame.height, rows))
             first += frame.height
 
     def _frames(self, names: Sequence[str]) -> Iterator["pl.DataFrame"]:

@@ -9,7 +9,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.arrays import array_column, list_column, pandas_column, unmasked
-from linbayes.tables.held import Column, HeldTable
+from linbayes.tables.held import Column, InMemoryTable
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import arrow_column, polars_column
 from linbayes.tables.spelling import Conventions
@@ -21,7 +21,7 @@ def library_of(value: object) -> str | None:
     return next((root for root in roots if root in ("pandas", "polars", "pyarrow")), None)
 
 
-def memory_table(source: Any, reading: Reading) -> HeldTable:
+def memory_table(source: Any, reading: Reading) -> InMemoryTable:
     keys, fetch = _columns_of(source)
     header = [str(key) for key in keys]
     if not header:
@@ -40,7 +40,7 @@ def memory_table(source: Any, reading: Reading) -> HeldTable:
             fetched = list(_aligned(dict(fetched), source.values()).items())
         return [_column(*pair) for pair in fetched[: len(positions)]], RowSpan(0, sizes[0])
 
-    return HeldTable("the data", header, load, Conventions(reading, typed=True))
+    return InMemoryTable("the data", header, load, Conventions(reading, typed=True))
 
 
 def numeric_arrays(given: Mapping[str, Any]) -> dict[str, np.ndarray]:

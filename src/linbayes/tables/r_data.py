@@ -20,7 +20,7 @@ from linbayes.tables.batch import ColumnInfo, Detected, Labels
 from linbayes.tables.choosing import chosen
 from linbayes.tables.contents import parsing_errors
 from linbayes.tables.conversion import labels_of
-from linbayes.tables.held import Column, HeldTable
+from linbayes.tables.held import Column, InMemoryTable
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions, tidy
 
@@ -76,7 +76,7 @@ class _Object:
         return None if node.value is None else node.value.decode(encoding)
 
 
-def r_table(data: bytes, title: str, reading: Reading) -> HeldTable:
+def r_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
     from rdata.parser import parse_data
 
     with parsing_errors(title), warnings.catch_warnings(action="ignore"):
@@ -104,7 +104,9 @@ def r_table(data: bytes, title: str, reading: Reading) -> HeldTable:
         with parsing_errors(title):
             return [_column(*columns[position], size) for position in positions], RowSpan(0, size, title)
 
-    return HeldTable(title, [name for name, _ in columns], load, Conventions(reading, typed=True), detected)
+    return InMemoryTable(
+        title, [name for name, _ in columns], load, Conventions(reading, typed=True), detected
+    )
 
 
 def _tables(item: _Object, name: str, depth: int) -> Iterator[tuple[str, _Object]]:

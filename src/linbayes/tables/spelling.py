@@ -111,7 +111,7 @@ def tidy(cell: str) -> str:
     return trimmed if trimmed.isascii() else unicodedata.normalize("NFC", trimmed).replace("\xa0", " ")
 
 
-def tally(labels: Labels) -> Counter[str]:
+def row_counts(labels: Labels) -> Counter[str]:
     """How often each cell occurs."""
     counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), minlength=len(labels.levels) + 1)[1:]
     found: Counter[str] = Counter()

@@ -18,7 +18,7 @@ from linbayes.tables.choosing import chosen
 from linbayes.tables.contents import Contents, InMemory, OnDisk, parsing_errors
 from linbayes.tables.display_formats import meaning
 from linbayes.tables.floats import as_doubles
-from linbayes.tables.held import Column, HeldTable
+from linbayes.tables.held import Column, InMemoryTable
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions, tidy
 
@@ -31,7 +31,7 @@ _Opened = tuple[Any, Callable[[list[str]], Mapping[str, Any]]]
 """pyreadstat's metadata, and a function from some names to the stored values of those columns."""
 
 
-def statistical_table(kind: str, contents: Contents, title: str, reading: Reading) -> HeldTable:
+def statistical_table(kind: str, contents: Contents, title: str, reading: Reading) -> InMemoryTable:
     """`kind` names one of pyreadstat's readers."""
     import pyreadstat
 
@@ -55,7 +55,7 @@ def statistical_table(kind: str, contents: Contents, title: str, reading: Readin
         columns = [_column(*pair, about, detected.format) for pair in zip(names, cells, strict=True)]
         return columns, RowSpan(0, size, title)
 
-    return HeldTable(title, header, load, Conventions(reading, typed=True), detected)
+    return InMemoryTable(title, header, load, Conventions(reading, typed=True), detected)
 
 
 def _column(name: str, values: Any, about: Any, package: str) -> Column:

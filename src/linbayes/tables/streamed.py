@@ -10,10 +10,10 @@ from linbayes.core.limits import FACTOR_LEVELS
 from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.threads import map_in_order
 from linbayes.core.wording import printable, quoted
-from linbayes.tables.batch import Batch, ColumnInfo, Detected, Labels, Part, Selection, Values
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Part, Values
 from linbayes.tables.conversion import convert, tidy_order, without_codes
 from linbayes.tables.held import distinct, note_on, positions
-from linbayes.tables.spelling import AS_TEXT, Conventions, infer_format, tally
+from linbayes.tables.spelling import AS_TEXT, Conventions, infer_format, row_counts
 
 T = TypeVar("T")
 CHECKED_FACTOR_ROWS = 5_000_000
@@ -99,7 +99,7 @@ class StreamedTable:
     def names(self) -> tuple[str, ...]:
         return distinct(self.header)
 
-    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> Selection:
+    def select(self, names: Sequence[str], factors: Collection[str] = ()) -> ColumnSource:
         names = list(dict.fromkeys(names))
         positions(self.header, names, self.title)
         conventions = self.store.conventions
@@ -118,12 +118,12 @@ class StreamedTable:
         }
         notation = Notation(self.detected.encoding, spellings)
         note = note_on(self.title, [*self.remarks, *(spelling.remark for spelling in spellings.values())])
-        return Selection(infos, parts, plan.part_count, plan.estimated_rows, note, notation)
+        return ColumnSource(infos, parts, plan.part_count, plan.estimated_rows, note, notation)
 
     def _settle(self, plan: Plan, factors: Collection[str]) -> dict[str, ColumnFormat]:
         """Settle from the sample, and read on through the columns for which it is not enough."""
         conventions = self.store.conventions
-        seen = {name: tally(sample) for name, sample in plan.samples.items()}
+        seen = {name: row_counts(sample) for name, sample in plan.samples.items()}
         spellings = {
             name: infer_format(name, cells, conventions, name in factors) for name, cells in seen.items()
         }
@@ -141,7 +141,7 @@ class StreamedTable:
         for batch in map_in_order(lambda piece: piece.read(), self.store.pieces(open_names, {})):
             for name in filter(is_open, open_names):
                 values = batch.columns[name]
-                found = tally(values) if isinstance(values, Labels) else {}
+                found = row_counts(values) if isinstance(values, Labels) else {}
                 if any(cell not in seen[name] for cell in found):
                     seen[name].update(found)
                     spellings[name] = infer_format(name, seen[name], conventions, name in factors)

@@ -9,7 +9,7 @@ from linbayes.core.polars import pl
 from linbayes.core.threads import map_in_order
 from linbayes.tables.batch import ColumnInfo, Labels, Table
 from linbayes.tables.floats import as_doubles
-from linbayes.tables.held import Column, HeldTable, part_rows
+from linbayes.tables.held import Column, InMemoryTable, part_rows
 from linbayes.tables.streamed import StreamedTable
 from linbayes.tables.text.cells import Wanted
 from linbayes.tables.text.file import TextFile
@@ -23,7 +23,7 @@ def verbatim_chunks(table: Table) -> Iterator["pl.DataFrame"]:
 
     Text is as it was typed, stored dates are ISO 8601 text, and a repeated name "x" becomes "x.1", as in R.
     """
-    if isinstance(table, HeldTable):
+    if isinstance(table, InMemoryTable):
         yield from _held_chunks(table)
     elif isinstance(table, StreamedTable) and isinstance(table.store, TextStore):
         files = map(table.store.files.at, range(table.store.files.count))
@@ -32,10 +32,10 @@ def verbatim_chunks(table: Table) -> Iterator["pl.DataFrame"]:
         yield from map_in_order(lambda piece: _text_chunk(*piece, names), pieces)
     else:
         names = _usable(table.names, lambda some: table.select(some, some))
-        selection = table.select(names, names)
-        for batch in (part.read() for part in selection.parts()):
+        column_source = table.select(names, names)
+        for batch in (part.read() for part in column_source.parts()):
             yield pl.DataFrame(
-                {name: _series(info, batch.columns[name]) for name, info in selection.columns.items()}
+                {name: _series(info, batch.columns[name]) for name, info in column_source.columns.items()}
             )
 
 
@@ -58,7 +58,7 @@ def _usable(columns: Sequence[T], read: Callable[[list[T]], object]) -> list[T]:
     return _usable(columns[:half], read) + _usable(columns[half:], read) if half else []
 
 
-def _held_chunks(table: HeldTable) -> Iterator["pl.DataFrame"]:
+def _held_chunks(table: InMemoryTable) -> Iterator["pl.DataFrame"]:
     positions = _unique_names(table.header)
     columns: dict[str, Column] = {}
 

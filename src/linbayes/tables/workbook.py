@@ -19,7 +19,7 @@ from linbayes.tables.contents import first_line
 from linbayes.tables.conversion import labels_of
 from linbayes.tables.footer import TAIL_ROWS, footnote_rows
 from linbayes.tables.header import HEAD_ROWS, find_header, name_columns, skipping
-from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable
+from linbayes.tables.held import NUMBER, TEXT, Column, InMemoryTable
 from linbayes.tables.numbers import Stored, marks_shown, stored
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import polars_errors
@@ -124,7 +124,7 @@ def _clock(milliseconds: int) -> str:
     )
 
 
-def workbook_table(data: bytes, title: str, reading: Reading) -> HeldTable:
+def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
     import fastexcel
 
     if is_locked(data):
@@ -189,7 +189,7 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> HeldTable:
         header_rows=header.size,
         row_names=columns.row_names,
     )
-    return HeldTable(title, columns.names, load, conventions, detected, remarks=remarks)
+    return InMemoryTable(title, columns.names, load, conventions, detected, remarks=remarks)
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:

@@ -16,7 +16,7 @@ _THOUSANDS = re.compile(r"[, ](?=\d{3}\b)")
 
 
 @dataclass(frozen=True)
-class Source:
+class DataFile:
     """A file and how to read it. As a `Path` it is never taken for a URL or a pattern."""
 
     path: Path
@@ -27,7 +27,7 @@ class Source:
 class Specification:
     """All that decides the design matrix. `rows` has the subset, weights and counts."""
 
-    source: Source
+    source: DataFile
     formula: str
     rows: Options
 

@@ -19,7 +19,7 @@ MOST_KEPT = 8
 
 
 @dataclass(frozen=True)
-class Run:
+class Attempt:
     """One press of Go! that ended well."""
 
     number: int
@@ -31,8 +31,8 @@ class Runs:
     """`latest` is the one on show, and `fits` are the recent fits to the same file."""
 
     def __init__(self) -> None:
-        self.latest: reactive.Value[Run | None] = reactive.Value(None, name="latest")
-        self.fits: reactive.Value[tuple[Run, ...]] = reactive.Value((), name="fits")
+        self.latest: reactive.Value[Attempt | None] = reactive.Value(None, name="latest")
+        self.fits: reactive.Value[tuple[Attempt, ...]] = reactive.Value((), name="fits")
 
     def fit(self) -> lb.Fit:
         return present(self.latest()).fit
@@ -41,7 +41,7 @@ class Runs:
         with reactive.isolate():
             latest, path = self.latest(), choices.specification.source.path
             fits = [run for run in self.fits() if run.choices.specification.source.path == path]
-        run = Run(latest.number + 1 if latest else 1, choices, fit)
+        run = Attempt(latest.number + 1 if latest else 1, choices, fit)
         fits = [*(earlier for earlier in fits if earlier.choices != choices), run]
         self.latest.set(run)
         self.fits.set(tuple(fits[-MOST_KEPT:]))

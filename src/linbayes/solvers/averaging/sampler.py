@@ -104,14 +104,19 @@ class _Chain:
     """Its iterations fall into equal batches, which merge in pairs when the length doubles."""
 
     def __init__(
-        self, space: ModelSpace, problem: steps.Problem, rng: np.random.Generator, most_kept: int, boosts: int
+        self,
+        space: ModelSpace,
+        problem: steps.ModelInputs,
+        rng: np.random.Generator,
+        most_kept: int,
+        boosts: int,
     ) -> None:
         self._problem, self._rng, self._most_kept = problem, rng, most_kept
         terms, columns = len(space.forced), len(space.owners)
         rank, length = min(columns, len(space.r)), len(problem.gram)
         most_terms = max(2, 1 + max(map(len, space.needs)), problem.groups.shape[1])
         moving = int(np.sort(space.widths)[-most_terms:].sum()) + 1
-        self.state = steps.State(
+        self.state = steps.ModelState(
             chosen=space.forced.copy(),
             table=np.zeros((rank, length)),
             diagonal=np.zeros(length),
@@ -292,7 +297,7 @@ def _prior_sizes(space: ModelSpace) -> FloatArray:
     return np.exp(space.log_prior + gammaln(count + 1) - gammaln(sizes + 1) - gammaln(count - sizes + 1))
 
 
-def _pose(space: ModelSpace, joint: JointColumns) -> steps.Problem:
+def _pose(space: ModelSpace, joint: JointColumns) -> steps.ModelInputs:
     pivots = joint.inflation**-2.0
     telling = np.abs(joint.slopes) / joint.inflation > _TELLING_T
     if (telling & (pivots > space.least_pivot**2) & (pivots < 2 * _FINEST_PIVOT)).any():
@@ -315,7 +320,7 @@ def _pose(space: ModelSpace, joint: JointColumns) -> steps.Problem:
     counts = np.column_stack([space.widths, list(map(len, parents)), list(map(len, children))])
     starts, gram = np.cumsum(np.pad(counts, ((1, 0), (0, 0))), axis=0, dtype=np.int64), space.r.T @ space.r
     groups, group_chances = _groups(space, joint)
-    return steps.Problem(
+    return steps.ModelInputs(
         gram,
         starts,
         parents=np.array([term for terms in parents for term in terms], np.int64),

@@ -102,7 +102,7 @@ def forced_terms(design: Design, force: Sequence[str]) -> BoolArray:
     limits.require_within(
         len(design.columns), limits.SELECTION_COLUMNS, "The number of columns to select from", advice
     )
-    known = {name: place for place, term in enumerate(terms) for name in (*term.aliases, term.label)}
+    known = {name: place for place, term in enumerate(terms) for name in (*term.spellings, term.label)}
     forced = np.zeros(len(terms), dtype=bool)
     for typed in force:
         if (name := resolve_name(typed, list(known))) is not None:

@@ -23,10 +23,10 @@ _SWAP_CHANCE, _PAIR_CHANCE = 0.3, 0.04
 _SLOPES, _SIZE, WORK = 0, 1, 2
 _SCORE, _WEAR, _BOOST, _WEIGHT = range(4)
 TOTAL, INCLUDED, FIRST, SECOND, VISITED = range(5)
-"""The rows of `State.sums`."""
+"""The rows of `ModelState.sums`."""
 
 
-class Problem(NamedTuple):
+class ModelInputs(NamedTuple):
     """What all chains share. `starts[t]` is where term t begins among the columns, `parents` and `children`."""
 
     gram: FloatArray
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     groups: IntArray
     """Free terms that may matter only together, with shape (group, member). Short rows end in -1.
 
-    The first are those that `State.boosts` is for.
+    The first are those that `ModelState.boosts` is for.
     """
     group_chances: FloatArray
     """How often an iteration tries each group."""
@@ -58,7 +58,7 @@ class Problem(NamedTuple):
     """Sweeping back and forth piles up rounding error, as the inverse of the pivots. Past this much, rebuild."""
 
 
-class State(NamedTuple):
+class ModelState(NamedTuple):
     """One chain's model, its sums so far, and its workspace."""
 
     chosen: BoolArray
@@ -101,7 +101,7 @@ class Record(NamedTuple):
     keys: IntArray
 
 
-def iterate(problem: Problem, state: State, rng: Generator, out: Record, start: BoolArray) -> None:
+def iterate(problem: ModelInputs, state: ModelState, rng: Generator, out: Record, start: BoolArray) -> None:
     """An iteration is a Metropolis step for each term alone, for some a second with companions, and for some groups.
 
     If `start` is not empty, its terms enter where they can, whatever the data says, and nothing else moves.
@@ -153,7 +153,7 @@ def iterate(problem: Problem, state: State, rng: Generator, out: Record, start: 
         _add_moments(problem, state)
 
 
-def _propose_companions(problem: Problem, state: State, rng: Generator, term: int) -> int:
+def _propose_companions(problem: ModelInputs, state: ModelState, rng: Generator, term: int) -> int:
     """Put a term and some others in `move`, and give their number or 0. The move back is as likely as the move.
 
     One-term steps cannot pass between two covariates that say the same, nor to an interaction without main effects.
@@ -178,7 +178,7 @@ def _propose_companions(problem: Problem, state: State, rng: Generator, term: in
     return 2
 
 
-def _propose_group(problem: Problem, state: State, rng: Generator, group: int) -> tuple[int, float]:
+def _propose_group(problem: ModelInputs, state: ModelState, rng: Generator, group: int) -> tuple[int, float]:
     """Put in `move` all the group's terms that are out, or if none is, a random subset of a random size.
 
     Give their number, and the log of the chance of the move back over that of the move.
@@ -204,7 +204,7 @@ def _propose_group(problem: Problem, state: State, rng: Generator, group: int) -
     return count, -log_choices if filling else log_choices
 
 
-def _score_after(problem: Problem, state: State, count: int) -> float:
+def _score_after(problem: ModelInputs, state: ModelState, count: int) -> float:
     """The log posterior of the model after the move, which is -inf if there is no such model.
 
     It leaves in `small` the diagonal and y's column that the changing columns and y would then have.
@@ -233,7 +233,7 @@ def _score_after(problem: Problem, state: State, count: int) -> float:
     )
 
 
-def _sweep_small(problem: Problem, state: State, leaving: int, total: int) -> bool:
+def _sweep_small(problem: ModelInputs, state: ModelState, leaving: int, total: int) -> bool:
     """Make the move among the changing columns and y alone. False if those that enter are dependent."""
     small, changing = state.small, state.changing
     for a in range(total):
@@ -259,7 +259,7 @@ def _sweep_small(problem: Problem, state: State, leaving: int, total: int) -> bo
     return True
 
 
-def _keeps_hierarchy(problem: Problem, state: State, count: int) -> bool:
+def _keeps_hierarchy(problem: ModelInputs, state: ModelState, count: int) -> bool:
     chosen, starts, kept = state.chosen, problem.starts, True
     _toggle(state, count)
     for place in range(count):
@@ -274,7 +274,7 @@ def _keeps_hierarchy(problem: Problem, state: State, count: int) -> bool:
     return kept
 
 
-def _boost_after(problem: Problem, state: State, count: int) -> float:
+def _boost_after(problem: ModelInputs, state: ModelState, count: int) -> float:
     """The log boost of the model after the move."""
     boost, groups = 0.0, problem.groups
     _toggle(state, count)
@@ -289,12 +289,12 @@ def _boost_after(problem: Problem, state: State, count: int) -> float:
     return boost
 
 
-def _toggle(state: State, count: int) -> None:
+def _toggle(state: ModelState, count: int) -> None:
     for place in range(count):
         state.chosen[state.move[place]] = not state.chosen[state.move[place]]
 
 
-def _list_changes(problem: Problem, state: State, count: int) -> tuple[int, int]:
+def _list_changes(problem: ModelInputs, state: ModelState, count: int) -> tuple[int, int]:
     """Put the columns that leave and then those that enter in `changing`. Give the number of the first, and of all."""
     leaving = total = 0
     for entering in range(2):
@@ -308,7 +308,7 @@ def _list_changes(problem: Problem, state: State, count: int) -> tuple[int, int]
     return leaving, total
 
 
-def _entry(problem: Problem, state: State, i: int, j: int) -> float:
+def _entry(problem: ModelInputs, state: ModelState, i: int, j: int) -> float:
     """An entry of the whole swept matrix. If either column is in the model, the first is."""
     if state.places[i] >= 0:
         return state.table[state.places[i], j]
@@ -318,7 +318,7 @@ def _entry(problem: Problem, state: State, i: int, j: int) -> float:
     return value
 
 
-def _flip(problem: Problem, state: State, count: int) -> None:
+def _flip(problem: ModelInputs, state: ModelState, count: int) -> None:
     for place in range(_list_changes(problem, state, count)[1]):
         _sweep(problem, state, state.changing[place])
     for place in range(count):
@@ -327,7 +327,7 @@ def _flip(problem: Problem, state: State, count: int) -> None:
         state.chosen[term] = not state.chosen[term]
 
 
-def _sweep(problem: Problem, state: State, column: int) -> None:
+def _sweep(problem: ModelInputs, state: ModelState, column: int) -> None:
     """Move one column into the model or out of it."""
     table, row, members, places, gram = state.table, state.row, state.members, state.places, problem.gram
     slopes, place = state.counts[_SLOPES], places[column]
@@ -369,7 +369,7 @@ def _sweep(problem: Problem, state: State, column: int) -> None:
     state.counts[WORK] += slopes * len(row)
 
 
-def _rebuild(problem: Problem, state: State) -> None:
+def _rebuild(problem: ModelInputs, state: ModelState) -> None:
     state.counts[_SLOPES], state.reals[_WEAR] = 0, 0.0
     for j in range(len(state.diagonal)):
         state.diagonal[j], state.with_y[j], state.places[j] = problem.gram[j, j], problem.gram[-1, j], -1
@@ -381,7 +381,9 @@ def _rebuild(problem: Problem, state: State) -> None:
     state.reals[_SCORE] = evidence + problem.log_prior[state.counts[_SIZE]]
 
 
-def _add_slopes(problem: Problem, state: State, term: int, probability: float, weight: float) -> None:
+def _add_slopes(
+    problem: ModelInputs, state: ModelState, term: int, probability: float, weight: float
+) -> None:
     """Add the moments of a term's slopes given the other terms, so that a rare term need not be visited."""
     first, small, inside = problem.starts[term, 0], state.small, state.chosen[term]
     width = problem.starts[term + 1, 0] - first
@@ -397,7 +399,7 @@ def _add_slopes(problem: Problem, state: State, term: int, probability: float, w
             state.sums[SECOND, first + a + 1] += weight * probability * (slope * slope + noise * spread)
 
 
-def _add_moments(problem: Problem, state: State) -> None:
+def _add_moments(problem: ModelInputs, state: ModelState) -> None:
     """Add the model's slopes, the moments of their part in the intercept, and the mean of sigma2."""
     table, members, sums, centre = state.table, state.members, state.sums, problem.centre
     variance, weight = (

@@ -27,7 +27,7 @@ class ExactSolution:
 
     model: Model
     rotation: Rotation
-    rule: Quadrature
+    quadrature: Quadrature
 
     @cached_property
     def offset(self) -> FloatArray:
@@ -40,7 +40,7 @@ class ExactSolution:
     @cached_property
     def variance(self) -> VarianceMarginal:
         """The marginal of sigma2."""
-        return VarianceMarginal(partial(_log_density, self.model, self.rotation), self.rule)
+        return VarianceMarginal(partial(_log_density, self.model, self.rotation), self.quadrature)
 
     @cached_property
     def coefficients(self) -> NormalMixtures:
@@ -54,7 +54,7 @@ class ExactSolution:
         constant = self.model.noise.log_constant
         if constant is None or self.model.prior.flat.size:
             return None
-        return self.rule.log_integral + self.rotation.log_constant + constant
+        return self.quadrature.log_integral + self.rotation.log_constant + constant
 
     def loadings(self, theta: FloatArray, basis: FloatArray) -> FloatArray:
         """On the columns of [1 X]: the coefficients at `theta`, and then each column of `basis`.
@@ -89,11 +89,11 @@ class ExactSolution:
         return draws
 
     def _mixtures(self, offset: FloatArray, loadings: FloatArray) -> NormalMixtures:
-        rule, free = self.rule, self.rotation.free
-        weights, v = rule.weights, np.exp(rule.nodes)
+        quadrature, free = self.quadrature, self.rotation.free
+        weights, v = quadrature.weights, np.exp(quadrature.nodes)
         # Only the free thetas widen without bound as sigma2 grows, so only they can cost a moment.
         free_loading = np.einsum("ij,ij->i", loadings[:, :free], loadings[:, :free])
-        mean_v = rule.tilted_weights(1) @ v if rule.tail_index > 1 else np.nan
+        mean_v = quadrature.tilted_weights(1) @ v if quadrature.tail_index > 1 else np.nan
         variance = np.where(free_loading > 0, free_loading * mean_v, 0.0)
         typical_v = v[weights.argmax()]
         if free == loadings.shape[1]:
@@ -109,7 +109,7 @@ class ExactSolution:
             scale = widths[:, weights.argmax()]
             unit = np.where(scale > 0, scale, 1.0)[:, None]
             centres, widths = centres / unit, np.where(widths > 0, widths / unit, 1.0)
-        mean = np.where((free_loading > 0) & (rule.tail_index <= 0.5), np.nan, location)
+        mean = np.where((free_loading > 0) & (quadrature.tail_index <= 0.5), np.nan, location)
         return NormalMixtures(
             mean, np.sqrt(variance), location, scale, centres, widths, weights, not centres.any()
         )
@@ -143,8 +143,8 @@ def exact_solution(model: Model, rotation: Rotation | None = None) -> ExactSolut
     sizes = np.concatenate([sums, sums / rotation.observations, singular**2])
     landmarks = np.append(np.log(sizes[sizes > 0]), noise.landmarks)
     sharpness = spare_observations / 2 + abs(noise.terms.shape) + 1
-    rule = integrate(lambda u: _log_density(model, rotation, u), landmarks, tail_index, sharpness)
-    return ExactSolution(model, rotation, rule)
+    quadrature = integrate(lambda u: _log_density(model, rotation, u), landmarks, tail_index, sharpness)
+    return ExactSolution(model, rotation, quadrature)
 
 
 def _log_density(model: Model, rotation: Rotation, u: FloatArray) -> FloatArray:

@@ -70,7 +70,7 @@ class _GibbsChain(Chain):
         )
         self._v = float(v[-1])
         if modes := self._sampler.modes:
-            self._tally = self._tally + modes.tally(v[1:][keep])
+            self._tally = self._tally + modes.row_counts(v[1:][keep])
         return posterior.parameters(rotation.draw(v[:-1][keep], normals[keep]), v[1:][keep])
 
     def report(self) -> ChainReport:

@@ -54,13 +54,13 @@ class _Nodes(NamedTuple):
 class ExactLeftOut(Scorer):
     rotation: Rotation
     noise: NoisePrior
-    rule: Quadrature
+    quadrature: Quadrature
     loadings: FloatArray
     """On the columns of [1 X y]: the least-squares residual, and then each theta that the data informs."""
 
     @classmethod
     def of(cls, solution: ExactSolution) -> "ExactLeftOut":
-        rotation, rule = solution.rotation, solution.rule
+        rotation, quadrature = solution.rotation, solution.quadrature
         informed = slice(rotation.free + rotation.contested)
         basis = solution.basis[:, informed] / rotation.singular[informed]
         least_squares = np.zeros(len(rotation.singular))
@@ -68,7 +68,7 @@ class ExactLeftOut(Scorer):
         loadings = solution.loadings(least_squares, basis)
         loadings[0] *= -1
         response = np.append(1.0, np.zeros(basis.shape[1]))
-        return cls(rotation, solution.model.noise, rule, np.column_stack([loadings, response]))
+        return cls(rotation, solution.model.noise, quadrature, np.column_stack([loadings, response]))
 
     @property
     def values_per_row(self) -> int:
@@ -97,7 +97,7 @@ class ExactLeftOut(Scorer):
 
     def _in_closed_form(self, rows: _Rows) -> Densities:
         """sigma2 is inverse-gamma with or without the row, so both predictive densities are Student's."""
-        shape, squares = self.rule.tail_index, self._squares
+        shape, squares = self.quadrature.tail_index, self._squares
         share, slack, leverage = rows.residual**2 / squares, rows.slack, 1 - rows.slack
         taken, constant = share / slack, -math.log(squares) / 2
         elpd = (shape - 0.5) * np.log1p(-taken) + np.log(slack) / 2 + (constant - betaln(shape - 0.5, 0.5))
@@ -123,7 +123,9 @@ class ExactLeftOut(Scorer):
                     values[:, chosen[run]] = self._on(nodes, rows.at(chosen[run]))
         for row in np.flatnonzero(waiting):
             one = rows.at(slice(row, row + 1))
-            values[:, row] = np.ravel(self._on(_Nodes(self.rule.nodes, np.log(self.rule.weights)), one))
+            values[:, row] = np.ravel(
+                self._on(_Nodes(self.quadrature.nodes, np.log(self.quadrature.weights)), one)
+            )
             undefined = not rows.slack[row] and contested[row] < ROUNDING
             values[:2, row] = np.nan if undefined else self._without(one), self._twice(one)
         return Densities(*values)
@@ -180,8 +182,8 @@ class ExactLeftOut(Scorer):
 
     def _log_mean(self, log_density: LogDensity, more_tail: float, squares: float = 0.0) -> float:
         """The log of an integral over u, relative to that of the posterior."""
-        rule = self._integrate(log_density, self.rule.tail_index + more_tail, squares)
-        return rule.log_integral - self.rule.log_integral
+        quadrature = self._integrate(log_density, self.quadrature.tail_index + more_tail, squares)
+        return quadrature.log_integral - self.quadrature.log_integral
 
     def _integrate(self, log_density: LogDensity, tail_index: float, squares: float = 0.0) -> Quadrature:
         """No moments are wanted, and no values between the nodes, so the step can be longer."""
@@ -189,8 +191,10 @@ class ExactLeftOut(Scorer):
         sizes = np.append(
             np.array([squares, self._squares]) / rotation.observations, rotation.conflict[0] ** 2
         )
-        landmarks = np.concatenate([self.rule.nodes[[0, -1]], np.log(sizes[sizes > 0]), self.noise.landmarks])
-        return integrate(log_density, landmarks, min(tail_index, 1.0), 0.12 / self.rule.step**2)
+        landmarks = np.concatenate(
+            [self.quadrature.nodes[[0, -1]], np.log(sizes[sizes > 0]), self.noise.landmarks]
+        )
+        return integrate(log_density, landmarks, min(tail_index, 1.0), 0.12 / self.quadrature.step**2)
 
     def _half_squares(self, u: FloatArray) -> FloatArray:
         """Half the sum of squares, with the conflict between prior and data, over sigma2."""
@@ -203,12 +207,12 @@ class ExactLeftOut(Scorer):
         def ceiling(u: FloatArray) -> FloatArray:
             return self._log_density(u) + share * self._half_squares(u) + u / 2
 
-        excess = self._log_mean(ceiling, -0.5) - float(self.rule.weights @ self.rule.nodes) / 2
+        excess = self._log_mean(ceiling, -0.5) - float(self.quadrature.weights @ self.quadrature.nodes) / 2
         flattening = _NEGLIGIBLE / (_NEGLIGIBLE + max(excess, 0.0))
         lattice = self._integrate(
-            lambda u: flattening * ceiling(u), flattening * (self.rule.tail_index - 0.5)
+            lambda u: flattening * ceiling(u), flattening * (self.quadrature.tail_index - 0.5)
         )
-        log_weights = self._log_density(lattice.nodes) - self.rule.log_integral + math.log(lattice.step)
+        log_weights = self._log_density(lattice.nodes) - self.quadrature.log_integral + math.log(lattice.step)
         return _Nodes(lattice.nodes, log_weights)
 
     @cached_property
@@ -218,14 +222,14 @@ class ExactLeftOut(Scorer):
             return []
         # The shares of all rows add up to about the number of columns.
         usual = min(_LARGEST_SHARE, 20 * len(self.loadings) / self.rotation.observations)
-        rule, nodes = self.rule, self._covering(usual)
+        quadrature, nodes = self.quadrature, self._covering(usual)
         tiers: list[tuple[float, _Nodes | None]] = []
         if np.ptp(nodes.u) < _ONE_PEAK:
-            centre = rule.weights @ rule.nodes
-            sd = math.sqrt(rule.weights @ (rule.nodes - centre) ** 2)
+            centre = quadrature.weights @ quadrature.nodes
+            sd = math.sqrt(quadrature.weights @ (quadrature.nodes - centre) ** 2)
             shift_per_share = sd * self._half_squares(np.array([centre]))[0]
             for size, reach in _GAUSS_REACH:
-                u, weights = rule.gauss(size)
+                u, weights = quadrature.gauss(size)
                 tiers.append((min(usual, reach / shift_per_share), _Nodes(u, np.log(weights))))
         return [*tiers, (usual, nodes), (_LARGEST_SHARE, None)]
 

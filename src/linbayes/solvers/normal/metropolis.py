@@ -79,7 +79,7 @@ class _MetropolisChain(Chain):
         self._iterations += iterations
         v = np.exp(path[keep, -1])
         if modes := self._sampler.modes:
-            self._tally = self._tally + modes.tally(v)
+            self._tally = self._tally + modes.row_counts(v)
         return self._sampler.posterior.parameters(path[keep, :-1], v)
 
     def report(self) -> ChainReport:

@@ -68,7 +68,7 @@ class ExactPosterior(ModelPosterior):
                 f"an improper prior on the {listed(parts)}, whose arbitrary constant would decide them. "
                 "Use a proper prior, such as weak"
             )
-        if self.solution.rule.tail_index - 0.5 < LEAST_TAIL_INDEX:
+        if self.solution.quadrature.tail_index - 0.5 < LEAST_TAIL_INDEX:
             withheld["leave_one_out"] = _NO_ROW_TO_SPARE
         return withheld
 
@@ -98,25 +98,25 @@ class ExactPosterior(ModelPosterior):
         return ExactLeftOut.of(self.solution)
 
     def fitted(self) -> Fitted:
-        solution, rule, rotation = self.solution, self.solution.rule, self.solution.rotation
-        v = np.exp(rule.nodes)
-        variance = 1 / (rule.weights @ (1 / v))
+        solution, quadrature, rotation = self.solution, self.solution.quadrature, self.solution.rotation
+        v = np.exp(quadrature.nodes)
+        variance = 1 / (quadrature.weights @ (1 / v))
         root = solution.basis * np.sqrt(rotation.conditional(np.array([variance]))[1] / variance)
-        loadings = solution.loadings(rule.weights @ rotation.conditional(v)[0], root)
+        loadings = solution.loadings(quadrature.weights @ rotation.conditional(v)[0], root)
         return Fitted(loadings, float(variance), self.likelihood)
 
     def deviance(self, access: RowAccess | None = None) -> Deviance:
-        rule, rotation, r = self.solution.rule, self.solution.rotation, self.model.r
-        v = np.exp(rule.nodes)
+        quadrature, rotation, r = self.solution.quadrature, self.solution.rotation, self.model.r
+        v = np.exp(quadrature.nodes)
         means, variances = rotation.conditional(v)
         residuals = r[:, :-1] @ (rotation.offset[:, None] + rotation.basis @ means.T) - r[:, -1:]
         squares = column_squares(residuals) + variances @ column_squares(r[:, :-1] @ rotation.basis)
-        at_mean = column_squares(residuals @ rule.weights[:, None]), self.solution.variance.mean
-        mean = rule.weights @ deviance_of_squares(self.data, squares, v)
+        at_mean = column_squares(residuals @ quadrature.weights[:, None]), self.solution.variance.mean
+        mean = quadrature.weights @ deviance_of_squares(self.data, squares, v)
         return Deviance(float(mean), float(deviance_of_squares(self.data, *at_mean)[0]))
 
     def remarks(self) -> Iterator[Finding]:
-        if self.solution.rule.tail_index <= 2:
+        if self.solution.quadrature.tail_index <= 2:
             yield Finding(
                 "no_moments",
                 "With so few rows to spare, the posterior's tails are too heavy for some means or SDs to exist. "

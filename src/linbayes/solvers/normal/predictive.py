@@ -22,16 +22,16 @@ _LAST_STEP = 2e-3
 
 def exact_predictor(solution: ExactSolution, level: float, median: bool = False) -> Predictor:
     """Intervals that hold `level`, with no Monte Carlo error."""
-    rule, rotation = solution.rule, solution.rotation
+    quadrature, rotation = solution.quadrature, solution.rotation
     loadings = solution.loadings(np.zeros(len(rotation.singular)), solution.basis)
     tails, mean_v = np.array([1 - level, 1 + level]) / 2, float(solution.variance.mean[0])
-    v = np.exp(rule.nodes)[:, None]
-    reach = float(_mixture_quantiles(0 * v, v, rule.weights, tails[1:])[0, 0])
+    v = np.exp(quadrature.nodes)[:, None]
+    reach = float(_mixture_quantiles(0 * v, v, quadrature.weights, tails[1:])[0, 0])
     if rotation.free == len(solution.offset):
         return ScaledPredictor(loadings, reach, mean_v)
-    nodes = _Nodes.fewest(rotation, rule, tails)
+    nodes = _Nodes.fewest(rotation, quadrature, tails)
     loadings = solution.loadings(np.append(np.zeros(rotation.free), nodes.average), solution.basis)
-    guesses = reach / math.exp(rule.weights @ rule.nodes / 2) * np.array([-1.0, 1.0, 0.0])
+    guesses = reach / math.exp(quadrature.weights @ quadrature.nodes / 2) * np.array([-1.0, 1.0, 0.0])
     return _Mixed(loadings, rotation.free, nodes, np.append(tails, [0.5] * median), guesses, mean_v)
 
 
@@ -76,14 +76,16 @@ class _Nodes:
         return cls(np.exp(u), weights, weights @ means, means - weights @ means, variances)
 
     @classmethod
-    def fewest(cls, rotation: Rotation, rule: Quadrature, tails: FloatArray) -> "_Nodes":
+    def fewest(cls, rotation: Rotation, quadrature: Quadrature, tails: FloatArray) -> "_Nodes":
         """The smallest Gauss rule that gives the quantiles of the whole quadrature, where they are hardest.
 
         That is along the direction in which the mean moves most with sigma2, and for the errors alone.
         """
-        whole = cls.at(rotation, rule.nodes, rule.weights)
-        drift = (rule.weights * (rule.nodes - rule.weights @ rule.nodes)) @ whole.shifts
-        hardest = np.where(drift.any(), drift / (rule.weights @ whole.variances), 1.0)
+        whole = cls.at(rotation, quadrature.nodes, quadrature.weights)
+        drift = (
+            quadrature.weights * (quadrature.nodes - quadrature.weights @ quadrature.nodes)
+        ) @ whole.shifts
+        hardest = np.where(drift.any(), drift / (quadrature.weights @ whole.variances), 1.0)
         probes, noise = np.column_stack([hardest / np.abs(hardest).max(), 0 * drift]), np.array([0.0, 1.0])
 
         def quantiles(nodes: _Nodes) -> FloatArray:
@@ -92,7 +94,7 @@ class _Nodes:
 
         goal = quantiles(whole)
         for size in _GAUSS_SIZES:
-            nodes = cls.at(rotation, *rule.gauss(size))
+            nodes = cls.at(rotation, *quadrature.gauss(size))
             if (np.abs(quantiles(nodes) - goal) <= _GAUSS_ERROR * (goal[1] - goal[0])).all():
                 return nodes
         return whole

@@ -42,8 +42,8 @@ class Quadrature:
 
     def gauss(self, size: int) -> tuple[FloatArray, FloatArray]:
         """The nodes and weights of the Gauss rule: the fewest that have the same first 2 size - 1 moments."""
-        rule = Distribution.of(self.nodes, self.weights, size - 1)
-        return rule.origin + rule.nodes, rule.weights / rule.weights.sum()
+        quadrature = Distribution.of(self.nodes, self.weights, size - 1)
+        return quadrature.origin + quadrature.nodes, quadrature.weights / quadrature.weights.sum()
 
     def tilted_weights(self, power: float) -> FloatArray:
         """Weights for a function that grows as v ** power, which must be below `tail_index`.

@@ -85,7 +85,7 @@ class CheckedChains(ChainPosterior, ExactPosterior):
         return self._exact.remarks()
 
     def moment_orders(self) -> dict[str, float]:
-        if self.solution.rule.tail_index > 2:
+        if self.solution.quadrature.tail_index > 2:
             return {}
         rows = self._exact.estimates(DEFAULT_LEVEL)
         return {row.name: 1 if math.isnan(row.mean) else 2 for row in rows if math.isnan(row.sd)}
@@ -102,7 +102,7 @@ class CheckedChains(ChainPosterior, ExactPosterior):
         """Of a failure, where the exact posterior shows one."""
         rotation, names = self.solution.rotation, self.model.names
         modes = [mode.parameters[self.parameters.place[SIGMA2.name]] for mode in self.chains.reports[0].modes]
-        if len(modes := modes or list(np.exp(self.solution.rule.modes()))) > 1:
+        if len(modes := modes or list(np.exp(self.solution.quadrature.modes()))) > 1:
             return (
                 f"The posterior has separate modes, near sigma2 = {listed(map(figure, modes))}, and a "
                 "chain seldom crosses between them: the prior and the data conflict. Use the exact sampler, and "

@@ -16,17 +16,17 @@ _ENVELOPE_MARGIN = 0.05
 class VarianceMarginal(Marginals):
     """One distribution, whose z counts pairs of lattice steps from the mode of log(sigma2)."""
 
-    def __init__(self, log_density: LogDensity, rule: Quadrature) -> None:
-        self._unnormalised, self._rule = log_density, rule
-        self.log_mode = float(rule.nodes[rule.weights.argmax()])
-        self._unit = 2 * rule.step
-        self._nodes = (rule.nodes - self.log_mode) / self._unit
-        self._cumulative = np.cumsum(rule.weights) - rule.weights / 2
-        ratio, mean, variance = np.exp(rule.nodes - self.log_mode), math.nan, math.nan
-        if rule.tail_index > 1:
-            mean = float(rule.tilted_weights(1) @ ratio)
-        if rule.tail_index > 2:
-            variance = float(rule.tilted_weights(2) @ (ratio - mean) ** 2)
+    def __init__(self, log_density: LogDensity, quadrature: Quadrature) -> None:
+        self._unnormalised, self._rule = log_density, quadrature
+        self.log_mode = float(quadrature.nodes[quadrature.weights.argmax()])
+        self._unit = 2 * quadrature.step
+        self._nodes = (quadrature.nodes - self.log_mode) / self._unit
+        self._cumulative = np.cumsum(quadrature.weights) - quadrature.weights / 2
+        ratio, mean, variance = np.exp(quadrature.nodes - self.log_mode), math.nan, math.nan
+        if quadrature.tail_index > 1:
+            mean = float(quadrature.tilted_weights(1) @ ratio)
+        if quadrature.tail_index > 2:
+            variance = float(quadrature.tilted_weights(2) @ (ratio - mean) ** 2)
         self.mean, self.sd = np.exp(self.log_mode) * np.array([[mean], [math.sqrt(variance)]])
 
     def cdf(self, values: FloatArray) -> FloatArray:

@@ -22,25 +22,25 @@ class VarianceModes:
     borders: FloatArray
     starts: FloatArray
 
-    def tally(self, v: FloatArray) -> IntArray:
+    def row_counts(self, v: FloatArray) -> IntArray:
         """How many of the draws of sigma2 belong to each mode."""
         return np.bincount(np.searchsorted(self.borders, v), minlength=len(self.borders) + 1)
 
 
 def variance_modes(posterior: ExactSolution) -> VarianceModes | None:
     """`None` if one mode is all that any run could show."""
-    rule = posterior.rule
-    assert rule is not None, "a perfect fit runs no chain"
-    steps, v = np.diff(rule.weights), np.exp(rule.nodes)
+    quadrature = posterior.quadrature
+    assert quadrature is not None, "a perfect fit runs no chain"
+    steps, v = np.diff(quadrature.weights), np.exp(quadrature.nodes)
     valleys = 1 + np.flatnonzero((steps[:-1] < 0) & (steps[1:] > 0))
     if not len(valleys):
         return None
     basins = np.split(np.arange(len(v)), valleys)
-    peaks = v[[basin[rule.weights[basin].argmax()] for basin in basins]]
+    peaks = v[[basin[quadrature.weights[basin].argmax()] for basin in basins]]
     theta, theta_variances = posterior.rotation.conditional(peaks)
-    spreads = [np.cov(v[basin], aweights=rule.weights[basin], ddof=0) for basin in basins]
+    spreads = [np.cov(v[basin], aweights=quadrature.weights[basin], ddof=0) for basin in basins]
     known = KnownModes(
-        np.array([rule.weights[basin].sum() for basin in basins]),
+        np.array([quadrature.weights[basin].sum() for basin in basins]),
         posterior.parameters(theta, peaks).T,
         np.column_stack([theta_variances @ np.square(posterior.basis).T, spreads]),
     )

@@ -107,7 +107,7 @@ class _ShrinkageSampler(Sampler):
         """The slopes, with shape (slope, draw), from rows that `steps.iterate` filled."""
         return path[:, 2:].T
 
-    def _pose(self) -> steps.Problem:
+    def _pose(self) -> steps.ShrinkageInputs:
         x, y = self.regression.x, self.regression.y
         rank, count = x.shape
         tall = count <= _WIDEST_FOR_GRAM * rank or not rank
@@ -126,9 +126,9 @@ class _ShrinkageSampler(Sampler):
 
     def _problem(
         self, xt: FloatArray, y: FloatArray, gram: FloatArray, xy: FloatArray, sweeps: int, width: float
-    ) -> steps.Problem:
+    ) -> steps.ShrinkageInputs:
         model = self.regression.model
-        return steps.Problem(
+        return steps.ShrinkageInputs(
             self.prior,
             self._jumps,
             np.array(xt, order="C"),
@@ -143,10 +143,10 @@ class _ShrinkageSampler(Sampler):
             width,
         )
 
-    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.ShrinkageState:
         rank, count = len(self.problem.y), len(slopes)
         size = len(self.problem.gram) or rank * bool(count)
-        return steps.State(
+        return steps.ShrinkageState(
             slopes,
             np.full(count, scale),
             np.array([scale, v]),
@@ -176,19 +176,21 @@ class _RidgeSampler(_ShrinkageSampler):
         prior = np.sqrt(v * scale) * rng.standard_normal((right.shape[1], len(v)))
         return prior + right.T @ (seen - right @ prior)
 
-    def _pose(self) -> steps.Problem:
+    def _pose(self) -> steps.ShrinkageInputs:
         x = self.regression.x
         left, singular, _ = self.regression.svd
         self.seconds_per_iteration = 5e-7 + 5e-8 * len(x) + x.shape[1] * (2e-8 + 1e-10 * len(x))
         rotated = left.T @ self.regression.y
         return self._problem(singular[None], rotated, np.zeros((0, 0)), np.zeros(0), 0, 20.0)
 
-    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.ShrinkageState:
         return super()._state(np.zeros(0), scale, v)
 
 
 class _ShrinkageChain(Chain):
-    def __init__(self, sampler: _ShrinkageSampler, state: steps.State, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sampler: _ShrinkageSampler, state: steps.ShrinkageState, rng: np.random.Generator
+    ) -> None:
         self._sampler, self._state, self._rng, self._routines = sampler, state, rng, routines()
         self._owed, self._kept = np.zeros(sampler.distances.shape[1]), 0
 

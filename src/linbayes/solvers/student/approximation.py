@@ -121,7 +121,7 @@ class Approximation:
         there = np.argmax(np.log(self.weights) + self.log_ratios(states) + noise[1])
         return None if there == here else states[there]
 
-    def tally(self, states: FloatArray) -> list[IntArray]:
+    def row_counts(self, states: FloatArray) -> list[IntArray]:
         """How many states belong to each family, and then to each branch of each fork of the heaviest family."""
         nearest, heaviest = np.zeros(len(states), dtype=int), self.families[0]
         if len(self.families) > 1:
@@ -132,9 +132,9 @@ class Approximation:
             for each, known in zip([nearest, *branches], self._partitions, strict=True)
         ]
 
-    def visits(self, tally: list[IntArray]) -> tuple[ModeVisits, ...]:
+    def visits(self, row_counts: list[IntArray]) -> tuple[ModeVisits, ...]:
         """A chain's tally for its report."""
-        counted = enumerate(zip(self._partitions, tally, strict=True))
+        counted = enumerate(zip(self._partitions, row_counts, strict=True))
         return tuple(visit for number, (known, counts) in counted for visit in known.visits(counts, number))
 
     @cached_property

@@ -48,7 +48,7 @@ class StudentGibbs(Sampler):
         independent, conjugate = whitening.independent, whitening.conjugate
         noise = whitening.model.noise
         axes = np.array(approximation.spreads[0, :size, :size] if by_axes else np.zeros((0, 0)), order="C")
-        self.problem = sweeps.Problem(
+        self.problem = sweeps.SweepInputs(
             rows=posterior.rows,
             counts=np.zeros(0) if posterior.counts is None else posterior.counts,
             observations=posterior.observations,
@@ -76,7 +76,7 @@ class StudentGibbs(Sampler):
 
     def tools(
         self, rng: np.random.Generator
-    ) -> tuple[sweeps.Problem, sweeps.Workspace, Routines, np.random.Generator]:
+    ) -> tuple[sweeps.SweepInputs, sweeps.Workspace, Routines, np.random.Generator]:
         """The last arguments of `sweep`, for one chain."""
         return self.problem, sweeps.workspace_for(self.problem), routines(), rng
 
@@ -97,7 +97,7 @@ def _loadings(posterior: StudentDensity, directions: FloatArray) -> FloatArray:
 class _GibbsChain(Chain):
     def __init__(self, sampler: StudentGibbs, state: FloatArray, rng: np.random.Generator) -> None:
         self._sampler, self._state, self._rng = sampler, state, rng
-        self._tally = sampler.approximation.tally(np.zeros((0, len(state))))
+        self._tally = sampler.approximation.row_counts(np.zeros((0, len(state))))
         self._jumps, self._tries = 0, 0
         self._tools = sampler.tools(rng)
 
@@ -112,7 +112,7 @@ class _GibbsChain(Chain):
                 self._tries += 1
                 if (state := approximation.jump(self._state, self._rng)) is not None:
                     self._state, self._jumps = state, self._jumps + 1
-        for counts, more in zip(self._tally, approximation.tally(path[keep]), strict=True):
+        for counts, more in zip(self._tally, approximation.row_counts(path[keep]), strict=True):
             counts += more
         return approximation.posterior.parameters(path[keep])
 

@@ -15,7 +15,6 @@ from linbayes.solvers.student.density import StudentDensity, contrast
 from linbayes.solvers.student.modes import Mode, climb
 from linbayes.solvers.student.reweighting import reweighted_steps, weighted_roots
 from linbayes.solvers.student.search import LEFT_OUT, reweight
-from linbayes.solvers.student.solver import StudentPosterior
 
 # In units of sigma, or of a prior's SD.
 _DISTRUSTED = 3.0
@@ -71,7 +70,7 @@ def neighbours(
 
 
 def _rows_to_try(
-    posterior: StudentPosterior,
+    posterior: StudentDensity,
     leverage: FloatArray,
     distrusted: IntArray,
     weights: FloatArray,

@@ -9,7 +9,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LimitError, LinbayesError
 from linbayes.core.memory import free_memory
 from linbayes.core.threads import single_threaded_blas
-from linbayes.design.design import Design, Rows
+from linbayes.design.design import Design, DesignRows
 from linbayes.likelihoods.student import NU, StudentT
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model, variance_tail
@@ -125,5 +125,5 @@ def student_density(model: Model, access: RowAccess) -> StudentDensity:
     return StudentDensity(whitening, model.likelihood, rows, counts)
 
 
-def _whitened(whitening: Whitening, batch: Batch, rows: Rows) -> tuple[FloatArray, FloatArray | None]:
+def _whitened(whitening: Whitening, batch: Batch, rows: DesignRows) -> tuple[FloatArray, FloatArray | None]:
     return whitening.rows(rows.matrix, rows.weights), rows.counts

@@ -20,7 +20,7 @@ _BLOCK_ROWS = 256
 _MOST_WIDTHS = 50
 
 
-class Problem(NamedTuple):
+class SweepInputs(NamedTuple):
     """A `StudentDensity` as plain numbers."""
 
     rows: FloatArray
@@ -65,7 +65,7 @@ class Workspace(NamedTuple):
     """How many shifts have been accepted, and how many tried."""
 
 
-def workspace_for(problem: Problem) -> Workspace:
+def workspace_for(problem: SweepInputs) -> Workspace:
     """The arrays for a new chain."""
     count, width = problem.rows.shape
     count += len(problem.independent) + len(problem.conjugate)
@@ -85,7 +85,7 @@ def workspace_for(problem: Problem) -> Workspace:
 def sweep(
     state: FloatArray,
     path: FloatArray,
-    problem: Problem,
+    problem: SweepInputs,
     work: Workspace,
     lib: Routines,
     rng: np.random.Generator,
@@ -130,7 +130,7 @@ def sweep(
 
 
 def _shift(
-    u: float, w: float, problem: Problem, work: Workspace, rng: np.random.Generator
+    u: float, w: float, problem: SweepInputs, work: Workspace, rng: np.random.Generator
 ) -> tuple[float, float]:
     """At each fork, a Metropolis step from one random branch to another, wherever the state is. It gives (u, w)."""
     size, residuals, trial = len(work.contrast) - 1, work.residuals, work.weights
@@ -155,7 +155,9 @@ def _shift(
     return u, w
 
 
-def _draw_whole(v: float, problem: Problem, work: Workspace, lib: Routines, rng: np.random.Generator) -> None:
+def _draw_whole(
+    v: float, problem: SweepInputs, work: Workspace, lib: Routines, rng: np.random.Generator
+) -> None:
     """The change in theta is drawn, by regressing the residuals, so that a close fit costs no digits."""
     size = len(work.contrast) - 1
     if not _factor_products(v, problem, work, lib):
@@ -169,7 +171,7 @@ def _draw_whole(v: float, problem: Problem, work: Workspace, lib: Routines, rng:
     _measure(problem, work)
 
 
-def _draw_along_axes(v: float, problem: Problem, work: Workspace, rng: np.random.Generator) -> None:
+def _draw_along_axes(v: float, problem: SweepInputs, work: Workspace, rng: np.random.Generator) -> None:
     """Each step is drawn from its own full conditional, and the residuals follow it."""
     loadings, residuals, weights = problem.axis_loadings, work.residuals, work.weights
     for i in range(len(problem.rows), len(weights)):
@@ -186,7 +188,7 @@ def _draw_along_axes(v: float, problem: Problem, work: Workspace, rng: np.random
         work.contrast[j] -= _product(problem.axes, j, work.vector[: len(loadings)])
 
 
-def _measure(problem: Problem, work: Workspace) -> None:
+def _measure(problem: SweepInputs, work: Workspace) -> None:
     """Work out all the residuals afresh."""
     at = 0
     for which in range(3):
@@ -215,7 +217,7 @@ def _slice_step(
     w: float,
     direction: FloatArray,
     residuals: FloatArray,
-    problem: Problem,
+    problem: SweepInputs,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
     """Neal's slice sampler, with stepping out and shrinkage, along a line through (u, w)."""
@@ -237,7 +239,7 @@ def _slice_step(
     return u, w
 
 
-def _log_density(u: float, w: float, residuals: FloatArray, problem: Problem) -> float:
+def _log_density(u: float, w: float, residuals: FloatArray, problem: SweepInputs) -> float:
     """The log posterior density, with the weights integrated out, from residuals laid out as a workspace's."""
     if w <= 0:
         return -math.inf
@@ -269,7 +271,7 @@ def _log_density(u: float, w: float, residuals: FloatArray, problem: Problem) ->
     return value + problem.observations * constant + (shape - 1) * math.log(nu) - rate * nu + 2 * math.log(w)
 
 
-def _factor_products(v: float, problem: Problem, work: Workspace, lib: Routines) -> bool:
+def _factor_products(v: float, problem: SweepInputs, work: Workspace, lib: Routines) -> bool:
     """Cholesky's factor of the weighted cross-products. False if it has lost too many digits."""
     rows, factor, block, size = problem.rows, work.factor, work.block, len(work.contrast) - 1
     for j in range(size + 1):
@@ -297,7 +299,7 @@ def _factor_products(v: float, problem: Problem, work: Workspace, lib: Routines)
     return sound
 
 
-def _factor_rows(v: float, problem: Problem, work: Workspace) -> None:
+def _factor_rows(v: float, problem: SweepInputs, work: Workspace) -> None:
     """The same factor from the rows themselves, by Givens rotations."""
     factor, x, size = work.factor, work.vector, len(work.contrast) - 1
     for j in range(size + 1):

@@ -9,7 +9,7 @@ from linbayes.request.reading import Reading
 from linbayes.tables.batch import Detected, Labels, Table
 from linbayes.tables.contents import Contents
 from linbayes.tables.header import skipping
-from linbayes.tables.held import NUMBER, TEXT, Column, HeldTable
+from linbayes.tables.held import NUMBER, TEXT, Column, InMemoryTable
 from linbayes.tables.numbers import MISSING, is_number
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions
@@ -50,7 +50,7 @@ def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Rea
     )
     if len(sources) == 1 and first.piece_count == 1:
         load = partial(_load, first, conventions)
-        return HeldTable(
+        return InMemoryTable(
             title, layout.header, load, conventions, detected, remarks=remarks, load_verbatim=load
         )
 

@@ -14,7 +14,7 @@ from linbayes.api.keywords import ReadingOptions
 from linbayes.api.results import Detected
 from linbayes.api.toolkit import Grid, counted
 from linbayes.web import widgets as w
-from linbayes.web.choices import Source
+from linbayes.web.choices import DataFile
 from linbayes.web.tasks import Task, Work, following
 from linbayes.web.visit import Visit, finished, offer, present, shown
 
@@ -28,7 +28,7 @@ class Data:
     """What the later steps need from this one."""
 
     file: reactive.Value[Path | None]
-    source: Callable[[], Source]
+    source: Callable[[], DataFile]
     reading: Callable[[], Task[Preview]]
 
     def preview(self) -> Preview:
@@ -91,11 +91,11 @@ def serve(visit: Visit) -> Data:
         file.set(path)
 
     @reactive.calc
-    def source() -> Source:
+    def source() -> DataFile:
         options = visit.options(w.names_in(ReadingOptions, but=["sheet"]))
         if sheet := visit.value("sheet"):
             options["sheet"] = str(sheet)
-        return Source(present(file()), options)
+        return DataFile(present(file()), options)
 
     @following
     def reading() -> Work[Preview]:

@@ -21,7 +21,7 @@ _ERRORS = {"normal": "Normal", "t": "Student-t, which resists outliers"}
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelStep:
     """What the later steps need from this one."""
 
     specification: Callable[[], Specification]
@@ -50,7 +50,7 @@ def panel() -> Tag:
     return tags.div(w.card("Formula builder", ui.output_ui("builder")), tags.div(right), class_="halves")
 
 
-def serve(visit: Visit, data: Data) -> Model:
+def serve(visit: Visit, data: Data) -> ModelStep:
     formulas: dict[tuple[str, ...], str] = {}
     """The formula that was in use with each earlier set of columns."""
     names: tuple[str, ...] = ()
@@ -92,11 +92,11 @@ def serve(visit: Visit, data: Data) -> Model:
         df = visit.text("errors_df")
         return Declared("t", {"df": df} if df else {}) if visit.text("errors") == "t" else Declared("normal")
 
-    return Model(specification, draft, errors)
+    return ModelStep(specification, draft, errors)
 
 
 def _verdict(draft: Draft) -> TagChild:
-    tally, columns = draft.tally, draft.names
-    left_out = f" Left out: {tally.reasons()}." * (tally.used < tally.read)
-    size = f"{counted(len(columns), 'coefficient')}, {counted(tally.used, 'row')}."
+    row_counts, columns = draft.row_counts, draft.names
+    left_out = f" Left out: {row_counts.reasons()}." * (row_counts.used < row_counts.read)
+    size = f"{counted(len(columns), 'coefficient')}, {counted(row_counts.used, 'row')}."
     return tags.p(tags.strong(size), f"{left_out} ", tags.span(listed(columns, most=12)), class_="fine")

@@ -11,7 +11,7 @@ from linbayes.api.results import PriorRanges
 from linbayes.web import widgets as w
 from linbayes.web.choices import Averaging, Declared, NormalGrid, Priors
 from linbayes.web.steps import prior_grid
-from linbayes.web.steps.model import MODEL_OPTIONS, Model
+from linbayes.web.steps.model import MODEL_OPTIONS, ModelStep
 from linbayes.web.tasks import Work, following
 from linbayes.web.visit import Visit, finished, shown
 
@@ -100,7 +100,7 @@ def _family_inputs(id: str, label: str, families: _Families) -> Tag:
     )
 
 
-def serve(visit: Visit, model: Model) -> Callable[[], Priors | Averaging]:
+def serve(visit: Visit, model: ModelStep) -> Callable[[], Priors | Averaging]:
     def family(id: str, families: _Families) -> Declared:
         name = visit.text(id)
         return Declared(name, {key: visit.text(f"{name}_{key}") for key in families.get(name, ("", {}))[1]})
