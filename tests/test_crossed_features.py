@@ -20,15 +20,24 @@ SAMPLERS = ("auto", "exact", "gibbs", "metropolis")
 MODELS = list(product(PRIORS, ["normal", "t(5)", "t"], ROWS, [False, True]))
 # Each fit has nine comparisons, and sound code fails one of them all with probability 0.001.
 STANDARD_ERRORS = stats.norm.isf(0.001 / (2 * 9 * len(MODELS) * len(SAMPLERS)))
+# With nu estimated, these posteriors of this data do not suit independent proposals.
+TOO_FAR_FROM_ONE_T = {
+    *product(["flat", "weak"], ["weights", "counts"], [False, True]),
+    *product(["g"], ["weights"], [False, True]),
+    *product(["normal"], ["weights", "counts"], [True]),
+    ("conjugate", "weights", True),
+}
 
 
-def refusal(prior, errors, rows, sampler):
+def refusal(prior, errors, rows, standardize, sampler):
     """What the error must say, for the combinations that are not offered. Every other cell must give an answer."""
     learned = prior in ("ridge", "lasso", "horseshoe")
     if learned and errors != "normal":
         return "No solver supports.*normal errors"
     if sampler == "exact" and (learned or errors != "normal"):
         return "no exact"
+    if sampler == "metropolis" and errors == "t" and (prior, rows, standardize) in TOO_FAR_FROM_ONE_T:
+        return "auto or gibbs"
     return "[Gg]ibbs" if learned and sampler == "metropolis" else None
 
 
@@ -44,18 +53,12 @@ def test_right_answer_or_a_reason(prior, errors, rows, standardize, tmp_path):
     options |= {"weights": weights, "counts": counts, "seed": 1}
     truth = None
     for sampler in SAMPLERS:
-        if reason := refusal(prior, errors, rows, sampler):
+        if reason := refusal(prior, errors, rows, standardize, sampler):
             with pytest.raises(lb.LinbayesError, match=reason):
                 lb.fit("y ~ x1 + x2", DATA, sampler=sampler, **options)
             continue
         truth = truth or brute_force(DATA, prior, errors, weights, counts, standardize)
-        try:
-            fit = lb.fit("y ~ x1 + x2", DATA, sampler=sampler, **options)
-        except lb.LinbayesError as error:
-            # Whether independent proposals suit a Student-t posterior depends on the data.
-            assert sampler == "metropolis" and errors != "normal" and "auto or gibbs" in str(error)
-            open("/tmp/r/refused.txt", "a").write(f"{prior} {errors} {rows} {standardize}\n")
-            continue
+        fit = lb.fit("y ~ x1 + x2", DATA, sampler=sampler, **options)
         assert fit.verdict is None or fit.verdict.converged
         fit.save(tmp_path / "fit.linbayes")
         loaded = lb.load(tmp_path / "fit.linbayes")

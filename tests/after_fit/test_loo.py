@@ -103,7 +103,7 @@ def test_waic_and_dic_from_chains_equal_their_definitions(options):
 
 
 def test_a_row_that_the_draws_cannot_follow_is_named():
-    got = lb.fit("y ~ .", with_outlier(DATA, 30), prior="ridge", seed=1).loo()
+    got = lb.fit("y ~ .", with_outlier(regression(rows=30, slopes=2), 30), prior="ridge", seed=1).loo()
     assert codes(got) == ["pareto_k"]
     assert "row 4 " in got.findings[0].message
 

@@ -66,7 +66,7 @@ class Table:
 
 
 def shipped(value):
-    return pickle.loads(pickle.dumps(value))  # noqa: S301
+    return pickle.loads(pickle.dumps(value))
 
 
 class Scan:

@@ -13,6 +13,7 @@ from linbayes.language.priors import (
     parse_prior,
     parse_start,
 )
+from linbayes.likelihoods.normal import NormalErrors
 from linbayes.likelihoods.student import StudentT
 
 
@@ -62,8 +63,8 @@ def test_a_large_covariance_reads_back():
     assert coefficient_prior(str(prior)) == prior
 
 
-def test_normal_errors_are_none():
-    assert parse_errors("Normal") is None
+def test_normal_errors_are_named_in_any_case():
+    assert parse_errors("Normal") == NormalErrors()
 
 
 @pytest.mark.parametrize("target", ["NatTeam", "x[B]:z", "I(Age^2)", "`a: (b`", "t[12:30]", "Mass (g"])
@@ -93,7 +94,7 @@ def test_targets(target):
         (parse_prior, 3, "not a prior"),
         (parse_noise_prior, "inverse_gamma(1, 1)", "Name this setting"),
         (parse_noise_prior, "half_t(df=3)", "needs a value for scale"),
-        (parse_errors, "cauchy", "'normal' and 't'"),
+        (parse_errors, "cauchy", "'normal'.* 't'"),
         (parse_model_prior, "binomial(2)", "between 0 and 1"),
     ],
 )

@@ -50,7 +50,7 @@ def test_parts_hold_no_data_and_can_be_sent_elsewhere(kind, tmp_path):
     WRITERS[kind]({"x": x, "g": ["a", "b"] * 10_000}, path := tmp_path / f"data.{kind}")
     with pieces_of(50_000):
         sent = [pickle.dumps(part) for part in select(path).parts()]
-        batches = list(map_in_order(lambda message: pickle.loads(message).read(), sent))  # noqa: S301
+        batches = list(map_in_order(lambda message: pickle.loads(message).read(), sent))
         assert max(map(len, sent)) < 3000
         assert np.concatenate([batch.columns["x"] for batch in batches]).tolist() == x
         assert batches[-1].origin.row_numbers()[-1] == 20_000

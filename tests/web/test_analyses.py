@@ -191,10 +191,10 @@ def test_shrinkage_student_t_and_model_averaging(visitor, command):
     terms = visitor.go()
     assert terms["region"]["Probability"] == "forced"
     expect(visitor["summary"]).to_contain_text("More likely out than in: hours.")
-    expect(visitor.page.get_by_role("tab", name="Derived")).to_be_hidden()
+    expect(visitor.page.get_by_role("tab", name="Derived")).to_be_visible()
     expect(visitor["summary_plot"].locator("img")).to_be_visible()
     average, printed = repeated(visitor, command)
-    assert average.keywords == {"model_prior": "binomial(p=0.2)", "force": ["region"]}
+    assert (average.options["model_prior"], average.options["force"]) == (lb.Binomial(0.2), ("region",))
     assert agrees(terms["hours"]["Probability"], average.inclusion["hours"])
     assert {term["name"]: term["inclusion_probability"] for term in printed["terms"]} == average.inclusion
     table = pl.read_csv(visitor.download("Summary table"))

@@ -1,7 +1,9 @@
 """How well the model describes its rows."""
 
+from functools import partial
+
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import req, ui
+from shiny import reactive, req, ui
 
 from linbayes.web import widgets as w
 from linbayes.web.results.plots import fit_picture
@@ -10,17 +12,14 @@ from linbayes.web.runs import Runs
 from linbayes.web.tasks import Work
 from linbayes.web.visit import Visit
 
-_MOST_PLOTS = 8
-
 
 def panel() -> Tag:
-    return tags.div(
-        tags.div(*(ui.output_ui(f"check_{place}") for place in range(_MOST_PLOTS)), class_="gallery"),
-        ui.output_ui("left_out"),
-    )
+    return tags.div(ui.output_ui("check_plots"), ui.output_ui("left_out"))
 
 
 def serve(visit: Visit, runs: Runs) -> None:
+    served: set[str] = set()
+
     @visit.slow_output
     def left_out() -> Work[TagChild]:
         fit = runs.fit()
@@ -30,14 +29,20 @@ def serve(visit: Visit, runs: Runs) -> None:
             w.blocks(fit.loo(progress=progress).blocks()),
         )
 
-    def serve_plot(place: int) -> None:
-        def plan() -> Work[TagChild]:
-            fit, level = runs.fit(), level_of(visit)
-            kinds = [kind for kind, plot in fit.plots.items() if plot.of == "rows"]
-            req(place < len(kinds))
-            return lambda progress: fit_picture(fit, kinds[place], level, progress)
+    def plan(kind: str) -> Work[TagChild]:
+        fit, level = runs.fit(), level_of(visit)
+        req(kind in fit.plots)
+        return lambda progress: fit_picture(fit, kind, level, progress)
 
-        visit.slow_output(plan, f"check_{place}")
+    @visit.output
+    def check_plots() -> TagChild:
+        kinds = [kind for kind, plot in runs.fit().plots.items() if plot.of == "rows"]
+        return tags.div(*(ui.output_ui(f"check_{kind}") for kind in kinds), class_="gallery")
 
-    for place in range(_MOST_PLOTS):
-        serve_plot(place)
+    @visit.effect
+    def _serve_each_kind() -> None:
+        for kind, plot in runs.fit().plots.items():
+            if plot.of == "rows" and kind not in served:
+                served.add(kind)
+                with reactive.isolate():
+                    visit.slow_output(partial(plan, kind), f"check_{kind}")
