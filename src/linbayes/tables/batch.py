@@ -77,6 +77,14 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
+class InMemoryPart:
+    batch: Batch
+
+    def read(self) -> Batch:
+        return self.batch
+
+
+@dataclass(frozen=True)
 class ColumnSource:
     """Some columns of a table, with their types settled."""
 

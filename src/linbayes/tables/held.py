@@ -11,7 +11,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.wording import counted, printable, quoted, suggestion
-from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Part, Values
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, InMemoryPart, Labels, Part, Values
 from linbayes.tables.conversion import convert, labels_of, tidy_order, without_codes
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.numbers import stored
@@ -45,14 +45,6 @@ class Column:
         if isinstance(self.cells, Labels):
             return Labels(self.cells.codes[start:stop], self.cells.levels)
         return as_doubles(self.cells[start:stop])
-
-
-@dataclass(frozen=True)
-class InMemoryPart:
-    batch: Batch
-
-    def read(self) -> Batch:
-        return self.batch
 
 
 def part_rows(width: int, times: int = 1) -> int:

@@ -9,9 +9,9 @@ from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.polars import pl
 from linbayes.request.reading import Reading
-from linbayes.tables.batch import Batch, Detected, Part
+from linbayes.tables.batch import Batch, Detected, InMemoryPart, Part
 from linbayes.tables.contents import first_line
-from linbayes.tables.held import InMemoryPart, part_rows
+from linbayes.tables.held import part_rows
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import (
     by_names,
