@@ -31,7 +31,7 @@ def updated(formula, **options):
         column_source = design.select(table)
         design, data = ready_for_update(design, data, column_source, scan)
         data = data.merge(RowSource(design, table, column_source).summarize(scan)[0])
-    return solver_for(result.request).solve(
+    return solver_for(result.request, design).solve(
         replace(result.problem, design=design, data=data), RowAccess(None, scan, silent)
     )
 

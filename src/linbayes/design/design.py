@@ -72,6 +72,11 @@ class Design:
         """Whether the model has an intercept."""
         return self.bound_formula.has_intercept
 
+    @property
+    def structure(self) -> frozenset[str]:
+        """Its kinds of term beyond plain columns."""
+        return frozenset()
+
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The names of the coefficients, in R's order."""

@@ -1,7 +1,7 @@
 """Filling the design matrix for the rows of one batch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import islice, product
 from typing import cast
@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.columns import Columns, taken
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.design.batch_view import LARGEST, BatchView, RowError, is_tame, naming_rows
 from linbayes.design.binding import info_of
@@ -34,6 +35,8 @@ class DesignRows:
     counts: FloatArray | None
     offset: FloatArray | None
     row_counts: RowCounts
+    side: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """What else the design knows of each row, such as its groups."""
 
     @property
     def response(self) -> FloatArray:
@@ -45,11 +48,30 @@ class DesignRows:
         """Each row's number in its batch, from 1."""
         return np.arange(1, len(self.matrix) + 1) if self.kept is None else self.kept + 1
 
-    def at(self, chosen: IntArray) -> "DesignRows":
+    @property
+    def precisions(self) -> FloatArray | float:
+        """The weights, which are 1 unless given."""
+        return 1.0 if self.weights is None else self.weights
+
+    def at(self, chosen: IntArray | slice) -> "DesignRows":
         """The rows at these places in the matrix."""
-        more = {name: getattr(self, name) for name in ("weights", "counts", "offset")}
+        more = {name: getattr(self, name) for name in ("kept", "weights", "counts", "offset")}
         more = {name: values[chosen] for name, values in more.items() if values is not None}
-        return replace(self, matrix=self.matrix[chosen], kept=self.numbers[chosen] - 1, **more)
+        if self.kept is None:
+            more["kept"] = (
+                np.arange(*chosen.indices(len(self.matrix))) if isinstance(chosen, slice) else chosen
+            )
+        return replace(self, matrix=self.matrix[chosen], side=taken(dict(self.side), chosen), **more)
+
+    def as_columns(self) -> Columns:
+        """All that a model needs of them, in a form that can be joined and sorted."""
+        weights = self.precisions * np.ones(len(self.matrix))
+        return {"matrix": self.matrix, "weight": weights} | {f"side {k}": v for k, v in self.side.items()}
+
+    @classmethod
+    def from_columns(cls, columns: Columns) -> "DesignRows":
+        side = {name[5:]: values for name, values in columns.items() if name.startswith("side ")}
+        return cls(columns["matrix"], None, columns["weight"], None, None, RowCounts(), side)
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,9 @@ def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress
     assign_priors(
         request.prior, design
     )  # A misspelt name or an impossible model should not wait for a long read.
-    solver = solver_for(request)
+    solver = solver_for(request, design)
     solver.check(request, design, None if request.subset else column_source.estimated_rows)
-    data, row_counts = source.summarize(scan)
+    data, row_counts = solver.summarize(source, scan)
     provenance = Provenance(
         (Source.of(source.table, data),), row_counts, column_source.note, column_source.notation
     )
@@ -46,18 +46,16 @@ def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress
 def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -> Posterior:
     """Add rows to a fit without its old ones. The levels stay, and all else is worked out again."""
     request, old = posterior.request, posterior.problem.provenance
-    if posterior.likelihood.needs_rows:
-        errors = posterior.likelihood.in_words({})
-        raise LinbayesError(
-            f"Errors that are {errors} need all the rows, so the fit cannot be updated. Fit them together."
-        )
+    if reason := posterior.withheld.get("update"):
+        raise LinbayesError(f"The fit cannot be updated: {reason}. Fit all the rows together.")
     old.require_new(table.paths)
     column_source = posterior.design.select(table)
     design, fitted = ready_for_update(posterior.design, posterior.data, column_source, scan)
-    data, row_counts = RowSource(design, table, column_source).summarize(scan)
+    solver = solver_for(request, design)
+    data, row_counts = solver.summarize(RowSource(design, table, column_source), scan)
     sources = *old.sources, Source.of(table, data)
     provenance = Provenance(
         sources, old.row_counts.merge(row_counts), column_source.note, old.notation, old.precision
     )
     problem = Problem(request, design, fitted.merge(data), provenance)
-    return solver_for(request).solve(problem, RowAccess(None, scan, progress))
+    return solver.solve(problem, RowAccess(None, scan, progress))

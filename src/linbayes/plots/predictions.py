@@ -5,6 +5,7 @@ from matplotlib.ticker import MaxNLocator
 
 from linbayes.core.columns import taken
 from linbayes.core.errors import DataError
+from linbayes.design.matrix import DesignRows
 from linbayes.plots.catalogue import Subject
 from linbayes.render import canvas
 from linbayes.render.numbers import percent
@@ -18,7 +19,9 @@ def predictions(subject: Subject) -> canvas.Figure:
     if subject.prediction is None:
         typical, total = subject.sample.typical, subject.sample.observations
         typical = taken(typical, slice(None, None, -(-len(typical["row"]) // _MOST_ROWS)))
-        forecast = posterior.predictor(subject.level)(typical["matrix"][:, :-1], typical["weight"])
+        forecast = posterior.predictor(subject.level)(
+            DesignRows.from_columns(typical | {"matrix": typical["matrix"][:, :-1]})
+        )
         offset = typical["observed"] - typical["matrix"][:, -1]
         rows = {name: values + offset for name, values in forecast._asdict().items()}
         rows["observed"] = typical["observed"]

@@ -44,7 +44,9 @@ def normal_deviance(sample: Sample, data: DataSummary) -> Deviance:
     """From the triangular factor, without the rows."""
     r = data.factor.about(np.zeros(len(data.factor.shift)))
     means = (
-        deviance_of_squares(data, column_squares(each.means(r) - r[:, -1:]), each.variance).mean()
+        deviance_of_squares(
+            data, column_squares(r[:, :-1] @ each.coefficients.T - r[:, -1:]), each.variance
+        ).mean()
         for each in (sample, sample.at_mean())
     )
     return Deviance(*map(float, means))
@@ -59,7 +61,6 @@ def deviance_of_rows(sample: Sample, access: RowAccess) -> Deviance:
 def _of_rows(samples: tuple[Sample, Sample], batch: Batch, rows: DesignRows) -> FloatArray:
     sums = np.zeros(2)
     for run in runs(len(rows.matrix), 4 * len(samples[0])):
-        weights = None if rows.weights is None else rows.weights[run]
-        each = np.array([s.log_likelihood(rows.matrix[run], weights).mean(axis=1) for s in samples])
+        each = np.array([s.log_likelihood(rows.at(run)).mean(axis=1) for s in samples])
         sums -= 2 * (each.sum(axis=1) if rows.counts is None else each @ rows.counts[run])
     return sums

@@ -26,8 +26,8 @@ class Fitted:
     likelihood: Likelihood
     shape: Mapping[str, float] = field(default_factory=dict)
     """The medians of the likelihood's parameters."""
-    studentized: Callable[[FloatArray, FloatArray | None], tuple[FloatArray, FloatArray]] | None = None
-    """Gives better residuals, and 1 - leverage, for rows and their weights, with shape (row, draw)."""
+    studentized: Callable[[DesignRows], tuple[FloatArray, FloatArray]] | None = None
+    """Gives better residuals, and 1 - leverage, with shape (row, draw)."""
 
     @classmethod
     def of(cls, sample: Sample) -> "Fitted":
@@ -43,7 +43,7 @@ class Fitted:
         for run in runs(len(fitted), len(self.loadings)):
             loads = self.loadings @ rows.matrix[run, :-1].T
             fitted[run], leverage[run] = loads[0], column_squares(loads[1:])
-        weights = 1.0 if rows.weights is None else rows.weights
+        weights = rows.precisions
         leverage = np.minimum(leverage * weights, 1.0)
         # Only a fit that is linear in y is known to take that share of a residual's variance.
         left = 1 - leverage * (not self.likelihood.needs_rows)
@@ -53,7 +53,7 @@ class Fitted:
             rows.matrix[:, -1] - fitted, scale, out=np.full(len(fitted), np.nan), where=defined
         )
         if self.studentized:
-            scores, slacks = self.studentized(rows.matrix, rows.weights)
+            scores, slacks = self.studentized(rows)
             residual, leverage = scores.mean(axis=1), 1 - slacks.mean(axis=1)
         fitted += 0.0 if rows.offset is None else rows.offset
         return {"observed": rows.response, "fitted": fitted, "residual": residual, "leverage": leverage}

@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
+from linbayes.design.matrix import DesignRows
 from linbayes.model.rowwise import column_squares
 from linbayes.model.sample import Sample
 from linbayes.posterior.scoring import ROUNDING, Densities, Scorer
@@ -37,18 +38,18 @@ class DrawnLeftOut(Scorer):
     def draws(self) -> int:
         return len(self.sample)
 
-    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
-        values = self.sample.log_likelihood(matrix, weights)
+    def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:
+        values = self.sample.log_likelihood(rows)
         mean, top = values.mean(axis=1), values.max(axis=1)
         work = values - mean[:, None]
         variance = column_squares(work.T) / max(values.shape[1] - 1, 1)
         np.subtract(values, top[:, None], out=work)
         lpd = top + np.log(np.exp(work, out=work).mean(axis=1))
         elpd, k = smoothed_elpd(values)
-        leverage = column_squares(self.flat_loadings @ matrix[:, :-1].T) * (1 if weights is None else weights)
+        leverage = column_squares(self.flat_loadings @ rows.matrix[:, :-1].T) * rows.precisions
         alone = leverage > 1 - ROUNDING
         elpd[alone] = k[alone] = np.nan
-        at_mean = self._at_mean.log_likelihood(matrix, weights)[:, 0]
+        at_mean = self._at_mean.log_likelihood(rows)[:, 0]
         return Densities(elpd, lpd, mean, variance), {"pareto_k": k, "mean": mean, "at_mean": at_mean}
 
     @cached_property

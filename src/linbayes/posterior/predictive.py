@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.design.matrix import DesignRows
 from linbayes.model.rowwise import column_squares
 from linbayes.model.sample import Sample
 
@@ -29,7 +30,7 @@ class Forecast(NamedTuple):
 
 
 class Predictor(Protocol):
-    """A function from rows of [1 X] and their weights to a forecast. A cluster needs it to pickle."""
+    """A function from rows of [1 X] to a forecast. A cluster needs it to pickle."""
 
     @property
     def values_per_row(self) -> int:
@@ -39,7 +40,7 @@ class Predictor(Protocol):
     def draws(self) -> int | None:
         """How many it takes to each row. `None` if it is exact."""
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | float, /) -> Forecast: ...
+    def __call__(self, rows: DesignRows, /) -> Forecast: ...
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,11 @@ class DrawnPredictor:
     def draws(self) -> int:
         return self.errors.shape[1]
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | float, /) -> Forecast:
-        mean, shifts = matrix @ self.centre, matrix @ self.deviations
+    def __call__(self, rows: DesignRows, /) -> Forecast:
+        return self.forecast(rows.matrix @ self.centre, rows.matrix @ self.deviations, rows.precisions)
+
+    def forecast(self, mean: FloatArray, shifts: FloatArray, weights: FloatArray | float) -> Forecast:
+        """From each row's mean, and each draw's distance from it in units of `unit`, which is overwritten."""
         variance = column_squares(shifts.T) / shifts.shape[1] * self.unit**2 + self.error_variance / weights
         # Single precision is ordered twice as fast, and is far finer than the Monte Carlo error.
         coarse = shifts.clip(-1e30, 1e30, out=shifts).astype(np.float32)

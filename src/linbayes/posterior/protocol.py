@@ -80,6 +80,7 @@ class Posterior(ABC):
             and f"errors that are {errors}, for which the marginal likelihood is not worked out",
             "coefficients": not self.parameters.names(*COEFFICIENTS) and "the model has no coefficients",
             "variables": not self.design.covariates and "the model has no variables",
+            "update": self.likelihood.needs_rows and f"errors that are {errors} need all the rows",
             "weights": not self.likelihood.has_weights
             and f"{self.likelihood.name} errors trust every row alike, unlike Student-t errors",
         }

@@ -45,16 +45,14 @@ class Scorer(ABC):
         return min(1 - 1 / math.log10(max(self.draws, 10)), 0.7) if self.draws else math.inf
 
     @abstractmethod
-    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
+    def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:
         """From draws it also gives `pareto_k`, and the terms of the deviance: `mean` and `at_mean`."""
 
     def __call__(self, rows: DesignRows) -> Columns:
         scores: Columns = {}
         size = len(rows.matrix)
         for run in runs(max(size, 1), self.values_per_row):
-            found, more = self.densities(
-                rows.matrix[run], None if rows.weights is None else rows.weights[run]
-            )
+            found, more = self.densities(rows.at(run))
             columns = more | {
                 "elpd_loo": found.elpd,
                 "p_loo": found.lpd - found.elpd,

@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from linbayes.core.priors import Flat, G, Gaussian, Prior, Weak
-from linbayes.design.design import Design
+from linbayes.design.design import Design, RowCounts
 from linbayes.likelihoods.protocol import Likelihood
+from linbayes.model.data import DataSummary
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
+from linbayes.rows.source import RowSource
+from linbayes.tables.batch import Scan
 
 
 class Solver(ABC):
@@ -29,10 +32,14 @@ class Solver(ABC):
         "weights",
         "counts",
     )
+    terms: ClassVar[frozenset[str]] = frozenset()
+    """The kinds of term that it takes beyond plain columns: some of `Design.structure`."""
+    summary_type: ClassVar[type[DataSummary]] = DataSummary
 
-    def supports(self, request: Request) -> bool:
+    def supports(self, request: Request, design: Design) -> bool:
         return (
-            isinstance(request.likelihood, self.likelihoods)
+            design.structure <= self.terms
+            and isinstance(request.likelihood, self.likelihoods)
             and all(isinstance(prior, self.priors) for _, prior in request.prior)
             and set(request.given()) <= set(self.options)
         )
@@ -40,6 +47,10 @@ class Solver(ABC):
     def check(self, request: Request, design: Design, rows: int | None) -> None:
         """Refuse what it can before the rows are read. There are about so many, if that is known."""
         return
+
+    def summarize(self, source: RowSource, scan: Scan) -> tuple[DataSummary, RowCounts]:
+        """What it keeps of the rows, as its `summary_type`. An update merges that with the fit's."""
+        return source.summarize(scan)
 
     @abstractmethod
     def solve(self, problem: Problem, access: RowAccess) -> Posterior: ...

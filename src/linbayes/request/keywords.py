@@ -18,7 +18,7 @@ DEFAULT_LEVEL = 0.95
 PLOT_FORMATS = {"png": "PNG", "svg": "SVG", "pdf": "PDF"}
 
 _model, _rows, _sampling, _output, _files = (
-    partial(Option, group) for group in ("Model", "DesignRows", "Sampling", "Output", "Files")
+    partial(Option, group) for group in ("Model", "Rows", "Sampling", "Output", "Files")
 )
 _reading = partial(Option, "Reading", blank="Detect")
 
@@ -40,6 +40,16 @@ class ModelOptions(TypedDict, total=False):
     standardize: Annotated[bool, _model(
         None, "Put the prior on the standardized covariates. Results stay on the original scale.", bool, False,
         label="Standardize: put the priors on standardized covariates")]
+    robust: Annotated[bool, _model(
+        None, "Give intervals that do not assume equal variance.", bool, False,
+        label="Robust: do not assume equal variance")]
+    cluster: Annotated[str | Sequence[str] | None, _model(
+        "COLUMN", "Nor assume that rows which share this column's value are independent. One column or two.",
+        repeated=True)]
+    group_prior: Annotated["Prior | str | None", _model(
+        "P", "On the SD of every group effect: any noise prior on sigma, such as half_normal(scale=2).", object)]
+    correlation_prior: Annotated["Prior | str | None", _model(
+        "P", "On the correlations between group effects, such as lkj(eta=2).", object)]
 
 
 class AveragingOptions(TypedDict, total=False):

@@ -43,6 +43,7 @@ class Request(Settings, keywords=RequestOptions):
         self._set(
             prior=tuple(map(_targeted, given)),
             noise_prior=self.noise_prior and parse_noise_prior(str(self.noise_prior)),
+            group_prior=self.group_prior and parse_noise_prior(str(self.group_prior)),
             errors=None if errors == NormalErrors() else errors,
             model_prior=self.model_prior and parse_model_prior(str(self.model_prior)),
             g=G(self.g).g,

@@ -7,7 +7,7 @@ from scipy.special import betaincinv, ndtri
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns, highest, taken
-from linbayes.design.design import DesignRows, RowCounts
+from linbayes.design.design import DesignRows
 from linbayes.posterior.protocol import Posterior
 from linbayes.results.residual_sample import ResidualSample
 
@@ -96,8 +96,10 @@ def replicates(posterior: Posterior, row_sample: ResidualSample) -> Replicates:
     """Every curve is smoothed alike, so that they differ only as the data sets do."""
     typical, rng = row_sample.typical, posterior.problem.generator()
     observed, sample = typical["observed"], posterior.as_sample(posterior.draw(_REPLICATES, rng))
-    simulated = sample.errors(len(observed), rng) / np.sqrt(typical["weight"])[:, None]
-    simulated += sample.means(typical["matrix"]) + (observed - typical["matrix"][:, -1])[:, None]
+    simulated = (
+        sample.simulate(DesignRows.from_columns(typical), rng)
+        + (observed - typical["matrix"][:, -1])[:, None]
+    )
     outer, inner = np.quantile(observed, [0.001, 0.999]), np.quantile(simulated, [0.005, 0.995, 0.25, 0.75])
     width = 0.9 * (inner[3] - inner[2]) / 1.34 * len(observed) ** -0.2
     low, high = min(outer[0], inner[0]) - 3 * width, max(outer[1], inner[1]) + 3 * width
@@ -112,6 +114,5 @@ def replicates(posterior: Posterior, row_sample: ResidualSample) -> Replicates:
 def most_influential(posterior: Posterior, row_sample: ResidualSample, count: int) -> Columns:
     """The suspects are scored in full, which at a million rows is far quicker than scoring all."""
     suspects = row_sample.suspects
-    rows = DesignRows(suspects["matrix"], None, suspects["weight"], None, None, RowCounts())
-    influence = posterior.scorer()(rows)["influence"]
+    influence = posterior.scorer()(DesignRows.from_columns(suspects))["influence"]
     return taken(suspects | {"influence": influence}, highest(influence, count))

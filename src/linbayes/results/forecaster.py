@@ -88,10 +88,7 @@ class Forecaster:
         start, stop, _ = run.indices(chunk.values.shape[1])
         kept = rows.numbers - 1
         used = slice(*np.searchsorted(kept, [start, stop]))
-        values = sample.errors(len(kept[used]), rng)
-        if rows.weights is not None:
-            values /= np.sqrt(rows.weights[used, None])
-        values += sample.means(rows.matrix[used])
+        values = sample.simulate(rows.at(used), rng)
         if rows.offset is not None:
             values += rows.offset[used, None]
         draws = np.full((len(sample), stop - start), np.nan)
@@ -109,7 +106,7 @@ class Forecaster:
         sources = [_SOURCES.get(name, name) for name in self.names]
         values = np.empty((len(sources), len(rows.matrix)))
         for run in runs(len(rows.matrix), self.predictor.values_per_row):
-            forecast = self.predictor(rows.matrix[run], 1.0 if rows.weights is None else rows.weights[run])
+            forecast = self.predictor(rows.at(run))
             for target, source in zip(values, sources, strict=True):
                 target[run] = getattr(forecast, source)
         if rows.offset is not None:

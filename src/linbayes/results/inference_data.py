@@ -64,8 +64,7 @@ def _pointwise(posterior: Posterior, access: RowAccess) -> tuple[Columns, np.nda
         if (filled := filled + len(rows.matrix)) <= observations:
             target = values[filled - len(rows.matrix) : filled]
             for run in runs(len(target), len(sample)):
-                weights = None if rows.weights is None else rows.weights[run]
-                target[run] = sample.log_likelihood(rows.matrix[run], weights)
+                target[run] = sample.log_likelihood(rows.at(run))
             chunks.append({"row": rows.numbers + read, "observed": rows.response})
         read += batch_size
     return joined(chunks), values.T.reshape(*posterior.draws.shape[1:], observations)

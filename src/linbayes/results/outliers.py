@@ -131,10 +131,10 @@ def _weigh(mean: Sample, sample: Sample, batch: Batch, rows: DesignRows) -> tupl
     """The batch's file, and then the arrays of `Outliers`."""
     scaled, weights = np.empty((2, len(rows.matrix)))
     for run in runs(len(weights), 4 * len(sample)):
-        z = sample.standardized(rows.matrix[run], None if rows.weights is None else rows.weights[run])
+        z = sample.standardized(rows.at(run))
         scaled[run] = z.mean(axis=1)
         weights[run] = sample.likelihood.weight(np.square(z, out=z), sample.others).mean(axis=1)
-    residuals = rows.matrix[:, -1] - mean.means(rows.matrix)[:, 0]
+    residuals = rows.matrix[:, -1] - mean.means(rows)[:, 0]
     return (
         batch.origin.file,
         batch.origin.row_numbers()[rows.numbers - 1],

@@ -27,11 +27,11 @@ class ResidualSample:
     points: Columns
     """Many rows, and the more extreme the likelier. Each `stands_for` some number of observations."""
     typical: Columns
-    """An even sample of the observations, with their `matrix` and `weight`."""
+    """An even sample of the observations, with `DesignRows.as_columns`."""
     covariates: Columns
     """The data's own columns in the typical rows. Text is held as objects, and is `None` where missing."""
     suspects: Columns
-    """The rows that look most influential, with their `matrix` and `weight`."""
+    """The rows that look most influential, with the same."""
     observations: int
 
 
@@ -84,8 +84,7 @@ def _look(
     phase = np.random.default_rng([size, *columns["observed"][:4].view(np.uint64).tolist()]).random()
 
     def whole(chosen: np.ndarray) -> Columns:
-        weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
-        return taken(columns, chosen) | {"matrix": rows.matrix[chosen], "weight": weights}
+        return taken(columns, chosen) | rows.at(chosen).as_columns()
 
     squared = np.nan_to_num(columns["residual"]) ** 2
     unusual = np.maximum(squared / 4, leverage * observations / (4 * len(fitted.loadings)))

@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 
 from linbayes.core.errors import LinbayesError, PriorError
 from linbayes.core.wording import listed, quoted
+from linbayes.design.design import Design
 from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 
@@ -14,6 +15,7 @@ SOLVERS: dict[str, str | Solver] = {
     "shrinkage": "linbayes.solvers.shrinkage.solver:ShrinkageSolver",
     "averaging": "linbayes.solvers.averaging.solver:AveragingSolver",
 }
+_TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 
 
 def solver_named(name: str) -> Solver:
@@ -23,16 +25,21 @@ def solver_named(name: str) -> Solver:
     return resolve_name(entry)() if isinstance(entry, str) else entry
 
 
-def solver_for(request: Request) -> Solver:
+def solver_for(request: Request, design: Design) -> Solver:
     """The first that supports the request. That none does is an error."""
     for solver in map(solver_named, SOLVERS):
-        if solver.supports(request):
+        if solver.supports(request, design):
             return solver
     kinds = dict.fromkeys(f"the {prior.name} prior" for _, prior in request.prior)
     others = [name for name in request.given() if name not in Solver.options]
-    parts = [f"{request.likelihood.name} errors", *kinds, *others]
+    parts = [
+        f"{request.likelihood.name} errors",
+        *kinds,
+        *others,
+        *(_TERMS.get(k, k) for k in sorted(design.structure)),
+    ]
     plainer = request.but(errors=None)
-    works = request.errors and any(solver_named(name).supports(plainer) for name in SOLVERS)
+    works = request.errors and any(solver_named(name).supports(plainer, design) for name in SOLVERS)
     raise PriorError(
         f"No solver supports {listed(parts)}." + " The same works with normal errors." * bool(works)
     )

@@ -19,7 +19,6 @@ from linbayes.core.records import as_plain, rebuilt
 from linbayes.core.version import __version__
 from linbayes.core.wording import quoted
 from linbayes.design.design import Design
-from linbayes.model.data import DataSummary
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.provenance import Provenance
@@ -115,10 +114,11 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 def _rebuild(record: Mapping[str, Any]) -> Posterior:
-    design, data = Design.from_dict(record["design"]), rebuilt(DataSummary, record["data"])
+    solver = solver_named(record["solver"])
+    design, data = Design.from_dict(record["design"]), rebuilt(solver.summary_type, record["data"])
     r, shift, width = data.factor.r, data.factor.shift, len(design.columns) + (not design.has_intercept) + 1
     if r.shape[1:] != shift.shape or shift.shape != (width,) or not np.isfinite(r + shift).all():
         raise DataError("its factor array does not match its model")
     request = Request.from_plain(record["formula"], record["options"])
     problem = Problem(request, design, data, rebuilt(Provenance, record["provenance"]))
-    return solver_named(record["solver"]).restore(problem, record["state"])
+    return solver.restore(problem, record["state"])

@@ -15,6 +15,7 @@ from scipy.special import betaln, digamma, polygamma
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
+from linbayes.design.matrix import DesignRows
 from linbayes.model.noise import NoisePrior, log_noise_prior
 from linbayes.model.rotation import Rotation
 from linbayes.model.rowwise import column_squares, runs
@@ -74,8 +75,8 @@ class ExactLeftOut(Scorer):
     def values_per_row(self) -> int:
         return len(self.loadings) + 10
 
-    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
-        loads = self.loadings @ matrix.T
+    def densities(self, given: DesignRows) -> tuple[Densities, Columns]:
+        loads, weights = self.loadings @ given.matrix.T, given.weights
         if weights is not None:
             loads *= np.sqrt(weights)
         rows = _Rows(loads[0], 1 - column_squares(loads[1:]), loads[1 + self.rotation.free :])

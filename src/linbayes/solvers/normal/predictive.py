@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from linbayes.core.arrays import FloatArray
+from linbayes.design.matrix import DesignRows
 from linbayes.model.rotation import Rotation
 from linbayes.model.rowwise import column_squares
 from linbayes.posterior.mixtures import NormalMixtures
@@ -50,10 +51,10 @@ class ScaledPredictor:
     def values_per_row(self) -> int:
         return len(self.loadings) + 10
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | float, /) -> Forecast:
-        loads = self.loadings @ matrix.T
+    def __call__(self, rows: DesignRows, /) -> Forecast:
+        loads = self.loadings @ rows.matrix.T
         mean, leverage = loads[0], column_squares(loads[1:])
-        total = np.sqrt(leverage + 1 / weights)
+        total = np.sqrt(leverage + 1 / rows.precisions)
         narrow, wide = self.reach * np.sqrt(leverage), self.reach * total
         sd = total * math.sqrt(self.mean_v)
         return Forecast(mean, mean - narrow, mean + narrow, mean - wide, mean + wide, sd, mean)
@@ -121,8 +122,8 @@ class _Mixed:
     def values_per_row(self) -> int:
         return len(self.loadings) + 10 * len(self.nodes.v)
 
-    def __call__(self, matrix: FloatArray, weights: FloatArray | float, /) -> Forecast:
-        nodes, loads = self.nodes, self.loadings @ matrix.T
+    def __call__(self, rows: DesignRows, /) -> Forecast:
+        nodes, loads, weights = self.nodes, self.loadings @ rows.matrix.T, rows.precisions
         mean, leverage = loads[0], column_squares(loads[1 : 1 + self.free])
         centres, variances = nodes.components(loads[1 + self.free :], leverage)
         inner = mean + self._quantiles(centres, variances, self.probabilities)

@@ -18,6 +18,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
 from linbayes.core.priors import Lasso, Ridge
 from linbayes.core.threads import single_threaded_blas
+from linbayes.design.matrix import DesignRows
 from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.model import Model
 from linbayes.model.noise import NoiseTerms, log_noise_prior
@@ -75,9 +76,9 @@ class IntegratedLeftOut(DrawnLeftOut):
         """Understated, since every call factors M again for each draw."""
         return 256
 
-    def densities(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[Densities, Columns]:
-        (densities, more), u = super().densities(matrix, weights), np.log(self.sample.variance)
-        errors, slacks, squares = self._left_out(matrix, weights)
+    def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:
+        (densities, more), u = super().densities(rows), np.log(self.sample.variance)
+        errors, slacks, squares = self._left_out(rows)
         alone = np.isnan(densities.elpd)
         errors[alone], slacks[alone] = 0.0, 1.0
         rest, extra = np.maximum(squares - errors**2, 1e-12 * squares), 2 * self.noise.scale
@@ -89,23 +90,19 @@ class IntegratedLeftOut(DrawnLeftOut):
         )
         elpd, k = smoothed_elpd(with_row - without + np.log(slacks / (2 * np.pi)) / 2)
         elpd[alone] = k[alone] = np.nan
-        return densities._replace(elpd=elpd if weights is None else elpd + np.log(weights) / 2), more | {
-            "pareto_k": k
-        }
+        return densities._replace(elpd=elpd + np.log(rows.precisions) / 2), more | {"pareto_k": k}
 
-    def studentized(self, matrix: FloatArray, weights: FloatArray | None) -> tuple[FloatArray, FloatArray]:
+    def studentized(self, rows: DesignRows) -> tuple[FloatArray, FloatArray]:
         """For rows of [1 X y], the others' error over its SD, and 1 - leverage, with shape (row, draw).
 
         The first is NaN for a row on which a flat coefficient rests alone.
         """
-        errors, slacks, _ = self._left_out(matrix, weights)
+        errors, slacks, _ = self._left_out(rows)
         return errors / np.sqrt(self.sample.variance), slacks
 
-    def _left_out(
-        self, matrix: FloatArray, weights: FloatArray | None
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+    def _left_out(self, rows: DesignRows) -> tuple[FloatArray, FloatArray, FloatArray]:
         """e / sqrt(s) and s, with shape (row, draw), and Q for each draw."""
-        scaled = matrix.T if weights is None else matrix.T * np.sqrt(weights)
+        scaled = rows.matrix.T * np.sqrt(rows.precisions)
         loads, flat = self.loadings @ scaled[:-1], column_squares(self.flat_loadings @ scaled[:-1])
         slack = 1 - flat - column_squares(loads[1:])
         residual, slack = np.where(slack < ROUNDING, 0.0, [scaled[-1] - loads[0], slack])
