@@ -87,6 +87,11 @@ class BatchView:
         """The error for a row, given by its place in this view."""
         return RowError(int(row if self.kept is None else self.kept[row]), trouble, advice)
 
+    def has(self, name: str) -> bool:
+        """Whether the batch has a column, in any letter case."""
+        columns = self.batch.columns
+        return name in columns or bool(in_any_case(name, columns.keys() - self.columns.keys()))
+
     def source(self, name: str) -> Values:
         """A column of the whole batch, as it was read. New data may name it in another letter case."""
         columns = self.batch.columns

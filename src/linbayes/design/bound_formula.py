@@ -1,7 +1,7 @@
 """A model's formula, subset, weights and counts, checked against the columns but with nothing learned."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
@@ -18,10 +18,11 @@ from linbayes.design.response import range_steps
 from linbayes.design.row_filter import RowFilter
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.design.variables import Variable, bind_variable, factor_column
-from linbayes.language.formulas import Formula, parse_formula
+from linbayes.language.formulas import Formula, GroupEffects, parse_formula
+from linbayes.language.groups import GroupingNodes, one_grouping
 from linbayes.language.names import resolve_name
 from linbayes.language.parser import parse
-from linbayes.language.tree import Name, Node
+from linbayes.language.tree import Infix, Name, Node, Span
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Recipe:
     counts: str | None
     row_names: str | None = None
     """The column that only names the rows, which `.` leaves out."""
+    clusters: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,28 @@ class BoundFormula:
     has_intercept: bool
     offsets: tuple[Step, ...]
     row_filter: RowFilter
+    sides: Mapping[str, "BoundFormula"] = field(default_factory=dict)
+    """Further matrices of terms, by their keys in `DesignRows.side`."""
+    groupings: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
+    """The steps whose combinations make the groups of each grouping."""
+    absorbed: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()
+    group_effects: tuple[GroupEffects, ...] = ()
+
+    @property
+    def all_variables(self) -> list[Variable]:
+        """The variables of the design matrix, and then those of the side matrices."""
+        return [variable for each in (self, *self.sides.values()) for variable in each.variables]
+
+    @property
+    def learned_factors(self) -> list[Variable]:
+        """The factors whose levels come from the data."""
+        return [v for v in self.all_variables if v.is_factor and not v.is_plain_condition]
 
     @property
     def right_side(self) -> list[Step]:
         """All that a prediction must work out."""
-        return [*(variable.step for variable in self.variables), *self.offsets]
+        return [*(variable.step for variable in self.all_variables), *self.offsets]
 
     @property
     def with_constants(self) -> list[Step]:
@@ -76,17 +95,25 @@ def bind_formula(
     respell = respelling(known)
     formulas = [parse_formula(text, free, respell) for text in recipe.formulas]
     subset = None if recipe.subset is None else parse(recipe.subset, respell=respell)
+    clusters = [_cluster(text, known, respell) for text in recipe.clusters]
+    groupings = [[*f.absorbed, *(each.grouping for each in f.group_effects), *clusters] for f in formulas]
+    grouped = [part for own in groupings for grouping in own for part in grouping.parts]
+    main = formulas[0]
+    sides = {each.key: each.effects for each in main.group_effects}
+    formulas[1:] = [*sides.values(), *formulas[1:], *(e.effects for f in formulas[1:] for e in f.group_effects)]
     used = [_used_variables(formula) for formula in formulas]
 
     nodes: list[Node] = []
     for formula, variables in zip(formulas, used, strict=True):
         nodes += [formula.response, *variables.values(), *formula.offsets]
-    trees = [*nodes, *filter(None, [subset])]
+    trees = [*nodes, *grouped, *filter(None, [subset])]
     needed = columns_in(trees, known, title)
     needed += [name for name in dict.fromkeys((weights, counts)) if name and name not in needed]
     mentioned = {*needed, *columns_in((v for f in formulas for v in f.variables), known, title)}
     plain = {node.name for node in nodes if isinstance(node, Name)}
-    factors = frozenset(needed).intersection([*map(factor_column, nodes), *compared_as_codes(trees)]) - plain
+    codes = [part.name for part in grouped if isinstance(part, Name)]
+    codes += [*filter(None, map(factor_column, nodes)), *compared_as_codes(trees)]
+    factors = frozenset(needed).intersection(codes) - plain
     columns = select(needed, factors)
 
     for role, name in ("weights", weights), ("counts", counts):
@@ -96,25 +123,56 @@ def bind_formula(
             )
     models = [_bind_sides(*pair, columns) for pair in zip(formulas, used, strict=True)]
     steps = [s for y, variables, offsets in models for s in (y, *(v.step for v in variables), *offsets)]
+    parts = {node: _bind_part(node, columns) for node in grouped}
+    steps += parts.values()
     row_filter = RowFilter(bind_condition(subset, columns) if subset else None, weights, counts).needing(
         steps
     )
     response, bound, offsets = models[0]
-    place = {original: index for index, original in enumerate(used[0])}
-    terms = tuple(tuple(place[member] for member in term) for term in formulas[0].terms)
-    return BoundFormula(
+    bare = BoundFormula(
         recipe,
         tuple(name for name in known if name in mentioned),
         columns,
         factors,
         response,
-        formulas[0].response.span.text,
+        main.response.span.text,
         bound,
-        terms,
-        formulas[0].has_intercept,
+        _terms(main),
+        main.has_intercept,
         offsets,
         row_filter,
     )
+    return replace(
+        bare,
+        sides={
+            key: replace(bare, variables=own, terms=_terms(side), has_intercept=side.has_intercept, offsets=())
+            for (key, side), (_, own, _) in zip(sides.items(), models[1:], strict=False)
+        },
+        groupings={name: tuple(parts[node] for node in own) for name, own in groupings[0]},
+        absorbed=tuple(grouping.name for grouping in main.absorbed),
+        clusters=tuple(dict.fromkeys(grouping.name for grouping in clusters)),
+        group_effects=main.group_effects,
+    )
+
+
+def _terms(formula: Formula) -> tuple[tuple[int, ...], ...]:
+    place = {original: index for index, original in enumerate(_used_variables(formula))}
+    return tuple(tuple(place[member] for member in term) for term in formula.terms)
+
+
+def _cluster(text: str, names: Collection[str], respell: Callable[[str], str]) -> GroupingNodes:
+    name = resolve_name(text, names)
+    node = Name(Span(text, 0, len(text)), name) if name else parse(text, respell=respell)
+    if isinstance(node, Infix) and "+" in node.operators:
+        raise node.span.error('Give each by itself: --cluster a --cluster b, or cluster=["a", "b"] in Python.')
+    return one_grouping(node)
+
+
+def _bind_part(node: Node, columns: Schema) -> Step:
+    step = bind(node, columns)
+    if not step.columns() or step.unlearned({}):
+        raise node.span.error("Groups must come from each row's own values. Add them to the data as a column.")
+    return step
 
 
 def _column_named(text: str | None, role: str, names: Collection[str], title: str) -> str | None:

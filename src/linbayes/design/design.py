@@ -1,15 +1,17 @@
 """A formula with its levels and constants frozen, which turns any batch into rows of the design matrix."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from linbayes.core.errors import DataError
+from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design import saved
+from linbayes.design.batch_view import BatchView
 from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.chunks import cut
+from linbayes.design.groupings import Grouping
 from linbayes.design.labels import TRUTH
 from linbayes.design.layout import DesignLayout, Term, lay_out
 from linbayes.design.levels import level_names
@@ -21,7 +23,7 @@ from linbayes.design.survey import Levels
 from linbayes.language.names import in_any_case
 from linbayes.tables.batch import Batch, ColumnSource, Kind, Table
 
-__all__ = ["Covariate", "Design", "DesignRows", "RowCounts", "Term"]
+__all__ = ["Covariate", "Design", "DesignRows", "GroupTerm", "Grouping", "RowCounts", "Term"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Covariate:
 
 
 @dataclass(frozen=True)
+class GroupTerm:
+    """A term such as `(x | g)`. `DesignRows.side[key]` has its columns, and `side[grouping]` the rows' groups."""
+
+    key: str
+    grouping: str
+    columns: tuple[str, ...]
+    correlated: bool
+
+
+@dataclass(frozen=True)
 class Design:
     """Made by `learn_design` or `Design.from_dict`. Any number of threads may build with it at once."""
 
@@ -45,9 +57,10 @@ class Design:
     constants: Constants
     levels: Levels
     layout: DesignLayout
+    groupings: Mapping[str, Grouping] = field(default_factory=dict)
 
     @classmethod
-    def assemble(cls, bound_formula: BoundFormula, constants: Constants, levels: Levels) -> "Design":
+    def assemble(cls, bound_formula: BoundFormula, constants: Constants, levels: Levels, groupings: Mapping[str, Grouping]) -> "Design":
         """Lay out the columns, given what was learned."""
         names = [
             values and level_names(variable, values, bound_formula.columns)
@@ -55,7 +68,43 @@ class Design:
                 bound_formula.variables, _levels_by_variable(bound_formula, levels), strict=True
             )
         ]
-        return cls(bound_formula, constants, levels, lay_out(bound_formula, names))
+        design = cls(bound_formula, constants, levels, lay_out(bound_formula, names), groupings)
+        effects = [(column, term.grouping) for term in design.group_terms for column in term.columns]
+        for column, grouping in (effect for effect in effects if effects.count(effect) > 1):
+            raise FormulaError(
+                f"Two terms let {quoted(column)} vary by {quoted(grouping)}. A term has an intercept unless "
+                "it starts with 0, as in (1 | g) + (0 + x | g)."
+            )
+        return design
+
+    @property
+    def absorbed(self) -> tuple[str, ...]:
+        """The names of the groupings whose fixed effects are absorbed."""
+        return self.bound_formula.absorbed
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        """The names of the groupings within which errors may be dependent."""
+        return self.bound_formula.clusters
+
+    @cached_property
+    def group_terms(self) -> tuple[GroupTerm, ...]:
+        """The terms of group effects, with `(1 | a/b)` as two."""
+        return tuple(
+            GroupTerm(each.key, each.grouping.name, self.sides[each.key].columns, each.correlated)
+            for each in self.bound_formula.group_effects
+        )
+
+    @property
+    def structure(self) -> frozenset[str]:
+        """The kinds of term that the formula has besides columns: "absorbed" and "groups"."""
+        return frozenset(["absorbed"] * bool(self.absorbed) + ["groups"] * bool(self.group_terms))
+
+    @cached_property
+    def sides(self) -> Mapping[str, "Design"]:
+        """The designs of the side matrices, which share this one's levels and constants."""
+        sides = self.bound_formula.sides
+        return {key: self.assemble(side, self.constants, self.levels, {}) for key, side in sides.items()}
 
     @property
     def formula(self) -> str:
@@ -98,7 +147,8 @@ class Design:
         bound_formula = self.bound_formula
         levels = {
             variable.step.setting: level_names(variable, values, bound_formula.columns)
-            for variable, values in zip(bound_formula.variables, self._builder.levels, strict=True)
+            for each in (self, *self.sides.values())
+            for variable, values in zip(each.bound_formula.variables, each._builder.levels, strict=True)
             if values and variable.step.operation == "column"
         }
         names = dict.fromkeys(name for step in bound_formula.right_side for name in step.columns(SUMMARIES))
@@ -119,8 +169,9 @@ class Design:
         }
         names: Iterable[str] = bound_formula.columns
         if not response:
-            weights = [name for name in names if name == bound_formula.row_filter.weights and found_as[name]]
-            names = [*(covariate.name for covariate in self.covariates), *weights]
+            optional = [c for steps in bound_formula.groupings.values() for s in steps for c in s.columns()]
+            optional += filter(None, [bound_formula.row_filter.weights])
+            names = [*(covariate.name for covariate in self.covariates), *filter(found_as.get, optional)]
         kinds, factors = {}, []
         for name in names:
             if (column := found_as[name]) is None:
@@ -155,28 +206,23 @@ class Design:
         row_filter = builder.row_filter
         if within_subset and fitted.subset:
             row_filter = replace(row_filter, subset=fitted.subset, constants=fitted.constants)
-        if fitted.weights and self._has_column(batch, fitted.weights):
+        if fitted.weights and BatchView(batch, self.bound_formula.columns, {}).has(fitted.weights):
             row_filter = replace(row_filter, weights=fitted.weights, weights_optional=True)
         return (builder if row_filter is builder.row_filter else replace(builder, row_filter=row_filter))(
             batch
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON, with no rows of the data."""
-        return saved.write(self.bound_formula, self.constants, self.levels, self.columns)
+        """Plain JSON and arrays, with no rows of the data."""
+        return saved.write(self.bound_formula, self.constants, self.levels, self.groupings, self.columns)
 
     @classmethod
     def from_dict(cls, record: Any) -> "Design":
         """The reverse of `to_dict`. A damaged record raises `LinbayesError`."""
-        bound_formula, constants, levels, columns = saved.read(record)
-        design = cls.assemble(bound_formula, constants, levels)
+        bound_formula, constants, levels, groupings, columns = saved.read(record)
+        design = cls.assemble(bound_formula, constants, levels, groupings)
         saved.require(design.columns == columns, "coefficients")
         return design
-
-    def _has_column(self, batch: Batch, name: str) -> bool:
-        return name in batch.columns or bool(
-            in_any_case(name, batch.columns.keys() - self.bound_formula.columns.keys())
-        )
 
     @cached_property
     def _builder(self) -> Builder:
@@ -189,6 +235,8 @@ class Design:
             levels,
             bound_formula.row_filter,
             bound_formula.response,
+            {key: side._new_builder for key, side in self.sides.items()},
+            self.groupings,
         )
 
     @cached_property

@@ -6,6 +6,7 @@ from dataclasses import replace
 from linbayes.design.binding import Schema
 from linbayes.design.bound_formula import Recipe, bind_formula
 from linbayes.design.design import Design
+from linbayes.design.groupings import GroupCollector, Grouping
 from linbayes.design.survey import learn, learn_subset
 from linbayes.request.request import Request
 from linbayes.tables.batch import ColumnSource, Scan, Table
@@ -25,13 +26,26 @@ def learn_design(
         return selections[0].columns
 
     formulas = request.formula, *also_complete
-    recipe = Recipe(formulas, request.subset, request.weights, request.counts, table.detected.row_names)
+    recipe = Recipe(formulas, request.subset, request.weights, request.counts, table.detected.row_names, request.cluster)
     bound_formula = bind_formula(recipe, table.names, table.title, select)
     column_source = selections[0]
     if bound_formula.row_filter.subset:
         bound_formula = replace(
             bound_formula, row_filter=learn_subset(bound_formula.row_filter, column_source, scan)
         )
-    factors = [v for v in bound_formula.variables if v.is_factor and not v.is_plain_condition]
-    learned = learn(bound_formula.with_constants, factors, bound_formula.row_filter, column_source, scan)
-    return Design.assemble(bound_formula, *learned), column_source
+    collectors = [
+        GroupCollector(Grouping.empty(name, steps, bound_formula.columns))
+        for name, steps in bound_formula.groupings.items()
+    ]
+    steps, factors = bound_formula.with_constants, bound_formula.learned_factors
+    learned = learn(steps, factors, bound_formula.row_filter, column_source, scan, collectors)
+    groupings = {each.known.name: each.grouping() for each in collectors}
+    return Design.assemble(bound_formula, *learned, groupings), column_source
+
+
+def with_new_groups(design: Design, column_source: ColumnSource, scan: Scan) -> Design:
+    """The design with the groups of further rows added after its own."""
+    collectors = list(map(GroupCollector, design.groupings.values()))
+    as_fitted = replace(column_source, columns=design.bound_formula.columns)
+    learn([], [], design.bound_formula.row_filter, as_fitted, scan, collectors)
+    return replace(design, groupings={each.known.name: each.grouping() for each in collectors})

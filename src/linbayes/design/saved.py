@@ -1,21 +1,25 @@
-"""A design as plain JSON: what was typed, what the columns are, and what was learned.
+"""A design as plain JSON and arrays: what was typed, what the columns are, and what was learned.
 
 The terms are worked out again on reading, and the saved names of the coefficients must match them.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
+import numpy as np
+
 from linbayes.core.errors import LinbayesError
 from linbayes.design.bound_formula import BoundFormula, Recipe, bind_formula
+from linbayes.design.groupings import Grouping
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import Levels
 from linbayes.tables.batch import ColumnInfo, Kind
 
 
 def write(
-    bound_formula: BoundFormula, constants: Constants, levels: Levels, names: tuple[str, ...]
+    bound_formula: BoundFormula, constants: Constants, levels: Levels, groupings: Mapping[str, Grouping], names: tuple[str, ...]
 ) -> dict[str, Any]:
     """`names` are the coefficients'."""
     recipe = bound_formula.recipe
@@ -33,6 +37,10 @@ def write(
             text: list(numbers) for text, numbers in bound_formula.row_filter.constants.items()
         },
         "levels": {text: list(values) for text, values in levels.items()},
+        "clusters": list(recipe.clusters),
+        "groupings": {
+            name: {"keys": each.keys, "texts": list(map(list, each.texts))} for name, each in groupings.items()
+        },
         "coefficients": list(names),
     }
 
@@ -43,10 +51,11 @@ def _write_column(info: ColumnInfo) -> dict[str, Any]:
     return {"kind": info.kind, "value_labels": labels, "level_order": order}
 
 
-def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, tuple[str, ...]]:
+def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, dict[str, Grouping], tuple[str, ...]]:
     """The reverse of `write`, which trusts nothing."""
     options = [_field(saved, key, str | None) for key in ("subset", "weights", "counts")]
     options.append(_field(saved, "row_names", str | None) if "row_names" in saved else None)
+    options.append(_texts(saved, "clusters") if "clusters" in saved else ())
     recipe = Recipe((_field(saved, "formula", str), *_texts(saved, "also_complete")), *options)
     columns = {name: _read_column(info) for name, info in _field(saved, "data_columns", dict).items()}
 
@@ -59,16 +68,30 @@ def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, tuple[str, ...]]:
     subset_constants = _constants(
         saved, "subset_constants", list(filter(None, [bound_formula.row_filter.subset]))
     )
-    factors = [v.text for v in bound_formula.variables if v.is_factor and not v.is_plain_condition]
+    factors = [variable.text for variable in bound_formula.learned_factors]
     levels = {text: _texts(_field(saved, "levels", dict), text) for text in factors}
     require(all(len(set(values)) == len(values) > 1 for values in levels.values()), "levels")
     bound_formula = replace(
         bound_formula, row_filter=replace(bound_formula.row_filter, constants=subset_constants)
     )
-    return bound_formula, constants, levels, _texts(saved, "coefficients")
+    groupings = {
+        name: _read_grouping(Grouping.empty(name, steps, columns), _field(saved, "groupings", dict))
+        for name, steps in bound_formula.groupings.items()
+    }
+    return bound_formula, constants, levels, groupings, _texts(saved, "coefficients")
 
 
-def require(condition: bool, key: str) -> None:
+def _read_grouping(empty: Grouping, records: Any) -> Grouping:
+    record = _field(records, empty.name, dict)
+    keys = _field(record, "keys", np.ndarray).astype(float)
+    texts = tuple(_texts({"texts": each}, "texts") for each in _field(record, "texts", list))
+    require(keys.ndim == 2 and len(keys) == len(texts) == len(empty.steps) and np.isfinite(keys).all(), "keys")
+    for values, names, step in zip(keys, texts, empty.steps, strict=True):
+        require(step.kind != "text" or 0 <= values.min() <= values.max() < len(names), "keys")
+    return replace(empty, keys=keys, texts=texts)
+
+
+def require(condition: bool | np.bool_, key: str) -> None:
     """Refuse a saved design whose entry `key` is not sound."""
     if not condition:
         raise LinbayesError(f"The saved design is damaged: its entry {key!r} is missing or wrong.")

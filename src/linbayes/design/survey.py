@@ -8,6 +8,7 @@ from linbayes.core.wording import counted
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
+from linbayes.design.groupings import GroupCollector, Sighting, sighting
 from linbayes.design.labels import occurring
 from linbayes.design.levels import require_factor_like, settle_levels
 from linbayes.design.row_filter import RowCounts, RowFilter
@@ -25,6 +26,7 @@ class _SurveyTotals:
     observations: float
     distributions: list[Distribution | None]
     levels: list[set[str]]
+    sightings: Sequence[Sighting] = ()
 
     def absorb(self, other: "_SurveyTotals") -> None:
         self.row_counts = self.row_counts.merge(other.row_counts)
@@ -46,6 +48,7 @@ class _Survey:
     constants: Constants
     steps: Sequence[Step]
     factors: Sequence[Variable]
+    groupings: Sequence[tuple[Step, ...]] = ()
 
     def __call__(self, batch: Batch) -> _SurveyTotals:
         with naming_rows(batch):
@@ -54,7 +57,8 @@ class _Survey:
             observations = view.size if counts is None else float(counts.sum())
             distributions = [self._distribution(view, step) for step in self.steps]
             levels = [occurring(view.labels(factor.step)) for factor in self.factors]
-        return _SurveyTotals(row_counts, observations, distributions, levels)
+            sightings = [sighting(view, steps) for steps in self.groupings]
+        return _SurveyTotals(row_counts, observations, distributions, levels, sightings)
 
     def _distribution(self, view: BatchView, step: Step) -> Distribution | None:
         operand = step.operands[0]
@@ -64,9 +68,11 @@ class _Survey:
         degree = step.setting if step.operation == "poly" else 1
         return Distribution.of(view.finite(operand), self.row_filter.counts_of(view), degree)
 
-    def run(self, column_source: ColumnSource, scan: Scan) -> _SurveyTotals:
+    def run(self, column_source: ColumnSource, scan: Scan, collectors: Sequence[GroupCollector] = ()) -> _SurveyTotals:
         found = _SurveyTotals(RowCounts(), 0, [None] * len(self.steps), [set() for _ in self.factors])
-        for more in scan(column_source, self):
+        for more in scan(column_source, replace(self, groupings=[each.known.steps for each in collectors])):
+            for collector, groups in zip(collectors, more.sightings, strict=True):
+                collector.add(groups)
             found.absorb(more)
             for factor, seen in zip(self.factors, found.levels, strict=True):
                 require_factor_like(factor, len(seen), found.observations, final=False)
@@ -80,8 +86,12 @@ def learn(
     row_filter: RowFilter,
     column_source: ColumnSource,
     scan: Scan,
+    collectors: Sequence[GroupCollector] = (),
 ) -> tuple[Constants, Levels]:
-    """Learn over the rows that the filter lets through, in one pass for each depth of nesting."""
+    """Learn over the rows that the filter lets through, in one pass for each depth of nesting.
+
+    The first pass also shows each collector its groups.
+    """
     require_exact_comparisons(steps, column_source.columns)
     constants: dict[str, tuple[float, ...]] = {}
     levels: Levels = {}
@@ -89,11 +99,12 @@ def learn(
         waiting = {part.text: part for step in steps if step.operands for part in step.unlearned(constants)}
         ready = [step for step in waiting.values() if not step.operands[0].unlearned(constants)]
         open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
-        if not ready and not open_factors:
+        if not ready and not open_factors and not collectors:
             return constants, levels
         found = _Survey(column_source.columns, row_filter, dict(constants), ready, open_factors).run(
-            column_source, scan
+            column_source, scan, collectors
         )
+        collectors = ()
         for step, distribution in zip(ready, found.distributions, strict=True):
             constants[step.text] = constants_of(step, distribution)
         for factor, seen in zip(open_factors, found.levels, strict=True):

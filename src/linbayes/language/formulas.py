@@ -1,14 +1,16 @@
 """A formula as a response, terms and offsets, by the rules of Wilkinson and Rogers (1973) as R has them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
+from typing import TypeGuard
 
 from linbayes.core import limits
 from linbayes.core.errors import FormulaError, LimitError
 from linbayes.core.wording import quoted
 from linbayes.language.arithmetic import match_arguments
+from linbayes.language.groups import GroupingNodes, absorbed_groupings, nested_groupings
 from linbayes.language.parser import parse
 from linbayes.language.tokens import spelled
 from linbayes.language.tree import Call, Dot, Infix, Name, Node, Number, Span, Unary, bare, walk
@@ -18,6 +20,10 @@ _Terms = dict[int, None]
 _MOST_PRODUCTS = 300 * limits.DESIGN_COLUMNS
 _TERM_OPERATORS = ("+", "-", "*", "/", ":", "%in%")
 _EXAMPLE = 'A formula has the response, one ~ and the covariates, as in "y ~ x + z".'
+_NO_INSTRUMENTS = (
+    "Instrumental variables are not supported. A formula has one ~, and at most one bar, after which stand "
+    "the factors to absorb, as in y ~ x | firm + year."
+)
 
 
 @dataclass(frozen=True)
@@ -35,17 +41,80 @@ class Formula:
     """The columns that `.` stands for, if it is there."""
     unnamed: frozenset[int]
     """The variables that only `.` brought in."""
+    absorbed: tuple[GroupingNodes, ...] = ()
+    group_effects: tuple["GroupEffects", ...] = ()
+
+
+@dataclass(frozen=True)
+class GroupEffects:
+    """A term such as `(x | g)`. `effects` is what stands before the bar."""
+
+    key: str
+    effects: Formula
+    grouping: GroupingNodes
+    correlated: bool
 
 
 def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str], str] = str) -> Formula:
-    """Expand a formula. `.` stands for those of `columns` that the response does not use."""
+    """Expand a formula. `.` stands for those of `columns` that neither the response nor a grouping uses."""
     if isinstance(text, str) and text.lstrip()[:1] in ("", "~"):
         raise FormulaError(f"The formula {quoted(text)} has no response. {_EXAMPLE}")
     tree = parse(text, respell=respell)
+    bars = [node for node in walk(tree) if _is_bar(node)]
+    if bars and sum(node.operators.count("~") for node in walk(tree) if isinstance(node, Infix)) > 1:
+        raise tree.span.error(_NO_INSTRUMENTS)
     if not isinstance(tree, Infix) or tree.operators != ("~",):
         raise tree.span.error(_EXAMPLE)
     response, right = tree.operands
-    expansion = _Expansion(response, columns)
+    taken, absorbed = [response], []
+    if _is_bar(right):
+        if len(right.operands) > 2:
+            raise right.operands[2].span.error(f"{_NO_INSTRUMENTS} Clusters are given with --cluster (cluster=).")
+        right, factors = right.operands
+        taken.append(factors)
+        absorbed = absorbed_groupings(factors)
+    group_terms = _group_terms(right)
+    taken += [term.operands[-1] for term in group_terms]
+    used = {node.name for whole in taken for node in walk(whole) if isinstance(node, Name)}
+    free = [name for name in columns if name not in used]
+    group_effects = {each.key: each for term in group_terms for each in _group_effects(term, response, free)}
+    formula = _expand(response, right, free, group_terms)
+    return replace(
+        formula,
+        absorbed=tuple({frozenset(each.parts): each for each in absorbed}.values()),
+        group_effects=tuple(group_effects.values()),
+    )
+
+
+def _is_bar(node: Node) -> TypeGuard[Infix]:
+    return isinstance(node, Infix) and node.operators[0] == "|"
+
+
+def _group_terms(node: Node) -> list[Infix]:
+    """The terms such as `(1 | g)` that are added at the top level."""
+    node = bare(node)
+    if isinstance(node, Infix) and node.operators[0] in "+-":
+        added = [node.operands[0], *(operand for operator, operand in node.rest() if operator == "+")]
+        return [term for operand in added for term in _group_terms(operand)]
+    return [node] if _is_bar(node) else []
+
+
+def _group_effects(term: Infix, response: Node, columns: Sequence[str]) -> list[GroupEffects]:
+    if len(term.operands) > 2:
+        raise term.span.error("A group term has one bar, as in (x | g). A logical 'or' goes inside I().")
+    left, right = term.operands
+    effects = _expand(response, left, columns)
+    if effects.offsets or not (effects.terms or effects.has_intercept):
+        raise left.span.error("The effects that vary by group should stand here, as in (1 | g) or (x | g).")
+    bar = "||" if "||" in term.span.source[left.span.end : right.span.start] else "|"
+    return [
+        GroupEffects(f"({left.span.text} {bar} {grouping.name})", effects, grouping, bar == "|")
+        for grouping in nested_groupings(right)
+    ]
+
+
+def _expand(response: Node, right: Node, columns: Sequence[str], group_terms: Sequence[Node] = ()) -> Formula:
+    expansion = _Expansion(columns, group_terms)
     terms = sorted(expansion.terms(right, True), key=int.bit_count)
     place = expansion.variables.get(bare(response))
     if place is not None and 1 << place in terms:
@@ -70,8 +139,8 @@ def _members(term: int) -> tuple[int, ...]:
 
 
 class _Expansion:
-    def __init__(self, response: Node, columns: Iterable[str]) -> None:
-        self.response = response
+    def __init__(self, columns: Sequence[str], group_terms: Sequence[Node]) -> None:
+        self.group_terms = group_terms
         self.columns = columns
         self.variables: dict[Node, int] = {}
         self.named: set[int] = set()
@@ -114,9 +183,10 @@ class _Expansion:
             case Infix(operators=("^",)):
                 return self._power(node, adding)
             case Infix(operators=("|", *_)):
+                if any(node is term for term in self.group_terms):
+                    return {}
                 raise node.span.error(
-                    "Random effects such as (1 | g) are not supported. Add factor(g) for a fixed effect of "
-                    "each group; a logical 'or' goes inside I()."
+                    "A group term can only be added, as in y ~ x + (1 | g). A logical 'or' goes inside I()."
                 )
             case Infix() if all(operator in _TERM_OPERATORS for operator in node.operators):
                 return self._product(node, adding)
@@ -133,8 +203,7 @@ class _Expansion:
 
     def _dot(self) -> _Terms:
         if self.dot is None:
-            used = {node.name for node in walk(self.response) if isinstance(node, Name)}
-            self.dot = tuple(dict.fromkeys(name for name in self.columns if name not in used))
+            self.dot = tuple(dict.fromkeys(self.columns))
             limits.require_within(len(self.dot), limits.DESIGN_COLUMNS, "The number of columns in '.'")
             for name in self.dot:
                 text = spelled(name)
