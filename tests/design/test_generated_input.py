@@ -75,7 +75,9 @@ def check_design(formula, subset=None):
     assert built.x.shape == (built.row_counts.used, len(set(design.columns)))
     assert not set(design.reference_levels) & set(design.columns)
     assert design.response_scale.column in (None, *DATA)
-    loaded = Design.from_dict(json.loads(json.dumps(design.to_dict(), allow_nan=False)))
+    record = design.to_dict()
+    arrays = {"groupings": record.pop("groupings")}
+    loaded = Design.from_dict(json.loads(json.dumps(record, allow_nan=False)) | arrays)
     np.testing.assert_array_equal(loaded.build(built.batches[0]).matrix, built.rows[0].matrix)
     assert loaded.covariates == design.covariates
 

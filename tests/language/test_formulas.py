@@ -95,7 +95,7 @@ def test_terms(text, expected):
         ("y ~ 1 / a", "Write I(1 / a)"),
         ("y ~ a %in% c(1, 2)", "Write I(a %in% c(1, 2))"),
         ("y ~ a + 2", "cannot be a term"),
-        ("y ~ a + (1 | g)", "Random effects"),
+        ("y ~ a * (1 | g)", "can only be added"),
         ("y ~ a + b > 3", "inside I()"),
         ("y ~ !a + b", "inside I()"),
         ("y ~ a:offset(b)", "Add it by itself"),

@@ -100,7 +100,11 @@ def bind_formula(
     grouped = [part for own in groupings for grouping in own for part in grouping.parts]
     main = formulas[0]
     sides = {each.key: each.effects for each in main.group_effects}
-    formulas[1:] = [*sides.values(), *formulas[1:], *(e.effects for f in formulas[1:] for e in f.group_effects)]
+    formulas[1:] = [
+        *sides.values(),
+        *formulas[1:],
+        *(e.effects for f in formulas[1:] for e in f.group_effects),
+    ]
     used = [_used_variables(formula) for formula in formulas]
 
     nodes: list[Node] = []
@@ -145,7 +149,9 @@ def bind_formula(
     return replace(
         bare,
         sides={
-            key: replace(bare, variables=own, terms=_terms(side), has_intercept=side.has_intercept, offsets=())
+            key: replace(
+                bare, variables=own, terms=_terms(side), has_intercept=side.has_intercept, offsets=()
+            )
             for (key, side), (_, own, _) in zip(sides.items(), models[1:], strict=False)
         },
         groupings={name: tuple(parts[node] for node in own) for name, own in groupings[0]},
@@ -164,14 +170,18 @@ def _cluster(text: str, names: Collection[str], respell: Callable[[str], str]) -
     name = resolve_name(text, names)
     node = Name(Span(text, 0, len(text)), name) if name else parse(text, respell=respell)
     if isinstance(node, Infix) and "+" in node.operators:
-        raise node.span.error('Give each by itself: --cluster a --cluster b, or cluster=["a", "b"] in Python.')
+        raise node.span.error(
+            'Give each by itself: --cluster a --cluster b, or cluster=["a", "b"] in Python.'
+        )
     return one_grouping(node)
 
 
 def _bind_part(node: Node, columns: Schema) -> Step:
     step = bind(node, columns)
     if not step.columns() or step.unlearned({}):
-        raise node.span.error("Groups must come from each row's own values. Add them to the data as a column.")
+        raise node.span.error(
+            "Groups must come from each row's own values. Add them to the data as a column."
+        )
     return step
 
 

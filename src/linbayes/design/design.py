@@ -60,7 +60,13 @@ class Design:
     groupings: Mapping[str, Grouping] = field(default_factory=dict)
 
     @classmethod
-    def assemble(cls, bound_formula: BoundFormula, constants: Constants, levels: Levels, groupings: Mapping[str, Grouping]) -> "Design":
+    def assemble(
+        cls,
+        bound_formula: BoundFormula,
+        constants: Constants,
+        levels: Levels,
+        groupings: Mapping[str, Grouping],
+    ) -> "Design":
         """Lay out the columns, given what was learned."""
         names = [
             values and level_names(variable, values, bound_formula.columns)
@@ -120,11 +126,6 @@ class Design:
     def has_intercept(self) -> bool:
         """Whether the model has an intercept."""
         return self.bound_formula.has_intercept
-
-    @property
-    def structure(self) -> frozenset[str]:
-        """Its kinds of term beyond plain columns."""
-        return frozenset()
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

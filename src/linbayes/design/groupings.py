@@ -10,7 +10,14 @@ import numpy as np
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.design.batch_view import BatchView
 from linbayes.design.binding import Schema, info_of
-from linbayes.design.labels import in_order, number_name, readings_of, recode, spellings_by_number, value_names
+from linbayes.design.labels import (
+    in_order,
+    number_name,
+    readings_of,
+    recode,
+    spellings_by_number,
+    value_names,
+)
 from linbayes.design.steps import Step
 from linbayes.language.tree import EXACT_INTEGERS
 from linbayes.tables.batch import ColumnInfo, Labels
@@ -68,9 +75,9 @@ class Grouping:
         """New data may give text for numbers, or numbers for text such as "1.10"."""
         step, info = self.steps[place], self.infos[place]
         cells = view.as_read(step.setting) if step.operation == "column" else view.value(step)
-        if info.kind != "text" and not isinstance(cells, Labels):
-            return cells
         if info.kind != "text":
+            if not isinstance(cells, Labels):
+                return cells
             readings = [readings_of(level, info) for level in cells.levels]
             if max(map(len, readings), default=0) > 1:
                 view.column(step.setting)  # It refuses a label that several codes share.
@@ -84,7 +91,9 @@ class Grouping:
         readings = [spellings.get(number_name(number), []) for number in numbers.tolist()]
         for code, texts in enumerate(readings):
             if len(texts) > 1:
-                raise view.unclear(int(np.argmax(rows == code)), step.setting, number_name(numbers[code]), texts)
+                raise view.unclear(
+                    int(np.argmax(rows == code)), step.setting, number_name(numbers[code]), texts
+                )
         return np.array([vocabulary.known[texts[0]] if texts else np.nan for texts in readings])[rows]
 
     @cached_property
@@ -135,7 +144,9 @@ class GroupCollector:
     def grouping(self) -> Grouping:
         """The known groups with their codes unchanged, and then the new ones in order."""
         known, keys, texts = self.known, _distinct_keys(np.hstack(self._keys)), []
-        for values, old, vocabulary, info in zip(keys, known.texts, self._vocabularies, known.infos, strict=True):
+        for values, old, vocabulary, info in zip(
+            keys, known.texts, self._vocabularies, known.infos, strict=True
+        ):
             if info.kind == "text":
                 names, used = vocabulary.texts, _distinct(values).astype(np.intp)
                 new = used[used >= len(old)]
@@ -145,7 +156,11 @@ class GroupCollector:
                 places = np.arange(len(names))
                 places[new] = len(old) + np.arange(len(new))
                 values[:] = places[values.astype(np.intp)]
-                old += names if len(new) == len(names) > _MOST_COLLATED else tuple(names[i] for i in new.tolist())
+                old += (
+                    names
+                    if len(new) == len(names) > _MOST_COLLATED
+                    else tuple(names[i] for i in new.tolist())
+                )
             texts.append(old)
         if any(texts):
             keys = _distinct_keys(keys)
@@ -195,7 +210,9 @@ class _Index:
             import pandas as pd
 
             self.hashed = pd.Index(known)
-            self.hashed.get_indexer(known[:1])  # Its table is made on first use, which threads must not share.
+            self.hashed.get_indexer(
+                known[:1]
+            )  # Its table is made on first use, which threads must not share.
 
     def __call__(self, values: FloatArray) -> IntArray:
         if self.hashed is not None:
@@ -243,7 +260,7 @@ def _distinct(values: np.ndarray) -> FloatArray:
         return np.unique(values) + 0.0
     seen = np.zeros(dense[1].max(initial=0) + 1, bool)
     seen[dense[1]] = True
-    return np.flatnonzero(seen) + dense[0]
+    return np.add(np.flatnonzero(seen), dense[0])
 
 
 def _distinct_keys(columns: Sequence[np.ndarray] | FloatArray) -> FloatArray:

@@ -26,7 +26,9 @@ def learn_design(
         return selections[0].columns
 
     formulas = request.formula, *also_complete
-    recipe = Recipe(formulas, request.subset, request.weights, request.counts, table.detected.row_names, request.cluster)
+    recipe = Recipe(
+        formulas, request.subset, request.weights, request.counts, table.detected.row_names, request.cluster
+    )
     bound_formula = bind_formula(recipe, table.names, table.title, select)
     column_source = selections[0]
     if bound_formula.row_filter.subset:

@@ -15,6 +15,7 @@ from linbayes.design.batch_view import LARGEST, BatchView, RowError, is_tame, na
 from linbayes.design.binding import info_of
 from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.distribution import orthogonal_polynomials
+from linbayes.design.groupings import Grouping
 from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
 from linbayes.design.layout import DesignLayout, TermColumns
 from linbayes.design.levels import level_names
@@ -36,7 +37,7 @@ class DesignRows:
     offset: FloatArray | None
     row_counts: RowCounts
     side: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """What else the design knows of each row, such as its groups."""
+    """By a grouping's name, each row's group or -1. By a side matrix's key, its columns."""
 
     @property
     def response(self) -> FloatArray:
@@ -85,6 +86,8 @@ class Builder:
     """For each variable; empty unless it is a factor."""
     row_filter: RowFilter
     response: Step | None
+    sides: Mapping[str, "Builder"]
+    groupings: Mapping[str, Grouping]
 
     def __call__(self, batch: Batch) -> DesignRows:
         whole = BatchView(batch, self.bound_formula.columns, self.constants)
@@ -131,7 +134,10 @@ class Builder:
                 if member not in worked_out:
                     worked_out[member] = self._work_out(view, member)
             self._fill(view, block, worked_out, matrix)
-        return DesignRows(matrix, view.kept, weights, counts, offset, row_counts)
+        side: dict[str, np.ndarray] = {name: each.codes(view) for name, each in self.groupings.items()}
+        for key, each in self.sides.items():
+            side[key] = each._rows(view, row_counts).matrix[:, int(not each.bound_formula.has_intercept) :]
+        return DesignRows(matrix, view.kept, weights, counts, offset, row_counts, side)
 
     def _work_out(self, view: BatchView, place: int) -> list[np.ndarray]:
         """A variable's columns, or for a factor the code of each row's level."""
@@ -187,9 +193,12 @@ class Builder:
 
     def _without_new_levels(self, view: BatchView, row_counts: RowCounts) -> tuple[BatchView, RowCounts]:
         left_out = np.zeros(view.size, dtype=bool)
-        for place, variable in enumerate(self.bound_formula.variables):
+        builders = self, *self.sides.values()
+        for builder, place, variable in (
+            (b, *v) for b in builders for v in enumerate(b.bound_formula.variables)
+        ):
             if variable.is_factor:
-                labels, codes = self._looked_up(view, place)
+                labels, codes = builder._looked_up(view, place)
                 if (is_new := (codes < 0) & (labels.codes >= 0)).any():
                     first = islice(dict.fromkeys(labels.codes[is_new].tolist()), NAMED_LEVELS + 1)
                     row_counts = row_counts.merge(

@@ -19,7 +19,11 @@ from linbayes.tables.batch import ColumnInfo, Kind
 
 
 def write(
-    bound_formula: BoundFormula, constants: Constants, levels: Levels, groupings: Mapping[str, Grouping], names: tuple[str, ...]
+    bound_formula: BoundFormula,
+    constants: Constants,
+    levels: Levels,
+    groupings: Mapping[str, Grouping],
+    names: tuple[str, ...],
 ) -> dict[str, Any]:
     """`names` are the coefficients'."""
     recipe = bound_formula.recipe
@@ -39,7 +43,8 @@ def write(
         "levels": {text: list(values) for text, values in levels.items()},
         "clusters": list(recipe.clusters),
         "groupings": {
-            name: {"keys": each.keys, "texts": list(map(list, each.texts))} for name, each in groupings.items()
+            name: {"keys": each.keys, "texts": list(map(list, each.texts))}
+            for name, each in groupings.items()
         },
         "coefficients": list(names),
     }
@@ -85,7 +90,9 @@ def _read_grouping(empty: Grouping, records: Any) -> Grouping:
     record = _field(records, empty.name, dict)
     keys = _field(record, "keys", np.ndarray).astype(float)
     texts = tuple(_texts({"texts": each}, "texts") for each in _field(record, "texts", list))
-    require(keys.ndim == 2 and len(keys) == len(texts) == len(empty.steps) and np.isfinite(keys).all(), "keys")
+    require(
+        keys.ndim == 2 and len(keys) == len(texts) == len(empty.steps) and np.isfinite(keys).all(), "keys"
+    )
     for values, names, step in zip(keys, texts, empty.steps, strict=True):
         require(step.kind != "text" or 0 <= values.min() <= values.max() < len(names), "keys")
     return replace(empty, keys=keys, texts=texts)

@@ -68,7 +68,9 @@ class _Survey:
         degree = step.setting if step.operation == "poly" else 1
         return Distribution.of(view.finite(operand), self.row_filter.counts_of(view), degree)
 
-    def run(self, column_source: ColumnSource, scan: Scan, collectors: Sequence[GroupCollector] = ()) -> _SurveyTotals:
+    def run(
+        self, column_source: ColumnSource, scan: Scan, collectors: Sequence[GroupCollector] = ()
+    ) -> _SurveyTotals:
         found = _SurveyTotals(RowCounts(), 0, [None] * len(self.steps), [set() for _ in self.factors])
         for more in scan(column_source, replace(self, groupings=[each.known.steps for each in collectors])):
             for collector, groups in zip(collectors, more.sightings, strict=True):

@@ -69,7 +69,9 @@ def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str
     taken, absorbed = [response], []
     if _is_bar(right):
         if len(right.operands) > 2:
-            raise right.operands[2].span.error(f"{_NO_INSTRUMENTS} Clusters are given with --cluster (cluster=).")
+            raise right.operands[2].span.error(
+                f"{_NO_INSTRUMENTS} Clusters are given with --cluster (cluster=)."
+            )
         right, factors = right.operands
         taken.append(factors)
         absorbed = absorbed_groupings(factors)
