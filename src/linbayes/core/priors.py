@@ -18,7 +18,7 @@ OTHERS = "*"
 
 @dataclass(frozen=True)
 class Prior(Declaration):
-    """A prior on coefficients, on the noise or on models."""
+    """A prior on coefficients, on the noise, on group effects or on models."""
 
     family = "prior"
 
@@ -187,6 +187,22 @@ class HalfT(Prior):
     scale: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Fixed(Prior):
+    """A known sigma. With weights of 1 / se² and group effects, it gives a meta-analysis."""
+
+    name = "fixed"
+    sigma: float
+
+
+@dataclass(frozen=True)
+class LKJ(Prior):
+    """Lewandowski, Kurowicka and Joe's prior on a correlation matrix C: det(C) to the power eta - 1."""
+
+    name = "lkj"
+    eta: float
+
+
 @dataclass(frozen=True)
 class Uniform(Prior):
     """Every model is equally likely."""
@@ -215,7 +231,14 @@ class BetaBinomial(Prior):
     b: float = 1.0
 
 
+def is_on_sd(target: str) -> bool:
+    """Whether a prior's target is the SD of some group effects, such as "sd(x | g)"."""
+    return target.strip().startswith("sd(") and "|" in target
+
+
 COEFFICIENT_PRIORS = (Flat, Normal, Conjugate, Weak, G, Ridge, Lasso, Horseshoe)
 SLOPES_ONLY = (G, Shrinkage)
-NOISE_PRIORS = (Jeffreys, InverseGamma, Flat, Exponential, HalfNormal, HalfCauchy, HalfT)
+GROUP_PRIORS = (InverseGamma, Flat, Exponential, HalfNormal, HalfCauchy, HalfT)
+NOISE_PRIORS = (Jeffreys, *GROUP_PRIORS, Fixed)
+CORRELATION_PRIORS = (LKJ,)
 MODEL_PRIORS = (Uniform, Binomial, BetaBinomial)

@@ -29,6 +29,10 @@ def assign_priors(declared: tuple[tuple[str, priors.Prior], ...], design: Design
     """Give each column one prior: its own, or else its term's, or else the general one, or else flat."""
     wanted: dict[tuple[int, ...] | None, tuple[str, priors.Prior]] = {}
     for target, prior in declared:
+        if priors.is_on_sd(target):
+            if design.group_terms:
+                continue
+            raise PriorError(f"There is a prior for {quoted(target)}, but the formula has no group effects.")
         if not isinstance(prior, priors.COEFFICIENT_PRIORS):
             choices = ", ".join(kind.name for kind in priors.COEFFICIENT_PRIORS)
             raise PriorError(f"{prior.name} is not a prior for coefficients. The choices are {choices}.")

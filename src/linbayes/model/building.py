@@ -41,6 +41,11 @@ def build_model(
 
 def _build(request: Request, design: Design, data: DataSummary, decisions: Decisions | None) -> Model:
     assignments = assign_priors(request.prior, design)
+    if isinstance(request.noise_prior, priors.Fixed) and not design.group_terms:
+        raise PriorError(
+            "A fixed sigma needs group effects, as in the meta-analysis y ~ 1 + (1 | study). For effects that "
+            "are all the same, give those the group prior half_normal with a tiny scale."
+        )
     _require_ordinary_units(design, data)
     first, count = int(not design.has_intercept), len(design.columns)
     moments = data.moments

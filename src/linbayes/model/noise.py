@@ -1,7 +1,7 @@
-"""Every prior on the noise, as one family of densities over u = log(sigma2)."""
+"""Every prior on the noise or on a group SD, as one family of densities over u, the log of the variance."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,23 @@ class NoisePrior:
         return "sigma2" if isinstance(self.declared, priors.Jeffreys | priors.InverseGamma) else "sigma"
 
     @property
+    def known(self) -> float | None:
+        """sigma2, if it is fixed."""
+        return self.declared.sigma**2 if isinstance(self.declared, priors.Fixed) else None
+
+    def scaled(self, factor: float) -> "NoisePrior":
+        """The prior with its scale multiplied by `factor`, if it has one."""
+        declared = self.declared
+        if isinstance(declared, priors.InverseGamma):
+            shape, scale = declared.shape_and_scale
+            declared = priors.InverseGamma(shape=shape, scale=scale * factor**2)
+        elif isinstance(declared, priors.Exponential):
+            declared = priors.Exponential(rate=declared.rate / factor)
+        elif isinstance(declared, priors.HalfNormal | priors.HalfCauchy | priors.HalfT):
+            declared = replace(declared, scale=declared.scale * factor)
+        return noise_prior(declared)
+
+    @property
     def is_conjugate(self) -> bool:
         """Whether sigma2 has an inverse-gamma full conditional, with `terms.shape` and `terms.scale`."""
         return not (self.terms.rate or self.terms.curvature or self.terms.power)
@@ -57,7 +74,8 @@ class NoisePrior:
     @property
     def tail_index(self) -> float:
         """The density of u falls as exp(-tail_index u) far to the right."""
-        return math.inf if self.terms.rate or self.terms.curvature else self.terms.shape + self.terms.power
+        t = self.terms
+        return math.inf if t.rate or t.curvature or self.known else t.shape + t.power
 
     @property
     def landmarks(self) -> list[float]:
@@ -78,6 +96,8 @@ def noise_prior(declared: priors.Prior) -> NoisePrior:
     match declared:
         case priors.Jeffreys():
             terms = NoiseTerms(shape=0.0)
+        case priors.Fixed():
+            terms, constant = NoiseTerms(shape=0.0), 0.0
         case priors.Flat():
             terms = NoiseTerms()
         case priors.InverseGamma():

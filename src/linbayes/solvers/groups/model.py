@@ -1,0 +1,203 @@
+"""A multilevel model as numbers: y = X beta + the sum over terms of z'u[group] + error.
+
+The effects u of one term are normal about 0, independent between groups, with SDs and correlations that have priors
+of their own. Those are independent of sigma.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from linbayes.core import priors
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError, PriorError
+from linbayes.core.parameters import Parameter, Role
+from linbayes.core.wording import counted, quoted, suggestion
+from linbayes.design.design import Design
+from linbayes.model.model import Model
+from linbayes.model.noise import NoisePrior, log_noise_prior, noise_prior
+from linbayes.request.request import Request
+from linbayes.solvers.groups.sums import GroupBlocks, GroupSums, effect_columns
+
+DEFAULT_DF = 3
+DEFAULT_ETA = 2.0
+# What is left of a column within its groups is rounding error below this share of its length.
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Term:
+    """One group term with its priors."""
+
+    key: str
+    """Where `DesignRows.side` holds its columns."""
+    grouping: str
+    size: int
+    columns: tuple[str, ...]
+    places: tuple[int, ...]
+    """Of its columns among those of Z."""
+    sd_priors: tuple[NoisePrior, ...]
+    """Each is a density over the log of that effect's variance."""
+    scales: tuple[float, ...]
+    """Those of the default priors: for each effect, an SD that is large for this data."""
+    eta: float | None
+    """Of the LKJ prior. `None` if there are no correlations."""
+
+    @property
+    def sd_names(self) -> list[str]:
+        return [f"sd({column} | {self.grouping})" for column in self.columns]
+
+    @property
+    def pairs(self) -> dict[str, tuple[int, int]]:
+        """The correlations by name, in the order of `np.triu_indices(effects, 1)`."""
+        pairs = combinations(enumerate(self.columns), 2) if self.eta else ()
+        return {f"cor({a}, {b} | {self.grouping})": (i, j) for (i, a), (j, b) in pairs}
+
+    def correlations(self, values: Mapping[str, FloatArray]) -> FloatArray:
+        """Of shape (draw, effect, effect), from the draws of the parameters by name."""
+        matrices = np.tile(np.eye(len(self.columns)), (len(values[self.sd_names[0]]), 1, 1))
+        for name, (i, j) in self.pairs.items():
+            matrices[:, i, j] = matrices[:, j, i] = values[name]
+        return matrices
+
+    def covariances(self, values: Mapping[str, FloatArray]) -> FloatArray:
+        """Of one group's effects, in the same shape."""
+        sd = np.column_stack([values[name] for name in self.sd_names])
+        return self.correlations(values) * sd[:, :, None] * sd[:, None]
+
+    def log_prior(self, values: Mapping[str, FloatArray]) -> FloatArray:
+        """The density over the logs of the variances and over the correlations, less a constant."""
+        each = zip(self.sd_names, self.sd_priors, strict=True)
+        total = sum(log_noise_prior(2 * np.log(values[name]), prior.terms) for name, prior in each)
+        return total + ((self.eta or 1) - 1) * np.linalg.slogdet(self.correlations(values))[1]
+
+
+@dataclass(frozen=True)
+class GroupModel:
+    """`fixed` has the coefficients' priors, the noise prior and the likelihood."""
+
+    fixed: Model
+    sums: GroupSums
+    terms: tuple[Term, ...]
+
+    @property
+    def hyperparameters(self) -> tuple[Parameter, ...]:
+        """Term by term, the SDs and then the correlations."""
+        return tuple(
+            Parameter(name, Role.HYPER, positive=name not in term.pairs)
+            for term in self.terms
+            for name in (*term.sd_names, *term.pairs)
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The parameters in the order of the draws. A fixed sigma is not among them."""
+        others = *self.fixed.likelihood.parameters, *self.hyperparameters
+        return *self.fixed.names, *["sigma2"] * (not self.fixed.noise.known), *(each.name for each in others)
+
+    @cached_property
+    def nesting(self) -> tuple[str, ...] | None:
+        """The groupings from the innermost out, if each lies within the next, as a single one does."""
+        parents = self.sums.parents
+        order = sorted(parents, key=lambda name: -len(parents[name]))
+        return tuple(order) if all(b in parents[a] for a, b in combinations(order, 2)) else None
+
+    def to_working(self, shift: FloatArray) -> FloatArray:
+        """The matrix that takes columns [1 X y] less `shift` to the working [X y], whose factor is `fixed.r`."""
+        coordinates, places = self.fixed.coordinates, np.append(self.fixed.matrix_columns, len(shift) - 1)
+        change = np.eye(len(shift))[:, places]
+        change[0] += shift[places] - np.append(coordinates.centre, 0.0)
+        return change / np.append(coordinates.scale, 1.0)
+
+    def blocks(self, grouping: str) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """In working coordinates: Z of shape (group, q, q), [X y] of shape (group, q, column), and the pooled rest."""
+        blocks = self.sums.blocks[grouping]
+        top, change = blocks.top.transpose(2, 0, 1), self.to_working(blocks.within.shift)
+        count = top.shape[1]
+        between = (change.T @ blocks.top[:, count:]).transpose(2, 0, 1)
+        return top[:, :, :count], between, blocks.within.r @ change
+
+    def with_sd_scale(self, factor: float) -> "GroupModel":
+        """The scale of every proper prior on a group SD multiplied by `factor`."""
+        terms = (replace(t, sd_priors=tuple(p.scaled(factor) for p in t.sd_priors)) for t in self.terms)
+        return replace(self, terms=tuple(terms))
+
+
+def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
+    """Give each term its priors, or say why the rows cannot support it."""
+    sums, names, terms = fixed.data, effect_columns(design), []
+    assert isinstance(sums, GroupSums)
+    own = {_squeezed(target): (target, prior) for target, prior in request.prior if priors.is_on_sd(target)}
+    spread = float(sums.moments.sd[-1])
+    if known := fixed.noise.known:
+        spread = max(spread, math.sqrt(known / math.exp(sums.log_weights / sums.observations)))
+    if not spread:
+        raise DataError(f"The response {quoted(design.response)} is the same in every row.")
+    for declared in design.group_terms:
+        grouping, places = declared.grouping, [names.index(column) for column in declared.columns]
+        levelled = any(t.grouping == grouping and "Intercept" in t.columns for t in design.group_terms)
+        slopes = {names[place]: place for place in places if names[place] != "Intercept"}
+        _require_support(grouping, sums.blocks[grouping], slopes, levelled, bool(known))
+        mean, sd = sums.effect_moments.mean[places], sums.effect_moments.sd[places]
+        steps = np.where(levelled & (sd > 0), sd, np.hypot(mean, sd))
+        if declared.correlated and declared.columns[0] == "Intercept":
+            # The intercept is where the slopes' columns are 0, which may be far from the data.
+            steps[0] /= np.linalg.norm(mean / steps)
+        scales = tuple(float(f"{scale:.3g}") for scale in spread / steps)
+        eta = request.correlation_prior.eta if request.correlation_prior else DEFAULT_ETA
+        eta = eta if declared.correlated and len(places) > 1 else None
+        size = design.groupings[grouping].size
+        term = Term(declared.key, grouping, size, declared.columns, tuple(places), (), scales, eta)
+        chosen = [
+            own.pop(_squeezed(name), (name, request.group_prior or priors.HalfT(df=DEFAULT_DF, scale=scale)))
+            for name, scale in zip(term.sd_names, scales, strict=True)
+        ]
+        terms.append(replace(term, sd_priors=tuple(_sd_prior(*each, term) for each in chosen)))
+    for target, _ in own.values():
+        advice = suggestion(target, [name for term in terms for name in term.sd_names])
+        raise PriorError(f"There is a prior for {quoted(target)}, which is not a parameter. {advice}")
+    return GroupModel(fixed, sums, tuple(terms))
+
+
+def _squeezed(name: str) -> str:
+    return name.replace(" ", "").replace("(1|", "(Intercept|")
+
+
+def _sd_prior(name: str, declared: priors.Prior, term: Term) -> NoisePrior:
+    if not isinstance(declared, priors.GROUP_PRIORS):
+        choices = ", ".join(kind.name for kind in priors.GROUP_PRIORS)
+        why = ": the posterior would pile up at 0" * isinstance(declared, priors.Jeffreys)
+        raise PriorError(f"{declared.name} is no prior for {name}{why}. The choices are {choices}.")
+    if isinstance(declared, priors.Flat) and term.size < 2 + len(term.columns):
+        raise PriorError(
+            f"With {counted(term.size, 'group')}, a flat prior on {name} leaves the posterior improper."
+        )
+    return noise_prior(declared)
+
+
+def _require_support(
+    grouping: str, blocks: GroupBlocks, slopes: Mapping[str, int], levelled: bool, known_sigma: bool
+) -> None:
+    """`levelled` is whether the groups have intercepts, which are then the first column of Z."""
+    name = quoted(grouping)
+    if len(blocks.observations) < 2:
+        raise DataError(
+            f"The grouping {name} has one level in the rows used, so it says nothing of how groups differ. "
+            "Leave its term out."
+        )
+    if blocks.observations.max() <= 1 and not known_sigma:
+        raise DataError(
+            f"The grouping {name} has a level for every row, so its effects cannot be told from the errors. Leave "
+            "its term out. For a meta-analysis, give the weights 1 / se² and the noise prior fixed(sigma=1)."
+        )
+    for column, place in slopes.items():
+        whole, left = (np.linalg.norm(blocks.top[first:, place]) for first in (0, int(levelled)))
+        if left <= _ROUNDING * whole:
+            raise DataError(
+                f"{quoted(column)} never varies within a group of {name}, so the groups cannot have slopes of "
+                "their own for it. Keep it among the ordinary terms, and take it out of the group term."
+            )
