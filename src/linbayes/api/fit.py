@@ -27,6 +27,7 @@ from linbayes.request.keywords import (
     FittedRows,
     Full,
     Lags,
+    LeftOutBy,
     Level,
     OnProgress,
     OriginalUnits,
@@ -36,6 +37,7 @@ from linbayes.request.keywords import (
     Scales,
     Scheduler,
     Show,
+    ShowGroups,
     ShowStandardized,
     Top,
     VariedPrior,
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
     from linbayes.plots.catalogue import Subject
     from linbayes.render.canvas import Figure
     from linbayes.results.diagnosis import Diagnosis
+    from linbayes.results.groups import GroupEffects, LeaveGroupOut
     from linbayes.results.loo import LeaveOneOut
     from linbayes.results.outliers import Outliers
     from linbayes.results.prediction import Prediction
@@ -133,11 +136,12 @@ class Fit:
 
     @property
     def offers(self) -> set[str]:
-        """Some of "rows", "outliers", "chains", "original_units", "scaled coefficients" and "scaled noise"."""
+        """Some of "rows", "outliers", "groups", "chains", "original_units", "scaled coefficients" and "scaled noise"."""
         posterior = self.posterior
         applies = {f"scaled {part}": part not in posterior.unscalable for part in SCALED_PRIORS} | {
             "rows": self._rows is not None or self._data is not None,
             "outliers": "weights" not in posterior.withheld,
+            "groups": "groups" not in posterior.withheld,
             "chains": bool(posterior.run.reports),
             "original_units": bool(posterior.design.response_scale.stages),
         }
@@ -151,11 +155,20 @@ class Fit:
         derive: Derive = (),
         show: Show = (),
         show_standardized: ShowStandardized = False,
+        show_groups: ShowGroups = False,
         full: Full = False,
     ) -> Summary:
         """The posterior table."""
         asked = several(derive), several(show), show_standardized, full or self.full
-        return summarize(self.posterior, self._level(level), *asked)
+        summary = summarize(self.posterior, self._level(level), *asked)
+        return summary.plus(groups=self.group_effects(level)) if show_groups else summary
+
+    @documented
+    def group_effects(self, level: Level = None) -> "GroupEffects":
+        """The effect of each group, or absorbed level, with its interval and number of rows."""
+        from linbayes.results.groups import group_effects
+
+        return group_effects(self.posterior, self._level(level))
 
     @documented
     def derive(self, expression: str, level: Level = None) -> Derived:
@@ -199,7 +212,7 @@ class Fit:
 
         Args:
             kind: One of `plots`, the first by default. Of the posterior: "coefficients", "density", "trace",
-                "prior" and "pairs". Of the rows: "residuals", "qq", "predictive", "influence", "effect" and "weights".
+                "prior", "pairs" and "groups". Of the rows: "residuals", "qq", "predictive", "influence", "effect" and "weights".
             variable: The one whose "effect" is drawn.
             new_data: The rows whose "predictions" a model average draws, in place of the fitted ones.
         """
@@ -272,16 +285,20 @@ class Fit:
         self,
         data: FittedRows = None,
         *,
+        by: LeftOutBy = None,
         top: Top = 10,
         output: OutputFile = None,
         progress: OnProgress = None,
         scheduler: Scheduler = None,
         client: Client = None,
-    ) -> "LeaveOneOut":
+    ) -> "LeaveOneOut | LeaveGroupOut":
         """How well each row is predicted from the others, with WAIC and DIC. It is exact wherever the posterior is."""
+        from linbayes.results.groups import leave_group_out
         from linbayes.results.loo import leave_one_out
 
         with working(progress, data, scheduler, client) as work:
+            if by is not None:
+                return leave_group_out(self.posterior, self._rows_in(data, work), by, output)
             return leave_one_out(self.posterior, self._rows_in(data, work), top, output)
 
     @documented
@@ -327,7 +344,7 @@ class Fit:
         client: Client = None,
         **reading: Unpack[ReadingOptions],
     ) -> Self:
-        """A new fit with more rows, for normal errors. The old rows are not needed.
+        """A new fit with more rows, where the model allows it. The old rows are not needed.
 
         Args:
             data: The new rows alone.

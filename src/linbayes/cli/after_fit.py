@@ -12,6 +12,7 @@ from linbayes.api.keywords import (
     FitOptions,
     FittedRows,
     Lags,
+    LeftOutBy,
     Level,
     OriginalUnits,
     OutputFile,
@@ -76,14 +77,15 @@ def loo(
     saved: SavedFit,
     printer: Printer,
     data: FittedRows,
+    by: LeftOutBy = None,
     top: Top = 10,
     output: OutputFile = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Score a saved fit by leave-one-out, WAIC and DIC, and list its most influential rows."""
-    scored = lb.load(saved).loo(data, top=top, output=output, scheduler=scheduler)
+    scored = lb.load(saved).loo(data, by=by, top=top, output=output, scheduler=scheduler)
     if output:
-        tell(f"Wrote each row's values to {output}")
+        tell(f"Wrote the values of each {'group' if by else 'row'} to {output}")
     if not (output and printer.format == "csv"):
         printer.print(scored)
 

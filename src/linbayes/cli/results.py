@@ -15,6 +15,7 @@ from linbayes.api.keywords import (
     OutputFile,
     PlotFormat,
     Show,
+    ShowGroups,
     ShowStandardized,
 )
 from linbayes.api.toolkit import (
@@ -43,11 +44,13 @@ class ResultOptions:
     full: Full = False
     show: Show = ()
     show_standardized: ShowStandardized = False
+    show_groups: ShowGroups = False
     save: Annotated[Path | None, _file("Save the fit, for show, predict and update.")] = None
     save_draws: Annotated[Path | None, _file("Write the draws as .csv or .parquet.")] = None
     save_weights: Annotated[Path | None, _file("Write each row's Student-t weight as .csv or .parquet.")] = (
         None
     )
+    save_groups: Annotated[Path | None, _file("Write each group's effects as .csv or .parquet.")] = None
     save_plots: Annotated[Path | None, Option("Files", "FOLDER", "Write all the plots here.", Path)] = None
     plot_format: PlotFormat = "png"
     report: Annotated[Path | None, _file("Write a self-contained HTML report.")] = None
@@ -62,7 +65,9 @@ class ResultOptions:
         """Refuse files that could not be written, with the command's own `table` if it has one."""
         if self.save_plots:
             writable_folder(self.save_plots)
-        tables = [table_path(path) for path in (self.save_draws, self.save_weights, table) if path]
+        tables = [
+            table_path(path) for path in (self.save_draws, self.save_weights, self.save_groups, table) if path
+        ]
         require_separate_files([self.save, *tables, self.report])
 
     def deliver(self, fit: "lb.Fit", data: str | None = None) -> "Summary":
@@ -79,11 +84,15 @@ class ResultOptions:
             derive=self.derive,
             show=self.show,
             show_standardized=self.show_standardized,
+            show_groups=self.show_groups,
             full=self.full,
         )
         if self.save_draws:
             fit.draws.save(self.save_draws)
             tell(f"Wrote the draws to {self.save_draws}")
+        if self.save_groups:
+            fit.group_effects(self.level).save(self.save_groups)
+            tell(f"Wrote the effects of the groups to {self.save_groups}")
         if self.save_weights or {"outliers", "rows"} <= fit.offers:
             summary = summary.plus(outliers=(outliers := fit.outliers()))
             if self.save_weights:

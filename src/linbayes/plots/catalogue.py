@@ -13,7 +13,7 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.render.plot_kinds import Plot
 from linbayes.results.prediction import Prediction
 from linbayes.results.residual_sample import ResidualSample, residual_sample
-from linbayes.results.summary import chosen_names
+from linbayes.results.summary import listed_names
 from linbayes.rows.access import RowAccess
 
 if TYPE_CHECKING:
@@ -42,9 +42,14 @@ class Subject:
             self._samples.append(residual_sample(self.posterior, self.access))
         return self._samples[0]
 
+    @property
+    def chosen(self) -> list[str]:
+        """The parameters that were asked for, or else all but those of long terms."""
+        return listed_names(self.posterior, self.show)
+
     def names(self, most: int) -> tuple[list[str], str]:
         """The parameters to draw, and a note if there was no room for some."""
-        names, roles = chosen_names(self.posterior, self.show), self.posterior.parameters.by_name
+        names, roles = self.chosen, self.posterior.parameters.by_name
         if len(names) <= most:
             return names, ""
         others = [name for name in names if roles[name].role not in COEFFICIENTS]
@@ -63,9 +68,10 @@ KINDS = {
     "trace": _plot("Trace, autocorrelation and density", "chains:panels", "trace"),
     "prior": _plot("Prior against posterior", "marginals:against_prior", "prior_density"),
     "pairs": _plot("Pairs of parameters", "pairs:pairs", "spread"),
+    "groups": _plot("Effects of the groups", "groups:caterpillar", "groups", "groups"),
     "residuals": _plot("Residuals against fitted values", "checks:residuals", "spread", "rows"),
     "qq": _plot("Quantiles of the residuals", "checks:qq", "spread", "rows"),
-    "predictive": _plot("Posterior predictive check", "checks:predictive", "spread", "rows"),
+    "predictive": _plot("Posterior predictive check", "checks:predictive", "spread new_observations", "rows"),
     "influence": _plot("Influential rows", "checks:influence", "leave_one_out", "rows"),
     "effect": _plot("Effect", "checks:effect_of_variable", "variables", "variable"),
     "weights": _plot("Weights of the rows", "weights:weights", "weights", "rows"),
@@ -76,7 +82,9 @@ def available(posterior: Posterior, with_rows: bool = True) -> dict[str, Plot]:
     """The kinds that this fit has, its own first."""
     kinds, withheld = {**posterior.plots, **KINDS, **posterior.plots}, posterior.withheld
     return {
-        name: p for name, p in kinds.items() if p.needs not in withheld and (with_rows or not p.needs_rows)
+        name: p
+        for name, p in kinds.items()
+        if withheld.keys().isdisjoint(p.needs.split()) and (with_rows or not p.needs_rows)
     }
 
 
@@ -84,7 +92,7 @@ def draw(kind: str, subject: Subject) -> "Figure":
     """One figure."""
     kinds = {**KINDS, **subject.posterior.plots}
     require_choice("plot", kind, kinds)
-    if reason := subject.posterior.withheld.get(kinds[kind].needs):
+    for reason in filter(None, map(subject.posterior.withheld.get, kinds[kind].needs.split())):
         raise LinbayesError(f"There is no {kind} plot for this fit: {reason}.")
     return resolve_name(kinds[kind].function)(subject)
 
@@ -109,7 +117,7 @@ def _every_plot(subject: Subject) -> Iterator[tuple[str, str, Subject]]:
     posterior = subject.posterior
     for kind, plot in available(posterior, bool(subject.access.open)).items():
         if kind == "trace":
-            for name in chosen_names(posterior, subject.show):
+            for name in subject.chosen:
                 yield f"trace-{name}", kind, replace(subject, show=[name])
         elif plot.of == "variable":
             for covariate in posterior.design.covariates[:_MOST_EFFECTS]:

@@ -6,7 +6,6 @@ from linbayes.core.parameters import Role
 from linbayes.plots.catalogue import Subject
 from linbayes.render import canvas
 from linbayes.render.numbers import percent
-from linbayes.results.summary import chosen_names
 
 _MOST_INTERVALS = 60
 _MOST_TILES = 15
@@ -18,7 +17,7 @@ def coefficients(subject: Subject) -> canvas.Figure:
     """Medians with 50% and `level` intervals. The intercept and sigma2 appear only on request."""
     posterior = subject.posterior
     slopes = posterior.parameters.names(Role.SLOPE) or posterior.parameters.names(Role.INTERCEPT)
-    names, level = set(chosen_names(posterior, subject.show) if subject.show else slopes), subject.level
+    names, level = set(subject.chosen if subject.show else posterior.unfolded(slopes)), subject.level
     rows = [row for row in posterior.estimates(level) if row.name in names]
     note = f"Medians, with 50% (thick) and {percent(level)} (thin) intervals."
     if len(rows) > _MOST_INTERVALS:

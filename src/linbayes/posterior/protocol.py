@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import COEFFICIENTS, SIGMA2, Parameters, Role
 from linbayes.core.quantiles import probabilities_for
@@ -28,6 +29,7 @@ from linbayes.posterior.estimates import (
     signs_in_words,
 )
 from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.groups import EffectByGroup
 from linbayes.posterior.marginals import Curve, Marginals, exact_density
 from linbayes.posterior.pareto import DrawnLeftOut
 from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor
@@ -44,6 +46,7 @@ INDEPENDENT_DRAWS = 10_000
 SCALED_PRIORS = ("coefficients", "noise")
 
 _DRAWS_AT_ONCE = 1_000_000
+_LONGEST_TERM = 15
 # Small data gets all the draws for leave-one-out, up to a point, and large data no fewer than the fewest.
 _FEWEST_DRAWS, _MOST_DRAWS, _DENSITIES = 4000, 40_000, 4_000_000
 
@@ -73,13 +76,18 @@ class Posterior(ABC):
 
     @property
     def withheld(self) -> dict[str, str]:
-        """What it cannot give, each with the reason: "spread", "leave_one_out", "evidence", "weights" and so on."""
+        """What it cannot give, each with the reason.
+
+        Besides the keys here, there are "spread", "leave_one_out", "likelihood" and "new_observations".
+        """
         errors = self.likelihood.in_words({})
         missing = {
             "evidence": self.log_marginal_likelihood is None
             and f"errors that are {errors}, for which the marginal likelihood is not worked out",
             "coefficients": not self.parameters.names(*COEFFICIENTS) and "the model has no coefficients",
             "variables": not self.design.covariates and "the model has no variables",
+            "groups": not self.design.structure and "the model has no groups",
+            "group_scores": "groups" not in self.design.structure and "the model has no group effects",
             "update": self.likelihood.needs_rows and f"errors that are {errors} need all the rows",
             "weights": not self.likelihood.has_weights
             and f"{self.likelihood.name} errors trust every row alike, unlike Student-t errors",
@@ -210,6 +218,19 @@ class Posterior(ABC):
             return normal_deviance(self.thinned(_MOST_DRAWS), self.data)
         return deviance_of_rows(self.thinned(_FEWEST_DRAWS), access) if access and access.open else None
 
+    # Groups
+
+    def group_effects(self, level: float) -> list[EffectByGroup]:
+        """Unless "groups" is withheld."""
+        raise NotImplementedError
+
+    def group_scores(self, grouping: str, access: RowAccess) -> Columns:
+        """How well each whole group is predicted from the others, unless "group_scores" is withheld.
+
+        The columns are `group` (its label), `rows`, `elpd_loo` and, where draws were reweighted, `pareto_k`.
+        """
+        raise NotImplementedError
+
     # Priors
 
     @abstractmethod
@@ -271,6 +292,21 @@ class Posterior(ABC):
     def confounded(self) -> set[str]:
         """The coefficients that include the effect of a column that was left out."""
         return {self.design.columns[part] for alias in self.aliases for part in alias.multiples}
+
+    @cached_property
+    def folded(self) -> dict[str, list[str]]:
+        """The terms with too many coefficients to list beside the others, each with their names."""
+        terms = {term.label: [self.design.columns[c] for c in term.columns] for term in self.design.terms}
+        long = {label: names for label, names in terms.items() if len(names) > _LONGEST_TERM}
+        rest = set(self.parameters.names(Role.SLOPE)).difference(*long.values())
+        return {
+            label: [n for n in names if n in self.parameters.place] for label, names in long.items() if rest
+        }
+
+    def unfolded(self, names: Sequence[str]) -> list[str]:
+        """Those of the names that are not folded away."""
+        hidden = set[str]().union(*self.folded.values())
+        return [name for name in names if name not in hidden]
 
     def gist(self, rows: Sequence[Estimate], level: float) -> list[str]:
         """What those rows say, in a few plain sentences."""

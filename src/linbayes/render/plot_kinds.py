@@ -10,8 +10,8 @@ class Plot:
     function: str
     """As "module:name". It takes a `linbayes.plots.catalogue.Subject`, and gives a figure."""
     needs: str = ""
-    """A posterior that withholds this has no such plot."""
-    of: Literal["parameters", "rows", "variable", "models"] = "parameters"
+    """A posterior that withholds any of these words has no such plot."""
+    of: Literal["parameters", "rows", "variable", "models", "groups"] = "parameters"
     """Plots of "rows" and of a "variable" read the fit's rows, and `show` narrows those of "parameters"."""
 
     @property

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from linbayes.core.wording import listed
-from linbayes.design.design import Design
-from linbayes.model.data import DataSummary
 from linbayes.plots.catalogue import Subject, available, draw
 from linbayes.posterior.protocol import SCALED_PRIORS, Posterior
 from linbayes.render.blocks import Block, Grid, Paragraph
@@ -14,7 +12,7 @@ from linbayes.report.methods import methods_paragraph
 from linbayes.report.page import Picture, Section, report_page
 from linbayes.results.diagnosis import diagnose_posterior
 from linbayes.results.outliers import row_weights
-from linbayes.results.summary import Summary, chosen_names
+from linbayes.results.summary import Summary
 from linbayes.rows.access import RowAccess
 
 _MOST_DESCRIBED = 40
@@ -40,16 +38,16 @@ def report_html(summary: Summary, access: RowAccess) -> str:
             "Findings",
             [*map(Paragraph, summary.gist), *summary.finding_blocks(), _checked(posterior, of_rows)],
         ),
+        Section("Data, model and priors", [summary.facts(), *_described_rows(posterior)]),
         Section(
-            "Data, model and priors", [summary.facts(), *_described_rows(posterior.design, posterior.data)]
+            "Posterior", summary.tables(full=True), pictures(*of_models, "coefficients", marginals, "groups")
         ),
-        Section("Posterior", summary.tables(full=True), pictures(*of_models, "coefficients", marginals)),
         Section("Model checks", distrusted, pictures(*of_rows)),
         Section("Methods", [Paragraph(methods_paragraph(posterior, level))]),
         Section("To reproduce this", code=list(code_for(summary).items())),
     ]
     if posterior.run.reports:
-        diagnosis = diagnose_posterior(posterior, access, chosen_names(posterior, shown), (), level)
+        diagnosis = diagnose_posterior(posterior, access, subject.chosen, (), level)
         sections.insert(3, Section("Chains", diagnosis.chain_blocks(), pictures("trace")))
     return report_page(posterior.title, posterior.request.formula, sections)
 
@@ -64,16 +62,18 @@ def _checked(posterior: Posterior, plots: Sequence[str]) -> Paragraph:
     )
 
 
-def _described_rows(design: Design, data: DataSummary) -> Sequence[Block]:
+def _described_rows(posterior: Posterior) -> Sequence[Block]:
     """Means and SDs come from the factor, so they are those of the rows used, and a loaded fit has them too."""
-    moments = data.moments
+    design, moments = posterior.design, posterior.data.moments
     names = [
         *design.columns[design.has_intercept :],
         design.response + " less the offset" * bool(design.bound_formula.offsets),
     ]
+    listed_names = set(posterior.unfolded(names))
     rows = [
         [name, significant(mean, 5), significant(sd, 5)]
         for name, mean, sd in zip(names, moments.mean[1:], moments.sd[1:], strict=True)
+        if name in listed_names
     ]
     notes = [f"The first {_MOST_DESCRIBED} of {len(rows):,} columns."] * (len(rows) > _MOST_DESCRIBED)
     return [Grid(["Column", "Mean", "SD"], [rows[-1], *rows[:-1]][:_MOST_DESCRIBED], "The rows used", notes)]

@@ -134,10 +134,13 @@ Show = Annotated[str | Sequence[str], _output("NAME", "Only this parameter or te
 Derive = Annotated[str | Sequence[str], _output(
     "EXPR", 'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0".', repeated=True)]
 ShowStandardized = Annotated[bool, _output(None, "Add the coefficients of the standardized covariates.", bool)]
+ShowGroups = Annotated[bool, _output(None, "Add the effect of each group, or absorbed level.", bool)]
 Full = Annotated[bool, _output(None, "Add quartiles and HPD intervals; in select, print every term.", bool)]
 Lags = Annotated[int | Sequence[int], _output(
     "N", "Of an autocorrelation (1, 5, 10, 50).", int, repeated=True, flag="--lag")]
 Top = Annotated[int, _output("N", "How many influential rows to list (10).", int)]
+LeftOutBy = Annotated[str | None, _output(
+    "GROUPING", "Leave out whole groups, to learn how well a new group is predicted.")]
 Scales = Annotated[float | Sequence[float], _model(
     "X", "A multiple of the prior's scale.", float, repeated=True, flag="--scale")]
 VariedPrior = Annotated[str | None, _model("PRIOR", "The prior to vary: coefficients (default) or noise.")]

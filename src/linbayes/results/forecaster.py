@@ -44,6 +44,8 @@ class Forecaster:
     typical_weight: float | None
     """For the rows of a weighted model that have none: the geometric mean of the fitted ones."""
     original_units: bool = False
+    means_only: bool = False
+    """Whether the posterior says nothing of new observations."""
     within_subset: bool = False
     """Whether rows outside the fit's subset are passed over."""
     keep_rows: bool = False
@@ -58,6 +60,7 @@ class Forecaster:
             Estimability.of(posterior.aliases, data, design.has_intercept) if posterior.aliases else None
         )
         weight = math.exp(data.log_weights / data.observations) if posterior.request.weights else None
+        more["means_only"] = "new_observations" in posterior.withheld
         return cls(
             design, posterior.predictor(level, original_units), estimability, weight, original_units, **more
         )
@@ -72,11 +75,10 @@ class Forecaster:
     @property
     def names(self) -> tuple[str, ...]:
         """The columns. A curved transform carries quantiles over, but not means."""
-        if not self.original_units:
-            return _ON_RESPONSE_SCALE
-        if self.design.response_scale.is_linear:
-            return (*_ON_RESPONSE_SCALE, "median")
-        return "median", "median_low", "median_high", "low", "high"
+        names: tuple[str, ...] = (*_ON_RESPONSE_SCALE, *["median"] * self.original_units)
+        if self.original_units and not self.design.response_scale.is_linear:
+            names = "median", "median_low", "median_high", "low", "high"
+        return tuple(name for name in names if not self.means_only or name not in ("low", "high", "sd"))
 
     def __call__(self, batch: Batch) -> list[ForecastChunk]:
         return [self._piece(chunk) for chunk in self.design.chunks(batch)]
@@ -99,7 +101,7 @@ class Forecaster:
     def _piece(self, batch: Batch) -> ForecastChunk:
         rows = self.design.build_new(batch, self.within_subset)
         unweighted = 0
-        if self.typical_weight:
+        if self.typical_weight and not self.means_only:
             weights = np.full(len(rows.matrix), np.nan) if rows.weights is None else rows.weights
             unweighted = int(np.isnan(weights).sum())
             rows = replace(rows, weights=np.nan_to_num(weights, nan=self.typical_weight))
@@ -133,6 +135,6 @@ class Forecaster:
             unit = np.exp(-sum(np.log(abs(c)) for rule, c in scale.stages if rule == "multiply"))
             original[sources.index("sd")] = unit * values[sources.index("sd")]
         if not scale.increasing:
-            for low in sources.index("mean_low"), sources.index("low"):
+            for low in (place for place, name in enumerate(sources) if name.endswith("low")):
                 original[[low, low + 1]] = original[[low + 1, low]]
         return original

@@ -51,7 +51,7 @@ def _variable(name: str) -> str:
 
 def _pointwise(posterior: Posterior, access: RowAccess) -> tuple[Columns, np.ndarray]:
     """With a column for each copy of a counted row, so that ArviZ leaves out one at a time."""
-    if reason := posterior.withheld.get("spread"):
+    if reason := posterior.withheld.get("likelihood"):
         raise LinbayesError(f"There is no log likelihood: {reason}. Use to_arviz(log_likelihood=False).")
     sample, observations = posterior.thinned(), round(posterior.data.observations)
     advice = "Fit with fewer iterations, or use to_arviz(log_likelihood=False)."

@@ -79,7 +79,8 @@ class Prediction(Output):
         if self.path:
             return [Paragraph(f"Wrote {counted(self.rows, 'row')} to {self.path}"), *self.findings]
         centre = "mean" if "mean" in self.names else "median"
-        places = [self.names.index(key) for key in (centre, f"{centre}_low", f"{centre}_high", "low", "high")]
+        keys = centre, f"{centre}_low", f"{centre}_high", "low", "high"
+        places = [self.names.index(key) for key in keys if key in self.names]
         needed = np.searchsorted(np.cumsum([chunk.shape[1] for chunk in self.chunks]), self.shown) + 1
         table = np.hstack([chunk[places, : self.shown] for chunk in self.chunks[:needed]])[:, : self.shown]
         with np.errstate(invalid="ignore"):
@@ -91,10 +92,15 @@ class Prediction(Output):
         ]
         ends, name = numbers.interval_headers(self.level), centre.capitalize()
         headers = ["Row", name, *(f"{name} {end}" for end in ends), *(f"New {end}" for end in ends)]
-        notes = [f"New: the {numbers.percent(self.level)} interval for one new observation."]
+        notes = [f"New: the {numbers.percent(self.level)} interval for one new observation."] * (
+            "low" in self.names
+        )
         if len(rows) < self.rows:
             notes.append(f"These are the first {len(rows):,} of {self.rows:,} rows.")
-        return [Grid(headers, rows, f"Predictions of {self.response}", notes), *self.findings]
+        return [
+            Grid(headers[: 1 + len(places)], rows, f"Predictions of {self.response}", notes),
+            *self.findings,
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"response": self.response, "level": self.level, "rows": self.rows}
@@ -138,6 +144,8 @@ def predict(
     """
     draws, own = whole_number("draws", draws, 0), isinstance(source, VerifiedRows)
     limits.require_within(draws, _MOST_DRAWS, "The number of predictive draws")
+    if draws and (reason := posterior.withheld.get("new_observations")):
+        raise LinbayesError(f"New observations cannot be drawn: {reason}.")
     forecaster = Forecaster.of(posterior, level, original_units, within_subset=own, keep_rows=bool(draws))
     rng = posterior.problem.generator(None if seed is None else whole_number("seed", seed, 0))
     sample = posterior.as_sample(posterior.draw(draws, rng)) if draws else None
@@ -231,6 +239,8 @@ class _Gaps:
                 "cannot say what that does. A normal or ridge prior would give an answer.",
                 serious=True,
             )
+        if reason := posterior.withheld.get("new_observations"):
+            yield Finding("means_only", f"There is no interval for a new observation: {reason}.")
         if self.unweighted and typical_weight:
             yield Finding(
                 "typical_weight",

@@ -51,17 +51,17 @@ class Summary(Output):
     @property
     def gist(self) -> list[str]:
         """What the table says, in a few plain sentences."""
-        return self.posterior.gist(self.parameters, self.level)
+        return self.posterior.gist(self._listed(self.parameters), self.level)
 
     @property
     def keywords(self) -> dict[str, Any]:
         """Those of `Fit.summary` that give it, where they differ from their defaults."""
-        narrowed = len(self.parameters) < len(self.posterior.names)
         given = {
             "derive": [row.name for row in self.derived],
-            "show": [row.name for row in self.parameters] * narrowed,
+            "show": [row.name for row in self.parameters] * self._narrowed,
             "level": self.level != DEFAULT_LEVEL and self.level,
             "show_standardized": bool(self.standardized),
+            "show_groups": "groups" in self.appended,
             "full": self.full,
         }
         return {name: value for name, value in given.items() if value}
@@ -97,11 +97,15 @@ class Summary(Output):
         return Facts(lines + posterior.facts())
 
     def tables(self, full: bool) -> list[Grid]:
-        grids = self.posterior.tables(self.parameters, self.level, full)
+        grids = self.posterior.tables(self._listed(self.parameters), self.level, full)
+        if (folded := self.posterior.folded) and not self._narrowed:
+            terms = listed(f"{label} ({len(names):,} coefficients)" for label, names in folded.items())
+            note = f"Also in the model: {terms}. To list a term, name it with show."
+            grids[0] = replace(grids[0], notes=[note, *grids[0].notes])
         if self.standardized:
             title = "Coefficients of the standardized covariates"
             grids += estimate_grids(
-                self.standardized, self.level, full, title, marked=self.posterior.confounded
+                self._listed(self.standardized), self.level, full, title, marked=self.posterior.confounded
             )
         return grids + derived_grids(self.derived, self.level)
 
@@ -139,11 +143,20 @@ class Summary(Output):
             **({"standardized": [row.to_dict() for row in self.standardized]} if self.standardized else {}),
             "derived": [row.to_dict() for row in self.derived],
             "findings": as_json(posterior.findings),
-            **{key: result.to_dict() for key, result in self.appended.items()},
+            **{key: (own := result.to_dict()).get(key, own) for key, result in self.appended.items()},
         }
 
     def columns(self) -> Mapping[str, Any]:
         return by_column([row.to_dict() for row in (*self.parameters, *self.derived)])
+
+    @property
+    def _narrowed(self) -> bool:
+        return len(self.parameters) < len(self.posterior.names)
+
+    def _listed(self, rows: Sequence[Estimate]) -> Sequence[Estimate]:
+        """Long terms are left out of what is printed, unless they were asked for."""
+        names = set(self.posterior.unfolded([row.name for row in rows]))
+        return [row for row in rows if self._narrowed or row.name in names]
 
 
 def summarize(
@@ -184,6 +197,11 @@ def chosen_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
             raise LinbayesError(f"{quoted(name)} has no estimate: it was left out of the model as aliased.")
         wanted.update(known[name])
     return [name for name in posterior.names if name in wanted]
+
+
+def listed_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
+    """The same, but by default without the coefficients of long terms."""
+    return chosen_names(posterior, show) if show else posterior.unfolded(posterior.names)
 
 
 def _standardized(posterior: Posterior, level: float) -> list[Estimate]:

@@ -6,8 +6,7 @@ from typing import TypeVar
 
 from linbayes.design.chunks import cut
 from linbayes.rows.scan import LocalScan
-from linbayes.tables.batch import Batch, ColumnSource, Part, Scan
-from linbayes.tables.held import InMemoryPart
+from linbayes.tables.batch import Batch, ColumnSource, InMemoryPart, Part, Scan
 
 T = TypeVar("T")
 

@@ -11,7 +11,16 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.wording import counted, printable, quoted, suggestion
-from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, InMemoryPart, Labels, Part, Values
+from linbayes.tables.batch import (
+    Batch,
+    ColumnInfo,
+    ColumnSource,
+    Detected,
+    InMemoryPart,
+    Labels,
+    Part,
+    Values,
+)
 from linbayes.tables.conversion import convert, labels_of, tidy_order, without_codes
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.numbers import stored

@@ -179,7 +179,7 @@ class PerfectFit(ModelPosterior):
     @property
     def withheld(self) -> dict[str, str]:
         return super().withheld | dict.fromkeys(
-            ("spread", "trace", "prior_density", "leave_one_out"), "the fit is perfect"
+            ("spread", "trace", "prior_density", "leave_one_out", "likelihood"), "the fit is perfect"
         )
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
