@@ -136,7 +136,7 @@ class Fit:
 
     @property
     def offers(self) -> set[str]:
-        """Some of "rows", "outliers", "groups", "chains", "original_units", "scaled coefficients" and "scaled noise"."""
+        """Some of rows, outliers, groups, chains, original_units, "scaled coefficients" and "scaled noise"."""
         posterior = self.posterior
         applies = {f"scaled {part}": part not in posterior.unscalable for part in SCALED_PRIORS} | {
             "rows": self._rows is not None or self._data is not None,
@@ -212,7 +212,8 @@ class Fit:
 
         Args:
             kind: One of `plots`, the first by default. Of the posterior: "coefficients", "density", "trace",
-                "prior", "pairs" and "groups". Of the rows: "residuals", "qq", "predictive", "influence", "effect" and "weights".
+                "prior", "pairs" and "groups". Of the rows: "residuals", "qq", "predictive", "influence", "effect"
+                and "weights".
             variable: The one whose "effect" is drawn.
             new_data: The rows whose "predictions" a model average draws, in place of the fitted ones.
         """

@@ -135,7 +135,7 @@ Derive = Annotated[str | Sequence[str], _output(
     "EXPR", 'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0".', repeated=True)]
 ShowStandardized = Annotated[bool, _output(None, "Add the coefficients of the standardized covariates.", bool)]
 ShowGroups = Annotated[bool, _output(None, "Add the effect of each group, or absorbed level.", bool)]
-Full = Annotated[bool, _output(None, "Add quartiles and HPD intervals; in select, print every term.", bool)]
+Full = Annotated[bool, _output(None, "Add quartiles and HPD intervals, and print every term, however long.", bool)]
 Lags = Annotated[int | Sequence[int], _output(
     "N", "Of an autocorrelation (1, 5, 10, 50).", int, repeated=True, flag="--lag")]
 Top = Annotated[int, _output("N", "How many influential rows to list (10).", int)]

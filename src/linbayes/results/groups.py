@@ -77,7 +77,7 @@ class GroupEffects(Output):
         spread = float(np.median(spreads) if spreads.size else np.nan_to_num(each.mean).std() / 10)
         rows = [
             [each.labels[place], f"{each.rows[place]:,.0f}", *numbers.to_spread(row, spread)]
-            for place, row in zip(places, values.T.tolist(), strict=True)
+            for place, row in zip(places.tolist(), values.T.tolist(), strict=True)
         ]
         return Grid(
             [each.grouping, "Rows", "Mean", "SD", *numbers.interval_headers(self.level)],

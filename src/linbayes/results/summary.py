@@ -98,9 +98,9 @@ class Summary(Output):
 
     def tables(self, full: bool) -> list[Grid]:
         grids = self.posterior.tables(self._listed(self.parameters), self.level, full)
-        if (folded := self.posterior.folded) and not self._narrowed:
+        if (folded := self.posterior.folded) and not (self._narrowed or self.full):
             terms = listed(f"{label} ({len(names):,} coefficients)" for label, names in folded.items())
-            note = f"Also in the model: {terms}. To list a term, name it with show."
+            note = f"Also in the model: {terms}. The full summary lists them."
             grids[0] = replace(grids[0], notes=[note, *grids[0].notes])
         if self.standardized:
             title = "Coefficients of the standardized covariates"
@@ -156,7 +156,7 @@ class Summary(Output):
     def _listed(self, rows: Sequence[Estimate]) -> Sequence[Estimate]:
         """Long terms are left out of what is printed, unless they were asked for."""
         names = set(self.posterior.unfolded([row.name for row in rows]))
-        return [row for row in rows if self._narrowed or row.name in names]
+        return [row for row in rows if self._narrowed or self.full or row.name in names]
 
 
 def summarize(

@@ -1,11 +1,11 @@
 """The findings, and then the posterior table."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from htmltools import Tag, TagChild, TagList, tags
 from shiny import ui
 
-from linbayes import Finding
+from linbayes import Finding, Fit
 from linbayes.api.keywords import DEFAULT_LEVEL
 from linbayes.api.results import Summary
 from linbayes.api.toolkit import Block, Facts, Grid, Paragraph
@@ -25,8 +25,9 @@ _PLOT_INCHES = 4.9
 def panel() -> Tag:
     options = w.row(
         w.menu("level", "Intervals", _LEVELS, str(DEFAULT_LEVEL)),
-        ui.input_switch("full", "Quartiles and HPD intervals"),
+        ui.input_switch("full", "Full tables, with HPD intervals"),
         ui.input_switch("show_standardized", "Standardized coefficients"),
+        ui.output_ui("groups_switch"),
     )
     return tags.div(
         ui.output_ui("summary"),
@@ -41,12 +42,23 @@ def level_of(visit: Visit) -> float:
     return number(visit.text("level"), "The level")
 
 
+def summary_options(visit: Visit, fit: Fit) -> dict[str, Any]:
+    """The keywords of `Fit.summary` that the switches stand for."""
+    switches = ["full", "show_standardized", *["show_groups"] * ("groups" in fit.offers)]
+    return {"level": level_of(visit)} | {name: bool(visit.value(name)) for name in switches}
+
+
 def serve(visit: Visit, runs: Runs) -> None:
     @following
     def table() -> Work[TagChild]:
-        fit, level = runs.fit(), level_of(visit)
-        full, standardized = bool(visit.value("full")), bool(visit.value("show_standardized"))
-        return lambda _: _laid_out(fit.formula, fit.summary(level, show_standardized=standardized, full=full))
+        fit, asked = runs.fit(), summary_options(visit, runs.fit())
+        return lambda _: _laid_out(fit.formula, fit.summary(**asked))
+
+    @visit.output
+    def groups_switch() -> TagChild:
+        return (
+            ui.input_switch("show_groups", "Effects of the groups") if "groups" in runs.fit().offers else None
+        )
 
     visit.output(lambda: shown(table(), lambda content: content), "summary", eager=True)
 

@@ -12,7 +12,7 @@ from linbayes.api.results import Summary
 from linbayes.api.toolkit import Progress
 from linbayes.web import widgets as w
 from linbayes.web.results import derived
-from linbayes.web.results.summary import level_of
+from linbayes.web.results.summary import level_of, summary_options
 from linbayes.web.runs import Runs
 from linbayes.web.saving import Saver
 from linbayes.web.steps.results import with_results
@@ -39,11 +39,8 @@ def panel() -> TagList:
 def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
     def summarizing() -> Work[Summary]:
         """As the Results step has been told."""
-        fit, level, lines = runs.fit(), level_of(visit), derived.typed(visit)
-        full, standardized = bool(visit.value("full")), bool(visit.value("show_standardized"))
-        return lambda progress: fit.summary(
-            level, derive=derived.usable(fit, lines, progress), show_standardized=standardized, full=full
-        )
+        fit, asked, lines = runs.fit(), summary_options(visit, runs.fit()), derived.typed(visit)
+        return lambda progress: fit.summary(derive=derived.usable(fit, lines, progress), **asked)
 
     def report(path: Path) -> Work[None]:
         fit, summary = runs.fit(), summarizing()
