@@ -12,70 +12,65 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.compiled import compiled_if_worthwhile
 from linbayes.core.errors import PriorError
+from linbayes.core.parameters import SIGMA2
 from linbayes.request.sampling import Sampling
-from linbayes.samplers.protocol import Chain, ChainReport, Sampler
-from linbayes.samplers.starts import given_starts
+from linbayes.samplers.protocol import Chain, ChainReport
 from linbayes.solvers.normal.exact import ExactSolution
-from linbayes.solvers.normal.starts import rotated_start
-from linbayes.solvers.normal.variance_modes import variance_modes
+from linbayes.solvers.normal.sampler import NormalSampler
 
 
-class Gibbs(Sampler):
+class Gibbs(NormalSampler):
     """The sampler for the normal model, with noise priors under which sigma2 has an inverse-gamma full conditional."""
 
     name = "gibbs"
 
-    def __init__(self, posterior: ExactSolution, sampling: Sampling) -> None:
-        noise, rotation = posterior.model.noise, posterior.rotation
+    def __init__(self, solution: ExactSolution, sampling: Sampling) -> None:
+        noise, rotation = solution.model.noise, solution.rotation
         if not noise.is_conjugate:
             raise PriorError(
                 f"The Gibbs sampler has no full conditional for the noise prior {noise.declared}. It takes "
                 "jeffreys, inverse_gamma and flat. The exact and metropolis samplers take every noise prior."
             )
-        self.posterior, self.names = posterior, (*posterior.model.names, "sigma2")
+        super().__init__(solution, sampling)
         size = len(self.names)
         self.seconds_per_iteration = 1e-7 + 2e-8 * size + 5e-11 * size**2
         self.shape = noise.terms.shape + rotation.observations / 2
-        self.given = given_starts(sampling, self.names)
-        self.modes = variance_modes(posterior)
         length = ((sampling.iterations or 2000) + (sampling.burn_in or 1000)) * (sampling.chains or 1)
         self.recurrence = compiled_if_worthwhile(_variances, length * (rotation.contested + 2))
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        theta, v = rotated_start(self.posterior, self.modes, self.given, rng, index)
+        theta, v = self.first_state(rng, index)
         # The coefficients are drawn first, so their starting values can act only through sigma2.
-        if np.isnan(self.given[self.names.index("sigma2")]) and not np.isnan(self.given).all():
-            squares = self.posterior.rotation.squares(theta)
-            v = float(self.posterior.model.noise.terms.scale + squares / 2) / rng.standard_gamma(self.shape)
+        if np.isnan(self.given[self.names.index(SIGMA2.name)]) and not np.isnan(self.given).all():
+            squares = self.solution.rotation.squares(theta)
+            v = float(self.solution.model.noise.terms.scale + squares / 2) / rng.standard_gamma(self.shape)
         return _GibbsChain(self, v, rng)
 
 
 class _GibbsChain(Chain):
     def __init__(self, sampler: Gibbs, v: float, rng: np.random.Generator) -> None:
         self._sampler, self._v, self._rng = sampler, v, rng
-        self._tally = np.zeros(1, dtype=int)
+        self._tally = np.zeros(len(sampler.borders) + 1, dtype=int)
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
-        posterior = self._sampler.posterior
-        rotation = posterior.rotation
+        solution = self._sampler.solution
+        rotation = solution.rotation
         normals = self._rng.standard_normal((iterations, len(rotation.offset)))
         free = normals[:, : rotation.free]
         v = self._sampler.recurrence(
             self._v,
-            2 * posterior.model.noise.terms.scale + rotation.residual_sum,
+            2 * solution.model.noise.terms.scale + rotation.residual_sum,
             *rotation.conflict,
             np.ascontiguousarray(normals[:, rotation.free : rotation.free + rotation.contested]),
             np.einsum("ij,ij->i", free, free),
             2 * self._rng.standard_gamma(self._sampler.shape, iterations),
         )
         self._v = float(v[-1])
-        if modes := self._sampler.modes:
-            self._tally = self._tally + modes.row_counts(v[1:][keep])
-        return posterior.parameters(rotation.draw(v[:-1][keep], normals[keep]), v[1:][keep])
+        self._tally += self._sampler.draws_by_mode(v[1:][keep])
+        return solution.parameters(rotation.draw(v[:-1][keep], normals[keep]), v[1:][keep])
 
     def report(self) -> ChainReport:
-        modes = self._sampler.modes
-        return ChainReport(modes=modes.known.visits(self._tally) if modes else ())
+        return ChainReport(modes=self._sampler.visits(self._tally))
 
 
 def _variances(

@@ -13,42 +13,38 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.compiled import compiled_if_worthwhile
 from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.request.sampling import Sampling
-from linbayes.samplers.protocol import Chain, ChainReport, Sampler, TuningLoop
-from linbayes.samplers.starts import given_starts
+from linbayes.samplers.protocol import Chain, ChainReport, TuningLoop
 from linbayes.samplers.tuning import FEWEST_LOOPS, LOOP_LENGTH, MOST_LOOPS, RandomWalk
 from linbayes.solvers.normal.exact import ExactSolution
-from linbayes.solvers.normal.starts import rotated_start
-from linbayes.solvers.normal.variance_modes import variance_modes
+from linbayes.solvers.normal.sampler import NormalSampler
 
 _BLOCKS = ("coefficients", "sigma2")
 
 
-class Metropolis(Sampler):
+class Metropolis(NormalSampler):
     """The random walk for the normal model, which takes every noise prior."""
 
     name = "metropolis"
 
-    def __init__(self, posterior: ExactSolution, sampling: Sampling) -> None:
-        self.posterior, self.names = posterior, (*posterior.model.names, "sigma2")
+    def __init__(self, solution: ExactSolution, sampling: Sampling) -> None:
+        super().__init__(solution, sampling)
         size = len(self.names)
         self.seconds_per_iteration = 2e-7 + 2e-8 * size + 1e-10 * size**2
         self.burn_in = max(1000, 20 * size)
-        self._given = given_starts(sampling, self.names)
-        self.modes = variance_modes(posterior)
         self._from_hessian = sampling.proposal != "identity"
-        length = ((sampling.iterations or 100 * size**2) + (sampling.burn_in or 1000)) * (
-            sampling.chains or 1
+        length = (sampling.iterations or 100 * size**2) + (sampling.burn_in or 1000)
+        self.walk = compiled_if_worthwhile(
+            _walk, length * (sampling.chains or 1) * (size + 12), (log_noise_prior,)
         )
-        self.walk = compiled_if_worthwhile(_walk, length * (size + 12), (log_noise_prior,))
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        rotation, variance = self.posterior.rotation, self.posterior.variance
+        rotation, variance = self.solution.rotation, self.solution.variance
         spreads = [rotation.inverse_basis, np.ones((1, 1))]
-        if self._from_hessian and variance is not None:
+        if self._from_hessian:
             at_mode = rotation.conditional(np.exp([variance.log_mode]))[1][0]
-            curvature = rotation.observations / 2 + max(self.posterior.model.noise.terms.shape, 0)
+            curvature = rotation.observations / 2 + max(self.solution.model.noise.terms.shape, 0)
             spreads = [np.diag(np.sqrt(at_mode)), np.array([[curvature**-0.5]])]
-        theta, v = rotated_start(self.posterior, self.modes, self._given, rng, index)
+        theta, v = self.first_state(rng, index)
         proposals = [RandomWalk(spread, trusted=self._from_hessian) for spread in spreads]
         return _MetropolisChain(self, np.append(theta, math.log(v)), proposals, rng)
 
@@ -60,15 +56,13 @@ class _MetropolisChain(Chain):
         self._sampler, self._state, self._proposals, self._rng = sampler, state, proposals, rng
         self._history: list[TuningLoop] = []
         self._accepted, self._iterations = np.zeros(2), 0
-        self._tally = np.zeros(1, dtype=int)
+        self._tally = np.zeros(len(sampler.borders) + 1, dtype=int)
 
     def tune(self) -> bool:
         path, accepted = self._run(LOOP_LENGTH)
         loop, good = len(self._history) // len(_BLOCKS) + 1, []
-        blocks = zip(
-            _BLOCKS, self._proposals, (path[:, :-1], path[:, -1:]), accepted / LOOP_LENGTH, strict=True
-        )
-        for block, proposal, part, rate in blocks:
+        parts, rates = (path[:, :-1], path[:, -1:]), accepted / LOOP_LENGTH
+        for block, proposal, part, rate in zip(_BLOCKS, self._proposals, parts, rates, strict=True):
             self._history.append(TuningLoop(loop, block, proposal.scale, float(rate)))
             good.append(proposal.learn(part, rate))
         return loop < FEWEST_LOOPS or (loop < MOST_LOOPS and not all(good))
@@ -78,31 +72,28 @@ class _MetropolisChain(Chain):
         self._accepted += accepted
         self._iterations += iterations
         v = np.exp(path[keep, -1])
-        if modes := self._sampler.modes:
-            self._tally = self._tally + modes.row_counts(v)
-        return self._sampler.posterior.parameters(path[keep, :-1], v)
+        self._tally += self._sampler.draws_by_mode(v)
+        return self._sampler.solution.parameters(path[keep, :-1], v)
 
     def report(self) -> ChainReport:
-        rates, modes = (self._accepted / self._iterations).tolist(), self._sampler.modes
-        visits = modes.known.visits(self._tally) if modes else ()
+        rates, visits = (self._accepted / self._iterations).tolist(), self._sampler.visits(self._tally)
         return ChainReport(tuple(zip(_BLOCKS, rates, strict=True)), tuple(self._history), visits)
 
     def _run(self, iterations: int) -> tuple[FloatArray, FloatArray]:
-        posterior, rng = self._sampler.posterior, self._rng
-        rotation = posterior.rotation
+        solution, rng = self._sampler.solution, self._rng
+        rotation = solution.rotation
         steps, u_steps = (rng.standard_normal((iterations, len(p.root))) @ p.root.T for p in self._proposals)
+        coordinates = rotation.singular, rotation.observed, rotation.prior_precision, rotation.prior_mean
         with np.errstate(all="ignore"):
             path, accepted = self._sampler.walk(
                 self._state,
                 steps,
                 u_steps[:, 0],
                 rng.standard_exponential((iterations, 2)),
-                np.array(
-                    [rotation.singular, rotation.observed, rotation.prior_precision, rotation.prior_mean]
-                ),
+                np.array(coordinates),
                 rotation.residual_sum,
                 rotation.observations,
-                posterior.model.noise.terms,
+                solution.model.noise.terms,
             )
         self._state = path[-1].copy()
         return path, accepted
