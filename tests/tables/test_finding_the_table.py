@@ -57,6 +57,13 @@ def save(request):
         ([NAMES, ["-", "winters", "marks", "-"]], NAMES),
         ([NAMES, ["", "years", "", ""]], NAMES),
         ([NAMES, ["", "-", "-", ""]], NAMES),
+        ([NAMES, ["", "Millions", "Index", ""]], NAMES),
+        ([NAMES, ["", "(000)", "($000)", ""]], NAMES),
+        ([NAMES, ["", 1000, "%", ""]], NAMES),
+        ([NAMES, ["", "2015=100", "$000", ""]], NAMES),
+        ([NAMES, ["(1)", "(2)", "(3)", "(4)"]], NAMES),
+        ([NAMES, ["", 2019, 2020, ""]], NAMES),
+        ([NAMES, ["5s", "3n", "3n", "1s"]], NAMES),
         ([NAMES, ["(text)", "(n)", "(n)", "(text)"]], NAMES),
         ([NAMES, ["", "Open-Ended Response", "Response", "Response"]], NAMES),
         ([["id", "About you", "", "team"], ["", "age", "score", "Response"]], NAMES),
@@ -112,6 +119,9 @@ def test_a_first_row_of_gaps_is_data(save, first):
     ("top", "names"),
     [
         ("# Tank log\n#   depth cm\n", ["V1", "V2", "V3"]),
+        ("# wage on educ\n", ["V1", "V2", "V3"]),
+        ("Line 7 of a long and even description\n" * 40 + "\nx n y\n", ["x", "n", "y"]),
+        ("x,n,y\nwinters,throws,marks\n", ["x", "n", "y"]),
         ("Tank log\n\n", ["V1", "V2", "V3"]),
         ("Results of the trial\n\n", ["V1", "V2", "V3"]),
         ("x n y\n\nm kg s\n", ["x", "n", "y"]),
@@ -124,7 +134,7 @@ def test_a_first_row_of_gaps_is_data(save, first):
 )
 def test_a_title_does_not_name_the_columns(top, names):
     rows = [[i, 2 * i + 1, i * i] for i in range(9)]
-    separator = "," if top.endswith(",y\n") else " "
+    separator = "," if ",y\n" in top else " "
     text = top + "".join(separator.join(map(str, row)) + "\n" for row in rows)
     assert read(text.encode()) == table_of(names, rows)
 
@@ -140,7 +150,7 @@ def test_a_title_does_not_name_the_columns(top, names):
         ([1990, 1991, 1992, 1993], False),
         (["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-04"], False),
         (["Chad", "Chad", "Peru", "Peru"], False),
-        ([1, 1, 2, 2], False),
+        ([3, 3, 0, 7], True),
     ],
 )
 def test_an_unnamed_first_column_is_kept(save, cells, are_row_names):
@@ -158,6 +168,12 @@ def test_row_names_do_not_take_the_name_of_another_column():
     [
         [["Source: ONS"]],
         [["(12 rows)"]],
+        [["Source: BLS", 2020]],
+        [[], ["Retrieved March 3", 2020]],
+        [[], [1, "Provisional"], [2, "Revised"]],
+        [[], ["Symbols"], [":", "not available"]],
+        [[], ["Updated", "2024-01-31"]],
+        [["---"], *([f"Caveat {i} on these figures"] for i in range(70))],
         [["* provisional"], ["Ages are those at the last birthday"]],
         [[], ["Collected by the club in 2021"], [], ["Note: rounded"], []],
     ],
@@ -181,7 +197,19 @@ def test_the_last_lines_of_a_quoted_cell_are_not_footnotes():
     assert read(text)["x"] == [1, 2]
 
 
-@pytest.mark.parametrize("second", [[["Yearly"], NAMES], [NAMES], [["year", "total"]]])
+@pytest.mark.parametrize(
+    "second",
+    [
+        [["Yearly"], NAMES],
+        [NAMES],
+        [["year", "total"]],
+        [["Year", 2019, 2020, "team"]],
+        [["Group means"], ["A", 30, 2, "A"]],
+        [["N", 12, 12, "A"]],
+        [["", 36.5, 2.1, "A"]],
+        [[label, 5, 5, "A"] for label in ("Mean", "SD", "Min", "Max")],
+    ],
+)
 def test_a_second_table_gets_the_option_that_leaves_it_out(save, second):
     more = [row[: len(second[-1])] for row in ROWS[:5]]
     data = save([NAMES, *ROWS, [], *second, *more, ["Source: us"]])
@@ -189,3 +217,52 @@ def test_a_second_table_gets_the_option_that_leaves_it_out(save, second):
         read(data)
     count = int(re.search(r"--skip-footer (\d+)", str(refusal.value))[1])
     assert read(data, skip_footer=count) == table_of(NAMES)
+
+
+def test_a_short_table_is_not_the_title_of_a_long_one(save):
+    data = save([NAMES, *ROWS[:4], [], [*NAMES, "z"], *([*row, 1] for row in ROWS * 3)])
+    with pytest.raises(DataError, match="--skip-footer 37"):
+        read(data)
+    assert read(data, NAMES, skip_footer=37) == table_of(NAMES, ROWS[:4])
+    assert len(read(data, skip_rows=6)["z"]) == 36
+
+
+@pytest.mark.parametrize("between", [[[]], [[], ["Asia", "", "", ""]]])
+def test_blocks_and_sections_are_one_table(save, between):
+    data = save([NAMES, *between[1:], *ROWS[:6], *between, *ROWS[6:]])
+    assert [age for age in read(data)["age"] if age] == [row[1] for row in ROWS]
+
+
+@pytest.mark.parametrize("cells", [["ND", "ND"], ["BDL", "n.d."], ["none", "none"], ["missing", "refused"]])
+def test_a_first_row_without_results_is_not_a_header(save, cells):
+    with pytest.raises(DataError, match=f"has '{cells[0]}' in row 1"):
+        read(save([["x", "y"], cells, *(row[1:3] for row in ROWS)]))
+
+
+@pytest.mark.parametrize(
+    "names", [["id", 2020, 2019], ["id", "2020Q1", "2020Q2"], ["id", "2020-01", "2020-02"], ["", 0, 1]]
+)
+def test_periods_and_positions_name_columns(save, names):
+    rows = [row[:3] for row in ROWS]
+    assert read(save([names, *rows])) == table_of([names[0] or "V1", *map(str, names[1:])], rows)
+
+
+def test_given_header_rows_take_in_a_seeming_title_before_any_data(save):
+    rows = [row[1:3] for row in ROWS]
+    data = save([["Age at entry", "Final score"], ["a", "s"], *rows])
+    assert read(data) == table_of(["a", "s"], rows)
+    assert read(data, header_rows=2) == table_of(["Age at entry", "Final score"], rows)
+
+
+@pytest.mark.parametrize("labels", [["1947", "1948", "1949"], ["48", "48.1", "7"]])
+def test_whatever_r_writes_as_row_names_is_row_names(labels):
+    rows = "".join(f'"{label}",1,2\n' for label in labels)
+    for header in '"","x","y"\n', '"x","y"\n':
+        assert open_table(io.StringIO(header + rows)).detected.row_names == "V1"
+
+
+def test_a_row_of_numbers_can_be_commented_out():
+    text = b"x,y\n#0,9\n1,2\n3,4\n# 4,9\n5,6\n7,8\n9,1\n#9,9\n"
+    with pieces_of(1 << 20):
+        assert read(text) == {"x": [1, 3, 5, 7, 9], "y": [2, 4, 6, 8, 1]}
+    assert read(b"x,y\n#1,2\n#2,4\n") == {"x": ["#1", "#2"], "y": [2, 4]}

@@ -6,14 +6,11 @@ import re
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 import pytest
 
 from linbayes.core.errors import DataError
 from linbayes.core.threads import map_in_order
-from linbayes.tables.contents import OnDisk
 from linbayes.tables.open import open_table
-from linbayes.tables.row_groups import first_group_rows
 from tests.tables.support import as_read, day, pieces_of, read, select, simulated, text_of, values_in
 
 TABLE = simulated()
@@ -182,6 +179,12 @@ def test_partition_folders_give_columns(tmp_path):
     assert read(tmp_path) == {"x": [1, 2, 3], "g": ["a b", "a b", "c"]}
 
 
+@pytest.mark.parametrize("keys", [["1.1", "1.10", "1.2"], ["01", "02", "10"]])
+def test_partition_keys_that_are_codes_stay_apart(keys, tmp_path):
+    pl.DataFrame({"g": keys, "x": [1, 2, 3]}).to_pandas().to_parquet(tmp_path, partition_cols=["g"])
+    assert sorted(read(tmp_path, factors="g")["g"]) == keys
+
+
 def test_parquet_names_are_not_patterns_and_an_index_is_not_data(tmp_path):
     import pandas as pd
 
@@ -196,7 +199,6 @@ def test_parquet_pieces_follow_the_row_groups(by_arrow, tmp_path, monkeypatch):
     monkeypatch.setattr("linbayes.tables.held.PART_VALUES", 10_000)
     frame, path = pl.DataFrame({"x": np.arange(30_000.0)}), tmp_path / "a.parquet"
     frame.write_parquet(path, row_group_size=3000, use_pyarrow=by_arrow)
-    assert first_group_rows(OnDisk.at(path)) == pq.ParquetFile(path).metadata.row_group(0).num_rows == 3000
     assert [part.read().size for part in select(path).parts()] == [9000, 9000, 9000, 3000]
     assert read(path)["x"] == frame["x"].to_list()
 

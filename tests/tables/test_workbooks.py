@@ -68,7 +68,7 @@ def test_durations_in_an_open_document_do_not_wrap():
 @pytest.mark.parametrize(
     ("cell", "hours"),
     [
-        ("1:30:00", 1.5), ("27:15:00", 27.25), ("14:30", 14.5), ("2:30 PM", 14.5), ("12:15:00 am", 0.25),
+        ("1:30:00", 1.5), ("27:15:00", 27.25), ("14:30:00", 14.5), ("2:30 PM", 14.5), ("12:15:00 am", 0.25),
         ("-0:30:00", -0.5), ("22:30.0", 0.375), ("1 days 03:00:00", 27), ("-1 day, 23:00:00", -1),
     ],
 )  # fmt: skip
@@ -77,7 +77,7 @@ def test_typed_times_are_days(cell, hours):
 
 
 def test_ratios_and_factors_of_times_stay_text():
-    assert read(b"x,y\n1:20,1\n1:40,2\n1:80,3\n")["x"] == ["1:20", "1:40", "1:80"]
+    assert read(b"x,y\n1:10,1\n1:20,2\n1:40,3\n")["x"] == ["1:10", "1:20", "1:40"]
     assert read(xlsx([0.25, 0.5], "h:mm"), factors="x")["x"] == ["6:00:00", "12:00:00"]
 
 
@@ -113,6 +113,11 @@ def test_a_password_is_named_as_the_cause():
 def test_a_stray_cell_among_times_is_refused():
     with pytest.raises(DataError, match="holds times, but has 'DNF' in row 3"):
         read(b"x,y\n1:30:00,1\n1:45:10,2\nDNF,3\n")
+
+
+def test_a_time_that_could_be_in_hours_or_minutes_is_refused_among_others():
+    with pytest.raises(DataError, match="holds times, but has '58:30' in row 2"):
+        read(b"x,y\n1:01:05,1\n58:30,2\n1:02:00,3\n")
 
 
 def test_stored_numbers_keep_every_digit():

@@ -143,6 +143,14 @@ class Unpacked:
                 raise undecodable(self.title, self.encoding) from error
 
 
+def path_or_file(contents: Contents) -> Any:
+    """The contents in a form that other libraries read."""
+    if isinstance(contents, OnDisk):
+        contents.require_unchanged()
+        return contents.path
+    return io.BytesIO(contents.read(0, contents.size))
+
+
 def decompressed(contents: Contents, title: str) -> Contents:
     if not contents.size:
         raise DataError(f"{printable(title)} is empty: there is no data to read.")

@@ -42,7 +42,8 @@ _IN_FIGURES = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?", re.ASCII)
 _PERIOD = re.compile(r"((?:19|20)\d\d)[-/: ]?([qw]\d\d?)|([qw]\d\d?)[-/ ]?((?:19|20)\d\d)", re.ASCII)
 _CLOCK = re.compile(
-    r"(?:(-?\d+) days?,? \+?|(-))?(?:(\d+):([0-5]\d)|(\d+)(?=:\d\d[.,]))(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?",
+    r"(?!-?\d+:\d\d$)(?:(-?\d+) days?,? \+?|(-))?"
+    r"(?:(\d+):([0-5]\d)|(\d+)(?=:\d\d[.,]))(?::([0-5]\d(?:[.,]\d+)?))? ?([ap]m)?",
     re.ASCII | re.IGNORECASE,
 )
 _SEASON = re.compile(r"(?:19|20)(\d\d)[-/](\d\d)", re.ASCII)
@@ -66,7 +67,7 @@ def iso_days(cells: Sequence[str]) -> FloatArray | None:
 
 
 def clock_days(cell: str) -> float | None:
-    """A time of day or a duration in days. As in Excel, 1:30 is hours and minutes, and 1:30.5 minutes and seconds."""
+    """A time of day or a duration in days. A bare 1:30 is neither: it may be hours, minutes or a ratio."""
     if not (match := _CLOCK.fullmatch(cell)):
         return None
     days, minus, hours, minutes, only_minutes, seconds, half = match.groups("")

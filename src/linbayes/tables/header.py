@@ -3,150 +3,138 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise
+from itertools import dropwhile
 
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
-from linbayes.tables.dates import date_readings
-from linbayes.tables.numbers import MISSING, is_number
+from linbayes.tables.grid import Columns, Row, are_headings, body_of, is_blank, is_value, numeric_columns
+from linbayes.tables.numbers import MISSING, marks_shown
 from linbayes.tables.spelling import tidy
 
-Row = Sequence[str]
-HEAD_ROWS = 500
-"""How many rows are searched for the header."""
-
-_DIGIT = re.compile(r"\d")
-_YEAR = re.compile(r"(?:19|20)\d\d")
 _PERIOD = re.compile(r"(?:1[6-9]|20)\d\d(?:(?:0[1-9]|1[0-2])(?:[0-3]\d)?)?")
 _UNIT = re.compile(
-    r"[(\[{].*|.*[%°/^µμ²³$€£].*|[kcmdnuMG]?(?:[gmlLsNJWVK]|Pa|Hz|mol|cal)|h|min|ha|ppm|lbs?|ft|in|mmHg|USD|EUR"
-    r"|(?:year|yr|month|week|day|hour|minute|second)s"
+    r"[(\[{].*|(?![<>]|[\d.]+ ).*[%°/^µμ²³$€£].*|[kcmdnuMG]?(?:[gmlLsNJWVK][23]?|Pa|Hz|mol|cal)(?: \w+-\d)*"
+    r"|h|min|ha|ppm|lbs?|ft|in|mmHg|USD|EUR|\d{4} ?= ?100|\d+[snd]|'000s?|(?i:per ?cent|index|celsius|(?:year|yr"
+    r"|month|week|day|hour|minute|second|dollar|euro|person|thousand|[mb]illion|acre|\w*(?:gram|met(?:er|re)))s)"
 )
-_SURVEY_MARK = re.compile(r'(?:Open-Ended )?Response|\{"ImportId".*')
-"""What SurveyMonkey and Qualtrics write in the last row of a header."""
+_SCALE = re.compile(r"1|[$€£]?1,?000|\W+000\W*")
+"""Numbers that may stand in a row of units."""
+_NO_RESULT = re.compile(
+    r"\W*(?:n\W?[adr]|bdl|lo[dq]|inf|none|missing|unknown|refused|absent|pending|trace|not? .*)\W*",
+    re.IGNORECASE,
+)
+_SURVEY_MARK = re.compile(r'(?:Open-Ended )?Response(?: ?ID)?|\{"ImportId".*')
+"""What SurveyMonkey and Qualtrics write below the names."""
 
 
 @dataclass(frozen=True)
 class Header:
-    """Where a table starts among some rows, and what its columns are called."""
+    """Where a table starts among some rows, and what its first rows show."""
 
     start: int
     size: int
-    """Its rows: none, or the names and any units or questions below them."""
-    cells: Row | None
+    """Its number of rows: none, or the names and any units or questions below them."""
+    names: tuple[str | None, ...]
+    """One for each field of a row. An empty column with no name has `None`."""
+    row_names: str | None = None
+    decimal: str | None = None
+    """The decimal mark that the first rows show, if they agree on one."""
+    remarks: tuple[str, ...] = ()
 
 
-def is_value(cell: str) -> bool:
-    """Whether a trimmed cell is a number or a date, and so hardly a name."""
-    return bool(_DIGIT.search(cell)) and (is_number(cell) or bool(date_readings(cell)))
-
-
-def is_blank(row: Row) -> bool:
-    return not "".join(row).strip(" \t\r\n\0\x1a\xa0")
-
-
-def body_of(rows: Sequence[Row]) -> list[Row]:
-    """Some rows that are surely below any titles: a spread from the later half."""
-    filled = [row for row in rows if not is_blank(row)]
-    later = filled[len(filled) // 2 :]
-    return later[:: 1 + len(later) // 24]
-
-
-def find_header(rows: Sequence[Row], reading: Reading, title_cells: float = 3) -> Header:
+def find_header(
+    rows: Sequence[Row], reading: Reading, split_words: bool = False, by_r: bool = False
+) -> Header:
     """The rows are trimmed and of one length, except that one which cannot be part of the table is empty.
 
-    A title may split into as many as `title_cells` cells, and so be as wide as a narrow table.
+    With `split_words` each word of a title is a cell. `by_r` says that the header is written as R writes it.
     """
     wanted = reading.header if reading.header_rows is None else reading.header_rows > 0
     written = rows
     if reading.missing:
         rows = [["NA" if cell and cell in reading.missing else cell for cell in row] for row in rows]
-    body = body_of(rows)
-    if not body:
-        return Header(0, int(bool(wanted)), None)
-    columns = [[cell for cell in column if cell not in MISSING] for column in zip(*body, strict=True)]
-    numeric = [i for i, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) >= len(cells) > 0]
-
-    start, has_names = _first_row(rows, columns, numeric, wanted, title_cells)
+    # Titles and notes have one cell each, and may outnumber the rows of a short table.
+    several = [row for row in rows if len(row) - row.count("") > 1]
+    if not (body := body_of(several if len(several) > 3 else rows)):
+        return Header(0, 0, ())
+    numeric = numeric_columns(body)
+    live = [i for i, cells in enumerate(zip(*body, strict=True)) if set(cells) - MISSING]
+    start, has_names = _first_row(rows, live, numeric, wanted, split_words)
     if reading.skip_rows is not None and start != (first := [*map(is_blank, rows)].index(False)):
         start, has_names = first, not any(map(is_value, rows[first])) if wanted is None else wanted
-    if not has_names:
-        return Header(start, 0, None)
-    size = reading.header_rows or 1 + _rows_below_names(rows[start], rows[start + 1 :], numeric)
-    names = written[start]
-    if size > 1 and names and any(lower := rows[min(start + 1, len(rows) - 1)]):
-        names = _merged(names, lower)
-    return Header(start, size, names)
+    size = 1 + _rows_below_names(rows[start], rows[start + 1 :], numeric) if has_names else 0
+    if reading.header_rows:
+        # A header of more rows than were found takes in what seemed to be titles, before it takes in data.
+        while size < reading.header_rows and start and sum(map(bool, rows[start - 1])) > 1:
+            start, size = start - 1, size + 1
+        size = reading.header_rows
+    data = [row for row in written[start + size :] if not is_blank(row)]
+    return _named(start, size, written[start : start + size] or [[""] * len(body[0])], data, by_r)
 
 
 def _first_row(
-    rows: Sequence[Row], columns: list[list[str]], numeric: list[int], header: bool | None, title_cells: float
+    rows: Sequence[Row], live: list[int], numeric: Columns, header: bool | None, split_words: bool
 ) -> tuple[int, bool]:
-    """The position of the table's first row, and whether that row holds names."""
-    live = [i for i, cells in enumerate(columns) if cells]
+    """The position of the table's first row, and whether that row holds names. `live` columns have cells."""
 
     def filled(row: Row) -> int:
         return sum(bool(row[i]) for i in live) if row else 0
-
-    def is_data(row: Row) -> bool:
-        cells = [row[i] for i in numeric if row[i] not in MISSING] if row else []
-        values = sum(map(is_value, cells))
-        return 2 * values > len(cells) and not _are_years(row, numeric, columns)
-
-    def could_name(row: Row) -> bool:
-        above_numbers = bool(row) and (not numeric or any(row[i] not in MISSING for i in numeric))
-        return above_numbers and 2 * filled(row) >= max(len(live), 1) and not is_data(row)
 
     def named(row: Row) -> int:
         # The column of row names has no name.
         return filled(row) + (len(live) > 1 and not row[live[0]])
 
-    def supplants(row: Row, earlier: Row, after_gap: bool) -> bool:
+    def is_title(earlier: Row, row: Row, after_gap: bool) -> bool:
         if named(row) != named(earlier):
             return named(row) > named(earlier)
-        if _are_units(row) or (not after_gap and _words(row) > 1.5 * _words(earlier)):
+        if _are_units(row) or (
+            not after_gap and len(" ".join(row).split()) > 1.5 * len(" ".join(earlier).split())
+        ):
             return False
         if _repeats(row) != _repeats(earlier):
             return _repeats(earlier)  # As a row of group names does.
-        names_numbers = len({row[i] for i in numeric}) > 1 and all(
-            row[i][:1].isalpha() for i in live if row[i]
+        are_names = len({row[i] for i in numeric}) > 1 and all(row[i][:1].isalpha() for i in live)
+        is_prose = split_words or len("".join(earlier)) > 1.5 * len("".join(row))
+        return (
+            bool(numeric)
+            and (split_words or filled(earlier) <= 3)
+            and (after_gap or (are_names and is_prose))
         )
-        return bool(numeric) and filled(earlier) <= title_cells and (after_gap or names_numbers)
 
     best: int | None = None
     first_data: int | None = None
-    run = 0
+    values_seen = 0
     for position, row in enumerate(rows):
+        if not filled(row):
+            continue
         after_gap = position == 0 or not filled(rows[position - 1])
-        if is_data(row) and (2 * filled(row) > len(live) or best is not None):
-            first_data = position if first_data is None else first_data
-            run += 1
-            if (best is not None and named(rows[best]) >= len(live)) or run > 5:
-                break
-        elif could_name(row) and (first_data is None or after_gap):
-            if best is None or supplants(row, rows[best], after_gap):
+        cells = [row[i] for i in numeric if row[i] not in MISSING]
+        values = sum(map(is_value, cells))
+        if 2 * values > len(cells) and not are_headings(row, numeric):
+            if 2 * filled(row) > len(live) or best is not None:
+                first_data = position if first_data is None else first_data
+                # Settings above a table, such as "Latitude,51.7", have one value a row.
+                values_seen += min(values, 2)
+                if (best is not None and named(rows[best]) >= len(live)) or values_seen > 5:
+                    break
+        elif (cells or not numeric) and 2 * filled(row) >= len(live) and (first_data is None or after_gap):
+            if best is None or is_title(rows[best], row, after_gap):
                 best = position
-            if not numeric and named(row) >= len(live):
+            if not numeric and (named(row) >= len(live) or filled(row) > 2):
                 break
 
     if best is None or header is False:
         # With no header to mark the top, only a blank row sets a title apart from a sparse row of data.
         anchors = [position for position in (best, first_data) if position is not None]
-        start = min(anchors or [next(position for position, row in enumerate(rows) if not is_blank(row))])
+        start = min(anchors or [[*map(is_blank, rows)].index(False)])
         while start and not is_blank(rows[start - 1]):
             start -= 1
         return start, bool(header)
     if best and filled(rows[best - 1]) > 1 and _spans(rows[best - 1], rows[best]):
         return best - 1, True
     if header is None and not numeric:
-        below = [row for row in rows[best + 1 :] if row]
-        recurs = [any(row[i] == rows[best][i] for row in below) for i in live]
-        return best, not (recurs and all(recurs))
+        return best, not all(any(row and row[i] == rows[best][i] for row in rows[best + 1 :]) for i in live)
     return best, True
-
-
-def _words(row: Row) -> int:
-    return len(" ".join(row).split())
 
 
 def _repeats(row: Row) -> bool:
@@ -159,36 +147,44 @@ def _are_units(row: Row) -> bool:
     return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
 
-def _rows_below_names(names: Row, rows: Sequence[Row], numeric: list[int]) -> int:
-    """How many of the rows that follow the names belong to the header, and not to the data."""
+def _rows_below_names(names: Row, rows: Sequence[Row], numeric: Columns) -> int:
+    """How many of the rows that follow the names belong to the header. A row in doubt is left as data."""
     count = 0
-    for position, row in enumerate(rows[: min(3, len(rows) - 1)]):
+    for position, row in enumerate(rows[: min(8, len(rows) - 1)]):
+        if is_blank(row):
+            continue
         # Values are found again lower down, and units and questions are not.
-        recurring = {
-            cell for i, cell in enumerate(row) if any(lower and lower[i] == cell for lower in rows[3:50])
-        }
-        marked = any(map(_SURVEY_MARK.fullmatch, set(row) - recurring))
-        if row and any(is_value(row[i]) for i in numeric):
-            # SurveyMonkey numbers the parts of some questions, and leaves the first cell empty.
-            return position + 1 if marked and not row[0] else count
-        is_header = (not position and _spans(names, row)) or _describes(row, numeric, recurring)
-        if marked or (is_header and all(map(is_blank, rows[count:position]))):
+        lower = list(filter(None, rows[max(3, position + 1) : 50]))
+        recurring = {cell for i, cell in enumerate(row) if any(other[i] == cell for other in lower)} - MISSING
+        is_survey = any(map(_SURVEY_MARK.fullmatch, set(row) - recurring))
+        is_spanned = not position and _spans(names, row)
+        cells = [row[i] for i in numeric if row[i] not in MISSING]
+        values = list(filter(is_value, cells))
+        words = {cell for cell in cells if cell[0].isalpha() or _UNIT.fullmatch(cell)}.difference(values)
+        if any(map(_NO_RESULT.fullmatch, cells)) and not is_survey:
+            break
+        if values:
+            are_parts = (
+                is_survey or are_headings(row, numeric) or (is_spanned and "".join(values).isdecimal())
+            )
+            belongs = _are_scales(values, words) or (are_parts and (count or not row[0]))
+        else:
+            is_rule = "-" in "".join(row) and all(cell.strip("-") in MISSING for cell in row)
+            # One word in place of the numbers, such as "control", may be a value. Units and questions differ.
+            differ = count or len(words) > 1 or _are_units([*words]) or any("?" in word for word in words)
+            belongs = is_survey or is_spanned or is_rule or (words and differ and not recurring)
+        if belongs:
             count = position + 1
+        elif values or position > count:
+            break
     return count
 
 
-def _describes(row: Row, numeric: list[int], recurring: set[str]) -> bool:
-    """Whether a row with no numbers has units or questions in their place, or is a line of dashes."""
-    cells = {i: cell for i, cell in enumerate(row) if cell not in MISSING and cell.strip("-")}
-    if not cells:
-        return any(cell.startswith("-") for cell in row)
-    words = {
-        cell for i, cell in cells.items() if i in numeric and (cell[0].isalpha() or _UNIT.fullmatch(cell))
-    }
-    if not words or recurring.intersection(cells.values()):
-        return False
-    # One word in place of the numbers, in a row with a name of its own, is a remark such as "absent".
-    return len(words) > 1 or cells.keys() <= set(numeric) or _are_units([*words]) or min(words).endswith("?")
+def _are_scales(values: list[str], words: set[str]) -> bool:
+    """Whether numbers below the names are units, as in "1000,%" and "($000)", or count the columns: "(1),(2)"."""
+    if len(values) > 1 and any(values == [f"({i + first})" for i in range(len(values))] for first in (1, 2)):
+        return True
+    return all(map(_SCALE.fullmatch, values)) and (_are_units([*words]) or "1" not in "".join(values))
 
 
 def _spans(upper: Row, lower: Row) -> bool:
@@ -211,59 +207,38 @@ def _merged(upper: Row, lower: Row) -> list[str]:
     return names
 
 
-def _are_years(row: Row, numeric: list[int], columns: list[list[str]]) -> bool:
-    """Whether a row's numbers are rising years above columns that hold something else."""
-    over = [i for i in numeric if is_value(row[i])]
-    return (
-        len(over) >= 2
-        and all(_YEAR.fullmatch(row[i]) for i in over)
-        and all(row[i] < row[j] for i, j in pairwise(over))
-        and not any(2 * sum(bool(_YEAR.fullmatch(c)) for c in columns[i]) > len(columns[i]) for i in over)
-    )
-
-
-@dataclass(frozen=True)
-class ColumnNames:
-    names: tuple[str | None, ...]
-    """One for each field of a row. An empty column with no name has `None`."""
-    row_names: str | None
-    remarks: tuple[str, ...]
-
-
-def name_columns(header: Header, rows: Sequence[Row], width: int) -> ColumnNames:
-    """Unnamed columns are called V1, V2 and so on, as in R. `rows` are the first rows of data."""
-    given = [" ".join(tidy(cell).splitlines()) for cell in header.cells or [""] * width]
+def _named(start: int, size: int, header: Sequence[Row], data: Sequence[Row], by_r: bool) -> Header:
+    """Unnamed columns are called V1, V2 and so on, as in R."""
+    cells = _merged(*header[:2]) if len(header) > 1 and any(header[1]) else header[0]
+    given = [" ".join(tidy(cell).splitlines()) for cell in cells]
     names: list[str | None] = []
-    for position, name in enumerate(given):
-        if not name and (
-            any(row[position] for row in rows) or (not header.size and 0 < position < width - 1)
-        ):
-            name = f"V{position + 1}"
-            while name in given:
+    for place, name in enumerate(given):
+        if not name and (any(row[place] for row in data) or (not size and 0 < place < len(given) - 1)):
+            name = f"V{place + 1}"
+            while name in given or name.lower() in given:
                 name += "_"
         names.append(name or None)
-    unnamed = names[0] if header.size and not given[0] else None
-    row_names = unnamed if unnamed and are_row_names([row[0] for row in rows]) else None
+    unnamed = names[0] if size and not given[0] else None
+    row_names = unnamed if unnamed and are_row_names([row[0] for row in data], by_r) else None
+    last = next((cell for row in header[:0:-1] for cell in row[::-1] if cell), "")
     remarks = (
-        not header.size and "no header, so that the columns are V1, V2 and so on",
-        header.size > 1 and f"{header.size} header rows",
+        not size and "no header, so that the columns are V1, V2 and so on",
+        size > 1 and f"{size} header rows, down to {quoted(last, 30)}",
         unnamed and f"{'row names' if row_names else 'an unnamed first column'} as {quoted(unnamed)}",
     )
-    return ColumnNames(tuple(names), row_names, tuple(text for text in remarks if isinstance(text, str)))
+    marks = marks_shown(zip(*data, strict=True))
+    decimal = marks.pop() if len(marks) == 1 else None
+    return Header(start, size, tuple(names), row_names, decimal, tuple(map(str, filter(None, remarks))))
 
 
-def are_row_names(cells: list[str]) -> bool:
-    """Row numbers, which may start again from 0, or names that do not repeat. Years and the like are data."""
-    if not all(cell.isascii() and cell.isdigit() for cell in cells):
-        return not _repeats(cells) and not all(map(is_value, cells))
-    counts = all(float(b) in (0, float(a) + 1) for a, b in pairwise(cells))
-    return (counts or not _repeats(cells)) and not all(map(_PERIOD.fullmatch, cells))
+def are_row_names(cells: list[str], by_r: bool) -> bool:
+    """Row numbers in any order, or names that do not repeat. Years, dates and measurements are data, but for R's."""
+    if all(map(str.isdecimal, cells)):
+        return (by_r and not _repeats(cells)) or not all(map(_PERIOD.fullmatch, cells))
+    return not _repeats(cells) and (by_r or not all(map(is_value, cells)))
 
 
-def skipping(above: int, below: int | None, noun: str) -> list[str]:
+def skipping(above: int, below: int, noun: str) -> list[str]:
     """Remarks on what was left out around the table."""
-    return [
-        f"{counted(count, noun)} skipped {where}"
-        for count, where in ((above, "at the top"), (below, "at the end"))
-        if count
-    ]
+    ends = (above, "at the top"), (below, "at the end")
+    return [f"{counted(count, noun)} skipped {where}" for count, where in ends if count]

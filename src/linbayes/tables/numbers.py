@@ -113,7 +113,7 @@ def marks_shown(columns: Iterable[Iterable[str]]) -> set[str]:
         cells, marks = set(column) - MISSING, {".", ","}
         if not marks & set("".join(cells)):
             continue
-        for cell in cells:
+        for cell in (cell for cell in cells if type(cell) is not Stored):
             digits = split_sign(cell)[0]
             marks = {mark for mark in marks if parse_number(digits, mark) is not None}
             if len(marks) < 2 and marks <= shown:

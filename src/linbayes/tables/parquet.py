@@ -1,11 +1,13 @@
 """Parquet files as a streamed table. Folders named `key=value` give columns, as Spark and Hive write them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
 from math import ceil
-from pathlib import Path, PurePath
+from pathlib import PurePath
+from typing import Any
 from urllib.parse import unquote
 
 from linbayes.core.errors import DataError
@@ -14,11 +16,10 @@ from linbayes.core.polars import pl
 from linbayes.core.wording import printable, quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
-from linbayes.tables.contents import Contents, OnDisk, first_line, parsing_errors
+from linbayes.tables.contents import Contents, OnDisk, first_line, parsing_errors, path_or_file
 from linbayes.tables.conversion import HOLDS
 from linbayes.tables.held import part_rows
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.row_groups import first_group_rows
 from linbayes.tables.series import (
     by_names,
     common_order,
@@ -33,6 +34,7 @@ from linbayes.tables.streamed import Plan, StreamedTable, require_columns, sprea
 
 _SAMPLE_ROWS = 500
 _NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _VALUES_AT_ONCE = 2_700_000
 
 
@@ -61,7 +63,7 @@ class _File:
             raise DataError(f"{printable(self.title)} {cause}: {first_line(error)}") from error
 
     def open(self) -> "pl.LazyFrame":
-        frame = pl.scan_parquet(self._source(), glob=False, hive_partitioning=False)
+        frame = pl.scan_parquet(path_or_file(self.contents), glob=False, hive_partitioning=False)
         schema = frame.collect_schema()
         keys = {
             key: pl.lit(value).cast(getattr(pl, dtype))
@@ -70,24 +72,28 @@ class _File:
         }
         return frame.with_columns(**keys) if keys else frame
 
-    def level_order(self, name: str) -> tuple[str, ...] | None:
-        """The order of a categorical column's dictionary, which Polars does not keep."""
-        from pyarrow import BufferReader, parquet
+    @contextmanager
+    def _in_arrow(self) -> Iterator[Any]:
+        """The file in pyarrow, for what Polars does not tell."""
+        from pyarrow import parquet
 
-        source = self._source()
-        with (
-            parsing_errors(self.title),
-            parquet.ParquetFile(BufferReader(source) if isinstance(source, bytes) else source) as file,
-        ):
+        with parsing_errors(self.title), parquet.ParquetFile(path_or_file(self.contents)) as file:
+            yield file
+
+    @cached_property
+    def group_rows(self) -> int:
+        """The size of a row group. Writers give all but the last much the same size."""
+        with self._in_arrow() as file:
+            return file.metadata.row_group(0).num_rows
+
+    def level_order(self, name: str) -> tuple[str, ...] | None:
+        """The order of a categorical column's dictionary."""
+        with self._in_arrow() as file:
             # Polars' own categoricals are written in the order of the rows.
             if any(b"_PL_CATEGORICAL" in key for key in file.schema_arrow.field(name).metadata or ()):
                 return None
             first = next(file.iter_batches(1, columns=[name]), None)
         return None if first is None else tuple(map(str, first.column(0).dictionary.to_pylist()))
-
-    def _source(self) -> Path | bytes:
-        contents = self.contents
-        return contents.path if isinstance(contents, OnDisk) else contents.read(0, contents.size)
 
     def read(self, names: Sequence[str], start: int, size: int) -> "pl.DataFrame":
         # Polars holds the whole row group of each column that it is asked for, so it gets a few at a time.
@@ -177,7 +183,7 @@ class _Store:
         usual = part_rows(len(names))
         largest = min(11 * usual, part_rows(1))
         for file, (_, rows) in zip(self.files, self._shapes, strict=True):
-            group = (first_group_rows(file.contents) if rows > usual else None) or usual
+            group = (file.group_rows if rows > usual else 0) or usual
             size = group * max(1, usual // group) if group <= largest else ceil(group / ceil(group / largest))
             for start in range(0, rows or 1, size):
                 yield _Piece(file, tuple(names), start, min(size, rows - start), text_columns(spellings))
@@ -189,20 +195,15 @@ class _Store:
 
 
 def _with_keys(sources: Sequence[tuple[str, Contents]]) -> list[_File]:
-    """A key of `key=value` folders is a number if all its values are."""
+    """A key of `key=value` folders is a whole number, or else text that is judged as any other column's is."""
     folders = (
         (part.split("=", 1) for part in PurePath(title).parts[:-1] if "=" in part) for title, _ in sources
     )
     keys = [{unquote(k): None if v in _NO_VALUE else unquote(v) for k, v in pairs} for pairs in folders]
     types = {}
     for key in {key for found in keys for key in found}:
-        values = pl.Series([found.get(key) for found in keys], dtype=pl.String).drop_nulls()
-        fitting = (
-            name
-            for name in ("Int64", "Float64")
-            if not values.cast(getattr(pl, name), strict=False).has_nulls()
-        )
-        types[key] = next(fitting, "String")
+        values = {found.get(key) for found in keys} - {None}
+        types[key] = "Int64" if all(_WHOLE.fullmatch(str(value)) for value in values) else "String"
     return [
         _File(*source, tuple((key, value, types[key]) for key, value in found.items()))
         for source, found in zip(sources, keys, strict=True)

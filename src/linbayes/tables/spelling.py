@@ -37,7 +37,6 @@ _NEARLY_A_NUMBER = re.compile(
     r"[<>~≤≥(]?\s?[-+]?\d[\d.,:\s]*[^\d.,:\s]\D{0,7}"
     r"|(?:[A-Z]{1,2}\$ ?|[A-Z]{3} (?=.*[.,]))-?\d[\d.,]*|[-+]?\d*\.\d+[dD][-+]\d+"
 )
-_RATIO = re.compile(r"\d+:\d+")
 _MONTH_AND_NUMBER = re.compile(r"\d\d?[-/ ](\w{3,9})|(\w{3,9})[-/ ]\d\d?")
 _PLACEHOLDER = re.compile(r"[-–—?*.:/]+|\.[A-Za-z_]|#[A-Z/0]+[!?]")
 
@@ -181,10 +180,9 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
         return form
 
     times = [cell for cell in spread if clock_days(cell) is not None]
-    ratios = set(filter(_RATIO.fullmatch, spread)).difference(times)
-    if not (as_factor or ratios) and _prevail(times, spread, cells):
+    if not as_factor and _prevail(times, spread, cells):
         return ColumnFormat(
-            "number", clock=True, remark=f"times such as {_in_words(times[0])} as days in {quoted(name)}"
+            "number", clock=True, remark=f"times such as {times[0]} as days in {quoted(name)}"
         )
 
     dates = [] if order == "none" else [cell for cell in spread if date_readings(cell, order)]
@@ -215,11 +213,6 @@ def _floats_would_merge(cells: Collection[str], conventions: Conventions) -> boo
         return True
     values = plain_numbers(list(cells), ".") if conventions.marks_text else None
     return values is not None and len(np.unique(values)) < len(values)
-
-
-def _in_words(time: str) -> str:
-    """A time with its parts named, where they could be taken for others."""
-    return f"{time} (hours and minutes)" if re.fullmatch(r"\d+:\d\d", time) else time
 
 
 def _is_part_of_a_date(cell: str) -> bool:

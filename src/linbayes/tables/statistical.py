@@ -1,7 +1,6 @@
 """SAS, Stata and SPSS files as tables, with their variable labels, value labels and missing codes."""
 
 import codecs
-import io
 import re
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
@@ -15,7 +14,7 @@ from linbayes.request.reading import Reading
 from linbayes.tables.arrays import list_column
 from linbayes.tables.batch import ColumnInfo, Detected
 from linbayes.tables.choosing import chosen
-from linbayes.tables.contents import Contents, InMemory, OnDisk, parsing_errors
+from linbayes.tables.contents import Contents, InMemory, parsing_errors, path_or_file
 from linbayes.tables.display_formats import meaning
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.held import Column, InMemoryTable
@@ -73,13 +72,6 @@ def _column(name: str, values: Any, about: Any, package: str) -> Column:
     return Column(ColumnInfo(kind, label, labels), to_days(numbers))
 
 
-def _source(contents: Contents) -> Any:
-    if isinstance(contents, OnDisk):
-        contents.require_unchanged()
-        return contents.path
-    return io.BytesIO(contents.read(0, contents.size))
-
-
 def _by_readstat(kind: str, contents: Contents, encoding: str | None) -> _Opened:
     import pyreadstat
 
@@ -88,15 +80,15 @@ def _by_readstat(kind: str, contents: Contents, encoding: str | None) -> _Opened
         # ReadStat takes iconv's names, and iconv knows Python's own name for an encoding but not its aliases.
         options["encoding"] = codecs.lookup(encoding).name.replace("_", "-")
     read = getattr(pyreadstat, f"read_{kind}")
-    about = read(_source(contents), metadataonly=True, **options)[1]
-    return about, lambda names: read(_source(contents), usecols=names, **options)[0]
+    about = read(path_or_file(contents), metadataonly=True, **options)[1]
+    return about, lambda names: read(path_or_file(contents), usecols=names, **options)[0]
 
 
 def _by_pandas(contents: Contents, encoding: str | None) -> _Opened:
     """For the files of old SAS releases, which ReadStat refuses."""
     from pandas.io.sas.sas7bdat import SAS7BDATReader
 
-    with SAS7BDATReader(_source(contents), convert_dates=False, encoding=encoding or "cp1252") as reader:
+    with SAS7BDATReader(path_or_file(contents), convert_dates=False, encoding=encoding or "cp1252") as reader:
         frame, columns = reader.read(), {column.name: column for column in reader.columns}
         if len(frame) != reader.row_count:
             raise EOFError("some of its rows are missing")

@@ -1,47 +1,16 @@
-"""Noticing rows of totals, which would otherwise enter the fit as huge outliers."""
+"""Noticing rows that hold the sums of others, which would otherwise enter the fit as huge outliers."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
-from linbayes.core.wording import quoted
 from linbayes.tables.origins import RowSpan
 
 LAST_ROWS = 4
 """How far from the end a labelled row is looked for: a mean, an SD and a source may follow it."""
 _LONGEST_GROUP = 2000
-
-_LABEL = re.compile(
-    r"(?:(?:grand|sub|overall)[- ]?)?(?:total[esi]?|totaal|totalt|sum|summe|summa|suma|somme|gesamt(?:summe)?"
-    r"|insgesamt|mean|average|итого|всего|合计|总计|合計|합계)(?: g[ée]n[ée]ral| geral| \(.*\))?:?",
-    re.IGNORECASE,
-)
-
-
-def refuse_labelled(
-    last: Sequence[Sequence[str]],
-    earlier: Callable[[], Sequence[Sequence[str]]],
-    place: Callable[[int], str],
-    footer: int,
-) -> None:
-    """Refuse one of the last rows if it opens with a word like "Total" that is not a value of its column.
-
-    `earlier` gives some rows from before those, and `place` words a position counted back from the end.
-    `footer` rows have been left out below.
-    """
-    for index, row in enumerate(last):
-        column, label = next(((i, cell.strip()) for i, cell in enumerate(row) if cell.strip()), (0, ""))
-        if not _LABEL.fullmatch(label):
-            continue
-        others = [*earlier(), *last[:index], *last[index + 1 :]]
-        values = [other[column].strip() for other in others if column < len(other)]
-        is_category = label.lower() in ("mean", "average") and 2 * len(set(values)) <= len(values)
-        if label not in values and not is_category:
-            count = len(last) - index
-            raise _refusal(place(count), f"it is labelled {quoted(label)}", count + footer)
 
 
 def refuse_sums(columns: Sequence[FloatArray], origin: RowSpan) -> None:
@@ -54,13 +23,13 @@ def refuse_sums(columns: Sequence[FloatArray], origin: RowSpan) -> None:
         last = size - 1 - int(ends[::-1].argmax())
         totals = [_sum_of(values[: last + 1]) for values in columns]
         if _holds_the_rest(last, columns, totals):
-            raise _refusal(
+            raise totals_error(
                 origin.place(last), "it holds the sums of the rows above", size - last + origin.footer
             )
         if _holds_the_rest(0, columns, totals):
-            raise _refusal(origin.place(0), "it holds the sums of the rows below")
+            raise totals_error(origin.place(0), "it holds the sums of the rows below")
         if len(columns) > 1 and (first := _first_subtotal(columns, last)):
-            raise _refusal(origin.place(first), "it holds the sums of its group, as later rows do")
+            raise totals_error(origin.place(first), "it holds the sums of its group, as later rows do")
 
 
 def refuse_sampled_sums(samples: Sequence[FloatArray], rows: float, place: Callable[[int], str]) -> None:
@@ -74,7 +43,7 @@ def refuse_sampled_sums(samples: Sequence[FloatArray], rows: float, place: Calla
             if len(values) > 20
         )
     if _are_enough(sums, len(filled)):
-        raise _refusal(place(1), "it is about as large as the sums of the rows above", 1)
+        raise totals_error(place(1), "it is about as large as the sums of the rows above", 1)
 
 
 def _are_enough(sums: int, columns: int) -> bool:
@@ -123,7 +92,7 @@ def _first_subtotal(columns: Sequence[FloatArray], last: int) -> int | None:
     return ends[0] if varied and len(ends) > 1 else None
 
 
-def _refusal(place: str, reason: str, count: int = 0) -> DataError:
+def totals_error(place: str, reason: str, count: int = 0) -> DataError:
     skip = f", or leave it out with --skip-footer {count}" if count else ""
     return DataError(
         f"There seems to be a totals row at {place}: {reason}. Delete it{skip}. If it is data, give "

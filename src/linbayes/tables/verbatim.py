@@ -72,7 +72,7 @@ def _held_chunks(table: InMemoryTable) -> Iterator["pl.DataFrame"]:
 
 
 def _text_chunk(file: TextFile, index: int, names: list[str]) -> "pl.DataFrame":
-    positions = _unique_names(file.layout.header)
+    positions = _unique_names(file.layout.header.names)
     columns, lines = file.read_piece(index, Wanted(tuple(positions.values()), in_bulk=True, as_series=True))
     found = {name: _series(ColumnInfo("text"), cells) for name, cells in zip(positions, columns, strict=True)}
     absent = pl.repeat(None, len(lines), dtype=pl.String, eager=True)

@@ -17,14 +17,14 @@ from linbayes.request.reading import Reading
 from linbayes.tables.batch import Detected
 from linbayes.tables.contents import first_line
 from linbayes.tables.conversion import labels_of
-from linbayes.tables.footer import TAIL_ROWS, footnote_rows
-from linbayes.tables.header import HEAD_ROWS, find_header, name_columns, skipping
+from linbayes.tables.footer import footnote_rows, refuse_other_rows
+from linbayes.tables.grid import SEARCHED_ROWS
+from linbayes.tables.header import find_header, skipping
 from linbayes.tables.held import NUMBER, TEXT, Column, InMemoryTable
-from linbayes.tables.numbers import Stored, marks_shown, stored
+from linbayes.tables.numbers import Stored, stored
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.series import polars_errors
 from linbayes.tables.spelling import BOOLEANS, Conventions
-from linbayes.tables.totals import LAST_ROWS, refuse_labelled
 from linbayes.tables.workbook_repairs import is_locked, repaired, sectors_loop, with_plain_errors
 
 _CODE = r"^(?:0\d+|\d+\.\d*0|\d{16,})$"
@@ -145,16 +145,18 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
             f"Sheet {quoted(sheet.name)} of {printable(title)} is empty: there is no data to read."
         )
 
-    head = sheet.rows(np.arange(used[0], used[:HEAD_ROWS][-1] + 1)[: 4 * HEAD_ROWS])
+    head = sheet.rows(np.arange(used[0], used[:SEARCHED_ROWS][-1] + 1)[: 4 * SEARCHED_ROWS])
     header = find_header(head, reading)
     top = int(used[0]) + header.start
     used = used[used >= top + header.size]
-    first = [row for row in head[header.start + header.size :] if any(row)]
-    columns = name_columns(header, first, sheet.texts.width)
+
+    def last_rows() -> list[list[str]]:
+        span = np.arange(used[0], used[-1] + 1) if len(used) else used
+        return sheet.rows(span[-SEARCHED_ROWS if len(span) > len(used) else -12 :])
+
     footer = reading.skip_footer
     if footer is None:
-        tail = np.arange(top + header.size, sheet.filled[-1] + 1)[-TAIL_ROWS:]
-        footer = footnote_rows(sheet.rows(tail), sheet.texts.width)
+        footer = footnote_rows(last_rows(), sheet.texts.width)
     used = used[: max(0, len(used) - footer)]
     if reading.keep_empty_rows and len(used):
         used = np.arange(top + header.size, used[-1] + 1)
@@ -166,20 +168,15 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
                 f"Sheet {quoted(sheet.name)} of {printable(title)} has a header but no rows of data."
             )
         if reading.skip_footer is None:
-            refuse_labelled(
-                sheet.rows(used[-LAST_ROWS:]),
-                lambda: sheet.rows(used[:-LAST_ROWS]),
-                lambda from_end: rows.place(len(used) - from_end),
-                footer,
+            last = [row for row in last_rows() if any(row) or not reading.keep_empty_rows]
+            refuse_other_rows(
+                last, lambda: sheet.rows(used), lambda count: rows.place(len(used) - count), footer
             )
         return [sheet.column(position, used) for position in positions], rows
 
-    marks = marks_shown(
-        [cell for cell in column if type(cell) is not Stored] for column in zip(*first, strict=True)
-    )
-    conventions = Conventions(reading, shown=marks.pop() if len(marks) == 1 else None, marks_text=True)
+    conventions = Conventions(reading, shown=header.decimal, marks_text=True)
     which = [f"sheet {quoted(sheet.name)}, one of {len(sheets):,}"] if len(sheets) > 1 else []
-    remarks = (*which, *skipping(top, footer, "row"), *columns.remarks)
+    remarks = (*which, *skipping(top, footer, "row"), *header.remarks)
     detected = Detected(
         "workbook",
         header=header.size > 0,
@@ -187,9 +184,9 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
         sheet=sheet.name,
         sheets=sheets,
         header_rows=header.size,
-        row_names=columns.row_names,
+        row_names=header.row_names,
     )
-    return InMemoryTable(title, columns.names, load, conventions, detected, remarks=remarks)
+    return InMemoryTable(title, header.names, load, conventions, detected, remarks=remarks)
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:

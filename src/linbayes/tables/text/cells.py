@@ -1,5 +1,6 @@
 """Some whole records of a text file as columns, by the quickest reader that is sure to be right."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ from linbayes.tables.text.layout import TextLayout
 from linbayes.tables.text.records import BLANKS, decode, detect_encoding, squeeze, table_rows
 from linbayes.tables.text.regular import full_rows, read_regular, regular_lines
 
+_COMMENT = re.compile(rb"#(?<![^\r\n]#) ?[-\d]")
 POLARS_FROM_BYTES = 1 << 19
 """Below this, Python has finished before Polars is imported."""
 
@@ -37,13 +39,18 @@ def read_cells(
     """The columns, and the line of each row from 0. A broken record raises `Flaw`."""
     # The quick reader gives up at an empty row, except at the end, where it passes over it.
     exact = keep_empty and data.endswith((b"\n\n", b"\r\r", b"\n\r\n", b"\r\r\n"))
-    if len(data) * (16 if wanted.in_bulk else 1) >= POLARS_FROM_BYTES and not exact and polars_is_usable():
+    has_comments = layout.starts_with_number and b"#" in data and bool(_COMMENT.search(data))
+    if (
+        len(data) * (16 if wanted.in_bulk else 1) >= POLARS_FROM_BYTES
+        and not (exact or has_comments)
+        and polars_is_usable()
+    ):
         encoding = encoding or detect_encoding(data, title)
         if quickly := _read_quickly(data, encoding, layout, wanted, title):
             return quickly
 
     text = decode(data, encoding, title)
-    rows, lines = table_rows(text, layout.separator, len(layout.header), layout.named, keep_empty)
+    rows, lines = table_rows(text, layout.separator, layout.header.names, keep_empty, has_comments)
     values: list[Values] = []
     for position in wanted.positions:
         column = [row[position] for row in rows]
@@ -55,7 +62,7 @@ def read_cells(
 def _read_quickly(
     data: bytes, encoding: str | None, layout: TextLayout, wanted: Wanted, title: str
 ) -> tuple[list[Values], IntArray] | None:
-    separator, width = layout.separator, len(layout.header)
+    separator, width = layout.separator, layout.width
     if separator == BLANKS and _has_spare_blanks(data):
         data = squeeze(decode(data, encoding, title)).encode()
     elif encoding not in (None, "utf_8", "utf-8") and not data.isascii():

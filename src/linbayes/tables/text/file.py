@@ -12,13 +12,12 @@ from linbayes.core.wording import printable
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Values
 from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked, undecodable
-from linbayes.tables.footer import TAIL_ROWS, footnote_rows
-from linbayes.tables.header import HEAD_ROWS, Row, is_blank
+from linbayes.tables.footer import footnote_rows, refuse_other_rows
+from linbayes.tables.grid import SEARCHED_ROWS, Row, is_blank
 from linbayes.tables.origins import RowSpan, footer_advice
 from linbayes.tables.text.cells import Wanted, read_cells
 from linbayes.tables.text.layout import TextLayout, find_layout
-from linbayes.tables.text.records import BLANKS, Flaw, decode, detect_encoding, is_comment, records
-from linbayes.tables.totals import LAST_ROWS, refuse_labelled
+from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
 
 WHOLE_BYTES = 8 << 20
 """A single file up to this size is read whole. A larger one is read in pieces of twice the size."""
@@ -90,20 +89,22 @@ class TextFile:
 
     def sample_rows(self, windows: int) -> Iterator[Row]:
         """Sound rows from stretches spread evenly from the start to the end. Broken ones are met later."""
-        size = max(_WINDOW // 8, 64 * len(self.layout.header))
+        size = max(_WINDOW // 8, 64 * self.layout.width)
         span = max(0, self.stop - self.start - size)
         windows = min(windows, 2 + span // size) if span else 1
         for index in range(windows):
-            yield from self._rows_at(self.start + span * index // max(windows - 1, 1), size)
+            at = self.start + span * index // max(windows - 1, 1)
+            data = self.contents.read(self._record_start(at, size), self._record_start(at + size, size))
+            found = records(decode(data, self.encoding, self.title), self.layout.separator)
+            yield from (
+                row for _, row in found if row and len(row) == self.layout.width and not is_blank(row)
+            )
 
-    def refuse_totals(self) -> None:
-        size = max(1024, 32 * len(self.layout.header) * LAST_ROWS)
-        last = self._rows_at(max(self.start, self.stop - size), size, LAST_ROWS)
-
-        def earlier() -> list[Row]:
-            return list(self.sample_rows(8))[: -len(last)]
-
-        refuse_labelled(last, earlier, self.place_from_end, self.footer)
+    def refuse_other_rows(self) -> None:
+        """Refuse totals or a second table at the end of the file."""
+        last = _last_rows(self.contents, self.start, self.stop, self.encoding, self.layout)
+        rows = [row for row in last if (len(row) == self.layout.width if any(row) else not self.keep_empty)]
+        refuse_other_rows(rows, lambda: list(self.sample_rows(8)), self.place_from_end, self.footer)
 
     def place_from_end(self, count: int) -> str:
         """A row for a message, where 1 is the last."""
@@ -112,14 +113,6 @@ class TextFile:
             index, count = index - 1, count - len(lines)
         rows, above = self.before(index)
         return RowSpan(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - count))
-
-    def _rows_at(self, position: int, size: int, most: int | None = None) -> list[Row]:
-        start = self._record_start(position, size)
-        data = self.contents.read(start, self._record_start(position + size, size))
-        found = records(decode(data, self.encoding, self.title), self.layout.separator)
-        width = len(self.layout.header)
-        rows: list[Row] = [row for _, row in found if row and len(row) == width and not is_blank(row)]
-        return rows[-most:] if most else rows
 
     def _bytes_of(self, index: int) -> bytes:
         start, stop = (self._record_start(self.start + self.step * i, self.step) for i in (index, index + 1))
@@ -133,7 +126,7 @@ class TextFile:
         """
         if not self.start < position < self.stop:
             return min(max(position, self.start), self.stop)
-        size = max(_WINDOW // 4, 256 * len(self.layout.header))
+        size = max(_WINDOW // 4, 256 * self.layout.width)
         while b"\n" not in (window := self.contents.read(position - 1, min(position + size, self.stop))):
             if position + size >= self.stop:
                 return self.stop
@@ -142,7 +135,7 @@ class TextFile:
         if b'"' in window:
             between = re.escape(self.layout.separator.encode())
             cell = rb'(?: *+"(?:[^"]++|"")*+" *+|[^"\n%s]*+)' % between
-            record = rb"(?:%s%s){%d}%s\r?\n" % (cell, between, len(self.layout.header) - 1, cell)
+            record = rb"(?:%s%s){%d}%s\r?\n" % (cell, between, self.layout.width - 1, cell)
             sound = re.compile(rb"(?:%s){3}|(?:%s)*\Z" % (record, record))
             while 0 < at <= reach and not sound.match(window, at):
                 at = window.find(b"\n", at) + 1
@@ -184,7 +177,7 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
         start = end.end() if (end := next(line_ends, None)) else len(head)
     footer, ending = reading.skip_footer, InMemory(head) if len(head) == contents.size else contents
     if footer is None:
-        footer = _footnotes(ending, start, encoding, layout)
+        footer = footnote_rows(_last_rows(ending, start, ending.size, encoding, layout), layout.width)
     stop = _end_of_rows(ending, start, footer, layout.separator)
     step = 2 * WHOLE_BYTES
     return TextFile(
@@ -217,7 +210,7 @@ def _head_of(contents: Contents, reading: Reading) -> bytes:
     size = _WINDOW
     while len(head := contents.read(0, size)) < contents.size:
         lines = max(head.count(b"\n"), head.count(b"\r")) - (reading.skip_rows or 0)
-        if lines >= HEAD_ROWS or (lines >= 10 and size >= 4 * _WINDOW) or size >= 4096 * _WINDOW:
+        if lines >= SEARCHED_ROWS or (lines >= 10 and size >= 4 * _WINDOW) or size >= 4096 * _WINDOW:
             return head[: head.rfind(b"\n") + 1 or head.rfind(b"\r") + 1 or None]
         size *= 4
     return head
@@ -233,17 +226,27 @@ def _spread_of(contents: Contents, head: bytes) -> bytes:
     return head + b"".join(data[data.find(b"\n") + 1 : data.rfind(b"\n") + 1] for data in windows)
 
 
-def _footnotes(contents: Contents, start: int, encoding: str | None, layout: TextLayout) -> int:
-    tail = contents.read(max(start, contents.size - _WINDOW // 8), contents.size)
-    lines = tail.replace(b"\r\r\n", b"\n").splitlines()[-TAIL_ROWS:]
-    last = lines[-1].split(layout.separator.encode()) if lines and layout.separator != BLANKS else []
-    if len(last) == len(layout.header) > 1 and all(last[:2]) and not set(b':"*').intersection(last[0]):
-        return 0  # It plainly ends in a row of data, and a folder may have thousands of files.
-    texts = [text for line in lines if not is_comment(text := line.decode(encoding or "latin_1", "replace"))]
+def _last_rows(
+    contents: Contents, start: int, stop: int, encoding: str | None, layout: TextLayout
+) -> list[Row]:
+    """The trimmed rows above `stop`, without comments. Few are needed where no line is blank or short."""
+    begin = max(start, stop - max(_WINDOW, 128 * layout.width))
+    tail = contents.read(begin, stop).replace(b"\r\r\n", b"\n")
+    between = layout.separator.encode()
+    lines = tail.splitlines()[begin > start :]
+    is_even = lines and lines[-1].count(between) + 1 == layout.width
+    is_even = is_even and not re.search(rb"\n[ %s]*+\r?\n" % re.escape(between), tail)
+    texts = [
+        line.decode(encoding or "latin_1", "replace") for line in lines[-12 if is_even else -SEARCHED_ROWS :]
+    ]
     # A line whose quotes do not pair up is part of a longer record, and so is whatever comes before it.
-    first = max((position for position, text in enumerate(texts) if text.count('"') % 2), default=0)
-    rows = [row or [] for _, row in records("\n".join(texts[first:]), layout.separator)]
-    return footnote_rows(rows, len(layout.header))
+    first = max((position + 1 for position, text in enumerate(texts) if text.count('"') % 2), default=0)
+    rows = [row or [""] for _, row in records("\n".join(texts[first:]), layout.separator)]
+    return [
+        [] if is_blank(row) else list(map(str.strip, row))
+        for row in rows
+        if len(row) == layout.width or not is_comment(row[0])
+    ]
 
 
 def _end_of_rows(contents: Contents, start: int, footer: int, separator: str) -> int:

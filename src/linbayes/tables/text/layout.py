@@ -4,28 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import groupby, islice, pairwise
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
 from linbayes.request.reading import SEPARATORS, Reading
-from linbayes.tables.header import (
-    HEAD_ROWS,
-    ColumnNames,
-    Header,
-    Row,
-    are_row_names,
-    body_of,
-    find_header,
-    is_blank,
-    is_value,
-    name_columns,
-)
-from linbayes.tables.numbers import is_number, marks_shown
+from linbayes.tables.grid import SEARCHED_ROWS, Row, body_of, is_blank, is_value, numeric_columns
+from linbayes.tables.header import Header, are_row_names, find_header
+from linbayes.tables.numbers import is_number
+from linbayes.tables.spelling import tidy
 from linbayes.tables.text.records import BLANKS, is_comment, records
 
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE | re.ASCII)
-_QUOTED_NUMBER = re.compile(r'"(?:0\d+|\d+\.\d+)"')
+_QUOTED_NUMBER = re.compile(r'"(?:0\d+|\d+[.eE]\d+)"')
+_NUMBER_START = re.compile(r"\s*[-+$]?\.?\d")
+_LINKING_WORDS = {"on", "vs", "vs.", "versus", "against", "of", "and", "the", "for", "from"}
 _PREFERRED = "\t;|,"
 """Where two separators fit equally well the earlier wins: commas have other uses."""
 
@@ -33,24 +27,18 @@ _PREFERRED = "\t;|,"
 @dataclass(frozen=True)
 class TextLayout:
     separator: str
-    columns: ColumnNames
-    header_rows: int
+    header: Header
     skipped: int
     """Lines above the table."""
     first_line: int
     """Lines above the first row of data."""
-    decimal: str | None = None
-    """The mark that the first rows show, if they agree on one."""
+    starts_with_number: bool
+    """The first column holds numbers, so that a full row that starts with # is a comment too."""
     quotes_numbers: bool = False
 
     @property
-    def header(self) -> tuple[str | None, ...]:
-        return self.columns.names
-
-    @property
-    def named(self) -> int:
-        """The fields up to the last one that has a name."""
-        return max((position + 1 for position, name in enumerate(self.header) if name), default=1)
+    def width(self) -> int:
+        return len(self.header.names)
 
 
 def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
@@ -61,7 +49,7 @@ def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
 
     hint = _EXCEL_HINT.match(head)
     above = max(reading.skip_rows or 0, bool(hint))
-    text = "\n".join(head.split("\n")[above : above + 4 * HEAD_ROWS])
+    text = "\n".join(head.split("\n")[above : above + 4 * SEARCHED_ROWS])
     separator = reading.separator or (hint[1] if hint and hint[1].isascii() else _find_separator(text))
     # A record whose quotes do not close stands as one cell here, and is refused if it is read as data.
     found = [(line, row or ['"'] * (row is None)) for line, row in records(text, separator)]
@@ -76,27 +64,26 @@ def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
     if reading.skip_rows is not None:
         # The user says that the table starts here, so this row is no title, whatever it looks like.
         first = [*map(is_blank, rows)].index(False)
-        fitted[first] = fitted[first] or _as_names(rows, first, width, lines, title)
-    header = find_header(fitted, reading, width if separator == BLANKS else 3)
-    if reading.header is not False and reading.header_rows != 0 and not header.cells:
-        header = _header_above(rows, header, width, lines, title)
-
-    below = min(header.start + header.size, len(rows))
-    data = [row for row in fitted[below:] if not is_blank(row)][:HEAD_ROWS]
-    columns = name_columns(header, data, width)
-    if not any(columns.names):
+        fitted[first] = fitted[first] or _as_names(rows[first], width, lines[first], title)
+    by_r = '"' in text and any(line.startswith('""' + separator) for line in text.split("\n", 20)[:20])
+    find = partial(find_header, fitted, reading, separator == BLANKS)
+    header = find(by_r)
+    if not header.size and reading.header is not False and reading.header_rows != 0:
+        # The nearest row above may be a header that is broken, or is written as a comment.
+        near = next((at for at in range(header.start - 1, -1, -1) if not is_blank(rows[at])), None)
+        if near is not None and (
+            is_comment(rows[near][0]) or (near + 1 == header.start and not fitted[near])
+        ):
+            fitted[near] = _as_names(rows[near], width, lines[near], title)
+            header = find(by_r)
+    elif header.size and len(rows[header.start]) < width:
+        header = find(True)
+    if not any(header.names):
         raise DataError(f"Found no columns in {printable(title)}.")
-    marks = marks_shown(zip(*data, strict=True))
-    decimal = marks.pop() if len(marks) == 1 else None
-    return TextLayout(
-        separator,
-        columns,
-        header.size,
-        lines[header.start],
-        lines[below],
-        decimal,
-        bool(_QUOTED_NUMBER.search(head)),
-    )
+    below = min(header.start + header.size, len(rows))
+    numbered = 0 in numeric_columns([row[:1] for row in body_of(fitted[below:])])
+    quotes_numbers = bool(_QUOTED_NUMBER.search(head))
+    return TextLayout(separator, header, lines[header.start], lines[below], numbered, quotes_numbers)
 
 
 def separator_name(separator: str) -> str:
@@ -110,17 +97,28 @@ def _plain_layout(head: str) -> TextLayout | None:
     if len(lines) < 4 or any(mark in head for mark in '";|\t') or is_comment(head[:80]):
         return None
     names, *rows = ([cell.strip() for cell in line.split(",")] for line in lines[:3])
-    if len(names) < 4 or any(len(row) != len(names) or not any(map(is_number, row)) for row in rows):
+    first, second = ([*map(is_number, row)] for row in rows)
+    if (
+        not 4 <= len(names) == len(first)
+        or first != second
+        or not any(first)
+        or not rows[0][0]
+        or "(" in lines[1]
+    ):
         return None
     if not all(name[:1].isalpha() for name in names) or any(map(is_value, names)):
         return None
-    return TextLayout(",", name_columns(Header(0, 1, names), rows, len(names)), 1, 0, 1)
+    return TextLayout(",", Header(0, 1, tuple(map(tidy, names))), 0, 1, is_number(rows[1][0]))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
-    """The commonest number of fields below any titles. In a tie, that of the earlier row."""
+    """The number of fields in the first names with rows of numbers below them, or else the commonest."""
     filled = [row for row in rows if not is_blank(row)]
     filled = [row for row in filled if not is_comment(row[0])] or filled
+    for width, run in groupby(filled, len):
+        numbers = [sum(bool(_NUMBER_START.match(cell)) for cell in row) for row in islice(run, 4)]
+        if len(numbers) == 4 and not numbers[0] and min(numbers[1:]) >= max(2, width / 2):
+            return width
     votes = Counter(map(len, filled))
     if len(filled) > 2:
         votes.update(map(len, body_of(filled)))
@@ -132,7 +130,7 @@ def _usual_width(rows: Sequence[Row]) -> int:
 def _find_separator(text: str) -> str:
     """The separator that leaves the fewest rows with an unusual number of fields."""
     lines = text.split("\n")
-    probe = "\n".join(line for line in lines[:HEAD_ROWS] if not is_comment(line)) or text
+    probe = "\n".join(line for line in lines[:SEARCHED_ROWS] if not is_comment(line)) or text
     misfits: dict[str, int] = {}
     for separator in (*_PREFERRED, BLANKS):
         if separator not in probe:
@@ -168,7 +166,7 @@ def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: boo
     # Commas may also be unquoted decimal marks, so there row numbers must count up.
     counts = all(map(str.isdecimal, firsts)) and all(float(b) - float(a) == 1 for a, b in pairwise(firsts))
     row_names = quoted or (
-        are_row_names(firsts) and (separator != "," or counts or not any(map(is_number, firsts)))
+        are_row_names(firsts, False) and (separator != "," or counts or not any(map(is_number, firsts)))
     )
     row_names = row_names and len(set(firsts)) == len(firsts)
     used = max((i + 1 for row in body_of(usual) for i, cell in enumerate(row) if cell), default=width)
@@ -191,31 +189,16 @@ def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: boo
     return fitted
 
 
-def _header_above(
-    rows: Sequence[list[str]], found: Header, width: int, lines: list[int], title: str
-) -> Header:
-    """Where no row passed for the header, look at the nearest one: a comment may be it, or it may be broken."""
-    earlier = (position for position in range(found.start - 1, -1, -1) if not is_blank(rows[position]))
-    position = found.start if found.size else next(earlier, None)
-    if position is None:
-        return found
-    is_title = len(rows[position]) == width or position + 1 < found.start
-    if is_title and not found.size and not is_comment(rows[position][0]):
-        return found
-    names = _as_names(rows, position, width, lines, title)
-    return Header(position, found.size or 1, names) if names else Header(found.start, 0, None)
-
-
-def _as_names(rows: Sequence[list[str]], position: int, width: int, lines: list[int], title: str) -> Row:
-    """The names in a row that did not fit the table: none if it is a comment or a title."""
-    row = rows[position]
+def _as_names(row: list[str], width: int, line: int, title: str) -> Row:
+    """The names in a row that did not fit the table: none if it is a title or a comment in prose."""
     if is_comment(row[0]):
         names = [*filter(None, [row[0].lstrip("#/ ")]), *row[1:]]
-        return names if len(names) == width and not any(map(is_value, names)) else []
+        is_prose = any(map(is_value, names)) or _LINKING_WORDS.intersection(names[1:-1])
+        return names if len(names) == width and not is_prose else []
     if len(row) == 1 or len(row) == width:
         return row if len(row) == width else []
     raise DataError(
-        f"Line {lines[position] + 1} of {printable(title)} has {len(row):,} fields, but the rows below it have "
+        f"Line {line + 1} of {printable(title)} has {len(row):,} fields, but the rows below it have "
         f"{width:,}. If it is the header, the rows have too {'many' if width > len(row) else 'few'} fields: "
         "correct the file, or give --separator. If it is a title, leave it out with --skip-rows."
     )

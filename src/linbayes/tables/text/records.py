@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from linbayes.tables.contents import undecodable
-from linbayes.tables.header import is_blank
+from linbayes.tables.grid import is_blank
 from linbayes.tables.numbers import ERROR_CELLS
 
 BLANKS = " "
@@ -92,9 +92,10 @@ def records(text: str, separator: str) -> Iterator[tuple[int, list[str] | None]]
 
 
 def table_rows(
-    text: str, separator: str, width: int, named: int, keep_empty: bool
+    text: str, separator: str, names: Sequence[str | None], keep_empty: bool, has_comments: bool
 ) -> tuple[list[list[str]], list[int]]:
-    """The rows of data and their lines. Each has `width` fields, or stops after the `named` ones."""
+    """The rows of data and their lines. Each has a field for every name, or stops after the last named column."""
+    width, named = len(names), max(position + 1 for position, name in enumerate(names) if name)
     rows: list[list[str]] = []
     lines: list[int] = []
     for line, row in records(text.removesuffix("\n"), separator) if text else ():
@@ -104,9 +105,9 @@ def table_rows(
             if not keep_empty:
                 continue
             row = [""] * width
+        if (has_comments or len(row) != width) and is_comment(row[0]):
+            continue
         if len(row) != width:
-            if is_comment(row[0]):
-                continue
             # An empty last field may be a field lost or gained further left, so it is not forgiven.
             if not (named <= len(row) < width and row[named - 1].strip() and is_blank(row[named:])):
                 many = "few" if len(row) < width else "many"

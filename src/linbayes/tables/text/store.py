@@ -12,7 +12,7 @@ from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Part
 from linbayes.tables.contents import Contents
 from linbayes.tables.conversion import labels_of
-from linbayes.tables.header import Row
+from linbayes.tables.grid import Row
 from linbayes.tables.held import positions
 from linbayes.tables.numbers import plain_numbers
 from linbayes.tables.origins import RowSpan
@@ -45,16 +45,16 @@ class TextStore:
 
     def plan(self, names: Sequence[str]) -> Plan:
         files = [self.files.at(index) for index in range(self.files.count)]
-        shown = {file.layout.decimal: file.title for file in files if file.layout.decimal}
+        shown = {file.layout.header.decimal: file.title for file in files if file.layout.header.decimal}
         if len(shown) > 1 and not self.conventions.reading.decimal:
             raise DataError(
                 f"The files disagree: {printable(shown['.'])} has decimal points, and "
                 f"{printable(shown[','])} has decimal commas. Save them all in the same way."
             )
         for file in files:
-            require_columns(names, file.layout.header, file.title, files[0].title)
+            require_columns(names, file.layout.header.names, file.title, files[0].title)
             if self.conventions.reading.skip_footer is None:
-                file.refuse_totals()
+                file.refuse_other_rows()
 
         cells: list[list[str]] = [[] for _ in names]
         rows = size = 0
@@ -62,7 +62,7 @@ class TextStore:
         for file in sampled:
             sample = list(file.sample_rows(max(2, 16 // len(sampled))))
             rows, size = rows + len(sample), size + _size_of(sample)
-            chosen = positions(file.layout.header, names, file.title)
+            chosen = positions(file.layout.header.names, names, file.title)
             found = [[row[position] for row in sample] for position in chosen]
             for column, more in zip(cells, found, strict=True):
                 column += more
@@ -89,7 +89,7 @@ class TextStore:
         }
         for number in range(self.files.count):
             file = self.files.at(number)
-            chosen = positions(file.layout.header, names, file.title)
+            chosen = positions(file.layout.header.names, names, file.title)
             numeric = frozenset(i for name, i in zip(names, chosen, strict=True) if name in bare)
             wanted = Wanted(tuple(chosen), numeric, mark or ".", self.files.count > 16)
             for index in range(file.piece_count):

@@ -22,23 +22,23 @@ def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Rea
     """`sources` are the files, each with its name."""
     first = open_text(sources[0][1], sources[0][0], reading, alone=len(sources) == 1)
     layout = first.layout
-    commas = layout.separator == "," and len(layout.header) > 1
+    commas = layout.separator == "," and layout.width > 1
     conventions = Conventions(
         reading,
-        shown=None if layout.separator == layout.decimal else layout.decimal,
-        points_may_group=layout.separator == ";" or layout.decimal == ",",
-        commas_separate=commas and layout.decimal != ",",
+        shown=None if layout.separator == layout.header.decimal else layout.header.decimal,
+        points_may_group=layout.separator == ";" or layout.header.decimal == ",",
+        commas_separate=commas and layout.header.decimal != ",",
         marks_text=layout.quotes_numbers,
     )
     detected = Detected(
         "text",
         layout.separator,
-        reading.decimal or layout.decimal,
-        layout.header_rows > 0,
+        reading.decimal or layout.header.decimal,
+        layout.header.size > 0,
         layout.skipped,
         first.saved_as,
-        header_rows=layout.header_rows,
-        row_names=layout.columns.row_names,
+        header_rows=layout.header.size,
+        row_names=layout.header.row_names,
     )
     encoding = describe_encoding(first.saved_as)
     remarks = (
@@ -46,19 +46,19 @@ def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Rea
         *(["decimal commas"] if conventions.plain_mark == "," else []),
         *([f"{encoding} text"] if encoding else []),
         *skipping(layout.skipped, first.footer, "line"),
-        *layout.columns.remarks,
+        *layout.header.remarks,
     )
     if len(sources) == 1 and first.piece_count == 1:
         load = partial(_load, first, conventions)
         return InMemoryTable(
-            title, layout.header, load, conventions, detected, remarks=remarks, load_verbatim=load
+            title, layout.header.names, load, conventions, detected, remarks=remarks, load_verbatim=load
         )
 
     from linbayes.tables.streamed import StreamedTable
     from linbayes.tables.text.store import TextFiles, TextStore
 
     store = TextStore(TextFiles(first, sources, reading), conventions)
-    return StreamedTable(title, layout.header, store, detected, remarks=remarks)
+    return StreamedTable(title, layout.header.names, store, detected, remarks=remarks)
 
 
 def _load(
@@ -75,6 +75,6 @@ def _load(
     if not len(lines):
         raise DataError(f"{printable(file.title)} has a header but no rows of data.")
     if conventions.reading.skip_footer is None:
-        file.refuse_totals()
+        file.refuse_other_rows()
     loaded = [Column(TEXT if isinstance(values, Labels) else NUMBER, values) for values in columns]
     return loaded, RowSpan(0, len(lines), file.title, lines + file.layout.first_line + 1, footer=file.footer)
