@@ -152,7 +152,10 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
 
     def last_rows() -> list[list[str]]:
         span = np.arange(used[0], used[-1] + 1) if len(used) else used
-        return sheet.rows(span[-SEARCHED_ROWS if len(span) > len(used) else -12 :])
+        few = sheet.rows(span[-12:])
+        return (
+            few if few and len(span) == len(used) and any(few[-1][1:]) else sheet.rows(span[-SEARCHED_ROWS:])
+        )
 
     footer = reading.skip_footer
     if footer is None:

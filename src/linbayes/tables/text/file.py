@@ -234,7 +234,8 @@ def _last_rows(
     tail = contents.read(begin, stop).replace(b"\r\r\n", b"\n")
     between = layout.separator.encode()
     lines = tail.splitlines()[begin > start :]
-    is_even = lines and lines[-1].count(between) + 1 == layout.width
+    last = lines[-1].split(between) if lines else []
+    is_even = len(last) == layout.width and any(last[1:])
     is_even = is_even and not re.search(rb"\n[ %s]*+\r?\n" % re.escape(between), tail)
     texts = [
         line.decode(encoding or "latin_1", "replace") for line in lines[-12 if is_even else -SEARCHED_ROWS :]
