@@ -1,0 +1,1 @@
+"""Intervals that assume neither equal variance nor independence within clusters."""
