@@ -123,22 +123,8 @@ def cr2(batches: Iterable[Clusters], metric: FloatArray, probes: FloatArray, clu
     return replace(sandwich, probes=probes, norms=np.maximum(below, 0.0) ** 0.25)
 
 
-def working_rows(z: FloatArray, residuals: FloatArray, weights: FloatArray | None) -> FloatArray:
-    """[U e]."""
-    return np.column_stack([z, residuals] if weights is None else [z * weights[:, None], z, residuals])
-
-
-def weighted_metric(squares: FloatArray) -> FloatArray:
-    """C, from Z'WWZ."""
-    one = np.eye(len(squares))
-    return np.block([[0 * one, one], [one, -squares]])
-
-
-def by_cluster(rows: FloatArray, codes: IntArray | None, counts: FloatArray | None) -> Iterator[Clusters]:
-    """Rows of [U e] in stacks of clusters of about one size. With no codes, each copy of a row is a cluster."""
-    if codes is None:
-        yield Clusters(rows[:, None], counts)
-        return
+def by_cluster(rows: FloatArray, codes: IntArray, counts: FloatArray | None) -> Iterator[Clusters]:
+    """Rows of [U e] in stacks of clusters of about one size."""
     sizes, order = np.bincount(codes), np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
     starts, classes = np.cumsum(sizes) - sizes, np.ceil(2 * np.log2(np.maximum(sizes, 1)))
     for size_class in np.unique(classes[sizes > 0]):

@@ -1,0 +1,137 @@
+"""The least-squares estimate with its sandwich, from rows in memory or in passes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.compiled import compiled
+from linbayes.linalg.factor import inverse_triangle, triangle
+from linbayes.solvers.robust.sandwich import Clusters, Sandwich, by_cluster, cr2
+
+# Up to this many values, the rows are held, which spares loading Numba.
+_HELD_VALUES = 2_000_000
+
+
+class Residuals(NamedTuple):
+    """Some rows of [Z e], where Z'WZ = I over all the rows and the weights average about 1."""
+
+    rows: FloatArray
+    weights: FloatArray | None
+    counts: FloatArray | None
+    codes: Sequence[IntArray]
+    """For each way of clustering. With none, each row is a cluster."""
+
+
+@dataclass(frozen=True)
+class RobustEstimate:
+    """Weights have shape (any, coefficient), and give one linear combination to a row."""
+
+    coefficients: FloatArray
+    basis: FloatArray
+    """Takes the coefficients of Z to these."""
+    sandwiches: tuple[Sandwich, ...]
+    """One, or with two-way clustering one for each way and one for their cells."""
+
+    def spread(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Standard errors and degrees of freedom, which are NaN where the residuals cannot show them.
+
+        Two ways add their variances less that of the cells (Cameron, Gelbach and Miller 2011), unless either alone
+        gives more (MacKinnon, Nielsen and Webb 2024), and have the fewer degrees of freedom.
+        """
+        contrasts, ways = (weights @ self.basis).T, self.sandwiches[:2]
+        variances = [sandwich.variances(contrasts) for sandwich in self.sandwiches]
+        if len(variances) > 1:
+            variances[2] = variances[0] + variances[1] - variances[2]
+        error = np.sqrt(np.max(variances, axis=0, initial=0.0))
+        degrees = np.min([way.degrees(contrasts) for way in ways], axis=0)
+        missed = np.any([way.misses(contrasts) for way in ways], axis=0)
+        return np.where(missed, np.nan, error), np.where(missed, np.nan, degrees)
+
+    def intervals(self, weights: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
+        """The lower and the upper ends."""
+        (error, degrees), centre = self.spread(weights), weights @ self.coefficients
+        reach = error * stdtrit(degrees, (1 + level) / 2)
+        return centre - reach, centre + reach
+
+    def covariance_root(self, variance: float) -> FloatArray:
+        """For joint statements. Where a sandwich is blind, errors of the given variance fill in."""
+        cells = self.sandwiches[-1].covariance
+        total = cells + sum(_square(_root(way.covariance - cells)) + variance * way.blind for way in self.sandwiches[:2])
+        return self.basis @ _root(total)
+
+
+def robust_estimate(
+    x: FloatArray,
+    y: FloatArray,
+    codes: Sequence[IntArray] = (),
+    weights: FloatArray | None = None,
+    counts: FloatArray | None = None,
+) -> RobustEstimate:
+    """From `x` of full rank with any intercept among its columns, and codes from 0 for no, one or two clusterings."""
+    weights = None if weights is None else weights / weights.mean()
+    amounts = np.ones(len(y)) * (1 if weights is None else weights) * (1 if counts is None else counts)
+    r = triangle(np.column_stack([x, y]) * np.sqrt(amounts)[:, None])
+    basis = inverse_triangle(r[:-1, :-1])
+    z = x @ basis
+    chunk = Residuals(np.column_stack([z, y - z @ r[:-1, -1]]), weights, counts, codes)
+    sizes = [int(each.max()) + 1 for each in codes]
+    return RobustEstimate(basis @ r[:-1, -1], basis, sandwiches(lambda: [chunk], basis.T, sizes, len(y), weights is not None))
+
+
+def sandwiches(
+    read: Callable[[], Iterable[Residuals]], probes: FloatArray, sizes: Sequence[int], rows: int, weighted: bool, columns: int = 0
+) -> tuple[Sandwich, ...]:
+    """`read` makes a pass over so many rows. Z has more `columns` than `probes` has if some are only controls."""
+    metric = np.eye(columns or len(probes))
+    if weighted:
+        squares = sum(_square(_with_weights(chunk)[:, : len(metric)].T * np.sqrt(1 if chunk.counts is None else chunk.counts)) for chunk in read())
+        metric = np.block([[0 * metric, metric], [metric, -squares]])
+    width = len(metric) + 1
+    if not sizes:
+        batches = (Clusters(_with_weights(chunk)[:, None], chunk.counts) for chunk in read())
+        return (cr2(batches, metric, probes, rows, rows),)
+    if len(sizes) == 1 and rows * width > _HELD_VALUES and sizes[0] * width < 2 * rows:
+        return (cr2(_cross_products(read(), sizes[0], width), metric, probes, sizes[0], rows),)
+    parts = zip(*((_with_weights(chunk), chunk.counts, *chunk.codes) for chunk in read()), strict=True)
+    held, counts, *ways = (None if part[0] is None else np.concatenate(part) for part in parts)
+    if len(ways) > 1:
+        ways.append(np.unique(ways[0] * np.int64(sizes[1]) + ways[1], return_inverse=True)[1])
+    return tuple(cr2(by_cluster(held, codes, counts), metric, probes, int(codes.max()) + 1, rows) for codes in ways)
+
+
+def _with_weights(chunk: Residuals) -> FloatArray:
+    """[U e]."""
+    rows, weights = chunk.rows, chunk.weights
+    return rows if weights is None else np.hstack([rows[:, :-1] * weights[:, None], rows])
+
+
+def _cross_products(chunks: Iterable[Residuals], clusters: int, width: int) -> Iterator[Clusters]:
+    sums, add = np.zeros((clusters, width * (width + 1) // 2)), compiled(_add_products, tight=True)
+    for chunk in chunks:
+        rows = _with_weights(chunk)
+        rows = rows if chunk.counts is None else rows * np.sqrt(chunk.counts)[:, None]
+        add(sums, np.ascontiguousarray(rows), chunk.codes[0].astype(np.intp, copy=False))
+    yield Clusters(sums)
+
+
+def _add_products(sums: FloatArray, rows: FloatArray, codes: IntArray) -> None:
+    for row in range(len(rows)):
+        cluster, place = codes[row], 0
+        for i in range(rows.shape[1]):
+            for j in range(i, rows.shape[1]):
+                sums[cluster, place] += rows[row, i] * rows[row, j]
+                place += 1
+
+
+def _root(form: FloatArray) -> FloatArray:
+    """A square root of the positive part."""
+    eigenvalues, vectors = np.linalg.eigh(form)
+    return vectors * np.sqrt(np.maximum(eigenvalues, 0.0))
+
+
+def _square(root: FloatArray) -> FloatArray:
+    return root @ root.T

@@ -1,0 +1,151 @@
+"""The posterior that treats the estimate as the data, with the sandwich as its covariance (Müller 2013).
+
+The estimate is N(coefficients, v V), where v is inverse gamma with a contrast's own degrees of freedom. Under the
+flat prior that is Student's t. Under a normal one it is the exact posterior's own integral, with v for sigma2.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.priors import InverseGamma
+from linbayes.design.design import DesignRows
+from linbayes.linalg.factor import column_norms
+from linbayes.model.coordinates import Coordinates
+from linbayes.model.model import Model
+from linbayes.model.noise import noise_prior
+from linbayes.model.rotation import Rotation
+from linbayes.posterior.marginals import Marginals
+from linbayes.posterior.predictive import Forecast
+from linbayes.solvers.normal.exact import ExactSolution, exact_solution
+from linbayes.solvers.robust.estimate import RobustEstimate
+
+# Under a normal prior, rows whose degrees of freedom agree this well in their logs share one quadrature.
+_SHARED_WITHIN = 0.005
+
+
+@dataclass(frozen=True)
+class RobustSolution:
+    """`model` holds the prior, and `root` is a root of V."""
+
+    estimate: RobustEstimate
+    model: Model
+    root: FloatArray
+
+    @cached_property
+    def rotation(self) -> Rotation:
+        """On the original scale. V may be singular, so the prior is whitened by V, and not V by the prior."""
+        prior, count, estimate = self.model.prior.independent, len(self.root), self.estimate.coefficients
+        whiten = prior.root @ self.model.coordinates.from_original(np.eye(count))[prior.columns]
+        left, ratios, right = np.linalg.svd(whiten @ self.root)
+        contested = int(np.sum(ratios > 1e-14 * ratios.max(initial=0.0)))
+        gap = (left.T @ (whiten @ estimate - prior.root @ prior.mean))[:contested]
+        free = count - contested
+        singular, centre = np.append(np.ones(free), 1 / ratios[:contested]), np.append(np.zeros(free), gap)
+        basis = self.root @ np.roll(right, free, axis=0).T * singular
+        unused = np.empty((0, 0))
+        return Rotation(estimate - basis @ centre, basis, unused, singular, singular * centre, 0 * centre, free, contested, 0.0, count, 0.0)
+
+    def shapes(self, weights: FloatArray) -> FloatArray:
+        """For each combination, the degrees of freedom and its variance as a multiple of what V gives."""
+        error, degrees = self.estimate.spread(weights)
+        lengths = column_norms((weights @ self.root).T)
+        return np.column_stack([degrees, np.divide(error, lengths, out=1 + 0 * error, where=lengths > 0) ** 2])
+
+    def given(self, degrees: float, multiple: float) -> ExactSolution:
+        count, noise = len(self.root), noise_prior(InverseGamma(shape=degrees / 2, scale=multiple * degrees / 2))
+        model = replace(self.model, noise=noise, coordinates=Coordinates(np.zeros(count), np.ones(count)))
+        solution = exact_solution(model, self.rotation)
+        assert solution is not None
+        return solution
+
+    def centres(self, weights: FloatArray) -> FloatArray:
+        """The posterior means if V were known, which is all that is said where the spread is not."""
+        rotation = self.rotation
+        return weights @ (rotation.offset + rotation.basis @ rotation.conditional(np.ones(1))[0][0])
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> "SeparateMarginals":
+        parts = [
+            None if np.isnan(shape[0]) else self.given(*shape).combinations(row[None], constant)
+            for row, shape in zip(weights, self.shapes(weights), strict=True)
+        ]
+        return SeparateMarginals(parts, self.centres(weights) + constant)
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        """Each coefficient has its own marginal: they share the normals, and the quantile of v."""
+        size, seed = len(self.root), rng.integers(1 << 62)
+        normals, draws = rng.standard_normal((count, size)), np.full((size, count), np.nan)
+        for place, shape in enumerate(self.shapes(np.eye(size))):
+            if not np.isnan(shape[0]):
+                v, rotation = self.given(*shape).variance.draw(count, np.random.default_rng(seed)), self.rotation
+                draws[place] = rotation.offset[place] + rotation.draw(v, normals) @ rotation.basis[place]
+        return draws
+
+
+@dataclass(frozen=True)
+class SeparateMarginals:
+    """`Marginals` that each have their own quadrature. Of a part that is `None`, only the centre is known."""
+
+    parts: list[Marginals | None]
+    centres: FloatArray
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        return np.array([part.mean[0] if part else centre for part, centre in zip(self.parts, self.centres, strict=True)])
+
+    @cached_property
+    def sd(self) -> FloatArray:
+        return self._each(lambda part, _: part.sd, np.zeros(1))[:, 0]
+
+    def probability_positive(self) -> FloatArray:
+        return self._each(lambda part, _: part.probability_positive(), np.zeros(1))[:, 0]
+
+    def cdf(self, values: FloatArray) -> FloatArray:
+        return self._each(lambda part, row: part.cdf(row[None]), values)
+
+    def density(self, values: FloatArray) -> FloatArray:
+        return self._each(lambda part, row: part.density(row[None]), values)
+
+    def quantiles(self, probabilities: FloatArray) -> FloatArray:
+        return self._each(Marginals.quantiles, probabilities)
+
+    def intervals(self, probabilities: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
+        both = self._each(lambda part, _: np.hstack(part.intervals(probabilities, level)), np.zeros(len(probabilities) + 2))
+        return both[:, :-2], both[:, -2:]
+
+    def _each(self, work: Callable[[Marginals, FloatArray], FloatArray], points: FloatArray) -> FloatArray:
+        found = np.full((len(self.parts), points.shape[-1]), np.nan)
+        for target, part, row in zip(found, self.parts, np.broadcast_to(points, found.shape), strict=True):
+            if part:
+                target[:] = work(part, row).ravel()
+        return found
+
+
+@dataclass(frozen=True)
+class RobustPredictor:
+    """The mean of new rows. Of a new observation it says nothing."""
+
+    solution: RobustSolution
+    level: float
+    draws = None
+
+    @property
+    def values_per_row(self) -> int:
+        return len(self.solution.root) + 10
+
+    def __call__(self, rows: DesignRows, /) -> Forecast:
+        solution, level = self.solution, self.level
+        weights = rows.matrix[:, solution.model.matrix_columns]
+        mean, unknown = solution.centres(weights), np.full(len(weights), np.nan)
+        if not solution.rotation.contested:
+            return Forecast(mean, *solution.estimate.intervals(weights, level), unknown, unknown, unknown, mean)
+        quantiles, steps = np.array([unknown, mean, unknown]), np.round(np.log(solution.shapes(weights)) / _SHARED_WITHIN)
+        for step in np.unique(steps[~np.isnan(steps[:, 0])], axis=0):
+            chosen = (steps == step).all(axis=1)
+            marginals = solution.given(*np.exp(step * _SHARED_WITHIN)).combinations(weights[chosen])
+            mean[chosen] = marginals.location
+            quantiles[:, chosen] = marginals.quantiles(np.array([1 - level, 1, 1 + level]) / 2).T
+        return Forecast(mean, quantiles[0], quantiles[2], unknown, unknown, unknown, quantiles[1])
