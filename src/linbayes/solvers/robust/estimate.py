@@ -1,7 +1,7 @@
 """The least-squares estimate with its sandwich, from rows in memory or in passes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,16 @@ class RobustEstimate:
     """Takes the coefficients of Z to these."""
     sandwiches: tuple[Sandwich, ...]
     """One, or with two-way clustering one for each way and one for their cells."""
+    stand_ins: tuple[str, ...] = ()
+    """In words, what replaces the parts of CR2 that were out of reach."""
+
+    def without_rows(self) -> "RobustEstimate":
+        """The same without blocks from which a row of the data could be read."""
+        kept = (
+            replace(way, blocks=()) if any(b.columns.shape[1] == 1 for b in way.blocks) else way
+            for way in self.sandwiches
+        )
+        return replace(self, sandwiches=tuple(kept))
 
     def spread(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Standard errors and degrees of freedom, which are NaN where the residuals cannot show them.
@@ -60,7 +70,9 @@ class RobustEstimate:
     def covariance_root(self, variance: float) -> FloatArray:
         """For joint statements. Where a sandwich is blind, errors of the given variance fill in."""
         cells = self.sandwiches[-1].covariance
-        total = cells + sum(_square(_root(way.covariance - cells)) + variance * way.blind for way in self.sandwiches[:2])
+        total = cells + sum(
+            _square(_root(way.covariance - cells)) + variance * way.blind for way in self.sandwiches[:2]
+        )
         return self.basis @ _root(total)
 
 
@@ -79,16 +91,29 @@ def robust_estimate(
     z = x @ basis
     chunk = Residuals(np.column_stack([z, y - z @ r[:-1, -1]]), weights, counts, codes)
     sizes = [int(each.max()) + 1 for each in codes]
-    return RobustEstimate(basis @ r[:-1, -1], basis, sandwiches(lambda: [chunk], basis.T, sizes, len(y), weights is not None))
+    return RobustEstimate(
+        basis @ r[:-1, -1], basis, sandwiches(lambda: [chunk], basis.T, sizes, len(y), weights is not None)
+    )
 
 
 def sandwiches(
-    read: Callable[[], Iterable[Residuals]], probes: FloatArray, sizes: Sequence[int], rows: int, weighted: bool, columns: int = 0
+    read: Callable[[], Iterable[Residuals]],
+    probes: FloatArray,
+    sizes: Sequence[int],
+    rows: int,
+    weighted: bool,
+    columns: int = 0,
 ) -> tuple[Sandwich, ...]:
     """`read` makes a pass over so many rows. Z has more `columns` than `probes` has if some are only controls."""
     metric = np.eye(columns or len(probes))
     if weighted:
-        squares = sum(_square(_with_weights(chunk)[:, : len(metric)].T * np.sqrt(1 if chunk.counts is None else chunk.counts)) for chunk in read())
+        squares = sum(
+            _square(
+                _with_weights(chunk)[:, : len(metric)].T
+                * np.sqrt(1 if chunk.counts is None else chunk.counts)
+            )
+            for chunk in read()
+        )
         metric = np.block([[0 * metric, metric], [metric, -squares]])
     width = len(metric) + 1
     if not sizes:
@@ -100,7 +125,9 @@ def sandwiches(
     held, counts, *ways = (None if part[0] is None else np.concatenate(part) for part in parts)
     if len(ways) > 1:
         ways.append(np.unique(ways[0] * np.int64(sizes[1]) + ways[1], return_inverse=True)[1])
-    return tuple(cr2(by_cluster(held, codes, counts), metric, probes, int(codes.max()) + 1, rows) for codes in ways)
+    return tuple(
+        cr2(by_cluster(held, codes, counts), metric, probes, int(codes.max()) + 1, rows) for codes in ways
+    )
 
 
 def _with_weights(chunk: Residuals) -> FloatArray:

@@ -83,12 +83,16 @@ class Sandwich:
         else:
             assert self.probes is not None and self.norms is not None
             first, second = np.split(self.norms, 2)
-            below = np.minimum(first @ np.abs(np.linalg.solve(self.probes, units)), second @ np.abs(units)) ** 4
+            below = (
+                np.minimum(first @ np.abs(np.linalg.solve(self.probes, units)), second @ np.abs(units)) ** 4
+            )
         with np.errstate(all="ignore"):
             return np.fmax(np.where(below > 0, _form(self.expected, units) ** 2 / below, 1.0), 1.0)
 
 
-def cr2(batches: Iterable[Clusters], metric: FloatArray, probes: FloatArray, clusters: int, rows: int) -> Sandwich:
+def cr2(
+    batches: Iterable[Clusters], metric: FloatArray, probes: FloatArray, clusters: int, rows: int
+) -> Sandwich:
     """The sandwich of the first `len(probes)` columns of Z, from about so many clusters and rows in all."""
     size, width = len(probes), len(metric)
     work = min(clusters, MANY_CLUSTERS * width) * (size * width) ** 2
@@ -125,7 +129,10 @@ def cr2(batches: Iterable[Clusters], metric: FloatArray, probes: FloatArray, clu
 
 def by_cluster(rows: FloatArray, codes: IntArray, counts: FloatArray | None) -> Iterator[Clusters]:
     """Rows of [U e] in stacks of clusters of about one size."""
-    sizes, order = np.bincount(codes), np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+    sizes, order = (
+        np.bincount(codes),
+        np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable"),
+    )
     starts, classes = np.cumsum(sizes) - sizes, np.ceil(2 * np.log2(np.maximum(sizes, 1)))
     for size_class in np.unique(classes[sizes > 0]):
         members = np.flatnonzero((classes == size_class) & (sizes > 0))
@@ -152,7 +159,10 @@ def _sums(
             plain = products[place[:-1, -1]]
             scores = plain[:size] + np.einsum("ijg,jg->ig", products[place[:size, :-1]], metric / 2 @ plain)
             own, twice = products[j < size], np.where(i == j, 1.0, 2.0)[j < size]
-            expected, quartic = products.sum(axis=1)[place[:size, :size]], own @ own.T * np.outer(twice, twice)
+            expected, quartic = (
+                products.sum(axis=1)[place[:size, :size]],
+                own @ own.T * np.outer(twice, twice),
+            )
             return [len(values), scores @ scores.T, 0 * expected, expected, quartic, 0.0, []]
         eigenvalues, vectors = np.linalg.eigh(values[:, place])
         values = np.sqrt(np.maximum(eigenvalues, 0.0))[..., None] * vectors.swapaxes(1, 2)
@@ -171,11 +181,18 @@ def _sums(
     # A null vector of B is WZb for coefficients b that touch this cluster alone, so Z' takes it back to b.
     first = 0 if metric[0, 0] else width // 2
     clusters, nulls = np.nonzero(~seen)
-    lost = np.einsum("gr,grk->gk", vectors[clusters, :, nulls], values[heavy[clusters], :, first : first + size])
+    lost = np.einsum(
+        "gr,grk->gk", vectors[clusters, :, nulls], values[heavy[clusters], :, first : first + size]
+    )
 
     root, usual = np.sqrt(copies)[:, None], ~light & ~alone
-    scores, flat = root * np.einsum("grk,gr->gk", adjusted, values[..., -1]), (root[..., None] * visible).reshape(-1, size)
-    blocks = [Block(columns[[g]], adjusted[[g]], visible[[g]], copies[[g]], True) for g in np.flatnonzero(alone)]
+    scores, flat = (
+        root * np.einsum("grk,gr->gk", adjusted, values[..., -1]),
+        (root[..., None] * visible).reshape(-1, size),
+    )
+    blocks = [
+        Block(columns[[g]], adjusted[[g]], visible[[g]], copies[[g]], True) for g in np.flatnonzero(alone)
+    ]
     summed = [
         Block(columns[chosen, :, :used], adjusted[chosen], visible[chosen], copies[chosen])
         for chosen, used in ((usual, width), (light, 0))

@@ -47,16 +47,33 @@ class RobustSolution:
         singular, centre = np.append(np.ones(free), 1 / ratios[:contested]), np.append(np.zeros(free), gap)
         basis = self.root @ np.roll(right, free, axis=0).T * singular
         unused = np.empty((0, 0))
-        return Rotation(estimate - basis @ centre, basis, unused, singular, singular * centre, 0 * centre, free, contested, 0.0, count, 0.0)
+        return Rotation(
+            estimate - basis @ centre,
+            basis,
+            unused,
+            singular,
+            singular * centre,
+            0 * centre,
+            free,
+            contested,
+            0.0,
+            count,
+            0.0,
+        )
 
     def shapes(self, weights: FloatArray) -> FloatArray:
         """For each combination, the degrees of freedom and its variance as a multiple of what V gives."""
         error, degrees = self.estimate.spread(weights)
         lengths = column_norms((weights @ self.root).T)
-        return np.column_stack([degrees, np.divide(error, lengths, out=1 + 0 * error, where=lengths > 0) ** 2])
+        return np.column_stack(
+            [degrees, np.divide(error, lengths, out=1 + 0 * error, where=lengths > 0) ** 2]
+        )
 
     def given(self, degrees: float, multiple: float) -> ExactSolution:
-        count, noise = len(self.root), noise_prior(InverseGamma(shape=degrees / 2, scale=multiple * degrees / 2))
+        count, noise = (
+            len(self.root),
+            noise_prior(InverseGamma(shape=degrees / 2, scale=multiple * degrees / 2)),
+        )
         model = replace(self.model, noise=noise, coordinates=Coordinates(np.zeros(count), np.ones(count)))
         solution = exact_solution(model, self.rotation)
         assert solution is not None
@@ -76,11 +93,11 @@ class RobustSolution:
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Each coefficient has its own marginal: they share the normals, and the quantile of v."""
-        size, seed = len(self.root), rng.integers(1 << 62)
+        size, ranks, rotation = len(self.root), rng.permutation(count), self.rotation
         normals, draws = rng.standard_normal((count, size)), np.full((size, count), np.nan)
         for place, shape in enumerate(self.shapes(np.eye(size))):
             if not np.isnan(shape[0]):
-                v, rotation = self.given(*shape).variance.draw(count, np.random.default_rng(seed)), self.rotation
+                v = np.sort(self.given(*shape).variance.draw(count, rng))[ranks]
                 draws[place] = rotation.offset[place] + rotation.draw(v, normals) @ rotation.basis[place]
         return draws
 
@@ -94,7 +111,9 @@ class SeparateMarginals:
 
     @cached_property
     def mean(self) -> FloatArray:
-        return np.array([part.mean[0] if part else centre for part, centre in zip(self.parts, self.centres, strict=True)])
+        return np.array(
+            [part.mean[0] if part else centre for part, centre in zip(self.parts, self.centres, strict=True)]
+        )
 
     @cached_property
     def sd(self) -> FloatArray:
@@ -113,7 +132,9 @@ class SeparateMarginals:
         return self._each(Marginals.quantiles, probabilities)
 
     def intervals(self, probabilities: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
-        both = self._each(lambda part, _: np.hstack(part.intervals(probabilities, level)), np.zeros(len(probabilities) + 2))
+        both = self._each(
+            lambda part, _: np.hstack(part.intervals(probabilities, level)), np.zeros(len(probabilities) + 2)
+        )
         return both[:, :-2], both[:, -2:]
 
     def _each(self, work: Callable[[Marginals, FloatArray], FloatArray], points: FloatArray) -> FloatArray:
@@ -141,8 +162,13 @@ class RobustPredictor:
         weights = rows.matrix[:, solution.model.matrix_columns]
         mean, unknown = solution.centres(weights), np.full(len(weights), np.nan)
         if not solution.rotation.contested:
-            return Forecast(mean, *solution.estimate.intervals(weights, level), unknown, unknown, unknown, mean)
-        quantiles, steps = np.array([unknown, mean, unknown]), np.round(np.log(solution.shapes(weights)) / _SHARED_WITHIN)
+            return Forecast(
+                mean, *solution.estimate.intervals(weights, level), unknown, unknown, unknown, mean
+            )
+        quantiles, steps = (
+            np.array([unknown, mean, unknown]),
+            np.round(np.log(solution.shapes(weights)) / _SHARED_WITHIN),
+        )
         for step in np.unique(steps[~np.isnan(steps[:, 0])], axis=0):
             chosen = (steps == step).all(axis=1)
             marginals = solution.given(*np.exp(step * _SHARED_WITHIN)).combinations(weights[chosen])

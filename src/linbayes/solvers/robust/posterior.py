@@ -1,0 +1,214 @@
+"""The robust posterior, as results see it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import LinbayesError
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import SIGMA2
+from linbayes.core.quantiles import QUANTILES
+from linbayes.core.records import as_json
+from linbayes.core.wording import counted, listed, printable, quoted
+from linbayes.model.model import Model
+from linbayes.model.rescaling import with_scale
+from linbayes.posterior.estimates import Estimate, exact_estimates
+from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.marginals import Curve, Marginals
+from linbayes.posterior.predictive import Predictor
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.run import Run
+from linbayes.posterior.single_model import ModelPosterior
+from linbayes.render.blocks import Grid
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.robust.estimate import RobustEstimate
+from linbayes.solvers.robust.solution import RobustPredictor, RobustSolution
+
+_FEW_DEGREES = 4
+_NO_LIKELIHOOD = "robust and clustered intervals assume no distribution for the errors"
+
+
+class RobustPosterior(ModelPosterior):
+    """`plain` is the ordinary posterior under the flat prior, which gives the residuals and sigma2."""
+
+    exact = True
+
+    def __init__(
+        self, solver: str, problem: Problem, model: Model, plain: ModelPosterior, estimate: RobustEstimate
+    ) -> None:
+        super().__init__(solver, problem, replace(model, noise=plain.model.noise))
+        self.plain, self.estimate = plain, estimate
+        variance = plain.model.residual_sum / (plain.model.data.observations - len(model.names))
+        self.solution = RobustSolution(estimate, model, estimate.covariance_root(variance))
+        methods = (
+            f"The least-squares estimate was taken as the data (Müller, 2013), with the CR2 sandwich covariance for "
+            f"{self._clusters_in_words()} and Bell and McCaffrey's (2002) degrees of freedom for each quantity."
+        )
+        self.run = Run("exact", plain.run.lines, " ".join([methods, *self._caveats()]))
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"plain": self.plain.state(), "estimate": self.estimate.without_rows()}
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        withheld = dict.fromkeys(("likelihood", "leave_one_out", "new_observations"), _NO_LIKELIHOOD) | {
+            "evidence": "robust or clustered intervals, which assume no likelihood. Compare the models without them",
+            "update": "robust and clustered intervals need every row's residual under the new estimate",
+            "groups": self.design.absorbed
+            and "absorbed effects have no robust intervals. Fit without robust or cluster",
+        }
+        return super().withheld | {what: reason for what, reason in withheld.items() if reason}
+
+    @cached_property
+    def degrees(self) -> dict[str, float]:
+        """Each coefficient's degrees of freedom, or NaN if it has no interval."""
+        degrees = self.estimate.spread(np.eye(len(self.model.names)))[1]
+        return dict(zip(self.model.names, degrees.tolist(), strict=True))
+
+    @property
+    def without_spread(self) -> Sequence[str]:
+        return [name for name, degrees in self.degrees.items() if np.isnan(degrees)]
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return np.vstack([self.solution.draw(count, rng), self.plain.draw(count, rng)[-1]])
+
+    def draws_of(self, name: str) -> FloatArray:
+        if name in self.without_spread:
+            raise LinbayesError(
+                f"{quoted(name)} has no draws, since the residuals cannot show its uncertainty."
+            )
+        return super().draws_of(name)
+
+    @cached_property
+    def _marginals(self) -> tuple[Marginals, Marginals]:
+        coefficients = self.solution.marginals(np.eye(len(self.model.names)))
+        return cast(Marginals, coefficients), cast(Marginals, self.plain.marginal(SIGMA2.name))
+
+    def estimates(self, level: float) -> list[Estimate]:
+        coefficients, variance = self._marginals
+        return exact_estimates(self.model.names, coefficients, level) + exact_estimates(
+            [SIGMA2.name], variance, level
+        )
+
+    def quantiles(self, probabilities: FloatArray) -> FloatArray:
+        return np.vstack([each.quantiles(probabilities) for each in self._marginals])
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
+        if weights[:, self.parameters.place[SIGMA2.name]].any():
+            return self.plain.marginals(weights, constant)
+        return cast(
+            Marginals, self.solution.marginals(weights[:, self.parameters.places(self.model.names)], constant)
+        )
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        return RobustPredictor(self.solution, level)
+
+    def fitted(self) -> Fitted:
+        return self.plain.fitted()
+
+    def deviance(self, access: RowAccess | None = None) -> None:
+        return None
+
+    @cached_property
+    def _alone(self) -> "RobustPosterior":
+        return type(self)(self.solver, self.problem, self.plain.model, self.plain, self.estimate)
+
+    @cached_property
+    def without_priors(self) -> Mapping[str, FloatArray] | None:
+        if not self.model.has_priors:
+            return None
+        return self.model.determined(self.names, self._alone.quantiles(np.array(QUANTILES)))
+
+    def density_without_priors(self, name: str) -> Curve | None:
+        return self._alone.density(name) if name in (self.without_priors or ()) else None
+
+    def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
+        return type(self)(
+            self.solver, self.problem, with_scale(self.model, part, factor), self.plain, self.estimate
+        )
+
+    def remarks(self) -> Iterator[Finding]:
+        unit = "cluster" if self.design.clusters else "row"
+        if unknown := self.without_spread:
+            message = (
+                f"No interval can be given for {listed(map(printable, unknown))}: the model fits some {unit} by a "
+                f"coefficient of its own, as with a single treated {unit} or a leverage of 1, or some rows exactly, "
+                f"so no residual shows how far off that may be. Sums that do not rest on one {unit} still have theirs."
+            )
+            yield Finding("no_interval", message, unknown[0], serious=bool(self._of_interest(unknown)))
+        if few := self.unfolded([name for name, degrees in self.degrees.items() if degrees < _FEW_DEGREES]):
+            message = (
+                f"A few {unit}s hold most of what is known of {listed(map(printable, few))}, which leaves under "
+                f"{_FEW_DEGREES} degrees of freedom. Such intervals are wide and rough, and at 2 or under there is no SD."
+            )
+            yield Finding("few_degrees_of_freedom", message, few[0])
+        yield from (Finding("approximate_sandwich", caveat) for caveat in self._caveats())
+        yield from super().remarks()
+
+    def _of_interest(self, names: Sequence[str]) -> set[str]:
+        """Less the intercept and the dummies of long or clustering factors, which are there as controls."""
+        design = self.design
+        labels = {label for name in design.clusters for label in (name, f"factor({name})")}
+        controls = {design.columns[c] for term in design.terms if term.label in labels for c in term.columns}
+        rest = set(self.unfolded(self.model.names)) - controls - {"Intercept"}
+        return set(names) & rest if rest else set(names)
+
+    def _caveats(self) -> list[str]:
+        bound = (
+            "With so many coefficients, a sum of several has a lower bound for its degrees of freedom, so its "
+            "interval is on the wide side. Each coefficient's own is exact."
+        )
+        return [
+            *self.estimate.stand_ins,
+            *[bound] * (not all(way.is_exact for way in self.estimate.sandwiches)),
+        ]
+
+    def _clusters(self) -> dict[str, int]:
+        return {
+            name: way.clusters
+            for name, way in zip(self.design.clusters, self.estimate.sandwiches, strict=False)
+        }
+
+    def _clusters_in_words(self) -> str:
+        ways = [f"{counted(count, 'cluster')} of {name}" for name, count in self._clusters().items()]
+        return listed(ways) or f"{counted(self.estimate.sandwiches[0].clusters, 'row')}, each its own cluster"
+
+    def facts(self) -> list[tuple[str, str]]:
+        kind = ("robust to unequal variance", "cluster-robust", "two-way cluster-robust")[
+            len(self.design.clusters)
+        ]
+        method = "a sandwich posterior: CR2, with Bell-McCaffrey degrees of freedom (df)"
+        *own, (label, fit) = self.plain.facts()
+        return [
+            *own,
+            ("Intervals", f"{kind}; {self._clusters_in_words()}"),
+            ("", method),
+            (label, fit.split("; no marginal")[0]),
+        ]
+
+    def details(self) -> dict[str, Any]:
+        robust = {"method": "CR2", "clusters": self._clusters(), "degrees_of_freedom": as_json(self.degrees)}
+        return self.plain.details() | {"robust": robust}
+
+    def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
+        # With no spread to round it by, a mean would show ten digits.
+        rows = [replace(row, mean=float(f"{row.mean:.4g}")) if np.isnan(row.low) else row for row in rows]
+        main, *others = super().tables(rows, level, full)
+        degrees = [self.degrees.get(row.name, np.nan) for row in rows]
+        cells = [
+            [*row, "" if np.isnan(df) else f"{df:,.{int(df < 100)}f}"]
+            for row, df in zip(main.rows, degrees, strict=True)
+        ]
+        note = ["sigma2 is the errors' average variance. Its own interval is not robust."] * any(
+            row.name == SIGMA2.name for row in rows
+        )
+        return [replace(main, headers=[*main.headers, "df"], rows=cells, notes=[*main.notes, *note]), *others]
+
+    def model_in_words(self) -> str:
+        free = "may differ in variance" + " and be dependent within clusters" * bool(self.design.clusters)
+        return f"We fitted the linear regression {self.request.formula}, whose errors {free}, to"
