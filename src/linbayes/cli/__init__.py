@@ -1,1 +1,1 @@
-"""The command line: it builds a request and shows the records."""
+"""The command line: it calls the public API and prints its results."""

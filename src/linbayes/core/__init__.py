@@ -1,1 +1,1 @@
-"""What every layer shares: errors, findings, progress, limits and the request that describes a run."""
+"""What every layer shares: errors, findings, parameters, priors, limits, threads and files."""

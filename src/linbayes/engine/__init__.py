@@ -1,1 +1,1 @@
-"""A request and data to a result: the only place where the stages are joined."""
+"""A request and data to a posterior: the only place where the stages are joined."""

@@ -1,1 +1,1 @@
-"""Priors, likelihoods and the exact posterior. No chains."""
+"""The summary of the rows, and the priors in the coordinates in which solvers work."""

@@ -1,1 +1,1 @@
-"""Records to text, plots and HTML. It computes no statistics."""
+"""Blocks to text, HTML, Markdown and LaTeX, and the canvas for plots. It computes no statistics."""

@@ -1,1 +1,1 @@
-"""One file for each sampler, and one driver that runs them all."""
+"""The `Sampler` protocol, what samplers share, and the one driver that runs them all."""

@@ -1,1 +1,1 @@
-"""Results and draws to files and back."""
+"""Saved fits, and their migrations."""

@@ -1,1 +1,1 @@
-"""The point-and-click app. It builds the same requests and shows the same records as the command line."""
+"""The point-and-click app. Like the command line, it uses the public API alone."""

@@ -46,7 +46,7 @@ def panel(megabytes: int) -> Tag:
         w.hint(f"CSV or other text, Excel, Parquet, Stata, SPSS, SAS or R, up to {megabytes:,} MB."),
         w.button("example", "Open the example"),
         tags.div(
-            tags.div(w.menu("sheet", "Sheet", _ANY_SHEET), class_="if-workbook"),
+            tags.div(w.menu("sheet", "Sheet", _ANY_SHEET), class_="if-sheets"),
             tags.div(header, class_="unless-typed"),
             tags.div(*marks, class_="unless-typed unless-workbook"),
             more,
@@ -110,14 +110,16 @@ def serve(visit: Visit) -> Data:
 
     @visit.effect
     async def _say_what_was_detected() -> None:
-        seen = present(reading().outcome()).value
+        outcome = present(reading().outcome())
+        seen = outcome.value
         given = visit.filled("sheet", *_MENUS)
-        detected = seen.detected if seen else Detected("text")
+        detected = seen.detected if seen else Detected("text", sheets=getattr(outcome.error, "sheets", ()))
         labels = {id: f"{word} (detected)" for id, word in _in_words(detected).items() if id not in given}
         await visit.tell("detected", {"labels": {id: labels.get(id, "Detect") for id in _MENUS}})
         flags = {
             "typed": detected.format not in ("text", "workbook"),
             "workbook": detected.format == "workbook",
+            "sheets": bool(detected.sheets),
         }
         if seen or "sheet" not in given:  # An unreadable sheet must leave the way to the others open.
             offer("sheet", _ANY_SHEET | {name: name for name in detected.sheets}, visit)
