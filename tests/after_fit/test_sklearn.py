@@ -51,3 +51,15 @@ def test_chains_follow_the_random_state():
     first, second = (BayesianRegressor("lasso", errors="normal", random_state=3).fit(X, Y) for _ in range(2))
     assert (first.coef_ == second.coef_).all()
     assert first.coef_[0] == pytest.approx(first.fit_.summary()["x1"].mean)
+
+
+def test_masks_and_shuffled_indexes_are_not_looked_through():
+    x = pd.DataFrame({"x": np.arange(10.0)})
+    y = 2 * x["x"] + np.sin(x["x"])
+    with pytest.raises(ValueError, match="masked"):
+        BayesianRegressor().fit(x, np.ma.masked_greater(y.to_numpy(), 15))
+    with pytest.raises(ValueError, match="different orders"):
+        BayesianRegressor().fit(x, y[::-1])
+    assert BayesianRegressor().fit(x[::-1], y[::-1]).coef_ == pytest.approx(
+        np.polyfit(x["x"], y, 1)[0], rel=0.01
+    )

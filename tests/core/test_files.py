@@ -93,3 +93,21 @@ def test_a_windows_code_page_loses_no_name(format, tmp_path):
         command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
     )
     assert "教育" in out.stdout.decode("utf-8" if format == "csv" else "unicode_escape")
+
+
+def test_a_step_of_an_analysis_can_be_run_again(tmp_path):
+    first, made = lb.fit("wage ~ education", lb.example_data()), tmp_path / "predictions.csv"
+    for _ in range(2):
+        first.predict(output=made)
+        assert lb.describe(made).rows == 400
+        second = lb.fit("hours ~ mean", made)
+    for write in lambda: second.predict(output=made), lambda: first.predict(made, output=made):
+        with pytest.raises(lb.LinbayesError, match="it is an input"):
+            write()
+
+
+def test_carried_numbers_stay_numbers_and_formulas_become_text(tmp_path):
+    (new := tmp_path / "new.csv").write_text("education,change,note\n-2.5,+3e-2,=1+1\n-12,-4%,-1+A1\n")
+    lb.fit("wage ~ education", lb.example_data()).predict(new, output=tmp_path / "out.csv")
+    lines = (tmp_path / "out.csv").read_text().splitlines()
+    assert lines[1].startswith("1,-2.5,+3e-2,'=1+1,") and lines[2].startswith("2,-12,-4%,'-1+A1,")

@@ -74,6 +74,16 @@ def test_an_update_equals_one_fit(formula, options):
         ("scale(y) ~ x1 + offset(x2)", {}, "offset"),
     ],
 )
-def test_an_update_that_could_not_equal_one_fit_is_refused(formula, options, reason):
-    with pytest.raises(lb.DataError, match=f"cannot be updated.*{reason}"):
-        updated(formula, **options)
+def test_constants_that_need_the_old_rows_are_kept_and_named(formula, options, reason):
+    first = lb.fit(formula, rows(slice(20)), **options)
+    fit = first.update(rows(slice(20, None)))
+    assert reason in next(finding.message for finding in fit.findings if finding.code == "constants_kept")
+    assert fit.posterior.design.constants == first.posterior.design.constants
+
+
+def test_an_update_with_kept_constants_equals_one_fit_with_them_typed():
+    centre = float(np.mean(rows(slice(20))["x1"]))
+    fit = lb.fit("y ~ x1 + I((x1 - mean(x1))^2)", rows(slice(20))).update(rows(slice(20, None)))
+    whole = lb.fit(f"y ~ x1 + I((x1 - {centre!r})^2)", rows(slice(None)))
+    for found, known in zip(fit.summary().parameters, whole.summary().parameters, strict=True):
+        assert (found.mean, found.sd) == pytest.approx((known.mean, known.sd), rel=1e-9)

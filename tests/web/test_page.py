@@ -1,7 +1,9 @@
 """How the page behaves: mistakes, Cancel, several visitors, hostile names and the keyboard."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import rdata
 import xlsxwriter
 from playwright.sync_api import expect
 
@@ -188,3 +190,13 @@ def test_a_workbook_offers_its_sheets_and_old_files_are_deleted(visitor, server,
     visitor.go()
     expect(visitor["left_out"]).to_contain_text("each of 4")
     assert server.files("book.xlsx") == []
+
+
+def test_a_file_of_several_tables_offers_them(visitor, tmp_path):
+    frames = {
+        name: pd.DataFrame({name: [2.5, 1, 7, 4, 9], "x": [1.0, 3, 4, 8, 9]}) for name in ("one", "two")
+    }
+    rdata.write_rda(path := tmp_path / "both.rda", frames)
+    visitor.send(path)
+    visitor["sheet"].select_option("two")
+    expect(visitor["formula"]).to_have_value("two ~ x")

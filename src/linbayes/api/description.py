@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from linbayes.api.work import working
 from linbayes.core.checking import several
+from linbayes.core.files import passing_inputs
 from linbayes.core.notation import Kind
 from linbayes.core.progress import Progress
 from linbayes.design.labels import number_name
@@ -36,7 +37,7 @@ def describe(
         data: As for `fit`.
         columns: Names, or expressions such as "log(wage)". Every column by default.
     """
-    with working(progress, data, scheduler, client) as work:
+    with passing_inputs(), working(progress, data, scheduler, client) as work:
         table = work.open(data, Reading(**known_keywords(ReadingOptions, reading)))
         return describe_table(table, work.scan, list(map(str, several(columns))), subset)
 

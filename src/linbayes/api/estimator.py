@@ -64,6 +64,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         As elsewhere in scikit-learn, whole `sample_weight`s say how many rows each row stands for. If any is
         fractional they are known precisions instead, as in R's `lm`.
         """
+        X, y, sample_weight = _unmistakable(X, y, sample_weight)
         matrix, response = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         amounts = None if sample_weight is None else _amounts(sample_weight, len(response))
         role = "counts" if amounts is not None and (amounts == amounts.round()).all() else "weights"
@@ -104,7 +105,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return validate_data(self, *_unmistakable(X), dtype=np.float64, reset=False)
 
     def _prediction(self, matrix: FloatArray, level: float = DEFAULT_LEVEL) -> Prediction:
         return self.fit_.predict(self._columns(matrix), level)
@@ -115,6 +116,19 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not usable or len(set(names)) != matrix.shape[1]:
             names = [f"x{place}" for place in range(1, matrix.shape[1] + 1)]
         return dict(zip(names, matrix.T, strict=True))
+
+
+def _unmistakable(*given: Any) -> tuple[Any, ...]:
+    """scikit-learn would look through a mask, and pair the rows of pandas objects whatever their labels."""
+    if any(isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values) for values in given):
+        raise DataError("Some values are masked. Drop their rows, or use linbayes.fit_arrays, which does.")
+    first, *others = [values.index for values in given if hasattr(values, "iloc")] or [None]
+    if any(not index.equals(first) and index.isin(first).all() and index.is_unique for index in others):
+        raise DataError(
+            "The pandas indexes have the same labels in different orders. Use y.loc[X.index] to match the rows by "
+            "label, or .to_numpy() to pair them by position."
+        )
+    return given
 
 
 def _amounts(sample_weight: ArrayLike, rows: int) -> FloatArray:

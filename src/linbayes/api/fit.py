@@ -11,7 +11,7 @@ from linbayes.api.arrays import as_table
 from linbayes.api.work import Work, working
 from linbayes.core.checking import checked_level, require_choice, several
 from linbayes.core.errors import ConvergenceWarning, LinbayesError
-from linbayes.core.files import PathLike, release, replacing, write_files
+from linbayes.core.files import PathLike, release, release_if_written, replacing, write_files
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.engine.fitting import update
@@ -271,6 +271,7 @@ class Fit:
         """
         from linbayes.results.prediction import predict
 
+        release_if_written(output, self.posterior.problem.provenance.files)
         design, how = self.posterior.design, self._reading(reading).but(keep_empty_rows=True)
         with working(progress, new_data, scheduler, client) as work:
             if new_data is None:
@@ -297,6 +298,7 @@ class Fit:
         from linbayes.results.groups import leave_group_out
         from linbayes.results.loo import leave_one_out
 
+        release_if_written(output, self.posterior.problem.provenance.files)
         with working(progress, data, scheduler, client) as work:
             if by is not None:
                 return leave_group_out(self.posterior, self._rows_in(data, work), by, output)

@@ -48,6 +48,7 @@ class Fingerprint:
 
 
 _inputs: dict[object, Path | Fingerprint] = {}
+_written: dict[Path, Fingerprint] = {}
 
 
 def protect(inputs: Iterable[Path | Fingerprint]) -> None:
@@ -60,6 +61,14 @@ def protect(inputs: Iterable[Path | Fingerprint]) -> None:
 def release(path: Path) -> None:
     """Let a file that was an input be replaced."""
     _inputs.pop(path.resolve(), None)
+
+
+def release_if_written(target: PathLike | None, sources: Iterable[Fingerprint]) -> None:
+    """Let this program make again a file that it wrote and then read, unless that is among the result's `sources`."""
+    path = Path(target or "").expanduser().resolve()
+    is_ours = path in _written and path.is_file() and _written[path] == Fingerprint.of(path)
+    if is_ours and not any(source.may_be(path) for source in sources):
+        release(path)
 
 
 @contextmanager
@@ -107,6 +116,7 @@ def replacing(target: PathLike) -> Iterator[Path]:
             if writable_path(target).exists():  # The block may have opened it.
                 shutil.copymode(path, scratch)
             scratch.replace(path)
+            _written[path] = Fingerprint.of(path)
     except OSError as error:
         raise LinbayesError(f"Cannot write to {quoted(target, 300)}: {error.strerror or error}.") from error
 

@@ -25,6 +25,10 @@ from linbayes.tables.batch import ColumnSource, Scan
 _Cell = frozenset[tuple[int, int]]
 
 
+class NeedsOldRows(DataError):
+    """A constant cannot be learned again from the fit's summary."""
+
+
 def relearn(
     design: Design, observations: float, column_source: ColumnSource, scan: Scan
 ) -> tuple[Design, FloatArray | None]:
@@ -67,12 +71,7 @@ def relearn(
 
 
 def cannot_update(step: Step, reason: str) -> DataError:
-    """The refusal of an update that could not equal one fit of all the rows."""
-    return DataError(
-        f"The fit cannot be updated: {step.title} changes with the new rows, and as {reason}, the old rows would "
-        "be needed again. Fit all the rows together, or write the formula with fixed numbers, as in "
-        "scale(x, center=50, scale=10) or poly(x, 2, raw=TRUE)."
-    )
+    return NeedsOldRows(f"{step.title} keeps the constants that it had before the update, since {reason}.")
 
 
 def _fitted_distribution(step: Step, steps: list[Step], design: Design, total: float) -> Distribution:

@@ -1,8 +1,11 @@
 """From a request and data to a posterior: the one place where the stages are joined."""
 
+from dataclasses import replace
+
 from linbayes.core.errors import LinbayesError
 from linbayes.core.progress import Progress
-from linbayes.design.learn import learn_design
+from linbayes.design.learn import learn_design, with_new_groups
+from linbayes.design.relearn import NeedsOldRows
 from linbayes.model.assignment import assign_priors
 from linbayes.model.updating import ready_for_update
 from linbayes.posterior.problem import Problem
@@ -50,12 +53,16 @@ def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -
         raise LinbayesError(f"The fit cannot be updated: {reason}. Fit all the rows together.")
     old.require_new(table.paths)
     column_source = posterior.design.select(table)
-    design, fitted = ready_for_update(posterior.design, posterior.data, column_source, scan)
+    try:
+        design, fitted = ready_for_update(posterior.design, posterior.data, column_source, scan)
+    except NeedsOldRows as reason:
+        design, fitted = with_new_groups(posterior.design, column_source, scan), posterior.data
+        old = replace(old, kept_constants=str(reason))
     solver = solver_for(request, design)
     data, row_counts = solver.summarize(RowSource(design, table, column_source), scan)
     sources = *old.sources, Source.of(table, data)
-    provenance = Provenance(
-        sources, old.row_counts.merge(row_counts), column_source.note, old.notation, old.precision
+    provenance = replace(
+        old, sources=sources, row_counts=old.row_counts.merge(row_counts), note=column_source.note
     )
     problem = Problem(request, design, fitted.merge(data), provenance)
     return solver.solve(problem, RowAccess(None, scan, progress))

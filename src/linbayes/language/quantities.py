@@ -129,10 +129,10 @@ def _refuse_equality(tree: Node) -> None:
                 subtracted = f"({right.brief})" if isinstance(right, Infix | Unary) else right.brief
                 gap = left.brief if right.brief == "0" else f"{left.brief} - {subtracted}"
                 raise node.span.error(
-                    "A continuous quantity equals any one value with probability 0, whatever the data, so this "
+                    "In one model, a continuous quantity equals a value with probability 0 whatever the data, so this "
                     f'is no test. Ask for the direction, "{left.brief} > {right.brief}", or whether the '
                     f'difference is too small to matter, "abs({gap}) < 0.1", with a bound of your own. '
-                    "select gives the probability that a term belongs in the model."
+                    "The inclusion probabilities of select say whether a term belongs in the model."
                 )
 
 

@@ -49,6 +49,8 @@ class Provenance:
     """How the values in the first were written."""
     precision: float = 1e-12
     """How closely the same rows, read again, give the same values."""
+    kept_constants: str | None = None
+    """Why an update could not learn the formula's constants again."""
 
     @property
     def files(self) -> list[Fingerprint]:
@@ -70,6 +72,12 @@ class Provenance:
         if row_counts.missing or row_counts.zero_weight:
             yield Finding(
                 "rows_dropped", f"Left out of the {counted(row_counts.read, 'row')}: {row_counts.reasons()}."
+            )
+        if self.kept_constants:
+            yield Finding(
+                "constants_kept",
+                f"{self.kept_constants} So do any others. The posterior is right for the columns as they were "
+                "first made, but one fit of all the rows would make them otherwise, and give other coefficients.",
             )
         for place, source in enumerate(self.sources):
             if any(_alike(source, earlier) for earlier in self.sources[:place]):

@@ -15,6 +15,7 @@ Columns = Mapping[str, Any]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # What makes a spreadsheet read a cell as a formula.
 _FORMULA_START = r"^[=+\-@\t\r]"
+_SIGNED_NUMBER = r"^[+-][$€£¥₹]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)? ?[%€]?$"
 
 
 def as_frame(columns: Columns) -> "pl.DataFrame":
@@ -60,6 +61,11 @@ def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> None:
 
 
 def _inert(frame: "pl.DataFrame") -> "pl.DataFrame":
-    """Put an apostrophe before any header or text that a spreadsheet would run."""
-    frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$0"))
+    """Put an apostrophe before any header or text that a spreadsheet would run. A number stays as it is."""
+    text = pl.col(pl.String)
+    frame = frame.with_columns(
+        pl.when(text.str.contains(_SIGNED_NUMBER))
+        .then(text)
+        .otherwise(text.str.replace(_FORMULA_START, "'$0"))
+    )
     return frame.rename(lambda name: "'" + name if re.match(_FORMULA_START, name) else name)

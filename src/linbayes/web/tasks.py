@@ -41,6 +41,7 @@ class Outcome(Generic[T]):
 
     value: T | None = None
     problem: str | None = None
+    error: BaseException | None = None
 
 
 class Task(Generic[T]):
@@ -76,7 +77,7 @@ class Task(Generic[T]):
         except _Stopped:
             return Outcome()
         except BaseException as error:  # A panic in a compiled library is not an `Exception`.
-            return Outcome() if self._stopped else Outcome(problem=in_words(error))
+            return Outcome() if self._stopped else Outcome(problem=in_words(error), error=error)
         return Outcome() if self._stopped else Outcome(value)
 
     async def _watch(self, work: Work[T]) -> None:
