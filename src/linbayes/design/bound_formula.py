@@ -36,6 +36,10 @@ class Recipe:
     row_names: str | None = None
     """The column that only names the rows, which `.` leaves out."""
     clusters: tuple[str, ...] = ()
+    sides: tuple[tuple[str, str], ...] = ()
+    """Pairs of a key in `DesignRows.side` and the terms of its matrix, as on the right of a formula."""
+    grouped_by: tuple[str, ...] = ()
+    """Further groupings, which come last in `BoundFormula.groupings`."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,15 @@ def bind_formula(
     formulas = [parse_formula(text, free, respell) for text in recipe.formulas]
     subset = None if recipe.subset is None else parse(recipe.subset, respell=respell)
     clusters = [_cluster(text, known, respell) for text in recipe.clusters]
-    groupings = [[*f.absorbed, *(each.grouping for each in f.group_effects), *clusters] for f in formulas]
+    further = [*clusters, *(_cluster(text, known, respell) for text in recipe.grouped_by)]
+    groupings = [[*f.absorbed, *(each.grouping for each in f.group_effects), *further] for f in formulas]
     grouped = [part for own in groupings for grouping in own for part in grouping.parts]
     main = formulas[0]
     sides = {each.key: each.effects for each in main.group_effects}
+    for key, terms in recipe.sides:
+        sides[key] = side = parse_formula(f"{main.response.span.text} ~ {terms}", free, respell)
+        if side.absorbed or side.group_effects or side.offsets:
+            raise FormulaError(f"{key} takes plain terms, with no bar or offset, not {quoted(terms)}.")
     formulas[1:] = [
         *sides.values(),
         *formulas[1:],

@@ -27,7 +27,14 @@ def learn_design(
 
     formulas = request.formula, *also_complete
     recipe = Recipe(
-        formulas, request.subset, request.weights, request.counts, table.detected.row_names, request.cluster
+        formulas,
+        request.subset,
+        request.weights,
+        request.counts,
+        table.detected.row_names,
+        request.cluster,
+        tuple(request.sides.items()),
+        request.likelihood.grouped_by,
     )
     bound_formula = bind_formula(recipe, table.names, table.title, select)
     column_source = selections[0]

@@ -42,6 +42,8 @@ def write(
         },
         "levels": {text: list(values) for text, values in levels.items()},
         "clusters": list(recipe.clusters),
+        "sides": dict(recipe.sides),
+        "grouped_by": list(recipe.grouped_by),
         "groupings": {
             name: {"keys": each.keys, "texts": list(map(list, each.texts))}
             for name, each in groupings.items()
@@ -61,6 +63,8 @@ def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, dict[str, Groupin
     options = [_field(saved, key, str | None) for key in ("subset", "weights", "counts")]
     options.append(_field(saved, "row_names", str | None) if "row_names" in saved else None)
     options.append(_texts(saved, "clusters") if "clusters" in saved else ())
+    options.append(tuple(_field(saved, "sides", dict).items()) if "sides" in saved else ())
+    options.append(_texts(saved, "grouped_by") if "grouped_by" in saved else ())
     recipe = Recipe((_field(saved, "formula", str), *_texts(saved, "also_complete")), *options)
     columns = {name: _read_column(info) for name, info in _field(saved, "data_columns", dict).items()}
 

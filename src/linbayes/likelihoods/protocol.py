@@ -33,6 +33,16 @@ class Likelihood(Declaration, ABC):
         """Its unknowns besides sigma2."""
         return ()
 
+    @property
+    def sides(self) -> dict[str, str]:
+        """What it needs of each row besides [1 X y]: terms, by their keys in `DesignRows.side`."""
+        return {}
+
+    @property
+    def grouped_by(self) -> tuple[str, ...]:
+        """The groupings that it needs."""
+        return ()
+
     @abstractmethod
     def in_words(self, shape: Shape) -> str:
         """Such as "normal". `shape` may be empty, and then the parameters are named."""

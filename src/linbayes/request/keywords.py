@@ -46,6 +46,13 @@ class ModelOptions(TypedDict, total=False):
     cluster: Annotated[str | Sequence[str] | None, _model(
         "COLUMN", "Nor assume that rows which share this column's value are independent. One column or two.",
         repeated=True)]
+    sigma_by: Annotated[str | None, _model(
+        "TERMS", 'Let the spread change: log(sigma) is linear in these terms, such as "group + log(x)".')]
+    censored_below: Annotated[float | str | None, _model(
+        "X", "Rows at or below this are censored: a number or an expression of columns, on the response's scale.",
+        object)]
+    censored_above: Annotated[float | str | None, _model("X", "Rows at or above this are censored.", object)]
+    quantile: Annotated[float | None, _model("Q", "Model this quantile of the response, not its mean.", float)]
     group_prior: Annotated["Prior | str | None", _model(
         "P", "On the SD of every group effect: any noise prior on sigma, such as half_normal(scale=2).", object)]
     correlation_prior: Annotated["Prior | str | None", _model(

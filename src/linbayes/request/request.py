@@ -79,6 +79,13 @@ class Request(Settings, keywords=RequestOptions):
     def likelihood(self) -> Likelihood:
         return self.errors or NormalErrors()
 
+    @property
+    def sides(self) -> dict[str, str]:
+        """The terms of the matrices that it needs besides [1 X y], by their keys in `DesignRows.side`."""
+        limits = {name: getattr(self, name) for name in ("censored_below", "censored_above")}
+        own = {name: f"0 + I({limit})" for name, limit in limits.items() if isinstance(limit, str)}
+        return self.likelihood.sides | own | ({"sigma_by": self.sigma_by} if self.sigma_by else {})
+
     def without_priors(self) -> "Request":
         """The same under the default priors, apart from any shrinkage."""
         kept = tuple((target, p if isinstance(p, SLOPES_ONLY) else Flat()) for target, p in self.prior)
