@@ -1,9 +1,10 @@
 """Loops that cannot be vectorised, compiled by Numba on first use."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,8 +19,9 @@ _steps_asked: Counter[Callable[..., Any]] = Counter()
 
 
 def compiled(loop: Loop, helpers: tuple[Callable[..., Any], ...] = (), tight: bool = False) -> Loop:
-    """The loop as machine code that releases the GIL. `helpers` are the plain functions that it calls.
+    """The loop as machine code that releases the GIL. 
 
+    `helpers` are the plain functions that it calls, which by default are found from its code.
     A `tight` loop may reorder its sums, and its helpers, which must make no arrays, cost nothing to call.
     """
     return cast(Loop, _compile(loop, helpers, tight))
@@ -59,7 +61,7 @@ def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], 
 
     from linbayes.core.code_cache import CodeCache
 
-    for helper in helpers:
+    for helper in helpers or _called_by(loop):
         _register(helper, tight)
     # Reordering sums lets them use vector instructions; infinities and NaN keep their meaning.
     flags = {"reassoc", "contract", "nsz", "arcp"} if tight else False
@@ -67,6 +69,13 @@ def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], 
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder can be written to.
         dispatcher._cache = CodeCache(loop)
     return dispatcher
+
+
+def _called_by(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
+    """The package's functions that this one calls by their bare names, directly or through others."""
+    for named in map(function.__globals__.get, function.__code__.co_names):
+        if isinstance(named, FunctionType) and named.__module__.startswith("linbayes."):
+            yield from (named, *_called_by(named))
 
 
 @cache

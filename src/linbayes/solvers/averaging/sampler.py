@@ -185,9 +185,7 @@ class _Chain:
         record = steps.Record(
             np.empty(count), np.empty(shape, bool), np.empty(count), np.empty(count, np.int64)
         )
-        compiled(steps.iterate, steps.HELPERS, tight=True)(
-            self._problem, self.state, self._rng, record, start
-        )
+        compiled(steps.iterate, tight=True)(self._problem, self.state, self._rng, record, start)
         return record
 
     def _note(self, record: steps.Record, batch: int) -> None:

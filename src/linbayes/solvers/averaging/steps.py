@@ -14,6 +14,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
+from linbayes.linalg.loops import add_multiple, set_multiple
 from linbayes.solvers.averaging.space import log_bayes_factor, mean_variance
 
 # Metropolis's rule mixes faster than a Gibbs step, but at even odds it would flip a term back and forth for ever.
@@ -140,11 +141,8 @@ def iterate(problem: ModelInputs, state: ModelState, rng: Generator, out: Record
                 accepted = rng.random() * (max(odds, 1.0) + _HESITATION * min(odds, 1.0)) < odds
             if accepted:
                 _flip(problem, state, count)
-                reals[_SCORE], reals[_BOOST], reals[_WEIGHT] = (
-                    score,
-                    boost,
-                    math.exp(-boost) if boost else 1.0,
-                )
+                reals[_SCORE], reals[_BOOST] = score, boost
+                reals[_WEIGHT] = math.exp(-boost) if boost else 1.0
         key = 0
         for term in range(len(chosen)):
             out.models[t, term] = chosen[term]
@@ -198,9 +196,8 @@ def _propose_group(problem: ModelInputs, state: ModelState, rng: Generator, grou
             if rng.random() * (size - place) < wanted - count:
                 state.move[count] = members[place]
                 count += 1
-    log_choices = (
-        math.log(size) + math.lgamma(size + 1) - math.lgamma(count + 1) - math.lgamma(size - count + 1)
-    )
+    log_subsets = math.lgamma(size + 1) - math.lgamma(count + 1) - math.lgamma(size - count + 1)
+    log_choices = math.log(size) + log_subsets
     return count, -log_choices if filling else log_choices
 
 
@@ -227,10 +224,8 @@ def _score_after(problem: ModelInputs, state: ModelState, count: int) -> float:
             return -math.inf
         for place in range(count):
             size += 1 - 2 * chosen[state.move[place]]
-    return (
-        log_bayes_factor(max(small[total, total], 0.0), slopes, problem.g, problem.df)
-        + problem.log_prior[size]
-    )
+    evidence = log_bayes_factor(max(small[total, total], 0.0), slopes, problem.g, problem.df)
+    return evidence + problem.log_prior[size]
 
 
 def _sweep_small(problem: ModelInputs, state: ModelState, leaving: int, total: int) -> bool:
@@ -250,11 +245,9 @@ def _sweep_small(problem: ModelInputs, state: ModelState, leaving: int, total: i
         for b in range(total + 1):
             if b != a:
                 multiple = small[b, a] * inverse
-                for c in range(total + 1):
-                    small[b, c] -= multiple * small[a, c]
+                add_multiple(small[b, : total + 1], -multiple, small[a])
                 small[b, a] = multiple
-        for c in range(total + 1):
-            small[a, c] *= inverse
+        set_multiple(small[a, : total + 1], inverse, small[a])
         small[a, a] = -inverse
     return True
 
@@ -322,9 +315,8 @@ def _flip(problem: ModelInputs, state: ModelState, count: int) -> None:
     for place in range(_list_changes(problem, state, count)[1]):
         _sweep(problem, state, state.changing[place])
     for place in range(count):
-        term = state.move[place]
-        state.counts[_SIZE] += 1 - 2 * state.chosen[term]
-        state.chosen[term] = not state.chosen[term]
+        state.counts[_SIZE] += 1 - 2 * state.chosen[state.move[place]]
+    _toggle(state, count)
 
 
 def _sweep(problem: ModelInputs, state: ModelState, column: int) -> None:
@@ -339,19 +331,15 @@ def _sweep(problem: ModelInputs, state: ModelState, column: int) -> None:
         places[members[place]] = place
         places[column] = -1
     else:
-        for j in range(len(row)):
-            row[j] = gram[column, j]
+        set_multiple(row, 1.0, gram[column])
         for a in range(slopes):
-            multiple = gram[column, members[a]]
-            for j in range(len(row)):
-                row[j] -= multiple * table[a, j]
+            add_multiple(row, -gram[column, members[a]], table[a])
         for a in range(slopes):
             row[members[a]] = table[a, column]
     inverse = 1 / row[column]
     for a in range(slopes):
         multiple = table[a, column] * inverse
-        for j in range(len(row)):
-            table[a, j] -= multiple * row[j]
+        add_multiple(table[a], -multiple, row)
         table[a, column] = -multiple if place >= 0 else multiple
     slope = row[-1] * inverse
     for j in range(len(row)):
@@ -361,8 +349,7 @@ def _sweep(problem: ModelInputs, state: ModelState, column: int) -> None:
     if place >= 0:
         state.reals[_WEAR] += abs(row[column])
     else:
-        for j in range(len(row)):
-            table[slopes, j] = row[j] * inverse
+        set_multiple(table[slopes], inverse, row)
         table[slopes, column], members[slopes], places[column] = -inverse, column, slopes
         slopes += 1
     state.counts[_SLOPES] = slopes
@@ -402,10 +389,8 @@ def _add_slopes(
 def _add_moments(problem: ModelInputs, state: ModelState) -> None:
     """Add the model's slopes, the moments of their part in the intercept, and the mean of sigma2."""
     table, members, sums, centre = state.table, state.members, state.sums, problem.centre
-    variance, weight = (
-        mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df),
-        state.reals[_WEIGHT],
-    )
+    variance = mean_variance(max(state.diagonal[-1], 0.0), problem.g, problem.df)
+    weight = state.reals[_WEIGHT]
     at_centre = spread = 0.0
     for a in range(state.counts[_SLOPES]):
         column = members[a]
@@ -419,23 +404,3 @@ def _add_moments(problem: ModelInputs, state: ModelState) -> None:
     sums[TOTAL, -1] += weight
     sums[FIRST, -1] += weight * variance
     state.counts[WORK] += 150 * len(state.chosen)
-
-
-HELPERS = (
-    _propose_companions,
-    _propose_group,
-    _score_after,
-    _sweep_small,
-    _keeps_hierarchy,
-    _boost_after,
-    _toggle,
-    _list_changes,
-    _entry,
-    _flip,
-    _sweep,
-    _rebuild,
-    _add_slopes,
-    _add_moments,
-    log_bayes_factor,
-    mean_variance,
-)

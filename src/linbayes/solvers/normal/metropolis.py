@@ -33,9 +33,7 @@ class Metropolis(NormalSampler):
         self.burn_in = max(1000, 20 * size)
         self._from_hessian = sampling.proposal != "identity"
         length = (sampling.iterations or 100 * size**2) + (sampling.burn_in or 1000)
-        self.walk = compiled_if_worthwhile(
-            _walk, length * (sampling.chains or 1) * (size + 12), (log_noise_prior,)
-        )
+        self.walk = compiled_if_worthwhile(_walk, length * (sampling.chains or 1) * (size + 12))
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         rotation, variance = self.solution.rotation, self.solution.variance

@@ -80,7 +80,7 @@ class _ShrinkageSampler(Sampler):
         affordable = min(int(_SECONDS_FOR_TAILS / self.seconds_per_iteration), _DRAWS_FOR_TAILS)
         if affordable > self.first_draws and self.regression.svd[1].min(initial=1.0) < _COLLINEAR:
             self.first_draws = affordable
-        self.iterate = compiled(steps.iterate, steps.HELPERS, tight=True)
+        self.iterate = compiled(steps.iterate, tight=True)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         """The chains take the regions in turn, the heaviest first, and then one starts from random small slopes."""

@@ -6,7 +6,7 @@ With D = diag(d), the slopes integrate out to leave the likelihood
 
 The global scale, which is tau^2 or 1 / lambda^2, is drawn from that with all of d moving in proportion, as in
 Johndrow, Orenstein and Bhattacharya (2020), and again given d. Each way is quick where the other is slow.
-Jumps cross between the regions that `shrinkage_regions` finds.
+Jumps cross between the regions that `regions.find_regions` finds.
 """
 
 import math
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 
 from linbayes.core.arrays import FloatArray
+from linbayes.linalg.loops import add_multiple, dot, rotate_in, set_multiple
 from linbayes.linalg.routines import Routines, cholesky, cross_products, solve_lower
 from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.solvers.shrinkage.regression import LASSO_RATE
@@ -26,7 +27,8 @@ RIDGE, LASSO, HORSESHOE = 0, 1, 2
 _LEAST_PIVOT, _LEAST_ROTATED_PIVOT = 1e-13, 1e-24
 # A prior variance beyond this puts sigma far below the rounding error of the response.
 _GREATEST_VARIANCE = 1e40
-_BOTH, _SCALE_ALONE, _VARIANCE_ALONE = 0, 1, 2
+# The slice moves, in turn, change the global scale and sigma2 together, the scale alone, and sigma2 alone.
+_BOTH, _VARIANCE_ALONE = 0, 2
 _MOST_SHRINKS = 100
 
 
@@ -39,7 +41,7 @@ class ScalePrior(NamedTuple):
 
 
 class Jumps(NamedTuple):
-    """Fields of `shrinkage_regions.Region`, with shape (jump, 2, coordinate). The heavier region comes first."""
+    """Fields of `regions.Region`, with shape (jump, 2, coordinate). The heavier region comes first."""
 
     centres: FloatArray
     spreads: FloatArray
@@ -117,18 +119,15 @@ def iterate(
         if problem.prior.family != RIDGE:
             _draw_slopes(problem, state, lib, rng, multiple)
         out[t, 0], out[t, 1] = state.scalars[0], state.scalars[1]
-        for j in range(len(state.slopes)):
-            out[t, 2 + j] = state.slopes[j]
+        set_multiple(out[t, 2:], 1.0, state.slopes)
     return True
 
 
 def log_global_prior(prior: ScalePrior, s: Any) -> Any:
     """The log prior density of s = log(global scale), less a constant, at a number or an array."""
-    return (
-        -s - LASSO_RATE * np.exp(-s)
-        if prior.family == LASSO
-        else s / 2 - np.log(prior.tau_scale2 + np.exp(s))
-    )
+    if prior.family == LASSO:
+        return -s - LASSO_RATE * np.exp(-s)
+    return s / 2 - np.log(prior.tau_scale2 + np.exp(s))
 
 
 def log_local_prior(prior: ScalePrior, e: Any) -> Any:
@@ -143,8 +142,7 @@ def _jump(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: G
     """
     d, saved, side = state.d, state.saved, _nearer(problem.jumps, jump, state)
     saved[0], u, log_odds, level = state.scalars[0], math.log(state.scalars[1]), 0.0, 0.0
-    for j in range(len(d)):
-        saved[j + 1] = d[j]
+    set_multiple(saved[1:], 1.0, d)
     for proposed in range(2):
         if proposed:
             log_odds += _map_across(problem.jumps, jump, side, state)
@@ -164,8 +162,7 @@ def _jump(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: G
         state.scalars[1] = math.exp(u)
     else:
         state.scalars[0] = saved[0]
-        for j in range(len(d)):
-            d[j] = saved[j + 1]
+        set_multiple(d, 1.0, saved[1:])
     return (1 - 2 * side) * (chance - accepted)
 
 
@@ -190,9 +187,8 @@ def _map_across(jumps: Jumps, jump: int, side: int, state: ShrinkageState) -> fl
     for j in range(1, len(state.saved)):
         ratio = spreads[other, j] / spreads[side, j]
         offset = math.log(state.d[j - 1] / scale) - centres[side, j] + pulls[side, j] * before
-        state.d[j - 1] = state.scalars[0] * math.exp(
-            centres[other, j] + ratio * offset - pulls[other, j] * after
-        )
+        local = centres[other, j] + ratio * offset - pulls[other, j] * after
+        state.d[j - 1] = state.scalars[0] * math.exp(local)
         stretch += math.log(ratio)
     return stretch
 
@@ -219,25 +215,20 @@ def _horseshoe_sweep(problem: ShrinkageInputs, state: ShrinkageState, rng: Gener
     tau, total = math.sqrt(scale), 0.0
     _residuals(problem, slopes, residual)
     for j in range(len(d)):
-        size = score = 0.0
-        for i in range(len(residual)):
-            size += xt[j, i] * xt[j, i]
-            score += xt[j, i] * residual[i]
-        score = (score + size * slopes[j]) / sigma
+        size = dot(xt[j], xt[j])
+        score = (dot(xt[j], residual) + size * slopes[j]) / sigma
         far = max(tau, abs(score)) if score * score > 2 * size else tau
         width = far if far > tau and rng.random() < 0.5 else tau
         old, new = d[j], (width * rng.standard_normal() / rng.standard_normal()) ** 2 + 1e-200
         odds = math.exp(0.5 * score * score * (new - old) / ((1 + size * new) * (1 + size * old)))
         odds *= math.sqrt((1 + size * old) / (1 + size * new))
-        odds *= (tau + far * (scale + old) / (far * far + old)) / (
-            tau + far * (scale + new) / (far * far + new)
-        )
+        odds *= tau + far * (scale + old) / (far * far + old)
+        odds /= tau + far * (scale + new) / (far * far + new)
         variance = new if rng.random() < odds else old
         spread = variance / (1 + size * variance)
         standard = spread * score + math.sqrt(spread) * rng.standard_normal()
         change, slopes[j] = sigma * standard - slopes[j], sigma * standard
-        for i in range(len(residual)):
-            residual[i] -= change * xt[j, i]
+        add_multiple(residual, -change, xt[j])
         # A half-Cauchy is a gamma mixture of inverse gammas (Makalic and Schmidt, 2016).
         mixing = rng.standard_exponential() / (1 / variance + 1 / scale)
         d[j] = (mixing + 0.5 * standard * standard) / rng.standard_exponential()
@@ -254,8 +245,7 @@ def _form_products(problem: ShrinkageInputs, state: ShrinkageState, lib: Routine
             for i in range(j + 1):
                 products[j, i] = root * gram[j, i] * roots[i]
         else:
-            for i in range(xt.shape[1]):
-                scaled[j, i] = root * xt[j, i]
+            set_multiple(scaled[j], root, xt[j])
     if len(scaled):
         cross_products(lib, scaled, products)
 
@@ -273,8 +263,7 @@ def _collapse(
         return half_log, squares
     products, factor, solved = state.products, state.factor, state.solved
     for j in range(len(factor)):
-        for i in range(j + 1):
-            factor[j, i] = multiple * products[j, i]
+        set_multiple(factor[j, : j + 1], multiple, products[j])
         factor[j, j] += 1
     tall, root = len(problem.gram) > 0, math.sqrt(multiple)
     if not (cholesky(lib, factor) and _pivots_exceed(_LEAST_PIVOT, state, multiple)):
@@ -293,9 +282,7 @@ def _collapse(
         for j in range(len(solved)):
             state.slopes[j] = root * state.roots[j] * solved[j]
         squares += _residuals(problem, state.slopes, state.residual)
-    for j in range(len(solved)):
-        squares += solved[j] * solved[j]
-    return half_log, squares
+    return half_log, squares + dot(solved, solved)
 
 
 def _pivots_exceed(share: float, state: ShrinkageState, multiple: float) -> bool:
@@ -307,22 +294,14 @@ def _pivots_exceed(share: float, state: ShrinkageState, multiple: float) -> bool
 
 
 def _factor_by_rotations(problem: ShrinkageInputs, state: ShrinkageState, root: float) -> None:
-    """Fold each row of X sqrt(D) into the identity. It is slower than Cholesky, but loses only half as many digits."""
+    """The same factor as Cholesky's, by rotating each row of X sqrt(D) into the identity."""
     factor, row = state.factor, state.solved
     for j in range(len(row)):
-        for i in range(j + 1):
-            factor[j, i] = i == j
+        factor[j, :j], factor[j, j] = 0.0, 1.0
     for i in range(len(problem.y)):
         for j in range(len(row)):
             row[j] = root * state.roots[j] * problem.xt[j, i]
-        for j in range(len(row)):
-            length = math.hypot(factor[j, j], row[j])
-            cosine, sine = factor[j, j] / length, row[j] / length
-            for k in range(j, len(row)):
-                factor[k, j], row[k] = (
-                    cosine * factor[k, j] + sine * row[k],
-                    cosine * row[k] - sine * factor[k, j],
-                )
+        rotate_in(factor, row)
 
 
 def _draw_scales(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: Generator) -> float:
@@ -353,9 +332,8 @@ def _draw_scales(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines,
             low, high = (step, high) if step < 0 else (low, step)
     state.scalars[0], state.scalars[1] = math.exp(s), math.exp(u)
     if problem.conjugate:
-        state.scalars[1] = (squares + extra) / (
-            2 * rng.standard_gamma(problem.noise.shape + problem.observations / 2)
-        )
+        shape = problem.noise.shape + problem.observations / 2
+        state.scalars[1] = (squares + extra) / (2 * rng.standard_gamma(shape))
     return math.exp(s - first)
 
 
@@ -373,8 +351,7 @@ def _draw_slopes(
     sigma, tall = math.sqrt(state.scalars[1]), len(problem.gram) > 0
     for i in range(len(solved)):
         solved[i] = sigma * rng.standard_normal()
-    for j in range(len(d)):
-        d[j] *= multiple
+    set_multiple(d, multiple, d)
     if tall:
         solve_lower(lib, state.factor, solved, 1)
         for j in range(len(d)):
@@ -383,49 +360,16 @@ def _draw_slopes(
     for j in range(len(d)):
         slopes[j] = sigma * math.sqrt(d[j]) * rng.standard_normal()
     _residuals(problem, slopes, state.residual)
-    for i in range(len(solved)):
-        solved[i] += state.residual[i]
+    add_multiple(solved, 1.0, state.residual)
     solve_lower(lib, state.factor, solved, 0)
     solve_lower(lib, state.factor, solved, 1)
     for j in range(len(d)):
-        total = 0.0
-        for i in range(len(solved)):
-            total += xt[j, i] * solved[i]
-        slopes[j] += d[j] * total
+        slopes[j] += d[j] * dot(solved, xt[j])
 
 
 def _residuals(problem: ShrinkageInputs, slopes: FloatArray, out: FloatArray) -> float:
     """Put y - X slopes in `out`, and give its sum of squares."""
-    xt, squares = problem.xt, 0.0
-    for i in range(len(out)):
-        out[i] = problem.y[i]
+    set_multiple(out, 1.0, problem.y)
     for j in range(len(slopes)):
-        slope = slopes[j]
-        for i in range(len(out)):
-            out[i] -= slope * xt[j, i]
-    for i in range(len(out)):
-        squares += out[i] * out[i]
-    return squares
-
-
-HELPERS = (
-    log_global_prior,
-    log_local_prior,
-    _jump,
-    _nearer,
-    _map_across,
-    _pivots_exceed,
-    _factor_by_rotations,
-    _lasso_variances,
-    _horseshoe_sweep,
-    _form_products,
-    _collapse,
-    _draw_scales,
-    _log_density,
-    _draw_slopes,
-    _residuals,
-    log_noise_prior,
-    cholesky,
-    cross_products,
-    solve_lower,
-)
+        add_multiple(out, -slopes[j], problem.xt[j])
+    return dot(out, out)

@@ -5,11 +5,10 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.compiled import await_compiling, compiled
 from linbayes.core.progress import Progress, silent
-from linbayes.linalg.routines import Routines, routines
+from linbayes.linalg.routines import routines
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.solvers.student import sweeps
 from linbayes.solvers.student.approximation import Approximation
-from linbayes.solvers.student.density import StudentDensity
 from linbayes.solvers.student.ties import collapsed
 
 _SWEEPS_BETWEEN_JUMPS = 10
@@ -45,16 +44,14 @@ class StudentGibbs(Sampler):
         # u and w are correlated, so a step in w carries u along. A triangular root holds both directions.
         noise_spread, directions = approximation.spreads[0, size:, size:], np.zeros((2, 2))
         directions[: len(noise_spread), : len(noise_spread)] = _SLICE_WIDTH * noise_spread.T
-        independent, conjugate = whitening.independent, whitening.conjugate
-        noise = whitening.model.noise
+        priors, noise = np.vstack([whitening.independent, whitening.conjugate]), whitening.model.noise
         axes = np.array(approximation.spreads[0, :size, :size] if by_axes else np.zeros((0, 0)), order="C")
         self.problem = sweeps.SweepInputs(
             rows=posterior.rows,
             counts=np.zeros(0) if posterior.counts is None else posterior.counts,
             observations=posterior.observations,
-            independent=independent,
-            conjugate=conjugate,
-            prior_products=np.array([independent.T @ independent, conjugate.T @ conjugate]),
+            priors=priors,
+            conjugate=len(whitening.conjugate),
             noise=noise.terms,
             has_conditional=noise.is_conjugate,
             fixed_nu=posterior.errors.df or 0.0,
@@ -62,35 +59,25 @@ class StudentGibbs(Sampler):
             directions=directions,
             least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
             axes=axes,
-            axis_loadings=_loadings(posterior, axes.T),
+            axis_loadings=_loadings(posterior.rows, priors, axes.T),
             shifts=shifts,
-            shift_loadings=_loadings(posterior, shifts[:, :size]),
+            shift_loadings=_loadings(posterior.rows, priors, shifts[:, :size]),
             fork_bounds=np.cumsum([0, *map(len, forks)]),
         )
-        self.sweep = compiled(sweeps.sweep, sweeps.HELPERS, tight=True)
-        state, tools = approximation.centres[0].copy(), self.tools(np.random.default_rng(0))
-        await_compiling(lambda: self.sweep(state, np.empty((0, len(state))), *tools), progress)
+        self.sweep = compiled(sweeps.sweep, tight=True)
+        chain = _GibbsChain(self, approximation.centres[0].copy(), np.random.default_rng(0))
+        await_compiling(lambda: chain.sweep(np.empty((0, len(self.names)))), progress)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         return _GibbsChain(self, self.approximation.start(self._given, rng, index), rng)
 
-    def tools(
-        self, rng: np.random.Generator
-    ) -> tuple[sweeps.SweepInputs, sweeps.Workspace, Routines, np.random.Generator]:
-        """The last arguments of `sweep`, for one chain."""
-        return self.problem, sweeps.workspace_for(self.problem), routines(), rng
 
-
-def _loadings(posterior: StudentDensity, directions: FloatArray) -> FloatArray:
+def _loadings(rows: FloatArray, priors: FloatArray, directions: FloatArray) -> FloatArray:
     """What a step along each direction in theta takes from the residuals of the rows, and then of the priors."""
-    priors, count = (
-        np.vstack([posterior.whitening.independent, posterior.whitening.conjugate]),
-        len(posterior.rows),
-    )
-    loadings = np.empty((len(directions), count + len(priors)))
+    loadings = np.empty((len(directions), len(rows) + len(priors)))
     if len(directions):
-        np.matmul(directions, posterior.rows[:, :-1].T, out=loadings[:, :count])
-        loadings[:, count:] = directions @ priors[:, :-1].T
+        np.matmul(directions, rows[:, :-1].T, out=loadings[:, : len(rows)])
+        loadings[:, len(rows) :] = directions @ priors[:, :-1].T
     return loadings
 
 
@@ -99,15 +86,20 @@ class _GibbsChain(Chain):
         self._sampler, self._state, self._rng = sampler, state, rng
         self._tally = sampler.approximation.row_counts(np.zeros((0, len(state))))
         self._jumps, self._tries = 0, 0
-        self._tools = sampler.tools(rng)
+        self._work, self._routines = sweeps.workspace_for(sampler.problem), routines()
+
+    def sweep(self, path: FloatArray) -> None:
+        """Fill each row of `path` with the state after one more sweep."""
+        sampler = self._sampler
+        if not sampler.sweep(self._state, path, sampler.problem, self._work, self._routines, self._rng):
+            raise collapsed()
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
         sampler, approximation = self._sampler, self._sampler.approximation
         path = np.empty((iterations, len(self._state)))
         step = _SWEEPS_BETWEEN_JUMPS if sampler.jumps else iterations
         for start in range(0, iterations, step):
-            if not sampler.sweep(self._state, path[start : start + step], *self._tools):
-                raise collapsed()
+            self.sweep(path[start : start + step])
             if sampler.jumps:
                 self._tries += 1
                 if (state := approximation.jump(self._state, self._rng)) is not None:
@@ -118,7 +110,7 @@ class _GibbsChain(Chain):
 
     def report(self) -> ChainReport:
         approximation = self._sampler.approximation
-        accepted, tried = self._tools[1].shift_counts
+        accepted, tried = self._work.shift_counts
         moves = ("jumps between modes", self._jumps, self._tries), ("shifts between modes", accepted, tried)
         acceptance = tuple((name, float(taken / tries)) for name, taken, tries in moves if tries)
         return ChainReport(acceptance, modes=approximation.visits(self._tally), lone=approximation.lone)
