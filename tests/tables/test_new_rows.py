@@ -5,16 +5,18 @@ import json
 from contextlib import nullcontext
 from datetime import date
 
+import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
 
 from linbayes.core.errors import DataError
-from linbayes.core.notation import Notation
+from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.records import as_json, rebuilt
 from linbayes.request.reading import Reading
-from linbayes.tables.open import open_table
+from linbayes.tables.open import open_table, with_empty_rows
 from linbayes.tables.verbatim import verbatim_chunks
-from tests.tables.support import day, pieces_of, read, select
+from tests.tables.support import day, pieces_of, read, select, values_in
 from tests.tables.test_finding_the_table import as_sheet
 
 GERMAN = "x;y\n2.813;26,86\n875;8,22\n"
@@ -42,11 +44,14 @@ def after(old, new, encoding="utf-8", **options):
         (GERMAN, "x\n1.500\n0.25\n", [1.5, 0.25]),
         (GERMAN, "x,z\n1.500,0.25\n2,3\n", [1.5, 2]),
         (GERMAN, {"x": [1.5]}, [1.5]),
-        (ENGLISH, "x\n1,500\n800\n", [1500, 800]),
+        (ENGLISH, 'x,z\n"1,500",a\n800,b\n', [1500, 800]),
+        ('x,y\n"1,234.5",1\n', "x\n1,500\n800\n", [1500, 800]),
         (ENGLISH, "x;z\n1.500;a\n800;b\n", [1.5, 800]),
         (ENGLISH, "x\n1,500\n0,25\n", [1.5, 0.25]),
         (PERCENT, "x\n3%\n0\n", [3, 0]),
         (PERCENT, {"x": [3]}, [3]),
+        (PERCENT, {"x": ["0.5%"]}, [0.5]),
+        ("x,y\n0.2%,1\n0.7%,2\n", {"x": [0.5]}, [0.5]),
         ("x,y\n$5,1\n$6,2\n", "x\n7\n", [7]),
         ("x,y\n13/02/2024,1\n", "x\n01/02/2024\n", [day(2024, 2, 1)]),
         ("x,y\n02/13/2024,1\n", "x\n01/02/2024\n", [day(2024, 1, 2)]),
@@ -65,6 +70,10 @@ def test_new_rows_are_read_as_the_old_were_unless_they_show_otherwise(old, new, 
     [
         (GERMAN, "x,z\n1.500,a\n800,b\n", "ambiguous"),
         ("x,y\n1,2\n3,4\n", "x;z\n1.500;a\n800;b\n", "ambiguous"),
+        (ENGLISH, "x;z\n1,500;a\n800;b\n", "ambiguous"),
+        (ENGLISH, "x\n1,500\n800\n", "ambiguous"),
+        (PERCENT, {"x": [0.12]}, "all below 1"),
+        (PERCENT, pl.LazyFrame({"x": [0.12]}), "all below 1"),
         (PERCENT, "x\n0.12\n", "have no sign, but those that were fitted had the sign %"),
         (PERCENT, as_sheet([["x"], [0.12]]), "have no sign"),
         (ENGLISH, "x\n12%\n", "have the sign %"),
@@ -106,11 +115,24 @@ def test_a_damaged_record_is_refused(change):
 def test_empty_rows_can_be_kept(text, expected, end):
     data = text.replace("\n", end).encode()
     assert read(data, keep_empty_rows=True)["x"] == expected
+    assert values_in(with_empty_rows(open_table(io.BytesIO(data))).select(["x"]))["x"] == expected
     assert read(data)["x"] == [value for value in expected if value]
 
 
 def test_empty_rows_of_a_sheet_can_be_kept():
-    assert read(as_sheet([["x"], [1], [], [3]]), keep_empty_rows=True) == {"x": [1, None, 3]}
+    table = open_table(io.BytesIO(as_sheet([["x"], [1], [], [3]])))
+    assert values_in(with_empty_rows(table).select(["x"])) == {"x": [1, None, 3]}
+
+
+def test_rows_for_a_fit_of_the_first_release_are_read_as_it_read_them_or_refused(tmp_path):
+    earlier = Notation(None, {"x": ColumnFormat("number")}, first_release=True)
+    singles = pl.DataFrame({"x": np.float32([0.2])})
+    for frame in singles, singles.lazy(), singles.to_pandas():
+        assert read(frame, earlier=earlier) == {"x": [float(np.float32(0.2))]}
+    pyreadstat.write_sav(singles.to_pandas(), path := tmp_path / "a.sav", variable_format={"x": "TIME8"})
+    for data in path, {"x": [date(2024, 1, 31)]}:
+        with pytest.raises(DataError, match=r"saved by linbayes 0\.1\.0"):
+            read(data, earlier=earlier)
 
 
 def test_factors_keep_apart_what_floats_would_merge():

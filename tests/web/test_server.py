@@ -1,8 +1,10 @@
 """The guard and the uploads, by requests to the app's own loopback port."""
 
+import bz2
 import gzip
 import http.client
 import json
+import lzma
 import signal
 import socket
 from contextlib import closing, contextmanager
@@ -90,7 +92,12 @@ def test_an_upload_past_the_limit_is_refused_however_it_comes(server):
         path = f"{address}/data?name=large.csv"
         assert ask(server, path, b"", **{"Content-Length": "2000001"}).status == 413
         assert ask(server, path, iter([b"x" * 2_000_000, b"x"])).status == 413
-        assert "unpacks" in ask(server, path, gzip.compress(b"x" * 20_000_001)).text
+        for packed in (
+            gzip.compress(big := b"x" * 20_000_001),
+            bz2.compress(big),
+            lzma.compress(big, preset=0),
+        ):
+            assert "unpacks" in ask(server, path, packed).text
         assert server.files("large.csv") == []
         assert ask(server, path, b"x" * 2_000_000).status == 204
 

@@ -20,6 +20,10 @@ class ColumnFormat:
     """The currency or per cent sign on its numbers."""
     date_orders: tuple[str, ...] = DATE_ORDERS
     """The orders of day, month and year that fit every cell seen."""
+    grouped: bool = False
+    """Some of its numbers have the other mark between thousands."""
+    above_one: bool = False
+    """Most of its percentages are above 1%, so that fractions can be told from them."""
     clock: bool = field(default=False, compare=False)
     """Its numbers are days, written as hours, minutes and seconds."""
     in_doubt: bool = field(default=False, compare=False)
@@ -33,6 +37,8 @@ class Notation:
 
     encoding: str | None = None
     columns: Mapping[str, ColumnFormat] = field(default_factory=dict, hash=False)
+    first_release: bool = False
+    """They were read by release 0.1.0, which widened float32 as it is and misread some dates and durations."""
 
 
 def is_encoding(given: str) -> bool:

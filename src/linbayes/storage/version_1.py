@@ -49,8 +49,8 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
             "sources": list(map(_source, old["sources"])),
             "row_counts": old["tally"],
             "note": old["reading_note"],
-            "notation": None,
-            "precision": 1.2e-7,  # float32 values were not yet read as the decimals that they stand for.
+            "notation": _notation(old),
+            "precision": 1.2e-7,  # The rows may come again as the decimals that its float32 values stood for.
         },
         "solver": "student" if asked["errors"] else "shrinkage" if shrunk else "normal",
         "state": state,
@@ -59,6 +59,16 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
 
 def _declaration(family: str, old: Mapping[str, Any] | None) -> dict[str, Any] | None:
     return None if old is None else {family: old["name"]} | {key: old[key] for key in old if key != "name"}
+
+
+def _notation(old: Mapping[str, Any]) -> dict[str, Any]:
+    """A decimal comma was kept only as an option, or in the note on how the file was read."""
+    commas = old["request"]["reading"]["decimal"] == "," or "decimal commas" in (old["reading_note"] or "")
+    columns = {
+        name: {"kind": column["kind"], "decimal": "," if commas and column["kind"] == "number" else None}
+        for name, column in old["design"]["data_columns"].items()
+    }
+    return {"columns": columns, "first_release": True}
 
 
 def _source(title: str) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from linbayes.tables.numbers import stored
 from linbayes.tables.spelling import EXACT_BELOW
 
 BOOLEAN, DATE = ColumnInfo("boolean"), ColumnInfo("date")
+SINGLE = ColumnInfo("number", stored_as="float32")
 _NOTHING = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 
 
@@ -45,7 +46,9 @@ def array_column(name: str, array: np.ndarray) -> Column:
         values = days_of(array) if kind in "Mm" else array
     except (TypeError, OverflowError) as error:
         raise unusable(name, array.dtype) from error
-    return Column({"b": BOOLEAN, "M": DATE}.get(kind, NUMBER), unmasked(values))
+    return Column(
+        {"b": BOOLEAN, "M": DATE}.get(kind, SINGLE if array.dtype == np.float32 else NUMBER), unmasked(values)
+    )
 
 
 def unmasked(array: np.ndarray) -> np.ndarray:

@@ -44,6 +44,8 @@ class ColumnInfo:
     """Names for coded values, from SPSS or Stata."""
     level_order: tuple[str, ...] | None = None
     """The order of the levels, where the source declares one (a pandas categorical, a Polars enum)."""
+    stored_as: Literal["float32", "ticks"] | None = field(default=None, compare=False)
+    """Single precision, or the seconds or milliseconds of a SAS, SPSS or Stata duration."""
 
 
 class Origin(Protocol):

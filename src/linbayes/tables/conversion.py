@@ -33,6 +33,25 @@ def without_codes(values: FloatArray, conventions: Conventions) -> FloatArray:
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
+def as_fitted(name: str, values: FloatArray, info: ColumnInfo, conventions: Conventions) -> FloatArray:
+    """Stored numbers or dates in the units that a fit had, or an error if they seem to be in others."""
+    earlier = conventions.earlier(name)
+    assert earlier is not None
+    if earlier.above_one and 0 < np.abs(np.nan_to_num(values)).max(initial=0) < 1:
+        raise DataError(
+            f"The numbers in column {quoted(name)} are all below 1, but those that were fitted were percentages, "
+            "with 50% read as 50. If they are fractions, multiply them by 100. If not, give them as text: '0.5%'."
+        )
+    if not conventions.first_release:
+        return values
+    if info.stored_as == "ticks" or {info.kind, earlier.kind} == {"date", "number"}:
+        raise DataError(
+            f"The fit was saved by linbayes 0.1.0, which may have read the dates or durations in column "
+            f"{quoted(name)} in other units. Fit the model again."
+        )
+    return values.astype(np.float32).astype(np.float64) if info.stored_as == "float32" else values
+
+
 def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | None:
     """A declared order of levels, spelt as `convert` spells them."""
     if info.level_order is None:

@@ -15,6 +15,10 @@ _1960, _1582 = -3653, -141_428
 """1 January 1960 and 14 October 1582, in days since 1970-01-01."""
 
 
+def unchanged(numbers: FloatArray) -> FloatArray:
+    return numbers
+
+
 def _ticks(in_a_day: int, origin: int = 0) -> ToDays:
     return lambda ticks: (ticks + origin * in_a_day) / in_a_day
 
@@ -76,4 +80,4 @@ def meaning(package: str, display_format: str | None) -> tuple[Kind, ToDays]:
     for pattern, kind, to_days in _FORMATS[package]:
         if re.fullmatch(pattern, name if package == "stata" else name.upper()):
             return kind, to_days
-    return "number", lambda values: values
+    return "number", unchanged

@@ -167,12 +167,12 @@ def _rows_below_names(names: Row, rows: Sequence[Row], numeric: Columns) -> int:
             are_parts = (
                 is_survey or are_headings(row, numeric) or (is_spanned and "".join(values).isdecimal())
             )
-            belongs = _are_scales(values, words) or (are_parts and (count or not row[0]))
+            belongs = _are_scales(values, words) or (are_parts and (count > 0 or not row[0]))
         else:
             is_rule = "-" in "".join(row) and all(cell.strip("-") in MISSING for cell in row)
             # One word in place of the numbers, such as "control", may be a value. Units and questions differ.
             differ = count or len(words) > 1 or _are_units([*words]) or any("?" in word for word in words)
-            belongs = is_survey or is_spanned or is_rule or (words and differ and not recurring)
+            belongs = is_survey or is_spanned or is_rule or bool(words and differ and not recurring)
         if belongs:
             count = position + 1
         elif values or position > count:

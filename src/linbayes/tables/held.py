@@ -19,9 +19,10 @@ from linbayes.tables.batch import (
     InMemoryPart,
     Labels,
     Part,
+    Table,
     Values,
 )
-from linbayes.tables.conversion import convert, labels_of, tidy_order, without_codes
+from linbayes.tables.conversion import as_fitted, convert, labels_of, tidy_order, without_codes
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.numbers import stored
 from linbayes.tables.origins import RowSpan
@@ -108,6 +109,8 @@ class InMemoryTable:
     remarks: tuple[str, ...] = ()
     load_verbatim: Callable[[list[int], Collection[int]], tuple[list[Column], RowSpan]] | None = None
     """For text: like `load`, but the columns at the second list of positions are left as they were typed."""
+    with_empty_rows: Callable[[], Table | None] | None = None
+    """Gives the table with the empty rows that this one skips, if there are any."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -122,7 +125,11 @@ class InMemoryTable:
         columns: dict[str, Column] = {}
         formats: dict[str, ColumnFormat] = {}
         for name, column in zip(names, loaded, strict=True):
-            columns[name], formats[name] = self._settled(name, column, name in factors, rows)
+            settled, formats[name] = self._settled(name, column, name in factors, rows)
+            if settled.info.kind != "text" and not formats[name].sign and self.conventions.may_differ(name):
+                cells = as_fitted(name, as_doubles(settled.cells), settled.info, self.conventions)
+                settled = replace(settled, cells=cells)
+            columns[name] = settled
         if not self.conventions.typed and self.conventions.reading.skip_footer != 0:
             refuse_sums([column.cells for column in columns.values() if column.info.kind == "number"], rows)
 

@@ -37,6 +37,12 @@ def open_table(source: Any, reading: Reading = Reading()) -> Table:  # noqa: B00
     return table
 
 
+def with_empty_rows(table: Table) -> Table:
+    """The table with its empty rows as rows of missing values, so that rows are numbered as in predictions."""
+    reopen = getattr(table, "with_empty_rows", None)
+    return (reopen and reopen()) or table
+
+
 def _file_table(sources: list[tuple[str, Contents]], title: str, reading: Reading) -> Any:
     from linbayes.tables.signatures import format_of
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from linbayes.core.polars import pl
-from linbayes.tables.arrays import BOOLEAN, DATE, list_column, unusable
+from linbayes.tables.arrays import BOOLEAN, DATE, SINGLE, list_column, unusable
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
 from linbayes.tables.held import NUMBER, TEXT, Column
 from linbayes.tables.origins import RowSpan
@@ -28,6 +28,8 @@ def by_names(frame: "pl.LazyFrame", names: Sequence[str]) -> "pl.LazyFrame":
 
 
 def polars_info(name: str, dtype: "pl.DataType") -> ColumnInfo:
+    if dtype == pl.Float32:
+        return SINGLE
     if dtype.is_numeric() or dtype in (pl.Null, pl.Duration, pl.Time):
         return NUMBER
     if dtype == pl.Boolean:
@@ -51,9 +53,9 @@ def polars_labels(series: "pl.Series") -> Labels:
 def polars_column(name: str, series: "pl.Series") -> Column:
     """Numbers are not copied."""
     dtype = series.dtype
-    if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.UInt64, pl.Int32):
-        return Column(NUMBER, series)
     info = polars_info(name, dtype)
+    if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.UInt64, pl.Int32):
+        return Column(info, series)
     if info.kind == "text":
         return Column(info, polars_labels(series), declared=dtype != pl.String)
     if dtype.is_temporal():

@@ -25,6 +25,7 @@ _NOT_TABLES = {
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0{4}|\0\0\0.ftyp(hei|avif)",
     "a Word document": rb"\{\\rtf",
     "compressed by something other than gzip, bzip2 or xz": rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a",
+    "compressed twice over": rb"\x1f\x8b|BZh[1-9]1AY&SY|\xfd7zXZ",
     "a SAS CPORT file, which only SAS can read": rb"\*\*COMPRESSED\*\*",
     "an SQLite database": rb"SQLite format 3\0",
     "an HDF5 or NetCDF file": rb"\x89HDF|CDF[\x01\x02]",

@@ -60,6 +60,14 @@ class Conventions:
         """A column's format in the file that was fitted, where its name may be in another letter case."""
         return self._earlier.get(name) or self._earlier.get(name.casefold())
 
+    @property
+    def first_release(self) -> bool:
+        return bool(self.reading.earlier and self.reading.earlier.first_release)
+
+    def may_differ(self, name: str) -> bool:
+        """Whether a column's numbers may be in other units than the fitted ones."""
+        return (earlier := self.earlier(name)) is not None and (earlier.above_one or self.first_release)
+
     @cached_property
     def _earlier(self) -> dict[str, ColumnFormat]:
         columns = self.reading.earlier.columns if self.reading.earlier else {}
@@ -128,7 +136,12 @@ def infer_format(
     if earlier and earlier.kind == "text":
         return AS_TEXT
     found = _format_of(name, seen, conventions, as_factor)
-    if found.kind == "number" and any(cell not in conventions.missing and cell != "0" for cell in seen):
+    is_marked = found.sign or not conventions.typed
+    if (
+        found.kind == "number"
+        and is_marked
+        and any(cell not in conventions.missing and cell != "0" for cell in seen)
+    ):
         refuse_other_sign(name, found.sign, conventions)
     return found
 
@@ -136,7 +149,7 @@ def infer_format(
 def refuse_other_sign(name: str, sign: str, conventions: Conventions) -> None:
     """Refuse new numbers whose unit may not be that of the fit's: beside 12%, is 0.3 to be 0.3% or 30%?"""
     earlier = conventions.earlier(name)
-    if not earlier or earlier.kind != "number" or sign == earlier.sign or (conventions.typed and not sign):
+    if not earlier or earlier.kind != "number" or sign == earlier.sign or conventions.first_release:
         return
     if "%" in (sign, earlier.sign) or (sign and earlier.sign):
         new, old = (f"the sign {each}" if each else "no sign" for each in (sign, earlier.sign))
@@ -241,16 +254,24 @@ def _number_format(name: str, cells: list[str], numbers: list[str], conventions:
     form = ColumnFormat("number", conventions.reading.decimal or _mark_needed(marked), sign)
     if form.decimal is None:
         undecided = [cell for cell in marked if is_number(cell)]
-        mark = conventions.decimal if any("," in cell for cell in undecided) else conventions.plain_mark
-        if not undecided:
-            mark = conventions.decimal
+        mark = conventions.plain_mark if undecided else conventions.decimal
+        if any("," in cell for cell in undecided):
+            # That the fit had decimal points says little of 1,500 in a file with semicolons.
+            earlier = conventions.earlier(name)
+            may_group = conventions.shown or conventions.commas_separate or (earlier and earlier.grouped)
+            mark = conventions.decimal if may_group or conventions.decimal == "," else None
         form = replace(form, decimal=mark, in_doubt=mark is None and bool(undecided))
 
     group = {".": ",", ",": ".", None: None}[form.decimal]
+    grouped = group is not None and any(group in cell for cell in marked)
+    sizes = [
+        abs(parse_number(split_sign(cell)[0], form.decimal or ".") or 0) for cell in numbers if sign == "%"
+    ]
+    form = replace(form, grouped=grouped, above_one=2 * sum(size > 1 for size in sizes) > len(sizes))
     remarks = [
         conventions.typed and len(written) == len(cells) and "text taken as numbers",
         form.decimal == "," != conventions.plain_mark and marked and "decimal commas",
-        group and any(group in cell for cell in marked) and f"'{group}' between thousands",
+        grouped and f"'{group}' between thousands",
         any(cell.endswith((")", "-")) for cell in numbers) and "accountants' negatives",
         sign and f"the sign {sign} dropped",
     ]

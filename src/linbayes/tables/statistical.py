@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from linbayes.tables.arrays import list_column
 from linbayes.tables.batch import ColumnInfo, Detected
 from linbayes.tables.choosing import chosen
 from linbayes.tables.contents import Contents, InMemory, parsing_errors, path_or_file
-from linbayes.tables.display_formats import meaning
+from linbayes.tables.display_formats import meaning, unchanged
 from linbayes.tables.floats import as_doubles
 from linbayes.tables.held import Column, InMemoryTable
 from linbayes.tables.origins import RowSpan
@@ -69,7 +70,12 @@ def _column(name: str, values: Any, about: Any, package: str) -> Column:
     named = {code: tidy(text) for code, text in coded if not isinstance(code, str)}
     labels = dict(zip(to_days(np.array(list(named), float)).tolist(), named.values(), strict=True))
     numbers = as_doubles(np.array(values, np.float32 if stored_as == "float" else np.float64))
-    return Column(ColumnInfo(kind, label, labels), to_days(numbers))
+    info = ColumnInfo(
+        kind, label, labels, stored_as="float32" if stored_as == "float" and kind == "number" else None
+    )
+    if kind == "number" and to_days is not unchanged:
+        info = replace(info, stored_as="ticks")
+    return Column(info, to_days(numbers))
 
 
 def _by_readstat(kind: str, contents: Contents, encoding: str | None) -> _Opened:

@@ -10,8 +10,8 @@ from linbayes.core.limits import FACTOR_LEVELS
 from linbayes.core.notation import ColumnFormat, Notation
 from linbayes.core.threads import map_in_order
 from linbayes.core.wording import printable, quoted
-from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Part, Values
-from linbayes.tables.conversion import convert, tidy_order, without_codes
+from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Part, Table, Values
+from linbayes.tables.conversion import as_fitted, convert, tidy_order, without_codes
 from linbayes.tables.held import distinct, note_on, positions
 from linbayes.tables.spelling import AS_TEXT, Conventions, infer_format, row_counts
 
@@ -71,6 +71,7 @@ def require_columns(names: Sequence[str], header: Collection[str | None], title:
 class _ConvertedPart:
     piece: Part
     spellings: Mapping[str, ColumnFormat]
+    infos: Mapping[str, ColumnInfo]
     conventions: Conventions
 
     def read(self) -> Batch:
@@ -82,6 +83,8 @@ class _ConvertedPart:
                 values = convert(name, values, spelling, self.conventions, batch.origin)
             elif spelling.kind == "number":
                 values = without_codes(values, self.conventions)
+            if not isinstance(values, Labels) and not spelling.sign and self.conventions.may_differ(name):
+                values = as_fitted(name, values, self.infos[name], self.conventions)
             columns[name] = values
         return replace(batch, columns=columns)
 
@@ -94,6 +97,7 @@ class StreamedTable:
     detected: Detected
     paths: tuple[Path, ...] = ()
     remarks: tuple[str, ...] = ()
+    with_empty_rows: Callable[[], Table | None] | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -110,7 +114,7 @@ class StreamedTable:
 
         def parts() -> Iterator[Part]:
             for piece in self.store.pieces(names, spellings):
-                yield _ConvertedPart(piece, spellings, conventions)
+                yield _ConvertedPart(piece, spellings, infos, conventions)
 
         infos = {
             name: replace(info, kind=spellings[name].kind, level_order=tidy_order(info, conventions))

@@ -4,7 +4,7 @@ import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from zipfile import BadZipFile
 
@@ -138,6 +138,10 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
             if "cell error value" not in str(error):
                 raise
             sheet = _choose(fastexcel.read_excel(with_plain_errors(data)), reading.sheet, title)
+    return _sheet_table(sheet, title, reading)
+
+
+def _sheet_table(sheet: _Sheet, title: str, reading: Reading) -> InMemoryTable:
     sheets = tuple(sheet.book.sheet_names)
     used = sheet.filled[sheet.filled >= (reading.skip_rows or 0)]
     if not len(used):
@@ -189,7 +193,9 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
         header_rows=header.size,
         row_names=header.row_names,
     )
-    return InMemoryTable(title, header.names, load, conventions, detected, remarks=remarks)
+    skips = len(used) and len(used) <= used[-1] - top - header.size
+    again = partial(_sheet_table, sheet, title, reading.but(keep_empty_rows=True)) if skips else None
+    return InMemoryTable(title, header.names, load, conventions, detected, (), remarks, None, again)
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:

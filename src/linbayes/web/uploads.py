@@ -5,15 +5,19 @@ which a browser can set.
 """
 
 import asyncio
+import bz2
 import contextlib
 import gzip
+import lzma
 import re
 import secrets
 import shutil
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
@@ -57,16 +61,24 @@ def file_name(given: str) -> str:
 
 
 def _unpacks_beyond(path: Path, limit: int) -> bool:
-    """Whether a gzip file or a workbook holds more than so many bytes. A damaged one is left for the reader."""
-    with contextlib.suppress(
-        OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile
-    ):
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
+    """Whether a compressed file or a workbook holds more than so many bytes. A damaged one is left for the reader."""
+    damage = (
+        OSError,
+        EOFError,
+        ValueError,
+        NotImplementedError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    )
+    openers: list[Callable[..., Any]] = [open, gzip.open, bz2.open, lzma.open]
+    for opener in openers:
+        with contextlib.suppress(*damage), opener(path, "rb") as file:
+            if opener is not open and file.seek(limit + 1) > limit:
+                return True
+            with zipfile.ZipFile(file) as archive:
                 if sum(member.file_size for member in archive.infolist()) > limit:
                     return True
-    with contextlib.suppress(OSError, EOFError, zlib.error), gzip.open(path) as inflated:
-        return inflated.seek(limit + 1) > limit
     return False
 
 

@@ -52,7 +52,7 @@ class TextFile:
 
     def read_piece(self, index: int, wanted: Wanted) -> tuple[list[Values], IntArray]:
         """A piece's columns, and the line of each row within the piece."""
-        data = self._bytes_of(index)
+        data = self.bytes_of(index)
         try:
             columns, lines = read_cells(data, self.encoding, self.layout, wanted, self.title, self.keep_empty)
         except Flaw as flaw:
@@ -79,7 +79,7 @@ class TextFile:
         for earlier in range(index):
             count, line_ends = self._counts[earlier]
             if line_ends is None:
-                data = self._bytes_of(earlier)
+                data = self.bytes_of(earlier)
                 line_ends = (
                     data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
                 )
@@ -114,7 +114,7 @@ class TextFile:
         rows, above = self.before(index)
         return RowSpan(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - count))
 
-    def _bytes_of(self, index: int) -> bytes:
+    def bytes_of(self, index: int) -> bytes:
         start, stop = (self._record_start(self.start + self.step * i, self.step) for i in (index, index + 1))
         return self.contents.read(start, stop)
 
@@ -140,6 +140,12 @@ class TextFile:
             while 0 < at <= reach and not sound.match(window, at):
                 at = window.find(b"\n", at) + 1
         return position - 1 + (at if 0 < at <= reach else first)
+
+
+def has_empty_line(data: bytes, separator: str) -> bool:
+    """Whether a line between two line ends has no cell with anything in it."""
+    empty = rb'[ \t"%s]*+' % re.escape(separator.encode())
+    return bool(re.search(rb"\n%s\r*\n" % empty if b"\n" in data[1:-1] else rb"\r%s\r" % empty, data))
 
 
 def _is_filled(line: str, separator: str) -> bool:
@@ -236,7 +242,7 @@ def _last_rows(
     lines = tail.splitlines()[begin > start :]
     last = lines[-1].split(between) if lines else []
     is_even = len(last) == layout.width and any(last[1:])
-    is_even = is_even and not re.search(rb"\n[ %s]*+\r?\n" % re.escape(between), tail)
+    is_even = is_even and not has_empty_line(tail, layout.separator)
     texts = [
         line.decode(encoding or "latin_1", "replace") for line in lines[-12 if is_even else -SEARCHED_ROWS :]
     ]

@@ -1,7 +1,8 @@
 """Delimited text as a table: held whole if it is one small file, and otherwise streamed."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
@@ -14,13 +15,17 @@ from linbayes.tables.numbers import MISSING, is_number
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.spelling import Conventions
 from linbayes.tables.text.cells import POLARS_FROM_BYTES, Wanted
-from linbayes.tables.text.file import TextFile, describe_encoding, open_text
+from linbayes.tables.text.file import TextFile, describe_encoding, has_empty_line, open_text
 from linbayes.tables.text.layout import separator_name
 
 
 def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Reading) -> Table:
     """`sources` are the files, each with its name."""
     first = open_text(sources[0][1], sources[0][0], reading, alone=len(sources) == 1)
+    return _table(first, sources, title, reading)
+
+
+def _table(first: TextFile, sources: Sequence[tuple[str, Contents]], title: str, reading: Reading) -> Table:
     layout = first.layout
     commas = layout.separator == "," and layout.width > 1
     conventions = Conventions(
@@ -48,17 +53,29 @@ def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Rea
         *skipping(layout.skipped, first.footer, "line"),
         *layout.header.remarks,
     )
-    if len(sources) == 1 and first.piece_count == 1:
+    whole = len(sources) == 1 and first.piece_count == 1
+
+    @cache
+    def with_empty_rows() -> Table | None:
+        if first.keep_empty or (
+            whole and not has_empty_line(b"\n%s\n" % first.bytes_of(0).removesuffix(b"\n"), layout.separator)
+        ):
+            return None
+        return _table(
+            replace(first, keep_empty=True, _counts={}), sources, title, reading.but(keep_empty_rows=True)
+        )
+
+    if whole:
         load = partial(_load, first, conventions)
         return InMemoryTable(
-            title, layout.header.names, load, conventions, detected, remarks=remarks, load_verbatim=load
+            title, layout.header.names, load, conventions, detected, (), remarks, load, with_empty_rows
         )
 
     from linbayes.tables.streamed import StreamedTable
     from linbayes.tables.text.store import TextFiles, TextStore
 
     store = TextStore(TextFiles(first, sources, reading), conventions)
-    return StreamedTable(title, layout.header.names, store, detected, remarks=remarks)
+    return StreamedTable(title, layout.header.names, store, detected, (), remarks, with_empty_rows)
 
 
 def _load(
