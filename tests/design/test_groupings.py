@@ -81,7 +81,7 @@ def test_the_dot_leaves_out_groupings_and_missing_codes_drop_rows():
 def test_new_groups_have_no_code_until_they_are_added_at_the_end():
     old = {"y": [1, 2, 3], "g": ["m", "z", "1.10"], "n": [5, 7, 5]}
     new = {"y": [1, 2, 3], "g": ["a", "z", "z"], "n": [6, 7, 5]}
-    design = learned("y ~ 1 | g + n + g^n", old)
+    design = learned("y ~ 1", old, cluster=["g", "n", "g^n"])
     assert side(design, new, "g^n").tolist() == [-1, 2, -1]
     assert side(design, {"n": ["7", "new", None], "g": [1.1, 2, None]}, "n", True).tolist() == [1, -1, -1]
     assert side(design, {"g": [1.1, 2, None]}, "g", True).tolist() == [0, -1, -1]

@@ -151,7 +151,7 @@ def bind_formula(
         main.response.span.text,
         bound,
         _terms(main),
-        main.has_intercept,
+        main.has_intercept and not main.absorbed,
         offsets,
         row_filter,
     )

@@ -170,9 +170,14 @@ class Design:
         }
         names: Iterable[str] = bound_formula.columns
         if not response:
-            optional = [c for steps in bound_formula.groupings.values() for s in steps for c in s.columns()]
+            needed = [name for key in self.absorbed for name in self.groupings[key].columns]
+            optional = [name for each in self.groupings.values() for name in each.columns]
             optional += filter(None, [bound_formula.row_filter.weights])
-            names = [*(covariate.name for covariate in self.covariates), *filter(found_as.get, optional)]
+            names = [
+                *(covariate.name for covariate in self.covariates),
+                *needed,
+                *filter(found_as.get, optional),
+            ]
         kinds, factors = {}, []
         for name in names:
             if (column := found_as[name]) is None:
@@ -204,10 +209,12 @@ class Design:
         A row whose weight is missing, or is the 0 that kept it out of the fit, has weight NaN.
         """
         fitted, builder = self.bound_formula.row_filter, self._new_builder
-        row_filter = builder.row_filter
+        row_filter, view = builder.row_filter, BatchView(batch, self.bound_formula.columns, {})
+        if steps := [step for each in builder.absorbed_in(view) for step in each.steps]:
+            row_filter = row_filter.needing([*self.bound_formula.right_side, *steps])
         if within_subset and fitted.subset:
             row_filter = replace(row_filter, subset=fitted.subset, constants=fitted.constants)
-        if fitted.weights and BatchView(batch, self.bound_formula.columns, {}).has(fitted.weights):
+        if fitted.weights and view.has(fitted.weights):
             row_filter = replace(row_filter, weights=fitted.weights, weights_optional=True)
         return (builder if row_filter is builder.row_filter else replace(builder, row_filter=row_filter))(
             batch

@@ -55,6 +55,15 @@ class Grouping:
         """The number of groups."""
         return self.keys.shape[1]
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the data that it reads."""
+        return [name for step in self.steps for name in step.columns()]
+
+    def labels_in(self, view: BatchView, most: int) -> list[str]:
+        """The names of the first few groups in some rows, fitted or not."""
+        return replace(self, **sighting(view, self.steps)._asdict()).labels(slice(most))
+
     def labels(self, codes: IntArray | Sequence[int] | slice = slice(None)) -> list[str]:
         """The names of some groups, such as "Ohio" or "Ohio:2004"."""
         parts = []
@@ -67,7 +76,7 @@ class Grouping:
 
     def codes(self, view: BatchView) -> IntArray:
         """Each row's group, or -1 if that is new or missing, or if the rows lack its column."""
-        if not all(view.has(name) for step in self.steps for name in step.columns()):
+        if not all(map(view.has, self.columns)):
             return np.full(view.size, -1)
         return self._index([self._values(view, place) for place in range(len(self.steps))])
 

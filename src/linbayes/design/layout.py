@@ -108,12 +108,12 @@ def lay_out(bound_formula: BoundFormula, level_names: Sequence[tuple[str, ...]])
 def _contrasts(bound_formula: BoundFormula) -> Iterator[tuple[int, ...]]:
     """R's rule: a factor loses its first level if an earlier term holds the rest of its own term.
 
-    Without an intercept, the first factor in the model keeps all its levels.
+    Without an intercept or absorbed effects, the first factor in the model keeps all its levels.
     """
     is_factor = [variable.is_factor for variable in bound_formula.variables]
     # For each variable, the earlier terms that hold it, as the bits of an integer.
     holders = [0] * len(is_factor)
-    owed_intercept = not bound_formula.has_intercept
+    owed_intercept = not (bound_formula.has_intercept or bound_formula.absorbed)
     for index, term in enumerate(bound_formula.terms):
         skipped = [0] * len(term)
         for place, variable in enumerate(term):

@@ -135,9 +135,24 @@ class Builder:
                     worked_out[member] = self._work_out(view, member)
             self._fill(view, block, worked_out, matrix)
         side: dict[str, np.ndarray] = {name: each.codes(view) for name, each in self.groupings.items()}
-        for key, each in self.sides.items():
-            side[key] = each._rows(view, row_counts).matrix[:, int(not each.bound_formula.has_intercept) :]
+        for each in self.absorbed_in(view):
+            if side[each.name].min(initial=0) < 0:
+                row = int(side[each.name].argmin())
+                (level,) = each.labels_in(view.narrowed(np.arange(view.size) == row), 1)
+                trouble = f"{quoted(each.name)} has the new level {quoted(level)}"
+                raise view.error(
+                    row, trouble, "A fixed effect is known only for the levels that were fitted."
+                )
+        for key, builder in self.sides.items():
+            side[key] = builder._rows(view, row_counts).matrix[
+                :, int(not builder.bound_formula.has_intercept) :
+            ]
         return DesignRows(matrix, view.kept, weights, counts, offset, row_counts, side)
+
+    def absorbed_in(self, view: BatchView) -> list[Grouping]:
+        """The absorbed factors, unless the rows lack some of their columns and so stand for the average."""
+        absorbed = [self.groupings[name] for name in self.bound_formula.absorbed]
+        return absorbed if all(view.has(name) for each in absorbed for name in each.columns) else []
 
     def _work_out(self, view: BatchView, place: int) -> list[np.ndarray]:
         """A variable's columns, or for a factor the code of each row's level."""
@@ -205,6 +220,11 @@ class Builder:
                         RowCounts(new_levels={variable.label: [labels.levels[c] for c in first]})
                     )
                     left_out |= is_new
+        for each in self.absorbed_in(view):
+            if (is_new := each.codes(view) < 0).any():
+                names = each.labels_in(view.narrowed(is_new), NAMED_LEVELS + 1)
+                row_counts = row_counts.merge(RowCounts(new_levels={each.name: names}))
+                left_out |= is_new
         return view.narrowed(~left_out), replace(row_counts, new_level=int(left_out.sum()))
 
     def _fill(

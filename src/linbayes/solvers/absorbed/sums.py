@@ -1,0 +1,114 @@
+"""Sums over the rows of each level, and of each pair of levels, gathered batch by batch."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.solvers.absorbed.equations import Cross, NormalEquations
+
+# A table of pairs is an array if one factor has few levels or the array is small, and else sparse.
+_FEW_LEVELS, _SMALL_TABLE = 16, 1 << 20
+_PENDING_PAIRS = 1 << 23
+
+
+class Addends(NamedTuple):
+    """Values of shape (column, item), to be added at some places of a table."""
+
+    places: IntArray | slice
+    values: FloatArray
+
+    @classmethod
+    def of(cls, codes: IntArray, values: FloatArray) -> "Addends":
+        """Summed at once where that leaves much less to send."""
+        low, high = int(codes.min()), int(codes.max()) + 1
+        if high - low > len(codes) // 2:
+            return cls(codes, values)
+        codes, sums = codes - low, np.zeros((len(values), high - low))
+        cls(codes, values).add_to(sums)
+        return cls(slice(low, high), sums)
+
+    def add_to(self, table: FloatArray, shifts: FloatArray | None = None) -> None:
+        """Each column first gains its shift times the first column."""
+        for column, (target, values) in enumerate(zip(table, self.values, strict=True)):
+            if shifts is not None and shifts[column]:
+                values = values + shifts[column] * self.values[0]
+            if isinstance(self.places, slice):
+                target[self.places] += values
+            else:
+                np.add.at(target, self.places, values)
+
+
+class BatchSums(NamedTuple):
+    levels: list[Addends]
+    pairs: list[Addends]
+    """For a sparse table, the places are the two factors' codes."""
+
+    @classmethod
+    def of(cls, weighted: FloatArray, codes: Sequence[IntArray], sizes: Sequence[int]) -> "BatchSums":
+        """`weighted` has shape (column, row): the weights, and then any columns times the weights."""
+        pairs = [
+            Addends.of(codes[j] * sizes[k] + codes[k], weighted[:1])
+            if _is_dense(sizes[j], sizes[k])
+            else Addends(np.array([codes[j], codes[k]], np.int32), weighted[:1].copy())
+            for j, k in _pairs(sizes)
+        ]
+        return cls([Addends.of(each, weighted) for each in codes], pairs)
+
+
+class LevelSums:
+    """Its memory grows with the levels, and with the pairs of them that occur."""
+
+    def __init__(self, sizes: Sequence[int], width: int) -> None:
+        self.levels = [np.zeros((width, size)) for size in sizes]
+        self._crosses: dict[tuple[int, int], Cross] = {
+            (j, k): (np.zeros if _is_dense(sizes[j], sizes[k]) else sparse.csr_array)((sizes[j], sizes[k]))
+            for j, k in _pairs(sizes)
+        }
+        self._pending: dict[tuple[int, int], list[Addends]] = {pair: [] for pair in self._crosses}
+
+    def add(self, batch: BatchSums, shifts: FloatArray | None = None) -> None:
+        for table, addends in zip(self.levels, batch.levels, strict=True):
+            addends.add_to(table, shifts)
+        for (pair, cross), addends in zip(self._crosses.items(), batch.pairs, strict=True):
+            if not sparse.issparse(cross):
+                addends.add_to(cross.reshape(1, -1))
+                continue
+            self._pending[pair].append(addends)
+            if sum(each.values.size for each in self._pending[pair]) > max(_PENDING_PAIRS, cross.nnz):
+                self._settle(pair)
+
+    def equations(self) -> NormalEquations:
+        for pair in self._crosses:
+            self._settle(pair)
+        return NormalEquations([table[0].copy() for table in self.levels], self._crosses)
+
+    def _settle(self, pair: tuple[int, int]) -> None:
+        if pending := self._pending[pair]:
+            places, values = map(np.hstack, zip(*pending, strict=True))
+            pending.clear()
+            cross = self._crosses[pair]
+            more = sparse.csr_array((values[0], tuple(places)), shape=cross.shape)
+            self._crosses[pair] = cross + more if cross.nnz else more
+
+
+def sweep(matrix: FloatArray, codes: Sequence[IntArray], weights: FloatArray | None = None) -> FloatArray:
+    """What is left of columns in memory, of shape (row, column), once some factors' effects are fitted to them."""
+    weights = np.ones(len(matrix)) if weights is None else weights
+    sizes = [int(each.max()) + 1 for each in codes]
+    sums = LevelSums(sizes, 1 + matrix.shape[1])
+    sums.add(BatchSums.of(np.vstack([weights, matrix.T * weights]), codes, sizes))
+    tables = sums.equations().solve([table[1:].T for table in sums.levels], weights @ matrix**2)
+    return matrix - sum(table[each] for table, each in zip(tables, codes, strict=True))
+
+
+def _pairs(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """The larger factor of each comes first."""
+    return list(combinations(sorted(range(len(sizes)), key=lambda k: -sizes[k]), 2))
+
+
+def _is_dense(larger: int, smaller: int) -> bool:
+    return smaller <= _FEW_LEVELS or larger * smaller <= _SMALL_TABLE
