@@ -45,7 +45,7 @@ class Subject:
     @property
     def chosen(self) -> list[str]:
         """The parameters that were asked for, or else all but those of long terms."""
-        return listed_names(self.posterior, self.show)
+        return self.posterior.with_spread(listed_names(self.posterior, self.show))
 
     def names(self, most: int) -> tuple[list[str], str]:
         """The parameters to draw, and a note if there was no room for some."""

@@ -18,7 +18,7 @@ def coefficients(subject: Subject) -> canvas.Figure:
     posterior = subject.posterior
     slopes = posterior.parameters.names(Role.SLOPE) or posterior.parameters.names(Role.INTERCEPT)
     names, level = set(subject.chosen if subject.show else posterior.unfolded(slopes)), subject.level
-    rows = [row for row in posterior.estimates(level) if row.name in names]
+    rows = [row for row in posterior.estimates(level) if row.name in names and not np.isnan(row.low)]
     note = f"Medians, with 50% (thick) and {percent(level)} (thin) intervals."
     if len(rows) > _MOST_INTERVALS:
         note += f" The {_MOST_INTERVALS} of {len(rows):,} that are furthest from 0 for their spread."

@@ -38,6 +38,8 @@ class Estimate:
     rhat: float = math.nan
     ess_bulk: float = math.nan
     ess_tail: float = math.nan
+    df: float = math.nan
+    """The degrees of freedom of a robust or clustered interval."""
 
     @property
     def median(self) -> float:
@@ -64,6 +66,7 @@ class Estimate:
         values |= {"HPD low": self.hpd_low, "HPD high": self.hpd_high}
         # The quartiles give a spread even where the SD does not exist or a tail inflates it.
         spread = min(self.quantiles[3] - self.quantiles[1], self.sd)
+        spread = abs(self.mean) if math.isnan(spread) else spread
         return dict(zip(values, numbers.to_spread(list(values.values()), spread), strict=True)) | {
             "name": self.name,
             "P(>0)": numbers.ABSENT
@@ -73,6 +76,7 @@ class Estimate:
             "MCSE": numbers.significant(self.mcse, 2),
             "ESS": numbers.decimals(self.ess, 0),
             "R-hat": numbers.decimals(self.rhat, 3),
+            "df": "" if math.isnan(self.df) else numbers.decimals(self.df, int(self.df < 100)),
         }
 
 
@@ -82,7 +86,7 @@ def exact_estimates(names: Sequence[str], marginals: Marginals, level: float) ->
     return _rows(
         names,
         DrawMarginals(marginals.mean, marginals.sd, quantiles, hpd, marginals.probability_positive()),
-        {},
+        {} if marginals.degrees is None else {"df": marginals.degrees},
     )
 
 
@@ -146,13 +150,14 @@ def cell_grid(
 ) -> Grid:
     """The names, and then the chosen columns of `Estimate.cells`."""
     ends = dict(zip(("low", "high"), numbers.interval_headers(level), strict=True))
+    keys = [*keys, *["df"] * ("P(>0)" in keys and any(row.get("df") for row in cells))]
     rows = [[row[key] for key in ("name", *keys)] for row in cells]
     return Grid([label, *(ends.get(key, key) for key in keys)], rows, title, notes)
 
 
 def signs_in_words(rows: Sequence[Estimate], level: float) -> list[str]:
     """Which rows have a clear sign, by whether their intervals leave out 0."""
-    if not rows:
+    if all(math.isnan(row.low) for row in rows):
         return []
     groups = {
         "above 0": [row.name for row in rows if row.low > 0],

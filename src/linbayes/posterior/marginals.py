@@ -29,6 +29,8 @@ class Marginals(ABC):
     """NaN where it does not exist, as with `sd`."""
     sd: FloatArray
     symmetric: bool = False
+    degrees: FloatArray | None = None
+    """The degrees of freedom, where each has its own."""
 
     @abstractmethod
     def cdf(self, values: FloatArray) -> FloatArray:

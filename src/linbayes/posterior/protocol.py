@@ -12,10 +12,12 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
+from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import COEFFICIENTS, SIGMA2, Parameters, Role
 from linbayes.core.quantiles import probabilities_for
 from linbayes.core.threads import single_threaded_blas
+from linbayes.core.wording import listed
 from linbayes.diagnostics.density import kernel_density
 from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
@@ -93,6 +95,18 @@ class Posterior(ABC):
             and f"{self.likelihood.name} errors trust every row alike, unlike Student-t errors",
         }
         return {what: reason for what, reason in missing.items() if reason}
+
+    @property
+    def without_spread(self) -> Sequence[str]:
+        """The parameters that have a mean and nothing more. Their draws are NaN."""
+        return ()
+
+    def with_spread(self, names: Sequence[str]) -> list[str]:
+        """Those of the names that can be plotted or diagnosed. That none can is an error."""
+        lacking = set(self.without_spread)
+        if names and lacking.issuperset(names):
+            raise LinbayesError(f"There is no interval for {listed(names)}. The summary says why.")
+        return [name for name in names if name not in lacking]
 
     @abstractmethod
     def state(self) -> dict[str, Any]:

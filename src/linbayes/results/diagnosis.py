@@ -132,7 +132,7 @@ def diagnose_posterior(
 ) -> Diagnosis:
     """Of the named parameters. The verdict is the fit's own, which covers all of them."""
     draws, formula, deviance = posterior.draws, posterior.request.formula, posterior.deviance(access)
-    if len(names) < len(draws):
+    if len(names := posterior.with_spread(names)) < len(draws):
         draws = draws[posterior.parameters.places(names)]
     facts = [("Model", formula), ("Sampler", posterior.run.lines[0])]
     if deviance:

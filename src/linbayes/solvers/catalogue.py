@@ -14,6 +14,7 @@ SOLVERS: dict[str, str | Solver] = {
     "student": "linbayes.solvers.student.solver:StudentSolver",
     "shrinkage": "linbayes.solvers.shrinkage.solver:ShrinkageSolver",
     "averaging": "linbayes.solvers.averaging.solver:AveragingSolver",
+    "robust": "linbayes.solvers.robust.solver:RobustSolver",
 }
 _TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 
