@@ -1,9 +1,7 @@
 """What is known of the groups' effects, given each of some values of the parameters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-
-import numpy as np
+from collections.abc import Mapping
 
 from linbayes.core.arrays import FloatArray, IntArray
 
@@ -30,7 +28,3 @@ class Effects(ABC):
     @abstractmethod
     def drawn(self, loads: Loads) -> FloatArray:
         """The sums for one joint draw of all the effects to each draw of the parameters, the same at every call."""
-
-    def group_densities(self, grouping: str) -> Iterator[np.ndarray] | None:
-        """log p(a group's rows | the other rows, parameters), in runs of shape (group, draw), if that is known."""
-        return None

@@ -18,8 +18,11 @@ from linbayes.core.errors import DataError, PriorError
 from linbayes.core.parameters import Parameter, Role
 from linbayes.core.wording import counted, quoted, suggestion
 from linbayes.design.design import Design
-from linbayes.model.model import Model
-from linbayes.model.noise import NoisePrior, log_noise_prior, noise_prior
+from linbayes.linalg.echelon import reduce_to_echelon
+from linbayes.model.building import too_few_rows
+from linbayes.model.model import Model, variance_tail
+from linbayes.model.noise import LEAST_TAIL_INDEX, NoisePrior, log_noise_prior, noise_prior
+from linbayes.model.rescaling import with_scale
 from linbayes.request.request import Request
 from linbayes.solvers.groups.sums import GroupBlocks, GroupSums, effect_columns
 
@@ -88,7 +91,7 @@ class GroupModel:
     def hyperparameters(self) -> tuple[Parameter, ...]:
         """Term by term, the SDs and then the correlations."""
         return tuple(
-            Parameter(name, Role.HYPER, positive=name not in term.pairs)
+            Parameter(name, Role.GROUP, positive=name not in term.pairs)
             for term in self.terms
             for name in (*term.sd_names, *term.pairs)
         )
@@ -121,10 +124,27 @@ class GroupModel:
         between = (change.T @ blocks.top[:, count:]).transpose(2, 0, 1)
         return top[:, :, :count], between, blocks.within.r @ change
 
-    def with_sd_scale(self, factor: float) -> "GroupModel":
-        """The scale of every proper prior on a group SD multiplied by `factor`."""
-        terms = (replace(t, sd_priors=tuple(p.scaled(factor) for p in t.sd_priors)) for t in self.terms)
+    def confounded_with(self, grouping: str, place: int) -> list[str]:
+        """Coefficients with a flat prior that one effect of the groups can stand in for, as many as it can at once."""
+        (z, between, within), flat = self.blocks(grouping), self.fixed.prior.flat
+        unit = z[:, :, [place]] / np.linalg.norm(z[:, :, [place]], axis=1, keepdims=True).clip(1e-300)
+        rest = np.vstack([within, *(between - unit @ (unit.mT @ between))] if z.shape[1] > 1 else [within])
+        kept = reduce_to_echelon(rest[:, flat], self.fixed.rounding[flat]).pivots if flat.size else []
+        return [self.fixed.names[column] for column in np.delete(flat, kept)]
+
+    def with_scale(self, part: str, factor: float) -> "GroupModel":
+        """One kind of prior made `factor` times as wide. For "correlations" that divides eta by its square."""
+        if part == "groups":
+            terms = [replace(t, sd_priors=tuple(p.scaled(factor) for p in t.sd_priors)) for t in self.terms]
+        elif part == "correlations":
+            terms = [replace(term, eta=term.eta and term.eta / factor**2) for term in self.terms]
+        else:
+            return replace(self, fixed=with_scale(self.fixed, part, factor))
         return replace(self, terms=tuple(terms))
+
+    def log_prior(self, values: Mapping[str, FloatArray]) -> FloatArray:
+        """Of the SDs and correlations, from their draws by name."""
+        return np.sum([term.log_prior(values) for term in self.terms], axis=0)
 
 
 def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
@@ -160,7 +180,28 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
     for target, _ in own.values():
         advice = suggestion(target, [name for term in terms for name in term.sd_names])
         raise PriorError(f"There is a prior for {quoted(target)}, which is not a parameter. {advice}")
-    return GroupModel(fixed, sums, tuple(terms))
+    model = GroupModel(fixed, sums, tuple(terms))
+    _require_proper(model)
+    return model
+
+
+def _require_proper(model: GroupModel) -> None:
+    fixed, noise, width = model.fixed, model.fixed.noise, len(model.sums.effect_moments.mean)
+    if variance_tail(fixed) < LEAST_TAIL_INDEX:
+        raise too_few_rows("flat", len(fixed.prior.flat), fixed.data.observations)
+    for name, blocks in model.sums.blocks.items():
+        places = {place for term in model.terms if term.grouping == name for place in term.places}
+        if noise.known or noise.terms.scale or len(places) < width:
+            continue
+        within = blocks.within.r @ model.to_working(blocks.within.shift)
+        pivots = reduce_to_echelon(within, fixed.rounding).pivots
+        spare = np.maximum(blocks.observations - width, 0).sum() - len(pivots)
+        if len(fixed.names) not in pivots and noise.terms.shape + max(spare, 0) / 2 >= 0:
+            raise DataError(
+                f"The columns and the effects of {quoted(name)} can fit the response exactly, so the posterior "
+                "piles up at sigma2 = 0. Either the response does not vary within the groups, or they have too few "
+                "rows for their effects. Use fewer group effects, or the noise prior inverse_gamma."
+            )
 
 
 def _squeezed(name: str) -> str:

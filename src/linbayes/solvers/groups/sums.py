@@ -87,11 +87,16 @@ def effect_columns(design: Design) -> list[str]:
     return sorted(names, key=lambda name: name != "Intercept")
 
 
-def group_sums(design: Design, rows: DesignRows) -> GroupSums:
-    """The summary of one or more rows. Their matrix is overwritten."""
+def effects_of(design: Design, rows: DesignRows) -> list[FloatArray]:
+    """Those columns in some rows."""
     terms = design.group_terms
     by_name = {name: z for term in terms for name, z in zip(term.columns, rows.side[term.key].T, strict=True)}
-    effects = [by_name[name] for name in effect_columns(design)]
+    return [by_name[name] for name in effect_columns(design)]
+
+
+def group_sums(design: Design, rows: DesignRows) -> GroupSums:
+    """The summary of one or more rows. Their matrix is overwritten."""
+    terms, effects = design.group_terms, effects_of(design, rows)
     sizes = {term.grouping: design.groupings[term.grouping].size for term in terms}
     blocks = {name: GroupBlocks.of(rows.side[name], size, effects, rows) for name, size in sizes.items()}
     parents: dict[str, dict[str, IntArray]] = {name: {} for name in sizes}

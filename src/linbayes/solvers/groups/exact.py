@@ -1,0 +1,230 @@
+"""The exact posterior of a model with one variance component, as results see it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns
+from linbayes.core.errors import LinbayesError
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import SIGMA2
+from linbayes.core.quantiles import QUANTILES
+from linbayes.core.threads import single_threaded_blas
+from linbayes.design.design import DesignRows
+from linbayes.model.noise import LEAST_TAIL_INDEX
+from linbayes.posterior.estimates import Estimate, exact_estimates
+from linbayes.posterior.marginals import Marginals
+from linbayes.posterior.predictive import Predictor
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.run import Run
+from linbayes.posterior.scoring import Scorer
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.groups.collapsed import Collapsed
+from linbayes.solvers.groups.component import VarianceComponent
+from linbayes.solvers.groups.effects import Loads
+from linbayes.solvers.groups.lattice import TooManyNodes
+from linbayes.solvers.groups.model import GroupModel
+from linbayes.solvers.groups.posterior import GroupPosterior
+from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredictor, left_out, log_average
+
+# A row that moves more of the posterior than this to the rim of the lattice gets a lattice of its own.
+_MOST_AT_THE_RIM = 1e-4
+
+
+class ExactGroupPosterior(GroupPosterior):
+    exact = True
+
+    def __init__(self, problem: Problem, groups: GroupModel) -> None:
+        self.groups = groups
+        super().__init__("groups", problem, groups.fixed)
+        with single_threaded_blas(len(self.names)):
+            self.component = VarianceComponent(groups)
+            self.solution = Collapsed(self.model, self.component)
+            self.lattice = self.solution.lattice
+        if all(prior.log_constant is not None for prior in groups.terms[0].sd_priors):
+            self.log_marginal_likelihood = self.solution.log_marginal_likelihood
+        line = f"exact, with no Monte Carlo error; seed {self.request.sampling.seed} for any draws"
+        methods = (
+            "The posterior was computed without simulation, by integrating the coefficients and the group effects "
+            "analytically and the variances by numerical quadrature."
+        )
+        self.run = Run("exact", [line], methods)
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        withheld = super().withheld
+        if "evidence" in withheld:
+            withheld["evidence"] = "an improper prior, whose arbitrary constant would decide them. Use weak"
+        if min(self.solution.tails) - 0.5 < LEAST_TAIL_INDEX:
+            reason = "with less data the posterior would be improper. Use proper priors"
+            withheld |= dict.fromkeys(("leave_one_out", "group_scores"), reason)
+        return withheld
+
+    @cached_property
+    def _variances(self) -> dict[str, Marginals]:
+        noise = {} if self.model.noise.known else {SIGMA2.name: self.solution.variance}
+        return noise | {self.names[-1]: self.component.sd(self.lattice)}
+
+    @cached_property
+    def _marginals(self) -> list[tuple[tuple[str, ...], Marginals]]:
+        names = self.model.names
+        coefficients = [(names, self.solution.combinations(np.eye(len(names))))] if names else []
+        return [*coefficients, *(((name,), marginal) for name, marginal in self._variances.items())]
+
+    def estimates(self, level: float) -> list[Estimate]:
+        return [row for names, each in self._marginals for row in exact_estimates(names, each, level)]
+
+    def quantiles(self, probabilities: FloatArray) -> FloatArray:
+        return np.vstack([each.quantiles(probabilities) for _, each in self._marginals])
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
+        count = len(self.model.names)
+        if not weights[:, count:].any():
+            return self.solution.combinations(weights[:, :count], constant)
+        alone = (
+            m for name, m in self._variances.items() if np.array_equal(weights, self.weights_on({name: 1}))
+        )
+        return None if constant else next(alone, None)
+
+    def moment_orders(self) -> dict[str, float]:
+        return {self.names[-1]: 2 * self.component.tail}
+
+    def shares(self, probabilities: FloatArray) -> FloatArray:
+        square, errors = self.mean_squares()
+        both = np.concatenate([probabilities, 1 - probabilities])
+        if known := self.model.noise.known:
+            ratios = self._variances[self.names[-1]].quantiles(both) ** 2 / known
+        else:
+            ratios = self.component.ratio(self.lattice).quantiles(both)
+        odds = ratios.reshape(2, -1) * square[0, 0] / errors
+        return np.array([odds[0] / (1 + odds[0]), 1 / (1 + odds[1])])
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        coefficients, points = self.solution.draw(count, rng)
+        return np.vstack([coefficients, np.exp(points[1:]), np.exp(self.component.log_size(points[0]) / 2)])
+
+    def mixture(self, most: int = 0) -> "NodeMixture":
+        lattice, used = self.lattice, self.lattice.weights > 1e-11
+        at_nodes = (each[used] for each in self.solution.at_nodes)
+        return NodeMixture.of(
+            self.groups, self.solution, lattice.nodes[:, used], lattice.weights[used], *at_nodes
+        )
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        return MixturePredictor(self.mixture(), level, order=2 * min(self.solution.tails))
+
+    def scorer(self) -> Scorer:
+        weights = self.lattice.weights
+        rim = (self.lattice.outermost | (weights < 1e-9))[weights > 1e-11]
+        return NodeLeftOut(self.mixture(), self.flat_loadings(), self.groups, self.solution, rim)
+
+    def remarks(self) -> Iterator[Finding]:
+        if self.solution.tails[0] <= 1 or self.solution.tails[1] <= 2:
+            yield Finding(
+                "no_moments",
+                "With so few groups or rows, the posterior's tails are too heavy for some means or SDs to exist. "
+                "Those are not given; medians and intervals are sound.",
+            )
+        yield from super().remarks()
+
+    @cached_property
+    def without_priors(self) -> Mapping[str, FloatArray] | None:
+        try:
+            if not self.model.has_priors:
+                values = {self.names[-1]: np.exp(self.component.log_size(self.lattice.nodes[0]) / 2)}
+                ratios = self.vague.log_prior(values) - self.groups.log_prior(values)
+                if not self.priors_matter(ratios, self.lattice.weights):
+                    return None
+            alone = ExactGroupPosterior(self.problem, self.vague)
+        except LinbayesError:
+            return {}
+        return alone.model.determined(alone.names, alone.quantiles(np.array(QUANTILES)))
+
+    def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
+        return ExactGroupPosterior(self.problem, self.groups.with_scale(part, factor))
+
+
+@dataclass(frozen=True)
+class NodeMixture(Mixture):
+    """At each node the coefficients are normal too."""
+
+    to_working: FloatArray
+    component: VarianceComponent
+    means: FloatArray
+    roots: FloatArray
+
+    @classmethod
+    def of(
+        cls,
+        model: GroupModel,
+        solution: Collapsed,
+        points: FloatArray,
+        weights: FloatArray,
+        *given: FloatArray,
+    ) -> "NodeMixture":
+        """`given` is `solution.conditional(points)`."""
+        component = solution.covariance
+        assert isinstance(component, VarianceComponent)
+        values = {
+            model.names[-1]: np.exp(component.log_size(points[0]) / 2),
+            SIGMA2.name: np.exp(solution.u(points)),
+        }
+        to_working = model.to_working(np.zeros(len(model.sums.factor.shift)))[:-1, :-1]
+        return cls(model.terms, weights / weights.sum(), values, to_working, component, *given)
+
+    @property
+    def values_per_row(self) -> int:
+        return self.means.size + super().values_per_row
+
+    def known(self, matrix: FloatArray, loads: Loads) -> tuple[FloatArray, FloatArray]:
+        (term,), x = self.terms, matrix[:, : len(self.to_working)] @ self.to_working
+        codes, z = loads.get(term.key, (np.full(len(x), -1), np.zeros((len(x), 1))))
+        z, lengths, between = (
+            z[:, 0] * (codes >= 0),
+            self.component.lengths[codes],
+            self.component.between[codes],
+        )
+        prior, errors = self.values[term.sd_names[0]][:, None] ** 2, self.values[SIGMA2.name][:, None]
+        # Given the coefficients, the effect has this variance, and is `gain` times the group's residual.
+        variances = prior * errors / (errors + prior * lengths**2)
+        gain = variances * (z * lengths) / errors
+        x = x.T - gain[:, None] * between[:, :-1].T
+        means = (self.means[:, None] @ x)[:, 0] + gain * between[:, -1]
+        spread = self.roots.mT @ x
+        return means.T, (np.einsum("kir,kir->kr", spread, spread) + variances * z**2).T
+
+
+@dataclass(frozen=True)
+class NodeLeftOut(MixtureLeftOut):
+    model: GroupModel
+    solution: Collapsed
+    rim: np.ndarray
+
+    @property
+    def draws(self) -> None:
+        return None
+
+    def reweighted(self, rows: DesignRows, log_densities: FloatArray) -> tuple[FloatArray, Columns]:
+        weights = self.mixture.weights
+        elpd = -log_average(-log_densities, weights)
+        at_rim = np.exp(elpd[:, None] - log_densities[:, self.rim]) @ weights[self.rim]
+        for place in np.flatnonzero((at_rim > _MOST_AT_THE_RIM) & ~self.alone(rows)):
+            elpd[place] = self._afresh(rows.at(np.array([place])))
+        return elpd, {}
+
+    def _afresh(self, row: DesignRows) -> float:
+        def log_weights(points: FloatArray) -> FloatArray:
+            given = self.solution.conditional(points)
+            mixture = NodeMixture.of(self.model, self.solution, points, np.ones(points.shape[1]), *given)
+            means, variances = mixture.moments(row)
+            return -left_out(row.matrix[:, -1:] - means, variances, mixture.errors(row))[0]
+
+        try:
+            return -self.solution.log_mean(log_weights)
+        except TooManyNodes:  # The other rows fit perfectly, and sigma2 falls without end.
+            return -math.inf

@@ -1,0 +1,97 @@
+"""Leaving out whole groups: each draw's density of a group's rows, with the group's own effects integrated out.
+
+The effects of groups nested in it are integrated out too, and all others are held at their draws. The draws are then
+reweighted, as for single rows.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.errors import LinbayesError
+from linbayes.core.wording import listed, quoted
+from linbayes.design.design import Design, DesignRows
+from linbayes.model.rowwise import runs
+from linbayes.posterior.pareto import smoothed_elpd
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.groups.model import GroupModel
+from linbayes.solvers.groups.rows import GroupSample
+from linbayes.solvers.groups.sums import effects_of
+from linbayes.tables.batch import Batch
+
+
+def levels_within(model: GroupModel, grouping: str) -> list[str]:
+    """The groupings that are nested in this one, from the innermost out, and then itself."""
+    parents = model.sums.parents
+    levels = sorted((name for name in parents if grouping in parents[name]), key=lambda a: -len(parents[a]))
+    if any(outer not in parents[inner] for inner, outer in pairwise(levels)):
+        raise LinbayesError(
+            f"Whole groups of {quoted(grouping)} cannot be left out: {listed(levels)} are crossed within them."
+        )
+    return [*levels, grouping]
+
+
+def whole_group_scores(
+    model: GroupModel, levels: list[str], sample: GroupSample, access: RowAccess
+) -> tuple[FloatArray, FloatArray]:
+    """log p(a group's rows | the other groups) and its Pareto k, for each group of the last of the `levels`."""
+    blocks, others = model.sums.blocks[levels[0]], tuple(t for t in model.terms if t.grouping not in levels)
+    count, size = len(blocks.top), len(blocks.observations)
+    products, densities = np.zeros((count, size, len(sample))), np.zeros((size, len(sample)))
+    work = partial(_products, access.source.design, replace(sample, terms=others), levels[0])
+    for groups, more_products, more_densities in access.source.map(work, access.scan):
+        products[:, groups] += more_products
+        densities[groups] += more_densities
+
+    z, scores = blocks.top[:, :count].transpose(2, 0, 1), []
+    for run in runs(len(sample), 4 * size * count**2):
+        # Given the effects u that remain, the log density is `density + u'score - u'(information)u / 2`.
+        variance, values = sample.variance[run], {name: v[run] for name, v in sample.others.items()}
+        information = (z.mT @ z)[:, None] / variance[:, None, None]
+        score, density = (products[..., run] / variance).transpose(1, 2, 0)[..., None], densities[:, run]
+        for level, outer in zip(levels, [*levels[1:], None], strict=True):
+            covariance = np.zeros((len(variance), count, count))
+            for term in (term for term in model.terms if term.grouping == level):
+                covariance[:, *np.ix_(term.places, term.places)] += term.covariances(values)
+            inflation = np.eye(count) + information @ covariance
+            shrunk = np.linalg.solve(inflation, np.concatenate([score, information], axis=-1))
+            gain = (score.mT @ covariance @ shrunk[..., :1])[..., 0, 0] - np.linalg.slogdet(inflation)[1]
+            score, information, density = shrunk[..., :1], shrunk[..., 1:], density + gain / 2
+            if outer:
+                parents = model.sums.parents[level][outer]
+                score, information, density = (
+                    _summed(parents, each) for each in (score, information, density)
+                )
+        scores.append(density)
+    return smoothed_elpd(np.hstack(scores))
+
+
+def _products(
+    design: Design, sample: GroupSample, grouping: str, batch: Batch, rows: DesignRows
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """The groups in these rows; each one's Z'Wr; and its log density if its effects were 0."""
+    groups = np.unique(rows.side[grouping])
+    products = np.zeros((len(effects_of(design, rows)), len(groups), len(sample)))
+    densities = np.zeros(products.shape[1:])
+    for run in runs(len(rows.matrix), len(sample)):
+        some = rows.at(run)
+        present, codes = np.unique(np.searchsorted(groups, some.side[grouping]), return_inverse=True)
+        residuals = some.matrix[:, -1:] - sample.means(some)
+        counts = 1.0 if some.counts is None else some.counts[:, None]
+        weights = np.reshape(some.precisions, (-1, 1))
+        each = np.log(weights / (2 * math.pi * sample.variance)) - weights * residuals**2 / sample.variance
+        densities[present] += _summed(codes, counts * each / 2)
+        for target, z in zip(products, effects_of(design, some), strict=True):
+            target[present] += _summed(codes, z[:, None] * weights * counts * residuals)
+    return groups, products, densities
+
+
+def _summed(codes: IntArray, values: FloatArray) -> FloatArray:
+    """Along the first axis, by code."""
+    members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    return (members @ values.reshape(len(codes), -1)).reshape(-1, *values.shape[1:])
