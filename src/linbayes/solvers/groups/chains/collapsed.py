@@ -16,7 +16,9 @@ _VALUES_AT_ONCE = 200_000
 
 def seconds_per_value(layout: Layout) -> float:
     """A rough cost of the likelihood at one root."""
-    width = layout.size + 1 + sum(level.size * level.width for level in layout.levels if level not in layout.nest)
+    width = (
+        layout.size + 1 + sum(level.size * level.width for level in layout.levels if level not in layout.nest)
+    )
     rows = sum(level.size * level.width for level in layout.nest)
     return 1e-6 + rows * width * (3e-9 * len(layout.nest) + 3e-11 * width) + 3e-10 * width**3
 
@@ -32,7 +34,9 @@ class Collapsed:
         for level in (level for level in layout.levels if level not in nest):
             self._dense[level] = slice(self._count, self._count + level.size * level.width)
             self._count = self._dense[level].stop
-            parts += [z * (rows.codes[level.name] == np.arange(level.size)[:, None]) for z in rows.z[level.span]]
+            parts += [
+                z * (rows.codes[level.name] == np.arange(level.size)[:, None]) for z in rows.z[level.span]
+            ]
         columns, self._blocks, self._orders = np.vstack([*parts, rows.xy]), [], []
         # Each row that is handed outwards is known by one of the given rows of its group.
         places, handed = np.arange(columns.shape[1]), np.zeros(0, np.intp)
@@ -61,7 +65,9 @@ class Collapsed:
         noise = roots[-1, -1] * rng.standard_normal(lower[-1].shape)
         return stacks.solve_transposed(lower[:-1], (lower[-1] + noise)[:, None])[:, 0]
 
-    def effects(self, whitened: FloatArray, roots: FloatArray, rng: np.random.Generator) -> dict[str, FloatArray]:
+    def effects(
+        self, whitened: FloatArray, roots: FloatArray, rng: np.random.Generator
+    ) -> dict[str, FloatArray]:
         """One joint draw given each value of the parameters: by grouping, of shape (effect, draw, group)."""
         layout, count, sigma, drawn = self.layout, self._count, roots[-1, -1], {}
         _, lower, blocks = self._factor(roots)
@@ -77,7 +83,10 @@ class Collapsed:
             parents, block = layout.model.sums.parents[level.name], blocks[place] / sigma[:, None]
             outer = [-drawn[each.name][:, :, parents[each.name]] for each in layout.nest[place + 1 :]]
             known = np.vstack([*outer, contrast.repeat(level.size, axis=2)])[:, None]
-            residuals, root = stacks.product(block[:, level.width :], known), roots[level.span, level.span, :, None]
+            residuals, root = (
+                stacks.product(block[:, level.width :], known),
+                roots[level.span, level.span, :, None],
+            )
             mean, spread = stacks.conditional_effects(block[:, : level.width], residuals, root)
             drawn[level.name] = (mean + stacks.product(spread, rng.standard_normal(mean.shape)))[:, 0]
         return drawn

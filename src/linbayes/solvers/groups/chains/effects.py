@@ -35,7 +35,9 @@ class ChainEffects(Effects):
             if len(spread):
                 groups, rows = np.unique(codes, return_inverse=True)
                 streams = (np.random.default_rng([self._seed, level.span.start, g]) for g in groups.tolist())
-                normals = np.stack([rng.standard_normal((level.width, len(self.places))) for rng in streams], axis=1)
+                normals = np.stack(
+                    [rng.standard_normal((level.width, len(self.places))) for rng in streams], axis=1
+                )
                 total += (spread * normals[:, rows]).sum(axis=0)
         return total
 

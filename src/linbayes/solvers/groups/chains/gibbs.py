@@ -22,7 +22,12 @@ class CollapsedGibbs(Sampler):
     name = "gibbs"
 
     def __init__(
-        self, layout: Layout, rows: Rows, given: tuple[FloatArray, float], keeper: Callable[[], Keeper], progress: Progress
+        self,
+        layout: Layout,
+        rows: Rows,
+        given: tuple[FloatArray, float],
+        keeper: Callable[[], Keeper],
+        progress: Progress,
     ) -> None:
         self.layout, self.names, self._given, self._keeper = layout, layout.names, given, keeper
         self._regions, self._response = layout.regions(rows), rows.xy[-1]
@@ -34,7 +39,9 @@ class CollapsedGibbs(Sampler):
         for term, span in layout.spans.items():
             if term.eta:
                 width, ends[span] = len(term.columns), span.stop
-                powers[span] = [(term.eta + (width - 1) / 2, 2 * (term.eta + width - 1 - k)) for k in range(width)]
+                powers[span] = [
+                    (term.eta + (width - 1) / 2, 2 * (term.eta + width - 1 - k)) for k in range(width)
+                ]
         steps, twins, parents = map(np.array, zip(*_steps(layout), strict=True))
         self.inputs = sweeps.Inputs(
             columns=np.ascontiguousarray(np.vstack([rows.z, rows.xy[:-1]])),
@@ -52,7 +59,9 @@ class CollapsedGibbs(Sampler):
             nu_prior=np.array(student.shape_and_rate if student and not student.df else (), float),
         )
         widths, columns = steps[:, 2], steps[:, 2] + layout.size
-        a_row = 5e-10 * columns.sum() + bool(student) * (6e-8 + 1e-9 * widths @ columns + 1e-10 * layout.size**2)
+        a_row = 5e-10 * columns.sum() + bool(student) * (
+            6e-8 + 1e-9 * widths @ columns + 1e-10 * layout.size**2
+        )
         groups = 3e-10 * (widths * steps[:, 3]) @ (40 + columns**2)
         self.seconds_per_iteration = float(1e-6 * (widths**2).sum() + a_row * len(rows.counts) + groups)
         self.burn_in = 500 if self.seconds_per_iteration < 1e-4 else 100
@@ -104,7 +113,9 @@ def _steps(layout: Layout) -> Iterator[tuple[list[int], IntArray, IntArray]]:
 
 
 class _GibbsChain(Chain):
-    def __init__(self, sampler: CollapsedGibbs, state: sweeps.State, keeper: Keeper, rng: np.random.Generator) -> None:
+    def __init__(
+        self, sampler: CollapsedGibbs, state: sweeps.State, keeper: Keeper, rng: np.random.Generator
+    ) -> None:
         self._sampler, self._state, self._keeper, self._rng = sampler, state, keeper, rng
         self._chooser = rng.spawn(1)[0]
 
@@ -115,10 +126,16 @@ class _GibbsChain(Chain):
         for stop in (kept[chosen] + 1).tolist():
             sampler.sweep(sampler.inputs, state, path[done:stop], self._rng)
             done = stop
-            effects.append(self._keeper.reduced({each.name: state.effects[each.span, : each.size] for each in layout.levels}))
+            effects.append(
+                self._keeper.reduced(
+                    {each.name: state.effects[each.span, : each.size] for each in layout.levels}
+                )
+            )
         sampler.sweep(sampler.inputs, state, path[done:], self._rng)
         values = path[keep].T
         roots = values[layout.size : -1].reshape(*state.root.shape, -1)
-        draws = layout.parameters(values[: layout.size], roots, *[values[-1]] * bool(len(sampler.inputs.nu_prior)))
+        draws = layout.parameters(
+            values[: layout.size], roots, *[values[-1]] * bool(len(sampler.inputs.nu_prior))
+        )
         self._keeper.keep(draws[:, chosen], effects)
         return draws

@@ -50,7 +50,9 @@ class Keeper:
         for name, products in self.products.items():
             values = np.pad(effects[name], ((1, 0), (0, 0)), constant_values=1.0)
             products += values * values[:, None]
-        return {name: values.astype(np.float32) for name, values in effects.items() if name not in self.products}
+        return {
+            name: values.astype(np.float32) for name, values in effects.items() if name not in self.products
+        }
 
     def keep(self, parameters: FloatArray, effects: Sequence[dict[str, FloatArray]]) -> None:
         self.draws |= zip((draw.tobytes() for draw in parameters.T), effects, strict=True)

@@ -73,7 +73,11 @@ class Layout:
             places = [place for term in terms for place in term.places]
             self.levels.append(Level(name, terms[0].size, slice(first, len(self.priors)), places))
         self.priors.append(fixed.noise.terms)
-        self.size, self.observations, self.known = len(fixed.names), fixed.data.observations, fixed.noise.known
+        self.size, self.observations, self.known = (
+            len(fixed.names),
+            fixed.data.observations,
+            fixed.noise.known,
+        )
         block, self._spread = fixed.prior.independent, fixed.data.response_sd or np.sqrt(self.known or 1.0)
         prior = np.zeros((len(block.columns), self.size + 1))
         prior[:, block.columns], prior[:, -1] = block.root, block.root @ block.mean
@@ -166,11 +170,18 @@ class Layout:
                 "give sigma a prior that keeps it from 0, such as inverse_gamma or fixed."
             )
         working = self.whiten[:-1, :-1] @ whitened - self.whiten[:-1, -1:]
-        values = [*self.model.fixed.coordinates.to_original(working), *[roots[-1, -1] ** 2] * (not self.known), *shape]
+        values = [
+            *self.model.fixed.coordinates.to_original(working),
+            *[roots[-1, -1] ** 2] * (not self.known),
+            *shape,
+        ]
         for term in self.model.terms:
             root = roots[self.spans[term], self.spans[term]]
             sds = np.linalg.norm(root, axis=1)
-            values += [*sds, *((root[i] * root[j]).sum(axis=0) / (sds[i] * sds[j]) for i, j in term.pairs.values())]
+            values += [
+                *sds,
+                *((root[i] * root[j]).sum(axis=0) / (sds[i] * sds[j]) for i, j in term.pairs.values()),
+            ]
         return np.array(values)
 
     def states(self, draws: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -199,4 +210,9 @@ def _read(
     counts = ones if rows.counts is None else rows.counts
     roots = np.sqrt(rows.precisions * (ones if with_counts else counts))
     z, xy = np.vstack([rows.side[key].T for key in keys]), change.T @ (rows.matrix - shift).T
-    return z * roots, xy * roots, np.array([rows.side[name] for name in groupings]), counts if with_counts else ones
+    return (
+        z * roots,
+        xy * roots,
+        np.array([rows.side[name] for name in groupings]),
+        counts if with_counts else ones,
+    )

@@ -34,37 +34,46 @@ class CollapsedMetropolis(Sampler):
             for term, span in self.layout.spans.items()
             for i, j in term.pairs.values()
         ]
-        starts = np.pad(np.log(regions[:, : self._sds]), ((0, 0), (0, len(self._pairs))))
+        self._starts = np.pad(np.log(regions[:, : self._sds]), ((0, 0), (0, len(self._pairs))))
         self._given = np.append(np.log(given[: self._sds]), np.full(len(self._pairs), np.nan))
         each = np.clip(_PILOT_SECONDS / self.seconds_per_iteration, _LEAST_PILOT, _PILOT_A_COORDINATE)
         self.proposal, self.efficiency = fit_proposal(
-            self._log_density, starts, int(each * len(self._given)), np.random.default_rng(0)
+            self._log_density, self._starts, int(each * len(self._given)), np.random.default_rng(0)
         )
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        centre = self.proposal.centres[-1 - index % len(self.proposal.centres)]
-        return _MetropolisChain(self, np.where(np.isnan(self._given), centre, self._given)[:, None], rng)
+        region = self._starts[index % len(self._starts)]
+        return _MetropolisChain(self, np.where(np.isnan(self._given), region, self._given)[:, None], rng)
 
     def weigh(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """For each point: the log posterior density less a constant, the root, and the coefficients' factor."""
         layout, batch = self.layout, self.collapsed.batch
         roots = np.zeros((len(layout.priors), len(layout.priors), points.shape[1]))
         with np.errstate(all="ignore"):
-            prior = sum(log_noise_prior(2 * u, terms) for u, terms in zip(points[: self._sds], layout.priors, strict=False))
+            prior = sum(
+                log_noise_prior(2 * u, terms)
+                for u, terms in zip(points[: self._sds], layout.priors, strict=False)
+            )
             roots[-1, -1] = np.sqrt(layout.known or 1.0)
             roots[range(self._sds), range(self._sds)] = np.exp(points[: self._sds])
             for (row, column, power), angle in zip(self._pairs, points[self._sds :], strict=True):
                 roots[row, column] = roots[row, row] * np.tanh(angle)
                 roots[row, row] /= np.cosh(angle)
                 prior = prior - power * np.log(np.cosh(angle))
-            parts = [self.collapsed.likelihood(roots[..., i : i + batch]) for i in range(0, points.shape[1], batch)]
+            parts = [
+                self.collapsed.likelihood(roots[..., i : i + batch]) for i in range(0, points.shape[1], batch)
+            ]
             values, factors = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
             values += prior
         return np.where(np.isfinite(values), values, -np.inf), roots, factors
 
     def _log_density(self, points: FloatArray) -> FloatArray:
-        count = int(np.clip(points.shape[1] * self.seconds_per_iteration / _SECONDS_WORTH_THREADS, 1, points.shape[1]))
-        return np.concatenate([values for values, _, _ in map_in_order(self.weigh, np.array_split(points, count, axis=1))])
+        count = int(
+            np.clip(points.shape[1] * self.seconds_per_iteration / _SECONDS_WORTH_THREADS, 1, points.shape[1])
+        )
+        return np.concatenate(
+            [values for values, _, _ in map_in_order(self.weigh, np.array_split(points, count, axis=1))]
+        )
 
 
 class _MetropolisChain(Chain):
@@ -86,7 +95,9 @@ class _MetropolisChain(Chain):
         self._accepted, self._tried = self._accepted + len({0, *path}) - 1, self._tried + iterations
         kept = np.array(path[keep], np.intp)
         roots = roots.take(kept, axis=-1)
-        return sampler.layout.parameters(sampler.collapsed.coefficients(factors.take(kept, axis=-1), roots, rng), roots)
+        return sampler.layout.parameters(
+            sampler.collapsed.coefficients(factors.take(kept, axis=-1), roots, rng), roots
+        )
 
     def report(self) -> ChainReport:
         return ChainReport((("variances", self._accepted / self._tried),))

@@ -15,15 +15,17 @@ from linbayes.core.arrays import FloatArray
 LogDensity = Callable[[FloatArray], FloatArray]
 """From shape (coordinate, point) to shape (point,). It is never NaN."""
 
-_DF = 8
+_DF = 10
+# A draw beyond this is far past where any density underflows.
+_FARTHEST = 8.0
 _MOST_NEWTON_STEPS = 60
 _LONGEST_STEP, _STEP_LENGTHS = 2.0, np.array([3.0, 1.0, 0.3, 0.05])
 _DIFFERENCE, _WIDEST_SD = 0.05, 3.0
 # A mode whose log mass is this far below the greatest can never be drawn.
 _NEGLIGIBLE = 20.0
-_GOOD_EFFICIENCY, _MOST_ROUNDS, _COMPONENTS, _EM_STEPS = 0.6, 4, 5, 4
+_GOOD_EFFICIENCY, _MOST_ROUNDS, _COMPONENTS, _EM_STEPS = 0.75, 4, 5, 4
 # Each mode keeps a wide component with a share of this, in case the pilot has missed a tail.
-_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.06, 2.0
+_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.1, 2.0
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,18 @@ class Mixture:
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         chosen = np.cumsum(self.shares[:-1]).searchsorted(rng.random(count))
-        steps = rng.standard_normal((count, self.centres.shape[1])) * np.sqrt(_DF / rng.chisquare(_DF, (count, 1)))
-        return np.ascontiguousarray((self.centres[chosen] + np.einsum("nij,nj->ni", self.roots[chosen], steps)).T)
+        steps = rng.standard_normal((count, self.centres.shape[1])) * np.sqrt(
+            _DF / rng.chisquare(_DF, (count, 1))
+        )
+        return np.ascontiguousarray(
+            (self.centres[chosen] + np.einsum("nij,nj->ni", self.roots[chosen], steps)).T
+        )
 
     def parts(self, points: FloatArray) -> FloatArray:
         """What each component adds to the density, up to a constant factor, with shape (component, point)."""
         inverses, heights = self._inverses_and_heights
         squares = ((inverses @ (points - self.centres[:, :, None])) ** 2).sum(axis=1)
         return heights[:, None] * (1 + squares / _DF) ** (-(_DF + len(points)) / 2)
-
-    def log_density(self, points: FloatArray) -> FloatArray:
-        return np.log(self.parts(points).sum(axis=0))
 
     @cached_property
     def _inverses_and_heights(self) -> tuple[FloatArray, FloatArray]:
@@ -67,22 +70,45 @@ class Mixture:
         totals = parts.sum(axis=1) + inertia
         centres = (parts @ points.T + inertia * self.centres) / totals[:, None]
         gaps = points - centres[:, :, None]
-        squares = (gaps * parts[:, None]) @ gaps.swapaxes(1, 2) + inertia * self.roots @ self.roots.swapaxes(1, 2)
+        squares = (gaps * parts[:, None]) @ gaps.swapaxes(1, 2) + inertia * self.roots @ self.roots.swapaxes(
+            1, 2
+        )
         return Mixture(totals / totals.sum(), centres, np.linalg.cholesky(squares / totals[:, None, None]))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A mixture that is stretched by sinh about `origin`, since the log of an SD near 0 has a long tail."""
+
+    origin: FloatArray
+    mixture: Mixture
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return self.origin + np.sinh(self.mixture.draw(count, rng).clip(-_FARTHEST, _FARTHEST))
+
+    def unstretched(self, points: FloatArray) -> FloatArray:
+        return np.arcsinh(points - self.origin)
+
+    def log_density(self, points: FloatArray) -> FloatArray:
+        plain = self.unstretched(points)
+        return np.log(self.mixture.parts(plain).sum(axis=0)) - np.log(np.cosh(plain)).sum(axis=0)
 
 
 def fit_proposal(
     log_density: LogDensity, starts: FloatArray, pilot: int, rng: np.random.Generator
-) -> tuple[Mixture, float]:
-    """The best mixture found, and its efficiency: the effective share of `pilot` draws from it, once weighted."""
-    modes = fitted = _modes(log_density, starts)
+) -> tuple[Proposal, float]:
+    """The best proposal found, and its efficiency: the effective share of `pilot` draws from it, once weighted."""
+    modes = _modes(log_density, starts)
+    origin = modes.centres[modes.shares.argmax(), :, None]
+    centres = Proposal(origin, modes).unstretched(modes.centres.T).T
+    modes = fitted = Mixture(modes.shares, centres, modes.roots / np.cosh(centres)[:, :, None])
     tried = []
     for _ in range(_MOST_ROUNDS):
-        mixture = fitted.defended(modes)
-        points = mixture.draw(pilot, rng)
-        logs = log_density(points) - mixture.log_density(points)
-        weights = np.exp(logs - logs.max())
-        tried.append((mixture, float(weights.mean() ** 2 / np.mean(weights**2))))
+        proposal = Proposal(origin, fitted.defended(modes))
+        points = proposal.draw(pilot, rng)
+        logs = log_density(points) - proposal.log_density(points)
+        points, weights = proposal.unstretched(points), np.exp(logs - logs.max())
+        tried.append((proposal, float(weights.mean() ** 2 / np.mean(weights**2))))
         if tried[-1][1] > _GOOD_EFFICIENCY:
             break
         weights = weights.clip(max=np.sqrt(pilot) * weights.mean())
@@ -91,7 +117,11 @@ def fit_proposal(
             seeds = points[:, rng.choice(pilot, _COMPONENTS, p=weights / weights.sum())]
             roots = modes.roots[modes.parts(seeds).argmax(axis=0)]
             count = len(modes.shares) + _COMPONENTS
-            fitted = Mixture(np.full(count, 1 / count), np.vstack([modes.centres, seeds.T]), np.vstack([modes.roots, roots]))
+            fitted = Mixture(
+                np.full(count, 1 / count),
+                np.vstack([modes.centres, seeds.T]),
+                np.vstack([modes.roots, roots]),
+            )
         for _ in range(_EM_STEPS):
             fitted = fitted.refitted(points, weights)
     return max(tried, key=lambda each: each[1])
@@ -123,7 +153,9 @@ def _modes(log_density: LogDensity, starts: FloatArray) -> Mixture:
         bends = -(ahead + behind) / _DIFFERENCE**2
         curvature = bends[:, :size, None] * unit
         curvature[:, second, first] = (bends[:, size:] - bends[:, first] - bends[:, second]) / 2
-        gradient = np.linalg.solve(roots[moving].swapaxes(1, 2), (ahead - behind)[:, :size, None] / (2 * _DIFFERENCE))
+        gradient = np.linalg.solve(
+            roots[moving].swapaxes(1, 2), (ahead - behind)[:, :size, None] / (2 * _DIFFERENCE)
+        )
         sizes, axes = np.linalg.eigh(curvature)
         axes, sds, _ = np.linalg.svd(roots[moving] @ axes / np.sqrt(abs(sizes) + 1e-12)[:, None])
         roots[moving] = axes * sds.clip(max=_WIDEST_SD)[:, None]

@@ -23,13 +23,15 @@ from linbayes.solvers.groups.model import GroupModel
 __all__ = ["Kept", "effects_given", "run_group_chains"]
 
 # Beyond these, Gibbs is the quicker. A fitted proposal also fails in many dimensions.
-_MOST_CROSSED_SECONDS, _MOST_COORDINATES, _LEAST_EFFICIENCY = 2e-4, 12, 0.3
+_MOST_CROSSED_SECONDS, _MOST_COORDINATES, _LEAST_EFFICIENCY = 2e-4, 9, 0.4
 
 
 def run_group_chains(model: GroupModel, sampling: Sampling, access: RowAccess) -> tuple[Chains, Kept | None]:
     """Metropolis where a pilot finds that it suits, and otherwise Gibbs. Effects are kept if the rows were needed."""
     if sampling.sampler == "exact":
-        raise LinbayesError("Only one group SD with normal errors has an exact posterior. Use the sampler auto.")
+        raise LinbayesError(
+            "Only one group SD with normal errors has an exact posterior. Use the sampler auto."
+        )
     if sampling.proposal == "identity":
         raise LinbayesError("With groups, Metropolis fits its own proposal, so it has no identity proposal.")
     with single_threaded_blas():
@@ -39,13 +41,17 @@ def run_group_chains(model: GroupModel, sampling: Sampling, access: RowAccess) -
         most = draws_to_keep([level for level in layout.levels if not is_large(level)])
         if metropolis := _metropolis(layout, rows, given[0], sampling):
             chains = run_chains(metropolis, sampling, access.progress)
-            return chains, None if summed else _kept_afterwards(metropolis.collapsed, chains, most, sampling.seed)
+            return chains, None if summed else _kept_afterwards(
+                metropolis.collapsed, chains, most, sampling.seed
+            )
         from linbayes.solvers.groups.chains.gibbs import CollapsedGibbs
 
         count = sampling.chains or (1 if sampling.iterations else DEFAULT_CHAINS)
         planned = sampling.iterations // (sampling.thin or 1) if sampling.iterations else Sampler.first_draws
         rate = 0.0 if summed else most / (count * planned)
-        gibbs = CollapsedGibbs(layout, rows, given, lambda: Keeper(layout, rate, 2 * most // count + 1), access.progress)
+        gibbs = CollapsedGibbs(
+            layout, rows, given, lambda: Keeper(layout, rate, 2 * most // count + 1), access.progress
+        )
         chains = run_chains(gibbs, sampling, access.progress)
         return chains, None if summed else gathered(gibbs.keepers, chains, most)
 
@@ -58,17 +64,27 @@ def effects_given(model: GroupModel, draws: FloatArray, kept: Kept | None, most:
         places = spaced(draws.shape[1], min(most, draws_to_keep(outer)) if outer else most)
         each = _drawn(Collapsed(layout, layout.summed_rows()), draws[:, places], seed) if outer else ()
         parts = [[effects[level.name] for level in outer] for effects in each]
-        kept = Kept(places, {level.name: np.dstack(part) for level, *part in zip(outer, *parts, strict=True)}, {})
+        kept = Kept(
+            places, {level.name: np.dstack(part) for level, *part in zip(outer, *parts, strict=True)}, {}
+        )
     elif most < len(kept.places):
         chosen = spaced(len(kept.places), most)
-        kept = replace(kept, places=kept.places[chosen], draws={name: v[..., chosen] for name, v in kept.draws.items()})
+        kept = replace(
+            kept, places=kept.places[chosen], draws={name: v[..., chosen] for name, v in kept.draws.items()}
+        )
     return ChainEffects(layout, draws, kept, seed)
 
 
-def _metropolis(layout: Layout, rows: Rows, given: FloatArray, sampling: Sampling) -> CollapsedMetropolis | None:
+def _metropolis(
+    layout: Layout, rows: Rows, given: FloatArray, sampling: Sampling
+) -> CollapsedMetropolis | None:
     model, asked = layout.model, sampling.sampler == "metropolis" or sampling.proposal
     possible = not model.fixed.likelihood.has_weights and len(model.hyperparameters) < _MOST_COORDINATES
-    if sampling.sampler != "gibbs" and possible and (model.nesting or seconds_per_value(layout) < _MOST_CROSSED_SECONDS):
+    if (
+        sampling.sampler != "gibbs"
+        and possible
+        and (model.nesting or seconds_per_value(layout) < _MOST_CROSSED_SECONDS)
+    ):
         sampler = CollapsedMetropolis(Collapsed(layout, rows), layout.regions(rows), given)
         if asked or sampler.efficiency > _LEAST_EFFICIENCY:
             return sampler

@@ -16,7 +16,9 @@ def cholesky(matrix: FloatArray) -> FloatArray:
     """The lower triangle L with L L' = matrix. Rows below a square matrix are multiplied by the inverse of L'."""
     lower = np.zeros_like(matrix)
     for j in range(matrix.shape[1]):
-        column = matrix[j:, j] - np.einsum("ik...,k...->i...", lower[j:, :j], lower[j, :j]) if j else matrix[:, 0]
+        column = (
+            matrix[j:, j] - np.einsum("ik...,k...->i...", lower[j:, :j], lower[j, :j]) if j else matrix[:, 0]
+        )
         np.divide(column, np.sqrt(column[0]), out=lower[j:, j])
     return lower
 
@@ -63,7 +65,9 @@ def sweep_groups(columns: FloatArray, count: int, sizes: IntArray) -> FloatArray
     return top
 
 
-def conditional_effects(z: FloatArray, residuals: FloatArray, root: FloatArray) -> tuple[FloatArray, FloatArray]:
+def conditional_effects(
+    z: FloatArray, residuals: FloatArray, root: FloatArray
+) -> tuple[FloatArray, FloatArray]:
     """The mean of b and a root of its covariance, where residuals ~ N(z b, I) and b ~ N(0, root root').
 
     The residuals and the mean are matrices of one column.

@@ -123,7 +123,12 @@ def _invert(root: FloatArray, inverse: FloatArray, precision: FloatArray) -> Non
 def _differentiate(inputs: Inputs, state: State, step: int) -> None:
     """The likelihood's curvature. For an effect that has a twin, the likelihood is the prior of the inner effects."""
     level, first, width, groups, inner = inputs.steps[step]
-    size, twins, parents, precision = len(state.coefficients), inputs.twins[step], inputs.parents[step], state.precision[1]
+    size, twins, parents, precision = (
+        len(state.coefficients),
+        inputs.twins[step],
+        inputs.parents[step],
+        state.precision[1],
+    )
     noise, prior = precision[-1, -1], inputs.prior_products
     for a in range(width):
         row = state.curvature[a]
@@ -176,7 +181,12 @@ def _draw_effects(inputs: Inputs, state: State, step: int, rng: np.random.Genera
             state.before[a, g], state.standardized[a, g] = state.effects[first + a, g], 0.0
             state.effects[first + a, g] += block[a, last, g]
         for c in range(a + 1):
-            _add(state.standardized[a], state.precision[0, first + a, first + c], state.effects[first + c], groups)
+            _add(
+                state.standardized[a],
+                state.precision[0, first + a, first + c],
+                state.effects[first + c],
+                groups,
+            )
 
 
 def _eliminate(block: FloatArray, count: int, last: int, groups: int) -> None:
@@ -258,15 +268,23 @@ def _draw_noise(inputs: Inputs, state: State, rng: np.random.Generator) -> None:
     nu, variance = state.nu[0], state.root[last, last] ** 2
     for i in range(len(residuals) * inputs.has_weights):
         # The weights of a row's copies matter only through their sum, which is one gamma variable.
-        state.weights[i] = 2 * rng.standard_gamma(inputs.counts[i] * (nu + 1) / 2) / (nu + residuals[i] ** 2 / variance)
+        state.weights[i] = (
+            2 * rng.standard_gamma(inputs.counts[i] * (nu + 1) / 2) / (nu + residuals[i] ** 2 / variance)
+        )
 
 
-def _slice(inputs: Inputs, state: State, k: int, j: int, likelihood: Likelihood, rng: np.random.Generator) -> float:
+def _slice(
+    inputs: Inputs, state: State, k: int, j: int, likelihood: Likelihood, rng: np.random.Generator
+) -> float:
     """How far to move column k of the root along column j. A j beyond the root stands for nu."""
     low = -_SLICE_WIDTH * rng.random()
     high, t, level = low + _SLICE_WIDTH, 0.0, 0.0
     for attempt in range(_MOST_SHRINKS):
-        value = _log_nu_density(inputs, state, t) if j == len(state.root) else _log_density(inputs, state, k, j, likelihood, t)
+        value = (
+            _log_nu_density(inputs, state, t)
+            if j == len(state.root)
+            else _log_density(inputs, state, k, j, likelihood, t)
+        )
         if not attempt:
             level = value + math.log(rng.random())
         elif value > level:
@@ -309,7 +327,9 @@ def _log_prior(row: FloatArray, variance: float) -> float:
     return log_noise_prior(math.log(variance), NoiseTerms(row[0], row[1], row[2], row[3], row[4], row[5]))
 
 
-def _group_sums(sums: FloatArray, codes: Any, a: FloatArray, b: FloatArray, c: FloatArray, factor: float) -> None:
+def _group_sums(
+    sums: FloatArray, codes: Any, a: FloatArray, b: FloatArray, c: FloatArray, factor: float
+) -> None:
     for g in range(len(sums)):
         sums[g] = 0.0
     for i in range(len(codes) if factor else 0):
@@ -336,7 +356,16 @@ def _add(target: FloatArray, factor: float, source: FloatArray, count: int) -> N
 
 
 HELPERS = (
-    *(_cross_products, _invert, _differentiate, _draw_effects, _eliminate, _draw_back, _move_root, _follow_effects),
+    *(
+        _cross_products,
+        _invert,
+        _differentiate,
+        _draw_effects,
+        _eliminate,
+        _draw_back,
+        _move_root,
+        _follow_effects,
+    ),
     *(_draw_noise, _slice, _log_density, _moved_nu, _log_nu_density, _log_prior, log_noise_prior),
     *(_group_sums, _dot, _inner, _add),
 )
