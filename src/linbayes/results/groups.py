@@ -107,8 +107,9 @@ class LeaveGroupOut(Output):
 
     @property
     def se(self) -> float:
-        scores = self.pointwise["elpd_loo"]
-        return float(scores.std(ddof=1) * math.sqrt(len(scores)))
+        """For groups of these sizes: a large group's low score is no sign of noise."""
+        scores, rows = self.pointwise["elpd_loo"], self.pointwise["rows"]
+        return float((scores - rows * scores.sum() / rows.sum()).std(ddof=1) * math.sqrt(len(scores)))
 
     @property
     def findings(self) -> tuple[Finding, ...]:

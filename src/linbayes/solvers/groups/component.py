@@ -6,6 +6,7 @@ however many rows and groups there are. Where the sizes are many, as with weight
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.special import wrightomega
@@ -17,12 +18,12 @@ from linbayes.linalg.echelon import reduce_to_echelon
 from linbayes.linalg.factor import column_norms
 from linbayes.model.noise import LEAST_TAIL_INDEX, log_noise_prior
 from linbayes.posterior.marginals import Marginals
-from linbayes.solvers.groups.lattice import Lattice, exponential_marginal, interpolation
+from linbayes.solvers.groups.lattice import ORDER, Function, Lattice, exponential_marginal, interpolation
 from linbayes.solvers.groups.model import GroupModel
 
 _MOST_SIZES = 200
 # Between the logs of the sizes that stand for the rest. The interpolation is then good to 12 digits.
-_SIZE_STEP = 0.1
+_SIZE_STEP = 0.25
 _FURTHEST = 100.0
 
 
@@ -83,12 +84,7 @@ class VarianceComponent:
 
     def sd(self, lattice: Lattice) -> Marginals:
         """The marginal of tau."""
-        of_h = lattice.log_marginal(0)
-
-        def log_density(log_sd: FloatArray) -> FloatArray:
-            h = self.h(2 * log_sd)
-            return of_h(h) - np.log1p(np.exp(-h))
-
+        log_density = partial(self._of_log_sd, lattice.log_marginal(0))
         span = lattice.span(0)
         step = lattice.steps[0] / 4 * (1 + math.exp(-span[1]))
         return exponential_marginal(log_density, self.log_size(span) / 2, step, 2 * self.tail)
@@ -110,6 +106,10 @@ class VarianceComponent:
         return exponential_marginal(
             log_density, np.array([ratios.min(), ratios.max()]), steps.max() / 1.5, 0.0
         )
+
+    def _of_log_sd(self, of_h: Function, log_sd: FloatArray) -> FloatArray:
+        h = self.h(2 * log_sd)
+        return of_h(h) - np.log1p(np.exp(-h))
 
     def _whitening(self, log_ratios: FloatArray) -> tuple[FloatArray, FloatArray]:
         growth = np.exp(np.minimum(log_ratios, 2 * _FURTHEST))[:, None] * self._sizes
@@ -134,8 +134,8 @@ def _pooled(sizes: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray
     if len(distinct) <= _MOST_SIZES:
         places, shares = places[:, None], np.ones((len(sizes), 1))
     else:
-        positions = np.log(sizes / distinct[0]) / _SIZE_STEP + 3
-        distinct = distinct[0] * np.exp(_SIZE_STEP * (np.arange(int(positions.max()) + 5) - 3))
+        positions = np.log(sizes / distinct[0]) / _SIZE_STEP + ORDER // 2
+        distinct = distinct[0] * np.exp(_SIZE_STEP * np.arange(-(ORDER // 2), int(positions.max()) + 1))
         places, shares = interpolation(positions, len(distinct))
     order = np.argsort(places, axis=None)
     ends = np.searchsorted(places.ravel()[order], np.arange(1, len(distinct)))

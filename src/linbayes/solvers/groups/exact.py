@@ -34,6 +34,8 @@ from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredict
 
 # A row that moves more of the posterior than this to the rim of the lattice gets a lattice of its own.
 _MOST_AT_THE_RIM = 1e-4
+# Among more groups than this, one moves the posterior little enough for reweighted draws to follow.
+_MOST_LEFT_OUT_EXACTLY = 100
 
 
 class ExactGroupPosterior(GroupPosterior):
@@ -122,6 +124,13 @@ class ExactGroupPosterior(GroupPosterior):
         weights = self.lattice.weights
         rim = (self.lattice.outermost | (weights < 1e-9))[weights > 1e-11]
         return NodeLeftOut(self.mixture(), self.flat_loadings(), self.groups, self.solution, rim)
+
+    def left_out(self, grouping: str, access: RowAccess) -> Columns:
+        from linbayes.solvers.groups.whole_groups import exact_scores
+
+        if self.groups.terms[0].size > _MOST_LEFT_OUT_EXACTLY:
+            return super().left_out(grouping, access)
+        return {"elpd_loo": exact_scores(self.groups, self.solution, access)}
 
     def remarks(self) -> Iterator[Finding]:
         if self.solution.tails[0] <= 1 or self.solution.tails[1] <= 2:

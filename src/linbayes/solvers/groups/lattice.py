@@ -7,7 +7,7 @@ lattice about them then grows until its edges are negligible, and is refined unt
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -22,12 +22,13 @@ Function = Callable[[FloatArray], FloatArray]
 
 # Nodes this far below the highest in log density carry about 1e-8 of the mass.
 _NEGLIGIBLE = 18.0
-_LARGEST_STEP, _STEP_IN_SDS, _REACH_IN_SDS = 0.4, 0.8, 8.0
+_LARGEST_STEP, _STEP_IN_SDS, _REACH_IN_SDS = 0.2, 0.8, 8.0
 _NUDGE, _LONGEST_MOVE, _MOST_MOVES = 1e-3, 1.5, 40
 # More than the log density can rise above its chord within a cell.
 _ENVELOPE_MARGIN = 0.4
-_ORDER = 8
-_DENOMINATORS = np.array([math.prod(i - j for j in range(_ORDER) if j != i) for i in range(_ORDER)])
+ORDER = 12
+"""The number of nodes that an interpolation uses."""
+_DENOMINATORS = np.array([math.prod(i - j for j in range(ORDER) if j != i) for i in range(ORDER)], float)
 
 
 class TooManyNodes(LinbayesError):
@@ -67,7 +68,7 @@ class Lattice:
     def log_marginal(self, dimension: int) -> Function:
         """The log density of one coordinate. It is -inf beyond the lattice."""
         sums = np.logaddexp.reduce(self._lines(dimension), axis=1, keepdims=True)
-        return lambda points: self._interpolated(sums, dimension, points[..., None])[..., 0]
+        return partial(self._marginal, sums, dimension)
 
     def along(self, dimension: int, points: FloatArray) -> FloatArray:
         """The log density times the other dimension's step. The last axis of `points` is that dimension's."""
@@ -84,6 +85,9 @@ class Lattice:
         cells = rng.choice(len(mass), count, p=mass / mass.sum())
         points = self.nodes[:, cells] + self.steps[:, None] * (rng.random((len(self.axes), count)) - 0.5)
         return points, ceilings[cells] + _ENVELOPE_MARGIN - rng.standard_exponential(count)
+
+    def _marginal(self, sums: FloatArray, dimension: int, points: FloatArray) -> FloatArray:
+        return self._interpolated(sums, dimension, points[..., None])[..., 0]
 
     def _lines(self, dimension: int) -> FloatArray:
         lines = self.heights.swapaxes(0, dimension).reshape(len(self.axes[dimension]), -1) - self.log_integral
@@ -112,7 +116,7 @@ def integrate(log_density: Function, starts: FloatArray, tilts: Sequence[Functio
     reach = _REACH_IN_SDS * np.minimum(sds, 1.0)
     low, high = (modes - reach).min(axis=0), (modes + reach).max(axis=0)
     while True:
-        sizes = np.maximum(np.ceil((high - low) / steps - 1e-6) + 1, _ORDER)
+        sizes = np.maximum(np.ceil((high - low) / steps - 1e-6) + 1, ORDER)
         if sizes.prod() > most:
             raise TooManyNodes("The posterior of the variances is too irregular to integrate. Use a sampler.")
         axes = tuple(
@@ -150,9 +154,7 @@ def exponential_marginal(
 
 def interpolation(positions: FloatArray, size: int) -> tuple[IntArray, FloatArray]:
     """For positions from 0 to size - 1: the nearest whole ones, along a last axis, and Lagrange's weights on them."""
-    places = (positions.astype(np.intp) - _ORDER // 2 + 1).clip(0, size - _ORDER)[..., None] + np.arange(
-        _ORDER
-    )
+    places = (positions.astype(np.intp) - ORDER // 2 + 1).clip(0, size - ORDER)[..., None] + np.arange(ORDER)
     gaps = positions[..., None] - places
     gaps[gaps == 0] = 1e-30
     return places, gaps.prod(axis=-1, keepdims=True) / (gaps * _DENOMINATORS)

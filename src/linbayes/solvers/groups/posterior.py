@@ -119,13 +119,17 @@ class GroupPosterior(ModelPosterior):
         return found
 
     def group_scores(self, grouping: str, access: RowAccess) -> Columns:
-        from linbayes.solvers.groups.whole_groups import levels_within, whole_group_scores
+        labels = np.array(self.design.groupings[grouping].labels(), dtype=object)
+        return {"group": labels, "rows": self._rows(grouping).astype(int), **self.left_out(grouping, access)}
+
+    def left_out(self, grouping: str, access: RowAccess) -> Columns:
+        """Each whole group's `elpd_loo`, and any `pareto_k`."""
+        from linbayes.solvers.groups.whole_groups import drawn_scores, levels_within
 
         levels = levels_within(self.groups, grouping)
         sample = self.thinned(draws_for(len(self._rows(levels[0]))))
-        elpd, k = whole_group_scores(self.groups, levels, sample, access)  # type: ignore[arg-type]
-        labels = np.array(self.design.groupings[grouping].labels(), dtype=object)
-        return {"group": labels, "rows": self._rows(grouping).astype(int), "elpd_loo": elpd, "pareto_k": k}
+        elpd, k = drawn_scores(self.groups, levels, sample, access)  # type: ignore[arg-type]
+        return {"elpd_loo": elpd, "pareto_k": k}
 
     def fitted(self) -> Fitted:
         mixture = self.mixture(draws_for(self.data.rows))

@@ -1,10 +1,11 @@
 """Leaving out whole groups: each draw's density of a group's rows, with the group's own effects integrated out.
 
 The effects of groups nested in it are integrated out too, and all others are held at their draws. The draws are then
-reweighted, as for single rows.
+reweighted, as for single rows. With one variance component the same is done exactly, by integration.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -16,12 +17,16 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import listed, quoted
 from linbayes.design.design import Design, DesignRows
+from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.rowwise import runs
 from linbayes.posterior.pareto import smoothed_elpd
+from linbayes.posterior.scoring import ROUNDING
 from linbayes.rows.access import RowAccess
-from linbayes.solvers.groups.model import GroupModel
+from linbayes.solvers.groups.collapsed import Collapsed
+from linbayes.solvers.groups.lattice import TooManyNodes
+from linbayes.solvers.groups.model import GroupModel, Term
 from linbayes.solvers.groups.rows import GroupSample
-from linbayes.solvers.groups.sums import effects_of
+from linbayes.solvers.groups.sums import GroupBlocks, effects_of
 from linbayes.tables.batch import Batch
 
 
@@ -36,7 +41,7 @@ def levels_within(model: GroupModel, grouping: str) -> list[str]:
     return [*levels, grouping]
 
 
-def whole_group_scores(
+def drawn_scores(
     model: GroupModel, levels: list[str], sample: GroupSample, access: RowAccess
 ) -> tuple[FloatArray, FloatArray]:
     """log p(a group's rows | the other groups) and its Pareto k, for each group of the last of the `levels`."""
@@ -89,6 +94,47 @@ def _products(
         for target, z in zip(products, effects_of(design, some), strict=True):
             target[present] += _summed(codes, z[:, None] * weights * counts * residuals)
     return groups, products, densities
+
+
+def exact_scores(model: GroupModel, solution: Collapsed, access: RowAccess) -> FloatArray:
+    """log p(a group's rows | the other groups) under one variance component. NaN if a flat prior leaves it open."""
+    (term,), own, log_weights = model.terms, {}, 0.0
+    for blocks, more in access.source.map(partial(_own_blocks, term), access.scan):
+        own |= {group: own[group].merge(each) if group in own else each for group, each in blocks.items()}
+        log_weights += more
+    scores, flat = np.full(term.size, np.nan), model.fixed.prior.flat
+    for group, blocks in own.items():
+        top, change = blocks.top[0, :, 0], model.to_working(blocks.within.shift)
+        rows = np.vstack([top[1:], blocks.within.r]) @ change
+        leverage = rows[:, flat] @ inverse_triangle(triangle(model.fixed.r[:, flat]))
+        if np.linalg.svd(leverage, compute_uv=False).max(initial=0.0) < 1 - ROUNDING:
+            with suppress(TooManyNodes):
+                log_ratio = partial(_log_ratio, solution, top[0], rows, blocks.observations[0])
+                scores[group] = -solution.log_mean(log_ratio)
+    return scores + log_weights / 2
+
+
+def _own_blocks(term: Term, batch: Batch, rows: DesignRows) -> tuple[dict[int, GroupBlocks], FloatArray]:
+    codes, blocks = rows.side[term.grouping], {}
+    for group in np.unique(codes).tolist():
+        some = rows.at(np.flatnonzero(codes == group))
+        blocks[group] = GroupBlocks.of(0 * some.side[term.grouping], 1, list(some.side[term.key].T), some)
+    logs = np.log(rows.precisions) * (np.ones(len(codes)) if rows.counts is None else rows.counts)
+    return blocks, np.bincount(codes, logs, term.size)
+
+
+def _log_ratio(
+    solution: Collapsed, length: float, rows: FloatArray, count: float, points: FloatArray
+) -> FloatArray:
+    """-log p(a group's rows | the other groups, the variances). The first of its `rows` holds the effect."""
+    u, (means, roots) = solution.u(points), solution.conditional(points)
+    growth = np.log1p(length**2 * np.exp(solution.covariance.log_size(points[0]) - u))
+    whitened = rows * np.exp(-(u[:, None] + growth[:, None] * (np.arange(len(rows)) == 0)) / 2)[..., None]
+    loads, residuals = whitened[..., :-1] @ roots, whitened[..., -1:] - whitened[..., :-1] @ means[..., None]
+    slack, axes = np.linalg.eigh(np.eye(len(rows)) - loads @ loads.mT)
+    slack = slack.clip(1e-15)
+    deviance = ((axes.mT @ residuals)[..., 0] ** 2 / slack - np.log(slack)).sum(axis=1)
+    return (deviance + growth + count * (u + math.log(2 * math.pi))) / 2
 
 
 def _summed(codes: IntArray, values: FloatArray) -> FloatArray:
