@@ -109,3 +109,11 @@ def test_names_from_a_file_stay_text(command, tmp_path):
     assert len(read(tmp_path / "draws.csv")) >= 6
     folders = {path.parent for path in tmp_path.rglob("*") if path.is_file()}
     assert folders == {tmp_path, tmp_path / "in" / "plots"}
+
+
+def test_a_fits_own_rows_are_numbered_as_in_predictions_from_its_file(tmp_path):
+    (path := tmp_path / "gap.csv").write_text("id,x,y\na,1,2.1\n,,\nb,2,3.9\nc,3,6.2\nd,4,7.9\ne,5,10.3\n")
+    fit = lb.fit("y ~ x", path)
+    assert "rows_dropped" not in [finding.code for finding in fit.findings]
+    np.testing.assert_array_equal(fit.predict()["mean"], fit.predict(path)["mean"])
+    assert fit.loo().to_polars()["row"].to_list() == [1, 3, 4, 5, 6]

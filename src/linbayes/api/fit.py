@@ -50,6 +50,7 @@ from linbayes.results.summary import Summary, chosen_names, summarize
 from linbayes.rows.access import RowAccess
 from linbayes.rows.source import RowSource
 from linbayes.samplers.verdict import Verdict
+from linbayes.tables.open import with_empty_rows
 
 if TYPE_CHECKING:
     from linbayes.plots.catalogue import Subject
@@ -431,12 +432,16 @@ class Fit:
             rows, advice = None, "Give the data that was fitted, with the rows of any updates."
         elif "rows" not in self.offers:
             return RowAccess(None, work.scan, work.progress)
-        reading = posterior.request.reading.but(earlier=posterior.problem.provenance.notation)
+        notation = posterior.problem.provenance.notation
+        reading = posterior.request.reading.but(earlier=notation, keep_empty_rows=True)
         # Opened at once, so that nothing is written over it.
-        table = rows.table if rows else work.open(self._data if data is None else data, reading)
+        table = (
+            with_empty_rows(rows.table) if rows else work.open(self._data if data is None else data, reading)
+        )
 
         def verified() -> RowSource:
-            source = rows or RowSource(posterior.design, table, posterior.design.select(table))
+            same = rows if rows and rows.table is table else None
+            source = same or RowSource(posterior.design, table, posterior.design.select(table))
             return source.verified(posterior.data, advice, posterior.problem.provenance.precision)
 
         return RowAccess(verified, work.scan, work.progress)

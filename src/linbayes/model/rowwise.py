@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray
+from linbayes.design.design import Design, DesignRows
 from linbayes.model.aliases import Alias
 from linbayes.model.data import DataSummary
 from linbayes.model.model import Model
@@ -38,20 +39,24 @@ def column_squares(values: FloatArray) -> FloatArray:
 class Estimability:
     """A row's mean is known only if its aliased columns are the same sums of the others as in the fit."""
 
+    names: tuple[str, ...]
     relations: FloatArray
     """Of shape (alias, column of [1 X]): each is 0 in every fitted row."""
     spreads: FloatArray
 
     @classmethod
-    def of(cls, aliases: Sequence[Alias], data: DataSummary, has_intercept: bool) -> "Estimability":
-        first, sd = int(not has_intercept), data.moments.sd[:-1]
+    def of(cls, aliases: Sequence[Alias], data: DataSummary, design: Design) -> "Estimability":
+        first, sd = int(not design.has_intercept), data.moments.sd[:-1]
         relations = np.zeros((len(aliases), len(sd)))
         for relation, alias in zip(relations, aliases, strict=True):
             for column, multiple in [*alias.multiples.items(), (alias.column, -1.0)]:
                 relation[first + column] = multiple
-        return cls(relations, np.abs(relations) @ sd)
+        return cls(
+            tuple(design.columns[alias.column] for alias in aliases), relations, np.abs(relations) @ sd
+        )
 
-    def broken(self, matrix: FloatArray) -> BoolArray:
+    def broken(self, rows: DesignRows) -> BoolArray:
         """Which aliases each row of [1 X] breaks, with shape (row, alias)."""
+        matrix = rows.matrix
         slack = _OF_SPREAD * self.spreads + _OF_SIZE * (np.abs(matrix) @ np.abs(self.relations).T)
         return np.abs(matrix @ self.relations.T) > slack

@@ -37,6 +37,11 @@ class Fitted:
         root = triangle((sample.coefficients - mean) * np.sqrt(information)[:, None])
         return cls(np.vstack([mean, root]), float(1 / np.mean(1 / sample.variance)), likelihood, shape)
 
+    @property
+    def coefficients(self) -> int:
+        """About what the leverages of all the rows add up to."""
+        return len(self.loadings)
+
     def __call__(self, rows: DesignRows) -> Columns:
         """The observed and fitted response, and the residual in units of its own scale."""
         fitted, leverage = np.empty((2, len(rows.matrix)))

@@ -21,6 +21,7 @@ from linbayes.core.wording import listed
 from linbayes.diagnostics.density import kernel_density
 from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
+from linbayes.model.rowwise import Estimability
 from linbayes.model.sample import Sample
 from linbayes.posterior.deviance import Deviance, deviance_of_rows, normal_deviance
 from linbayes.posterior.estimates import (
@@ -213,6 +214,10 @@ class Posterior(ABC):
     def predictor(self, level: float, median: bool = False) -> Predictor:
         """Intervals that hold `level`. Without `median`, the mean may stand in for that."""
         return DrawnPredictor.of(self.thinned(SIMULATED), level, median)
+
+    def estimability(self) -> Estimability | None:
+        """Tells the new rows whose mean the fit does not determine, if there can be any."""
+        return Estimability.of(self.aliases, self.data, self.design) if self.aliases else None
 
     def scorer(self) -> Scorer:
         """For leave-one-out."""

@@ -30,11 +30,14 @@ class Source:
 
     @classmethod
     def of(cls, table: Table, data: DataSummary) -> "Source":
-        r = data.factor.about(np.zeros(len(data.factor.shift)))
-        sums = " ".join(f"{value + 0.0:.8g}" for value in (r[:, [0, -1]].T @ r).ravel().tolist())
         files = tuple(Fingerprint.of(path) for path in table.paths if path.is_file())
-        digest = hashlib.sha256(sums.encode()).hexdigest()[:32]
-        return cls(table.title, table.detected.format == "memory", files, digest)
+        return cls(table.title, table.detected.format == "memory", files, digest_of(data))
+
+
+def digest_of(data: DataSummary) -> str:
+    r = data.factor.about(np.zeros(len(data.factor.shift)))
+    sums = " ".join(f"{value + 0.0:.8g}" for value in (r[:, [0, -1]].T @ r).ravel().tolist())
+    return hashlib.sha256(sums.encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ class ForecastChunk:
     values: FloatArray
     row_counts: RowCounts
     not_estimable: Marked
-    broken: set[int]
-    """The places among the model's aliases of those that such rows break."""
+    broken: set[str]
+    """The names of the aliases that such rows break."""
     unweighted: int
     """How many rows took the typical weight."""
     rows: DesignRows | None
@@ -55,10 +55,7 @@ class Forecaster:
     def of(
         cls, posterior: Posterior, level: float, original_units: bool = False, **more: bool
     ) -> "Forecaster":
-        design, data = posterior.design, posterior.data
-        estimability = (
-            Estimability.of(posterior.aliases, data, design.has_intercept) if posterior.aliases else None
-        )
+        design, data, estimability = posterior.design, posterior.data, posterior.estimability()
         weight = math.exp(data.log_weights / data.observations) if posterior.request.weights else None
         more["means_only"] = "new_observations" in posterior.withheld
         return cls(
@@ -115,11 +112,11 @@ class Forecaster:
             np.add(values, rows.offset, out=values, where=np.array(sources)[:, None] != "sd")
         if self.original_units:
             values = self._in_original_units(values, sources)
-        unknown, aliases = Marked(), set[int]()
+        unknown, aliases = Marked(), set[str]()
         if self.estimability:
-            broken = self.estimability.broken(rows.matrix)
+            broken = self.estimability.broken(rows)
             unknown = Marked.of(np.asarray(broken.any(axis=1)), rows.numbers)
-            aliases = set(np.flatnonzero(broken.any(axis=0)).tolist())
+            aliases = {self.estimability.names[place] for place in np.flatnonzero(broken.any(axis=0))}
             values[:, broken.any(axis=1)] = np.nan
         if rows.kept is not None:
             values, given = np.full((len(sources), batch.size), np.nan), values

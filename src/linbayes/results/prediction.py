@@ -216,7 +216,7 @@ class _Gaps:
 
     row_counts: RowCounts = field(default_factory=RowCounts)
     not_estimable: Marked = field(default_factory=Marked)
-    broken: set[int] = field(default_factory=set)
+    broken: set[str] = field(default_factory=set)
     unweighted: int = 0
 
     def add(self, chunk: ForecastChunk) -> None:
@@ -229,13 +229,11 @@ class _Gaps:
             message = f"There is no prediction for {counted(empty, 'row')}: {self.row_counts.reasons()}."
             yield Finding("rows_without_prediction", message)
         if self.not_estimable.count:
-            aliased = (
-                posterior.design.columns[posterior.aliases[place].column] for place in sorted(self.broken)
-            )
+            aliased = map(printable, sorted(self.broken))
             yield Finding(
                 "not_estimable",
                 f"The mean of {self.not_estimable} is not estimable, so it is left empty. In the fitted rows "
-                f"{listed(map(printable, aliased))} followed from the other columns, and here it does not: the data "
+                f"{listed(aliased)} followed from the other columns, and here it does not: the data "
                 "cannot say what that does. A normal or ridge prior would give an answer.",
                 serious=True,
             )

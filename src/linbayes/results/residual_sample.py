@@ -87,7 +87,7 @@ def _look(
         return taken(columns, chosen) | rows.at(chosen).as_columns()
 
     squared = np.nan_to_num(columns["residual"]) ** 2
-    unusual = np.maximum(squared / 4, leverage * observations / (4 * len(fitted.loadings)))
+    unusual = np.maximum(squared / 4, leverage * observations / (4 * fitted.coefficients))
     chance = np.minimum(1.0, point_rate * np.maximum(1.0, unusual**2))
     picks = np.arange(size) * _GOLDEN + phase
     chosen = np.flatnonzero(picks - np.floor(picks) < chance)

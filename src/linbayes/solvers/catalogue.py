@@ -15,6 +15,7 @@ SOLVERS: dict[str, str | Solver] = {
     "shrinkage": "linbayes.solvers.shrinkage.solver:ShrinkageSolver",
     "averaging": "linbayes.solvers.averaging.solver:AveragingSolver",
     "robust": "linbayes.solvers.robust.solver:RobustSolver",
+    "absorbed": "linbayes.solvers.absorbed.solver:AbsorbedSolver",
 }
 _TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 

@@ -13,6 +13,7 @@ from linbayes.model.assignment import assign_priors
 from linbayes.model.data import DataSummary
 from linbayes.model.decisions import Decisions
 from linbayes.model.weak import weak_about_means
+from linbayes.posterior.provenance import digest_of
 from linbayes.request.request import Request
 
 
@@ -39,6 +40,7 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
         "chains": chains and chains | {"draws": array("draws.npy")},
         "prior_check": {"quantiles": old["without_priors"]},
     }
+    digest = digest_of(rebuilt(DataSummary, data)) if len(old["sources"]) == 1 else None
     shrunk = chains and chains["names"][-1] in ("tau", "lambda")
     return {
         "formula": asked["formula"],
@@ -46,7 +48,7 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
         "design": old["design"],
         "data": data,
         "provenance": {
-            "sources": list(map(_source, old["sources"])),
+            "sources": [_source(title, digest) for title in old["sources"]],
             "row_counts": old["tally"],
             "note": old["reading_note"],
             "notation": _notation(old),
@@ -71,8 +73,8 @@ def _notation(old: Mapping[str, Any]) -> dict[str, Any]:
     return {"columns": columns, "first_release": True}
 
 
-def _source(title: str) -> dict[str, Any]:
+def _source(title: str, digest: str | None) -> dict[str, Any]:
     """Only a title was kept, such as "wages.csv" or "the data"."""
     in_memory = title.startswith("the ") and "." not in title
     files = [] if in_memory else [{"name": Path(title).name}]
-    return {"title": title, "in_memory": in_memory, "files": files, "digest": None}
+    return {"title": title, "in_memory": in_memory, "files": files, "digest": digest}
