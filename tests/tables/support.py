@@ -45,7 +45,7 @@ def pieces_of(size, polars=True):
     """Make small files take the paths of large ones."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("linbayes.tables.text.file.WHOLE_BYTES", size)
-        for module in ("cells", "table"):
+        for module in ("columns", "table"):
             patch.setattr(f"linbayes.tables.text.{module}.POLARS_FROM_BYTES", 1 if polars else 1 << 40)
         yield
 

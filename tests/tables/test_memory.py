@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from linbayes.core.errors import DataError
-from linbayes.tables.floats import as_doubles
+from linbayes.tables.column import as_doubles
 from linbayes.tables.memory import numeric_arrays
 from tests.tables.support import as_read, day, read, select, simulated
 

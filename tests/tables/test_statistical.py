@@ -90,6 +90,5 @@ def test_a_transport_file_of_several_data_sets(version, tmp_path):
     )
     both = first + second[240:]
     assert [read(both, sheet=sheet) for sheet in ("DM", "vs", 2)] == [sets["DM"], sets["VS"], sets["VS"]]
-    with pytest.raises(DataError, match="2 data sets: 'DM' and 'VS'") as refusal:
+    with pytest.raises(DataError, match="2 data sets: 'DM' and 'VS'"):
         read(both)
-    assert refusal.value.sheets == ("DM", "VS")

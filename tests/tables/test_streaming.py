@@ -196,7 +196,7 @@ def test_parquet_names_are_not_patterns_and_an_index_is_not_data(tmp_path):
 
 @pytest.mark.parametrize("by_arrow", [True, False])
 def test_parquet_pieces_follow_the_row_groups(by_arrow, tmp_path, monkeypatch):
-    monkeypatch.setattr("linbayes.tables.held.PART_VALUES", 10_000)
+    monkeypatch.setattr("linbayes.tables.opened.PART_VALUES", 10_000)
     frame, path = pl.DataFrame({"x": np.arange(30_000.0)}), tmp_path / "a.parquet"
     frame.write_parquet(path, row_group_size=3000, use_pyarrow=by_arrow)
     assert [part.read().size for part in select(path).parts()] == [9000, 9000, 9000, 3000]
@@ -204,13 +204,13 @@ def test_parquet_pieces_follow_the_row_groups(by_arrow, tmp_path, monkeypatch):
 
 
 def test_a_large_row_group_is_read_a_few_columns_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("linbayes.tables.parquet._VALUES_AT_ONCE", 130)
+    monkeypatch.setattr("linbayes.tables.formats.parquet._VALUES_AT_ONCE", 130)
     WRITERS["parquet"](TABLE, path := tmp_path / "a.parquet")
     assert read(path) == as_read(TABLE)
 
 
 def test_a_lazy_frame_is_streamed_and_only_in_its_used_columns(monkeypatch):
-    monkeypatch.setattr("linbayes.tables.held.PART_VALUES", 10_000)
+    monkeypatch.setattr("linbayes.tables.opened.PART_VALUES", 10_000)
     frame = pl.LazyFrame({"x": np.arange(30_000), "g": ["u"] * 29_999 + ["v"]})
     frame = frame.with_columns(broken=pl.col("g").cast(pl.Int64))
     assert len(list(select(frame, ["x", "g"]).parts())) > 1

@@ -1,4 +1,4 @@
-"""The one way to Polars: `pl` stands for the module, and imports it when it is first used.
+"""Polars, imported late: `pl` stands for the module, and imports it when it is first used.
 
 Polars' threads do not survive a fork, so a child would wait for them for ever. It gets an error instead.
 """

@@ -12,10 +12,10 @@ from linbayes.core.files import protect
 from linbayes.core.wording import quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, ColumnSource, Detected, Labels, Table, Values
-from linbayes.tables.held import positions
 from linbayes.tables.open import open_table
+from linbayes.tables.opened import positions
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.series import common_order
+from linbayes.tables.polars_columns import common_order
 
 
 def is_dask_frame(data: object) -> bool:

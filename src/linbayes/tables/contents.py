@@ -3,22 +3,20 @@
 import codecs
 import importlib
 import io
-import lzma
 import os
 import re
 import tempfile
 import threading
-import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
-from linbayes.core.errors import DataError, LinbayesError
+from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
+from linbayes.tables.failures import reading_errors, undecodable
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _COMPRESSION = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<lzma>\xfd7zXZ\0)")
@@ -34,38 +32,6 @@ class Contents(Protocol):
     def size(self) -> int: ...
 
     def read(self, start: int, stop: int) -> bytes: ...
-
-
-@contextmanager
-def reading_errors(title: str) -> Iterator[None]:
-    """Word what the system and the decompressor raise."""
-    try:
-        yield
-    except EOFError as error:
-        raise DataError(f"{printable(title)} is cut off: copy or download it again.") from error
-    except (OSError, zlib.error, lzma.LZMAError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise DataError(f"Cannot read {printable(title)}: {printable(str(reason))}.") from error
-
-
-def first_line(error: BaseException) -> str:
-    """A library's own words for what went wrong, short enough for a message."""
-    return printable(str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__) + "."
-
-
-@contextmanager
-def parsing_errors(title: str) -> Iterator[None]:
-    """On a damaged file, a library's parser raises whatever the step in hand happens to."""
-    try:
-        yield
-    except (LinbayesError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, UnicodeError) or "encoding" in str(error):
-            cause = "has text that cannot be decoded. Name its encoding with --encoding (encoding= in Python)"
-        else:
-            cause = "is damaged or cut off, or is of a kind that cannot be read"
-        raise DataError(f"{printable(title)} {cause}: {first_line(error)}") from error
 
 
 @dataclass(frozen=True)
@@ -87,6 +53,7 @@ class OnDisk:
     path: Path
     size: int
     modified: int
+    """It tells a file from its earlier self, whose unpacked copy may still be kept."""
 
     @classmethod
     def at(cls, path: Path) -> "OnDisk":
@@ -130,17 +97,22 @@ class Unpacked:
             return copy.spool.file.read(max(0, min(stop, copy.size) - start))
 
     def blocks(self) -> Iterator[bytes]:
-        packed = io.BufferedReader(_Stream(self.packed), _BLOCK)
-        with reading_errors(self.title):
+        with reading_errors(self.title), _stream(self.packed if self.encoding else self) as stream:
             if self.encoding is None:
-                with importlib.import_module(str(_compression(self.packed))).open(packed) as inflated:
-                    yield from iter(lambda: inflated.read(_BLOCK), b"")
+                yield from iter(lambda: stream.read(_BLOCK), b"")
                 return
             try:
-                text = io.TextIOWrapper(packed, self.encoding)
+                text = io.TextIOWrapper(stream, self.encoding)
                 yield from iter(lambda: text.read(_BLOCK).encode(), b"")
             except UnicodeError as error:
                 raise undecodable(self.title, self.encoding) from error
+
+
+def _stream(contents: Contents) -> Any:
+    if isinstance(contents, Unpacked):
+        return importlib.import_module(str(_compression(contents.packed))).open(path_or_file(contents.packed))
+    source = path_or_file(contents)
+    return source.open("rb") if isinstance(source, Path) else source
 
 
 def path_or_file(contents: Contents) -> Any:
@@ -160,22 +132,6 @@ def decompressed(contents: Contents, title: str) -> Contents:
 def _compression(contents: Contents) -> str | None:
     signature = _COMPRESSION.match(contents.read(0, 10))
     return signature.lastgroup if signature else None
-
-
-class _Stream(io.RawIOBase):
-    """Contents as a file that is read from start to end."""
-
-    def __init__(self, contents: Contents) -> None:
-        self._contents, self._position = contents, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._contents.read(self._position, self._position + len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
 
 
 class _Spool:
@@ -210,8 +166,7 @@ class _Copies:
         if self._written > KEPT_BYTES:
             self._made, self._written = WeakKeyDictionary(self._recent), 0
         last = self._recent[-1][1].spool if self._recent else None
-        # Recoded contents may read from another copy as they are written, so they have a file to themselves.
-        spool = last if last and not source.encoding and last.file.seek(0, 2) < _SPOOL_BYTES else _Spool()
+        spool = last if last and last.file.seek(0, 2) < _SPOOL_BYTES else _Spool()
         start = spool.file.tell()
         with reading_errors(source.title):
             spool.file.writelines(source.blocks())
@@ -234,11 +189,3 @@ def forget_copies() -> None:
 if hasattr(os, "register_at_fork"):
     # A child would share its parent's position in each file.
     os.register_at_fork(after_in_child=forget_copies)
-
-
-def undecodable(title: str, encoding: str | None) -> DataError:
-    tried = printable(encoding) if encoding else "UTF-8, Windows-1252 or marked UTF-16"
-    return DataError(
-        f"{printable(title)} is not {tried} text throughout, or is cut off. If it is text, name its encoding "
-        "with --encoding (encoding= in Python), such as cp1251, shift_jis or utf-16-le."
-    )

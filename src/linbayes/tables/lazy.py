@@ -9,11 +9,12 @@ from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.polars import pl
 from linbayes.request.reading import Reading
-from linbayes.tables.batch import Batch, Detected, InMemoryPart, Part
-from linbayes.tables.contents import first_line
-from linbayes.tables.held import part_rows
+from linbayes.tables.batch import Batch, InMemoryPart, Part
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.failures import first_line
+from linbayes.tables.opened import part_rows
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.series import (
+from linbayes.tables.polars_columns import (
     by_names,
     has_long_integers,
     polars_batch,
@@ -21,7 +22,6 @@ from linbayes.tables.series import (
     polars_info,
     polars_labels,
 )
-from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, StreamedTable, text_columns
 
 _SAMPLE_ROWS = 20_000
@@ -38,7 +38,6 @@ def _query_errors() -> Iterator[None]:
 @dataclass(frozen=True)
 class _Store:
     frame: "pl.LazyFrame"
-    conventions: Conventions
 
     def plan(self, names: Sequence[str]) -> Plan:
         schema = self.frame.collect_schema()
@@ -61,8 +60,8 @@ class _Store:
         with _query_errors():
             return has_long_integers(self.frame, name)
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
-        first, texts = 0, text_columns(spellings)
+    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
+        first, texts = 0, text_columns(formats)
         for frame in self._frames(names or self.frame.collect_schema().names()[:1]):
             rows = RowSpan(first, frame.height)
             yield InMemoryPart(polars_batch(frame, rows, texts) if names else Batch({}, frame.height, rows))
@@ -84,7 +83,7 @@ def lazy_table(frame: "pl.LazyFrame", reading: Reading) -> StreamedTable:
     if not names:
         raise DataError("The data has no columns.")
     return StreamedTable(
-        "the data", names, _Store(frame, Conventions(reading, typed=True)), Detected(), paths
+        "the data", names, Conventions(reading, typed=True), paths=paths, store=_Store(frame)
     )
 
 

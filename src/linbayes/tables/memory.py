@@ -8,11 +8,12 @@ import numpy as np
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
-from linbayes.tables.arrays import array_column, list_column, pandas_column, unmasked
-from linbayes.tables.held import Column, InMemoryTable
+from linbayes.tables.array_columns import array_column, list_column, pandas_column, unmasked
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.column import Column
+from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.series import arrow_column, polars_column
-from linbayes.tables.spelling import Conventions
+from linbayes.tables.polars_columns import arrow_column, polars_column
 
 
 def library_of(value: object) -> str | None:
@@ -21,7 +22,7 @@ def library_of(value: object) -> str | None:
     return next((root for root in roots if root in ("pandas", "polars", "pyarrow")), None)
 
 
-def memory_table(source: Any, reading: Reading) -> InMemoryTable:
+def memory_table(source: Any, reading: Reading) -> LoadedTable:
     keys, fetch = _columns_of(source)
     header = [str(key) for key in keys]
     if not header:
@@ -40,7 +41,7 @@ def memory_table(source: Any, reading: Reading) -> InMemoryTable:
             fetched = list(_aligned(dict(fetched), source.values()).items())
         return [_column(*pair) for pair in fetched[: len(positions)]], RowSpan(0, sizes[0])
 
-    return InMemoryTable("the data", header, load, Conventions(reading, typed=True))
+    return LoadedTable("the data", header, Conventions(reading, typed=True), load=load)
 
 
 def numeric_arrays(given: Mapping[str, Any]) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The one way in: any source of data as a `Table`."""
+"""Opening any source of data as a `Table`."""
 
 import os
 from dataclasses import replace
@@ -25,7 +25,7 @@ def open_table(source: Any, reading: Reading = Reading()) -> Table:  # noqa: B00
 
         table = lazy_table(source, reading)
     elif library_of(source) is None and (isinstance(source, str | os.PathLike) or hasattr(source, "read")):
-        from linbayes.tables.locating import locate
+        from linbayes.tables.files.locating import locate
 
         found = locate(source)
         sources = [(name, decompressed(contents, name)) for name, contents in found.sources]
@@ -44,7 +44,7 @@ def with_empty_rows(table: Table) -> Table:
 
 
 def _file_table(sources: list[tuple[str, Contents]], title: str, reading: Reading) -> Any:
-    from linbayes.tables.signatures import format_of
+    from linbayes.tables.files.signatures import format_of
 
     kinds = {format_of(name, contents): name for name, contents in reversed(sources)}
     kind = next(iter(kinds))
@@ -62,17 +62,17 @@ def _file_table(sources: list[tuple[str, Contents]], title: str, reading: Readin
 
         return text_table(sources, title, reading)
     if kind == "parquet":
-        from linbayes.tables.parquet import parquet_table
+        from linbayes.tables.formats.parquet import parquet_table
 
         return parquet_table(sources, title, reading)
     if kind == "workbook":
-        from linbayes.tables.workbook import workbook_table
+        from linbayes.tables.formats.workbook import workbook_table
 
         return workbook_table(contents.read(0, contents.size), name, reading)
     if kind == "r":
-        from linbayes.tables.r_data import r_table
+        from linbayes.tables.formats.r_data import r_table
 
         return r_table(contents.read(0, contents.size), name, reading)
-    from linbayes.tables.statistical import statistical_table
+    from linbayes.tables.formats.statistical import statistical_table
 
     return statistical_table(kind, contents, name, reading)

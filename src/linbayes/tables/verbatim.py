@@ -8,10 +8,11 @@ from linbayes.core.errors import DataError
 from linbayes.core.polars import pl
 from linbayes.core.threads import map_in_order
 from linbayes.tables.batch import ColumnInfo, Labels, Table
-from linbayes.tables.floats import as_doubles
-from linbayes.tables.held import Column, InMemoryTable, part_rows
+from linbayes.tables.column import Column, as_doubles
+from linbayes.tables.loaded import LoadedTable
+from linbayes.tables.opened import part_rows
 from linbayes.tables.streamed import StreamedTable
-from linbayes.tables.text.cells import Wanted
+from linbayes.tables.text.columns import Wanted
 from linbayes.tables.text.file import TextFile
 from linbayes.tables.text.store import TextStore
 
@@ -23,11 +24,10 @@ def verbatim_chunks(table: Table) -> Iterator["pl.DataFrame"]:
 
     Text is as it was typed, stored dates are ISO 8601 text, and a repeated name "x" becomes "x.1", as in R.
     """
-    if isinstance(table, InMemoryTable):
-        yield from _held_chunks(table)
+    if isinstance(table, LoadedTable):
+        yield from _loaded_chunks(table)
     elif isinstance(table, StreamedTable) and isinstance(table.store, TextStore):
-        files = map(table.store.files.at, range(table.store.files.count))
-        pieces = ((file, index) for file in files for index in range(file.piece_count))
+        pieces = ((file, index) for file in table.store.files for index in range(file.piece_count))
         names = list(_unique_names(table.header))
         yield from map_in_order(lambda piece: _text_chunk(*piece, names), pieces)
     else:
@@ -58,7 +58,7 @@ def _usable(columns: Sequence[T], read: Callable[[list[T]], object]) -> list[T]:
     return _usable(columns[:half], read) + _usable(columns[half:], read) if half else []
 
 
-def _held_chunks(table: InMemoryTable) -> Iterator["pl.DataFrame"]:
+def _loaded_chunks(table: LoadedTable) -> Iterator["pl.DataFrame"]:
     positions = _unique_names(table.header)
     columns: dict[str, Column] = {}
 

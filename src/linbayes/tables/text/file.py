@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
-from linbayes.core.wording import printable
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Values
-from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked, undecodable
-from linbayes.tables.footer import footnote_rows, refuse_other_rows
-from linbayes.tables.grid import SEARCHED_ROWS, Row, is_blank
+from linbayes.tables.contents import UTF16_MARKS, Contents, InMemory, Unpacked
+from linbayes.tables.failures import undecodable
+from linbayes.tables.finding.footer import footnote_rows, refuse_other_rows
+from linbayes.tables.finding.grid import SEARCHED_ROWS, Row, is_blank
 from linbayes.tables.origins import RowSpan, footer_advice
-from linbayes.tables.text.cells import Wanted, read_cells
+from linbayes.tables.text.columns import Wanted, read_cells
 from linbayes.tables.text.layout import TextLayout, find_layout
 from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
 
@@ -30,7 +32,7 @@ class TextFile:
     contents: Contents
     title: str
     encoding: str | None
-    """That of `contents`; `None` where all that has been seen is ASCII."""
+    """The encoding of `contents`, which may be a recoded copy; `None` where all that has been seen is ASCII."""
     saved_as: str | None
     """The encoding of the file itself."""
     layout: TextLayout
@@ -41,10 +43,11 @@ class TextFile:
     footer: int
     """Lines left out at the end, blank ones aside."""
     keep_empty: bool
-    _counts: dict[int, tuple[int, int | None]] = field(default_factory=dict, compare=False, repr=False)
+    _rows: dict[int, int] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """The number of rows in each piece that this process has read."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_counts": {}}
+        return self.__dict__ | {"_rows": {}}
 
     @property
     def piece_count(self) -> int:
@@ -56,49 +59,36 @@ class TextFile:
         try:
             columns, lines = read_cells(data, self.encoding, self.layout, wanted, self.title, self.keep_empty)
         except Flaw as flaw:
-            rows_before, lines_before = self.before(index)
-            rows = RowSpan(rows_before + flaw.row, 1, self.title, [lines_before + flaw.line + 1])
+            place = self.span(index, np.full(flaw.row + 1, flaw.line)).place(flaw.row)
             rest = decode(data, "latin_1", self.title).split("\n")[flaw.line :]
-            left = sum(_is_filled(line, self.layout.separator) for line in rest)
-            raise _broken(
-                rows.place(0), flaw, left if index == self.piece_count - 1 else 0, self.footer
-            ) from None
-        self._counts[index] = len(lines), None
+            left = sum(_is_filled(line, self.layout.separator) for line in rest) * (
+                index == self.piece_count - 1
+            )
+            raise _broken(place, flaw, left, self.footer) from None
+        self._rows[index] = len(lines)
         return columns, lines
 
     def rows_before(self, index: int) -> int:
-        """Reads any earlier pieces that this process has not yet seen."""
-        for earlier in range(index):
-            if earlier not in self._counts:
-                self.read_piece(earlier, Wanted())
-        return sum(self._counts[earlier][0] for earlier in range(index))
+        """The rows above a piece. Any earlier pieces that this process has not yet seen are read."""
+        return sum(self._rows.get(at) or len(self.read_piece(at, Wanted())[1]) for at in range(index))
 
-    def before(self, index: int) -> tuple[int, int]:
-        """The rows and the lines above a piece."""
-        rows, lines = self.rows_before(index), self.layout.first_line
-        for earlier in range(index):
-            count, line_ends = self._counts[earlier]
-            if line_ends is None:
-                data = self.bytes_of(earlier)
-                line_ends = (
-                    data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
-                )
-                self._counts[earlier] = count, line_ends
-            lines += line_ends
-        return rows, lines
+    def span(self, index: int, lines: IntArray) -> RowSpan:
+        """Where in the file the rows are that start on some `lines` of a piece. The lines above it are counted."""
+        above = self.layout.first_line
+        for data in map(self.bytes_of, range(index)):
+            above += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
+        return RowSpan(self.rows_before(index), len(lines), self.title, lines + above + 1, footer=self.footer)
 
     def sample_rows(self, windows: int) -> Iterator[Row]:
         """Sound rows from stretches spread evenly from the start to the end. Broken ones are met later."""
-        size = max(_WINDOW // 8, 64 * self.layout.width)
+        size = max(_WINDOW // 8, 64 * (width := self.layout.width))
         span = max(0, self.stop - self.start - size)
         windows = min(windows, 2 + span // size) if span else 1
         for index in range(windows):
             at = self.start + span * index // max(windows - 1, 1)
             data = self.contents.read(self._record_start(at, size), self._record_start(at + size, size))
             found = records(decode(data, self.encoding, self.title), self.layout.separator)
-            yield from (
-                row for _, row in found if row and len(row) == self.layout.width and not is_blank(row)
-            )
+            yield from (row for _, row in found if row and len(row) == width and not is_blank(row))
 
     def refuse_other_rows(self) -> None:
         """Refuse totals or a second table at the end of the file."""
@@ -111,8 +101,7 @@ class TextFile:
         index = self.piece_count - 1
         while count > len(lines := self.read_piece(index, Wanted())[1]) and index:
             index, count = index - 1, count - len(lines)
-        rows, above = self.before(index)
-        return RowSpan(rows, len(lines), self.title, lines + above + 1).place(max(0, len(lines) - count))
+        return self.span(index, lines).place(max(0, len(lines) - count))
 
     def bytes_of(self, index: int) -> bytes:
         start, stop = (self._record_start(self.start + self.step * i, self.step) for i in (index, index + 1))
@@ -185,10 +174,8 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     if footer is None:
         footer = footnote_rows(_last_rows(ending, start, ending.size, encoding, layout), layout.width)
     stop = _end_of_rows(ending, start, footer, layout.separator)
-    step = 2 * WHOLE_BYTES
-    return TextFile(
-        contents, title, encoding, saved_as, layout, start, stop, step, footer, reading.keep_empty_rows
-    )
+    step, keep_empty = 2 * WHOLE_BYTES, reading.keep_empty_rows
+    return TextFile(contents, title, encoding, saved_as, layout, start, stop, step, footer, keep_empty)
 
 
 def _is_wide(encoding: str | None) -> bool:
@@ -269,12 +256,3 @@ def _end_of_rows(contents: Contents, start: int, footer: int, separator: str) ->
                 return stop
             stop, footer = stop - len(line), footer - filled
     return stop
-
-
-def describe_encoding(encoding: str | None) -> str | None:
-    """The name of an encoding that is worth a remark."""
-    if encoding is None or encoding.lower().replace("_", "").replace("-", "") in ("utf8", "ascii"):
-        return None
-    return {"cp1252": "Windows-1252", "latin_1": "Latin-1", "utf_16": "UTF-16"}.get(
-        encoding, printable(encoding)
-    )

@@ -4,16 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby, islice, pairwise
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
-from linbayes.request.reading import SEPARATORS, Reading
-from linbayes.tables.grid import SEARCHED_ROWS, Row, body_of, is_blank, is_value, numeric_columns
-from linbayes.tables.header import Header, are_row_names, find_header
-from linbayes.tables.numbers import is_number
-from linbayes.tables.spelling import tidy
+from linbayes.request.reading import Reading
+from linbayes.tables.cells.labels import tidy
+from linbayes.tables.cells.numbers import is_number
+from linbayes.tables.finding.grid import SEARCHED_ROWS, Row, body_of, is_blank, is_value, numeric_columns
+from linbayes.tables.finding.header import Header, are_row_names, find_header
 from linbayes.tables.text.records import BLANKS, is_comment, records
 
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE | re.ASCII)
@@ -65,19 +64,16 @@ def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
         # The user says that the table starts here, so this row is no title, whatever it looks like.
         first = [*map(is_blank, rows)].index(False)
         fitted[first] = fitted[first] or _as_names(rows[first], width, lines[first], title)
-    by_r = '"' in text and any(line.startswith('""' + separator) for line in text.split("\n", 20)[:20])
-    find = partial(find_header, fitted, reading, separator == BLANKS)
-    header = find(by_r)
-    if not header.size and reading.header is not False and reading.header_rows != 0:
+    by_r = any(line.startswith('""' + separator) for line in text.split("\n", 20)[:20])
+    header = find_header(fitted, reading, separator == BLANKS, by_r)
+    if header.size and len(rows[header.start]) < width:
+        header = find_header(fitted, reading, separator == BLANKS, by_r=True)
+    elif not header.size and reading.header is not False and reading.header_rows != 0:
         # The nearest row above may be a header that is broken, or is written as a comment.
-        near = next((at for at in range(header.start - 1, -1, -1) if not is_blank(rows[at])), None)
-        if near is not None and (
-            is_comment(rows[near][0]) or (near + 1 == header.start and not fitted[near])
-        ):
-            fitted[near] = _as_names(rows[near], width, lines[near], title)
-            header = find(by_r)
-    elif header.size and len(rows[header.start]) < width:
-        header = find(True)
+        for at in [at for at in range(header.start) if not is_blank(rows[at])][-1:]:
+            if is_comment(rows[at][0]) or (at + 1 == header.start and not fitted[at]):
+                fitted[at] = _as_names(rows[at], width, lines[at], title)
+                header = find_header(fitted, reading, separator == BLANKS)
     if not any(header.names):
         raise DataError(f"Found no columns in {printable(title)}.")
     below = min(header.start + header.size, len(rows))
@@ -86,27 +82,16 @@ def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
     return TextLayout(separator, header, lines[header.start], lines[below], numbered, quotes_numbers)
 
 
-def separator_name(separator: str) -> str:
-    name = next((name for name, character in SEPARATORS.items() if character == separator), None)
-    return f"'{printable(separator)}'" if name is None else name.removesuffix("s") + "s"
-
-
 def _plain_layout(head: str) -> TextLayout | None:
-    """The commonest case, seen at a glance: words on the first line and numbers on the second."""
+    """A short cut for the commonest file: commas, names on the first line, and numbers on the next two."""
     lines = head.split("\n", 3)
     if len(lines) < 4 or any(mark in head for mark in '";|\t') or is_comment(head[:80]):
         return None
     names, *rows = ([cell.strip() for cell in line.split(",")] for line in lines[:3])
     first, second = ([*map(is_number, row)] for row in rows)
-    if (
-        not 4 <= len(names) == len(first)
-        or first != second
-        or not any(first)
-        or not rows[0][0]
-        or "(" in lines[1]
-    ):
-        return None
-    if not all(name[:1].isalpha() for name in names) or any(map(is_value, names)):
+    are_alike = first == second and any(first) and rows[0][0] and "(" not in lines[1]
+    are_names = all(name[:1].isalpha() and not is_value(name) for name in names)
+    if not (are_alike and are_names and 4 <= len(names) == len(first)):
         return None
     return TextLayout(",", Header(0, 1, tuple(map(tidy, names))), 0, 1, is_number(rows[1][0]))
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from linbayes.tables.contents import undecodable
-from linbayes.tables.grid import is_blank
-from linbayes.tables.numbers import ERROR_CELLS
+from linbayes.tables.cells.numbers import ERROR_CELLS
+from linbayes.tables.failures import undecodable
+from linbayes.tables.finding.grid import is_blank
 
 BLANKS = " "
 _WORD = re.compile(r'(?:"[^"]*"|[^ \t])+')

@@ -8,69 +8,43 @@ import numpy as np
 from linbayes.core.arrays import IntArray
 from linbayes.core.polars import pl
 from linbayes.tables.batch import Labels, Values
-from linbayes.tables.numbers import MISSING
-from linbayes.tables.series import polars_errors, polars_labels
+from linbayes.tables.cells.numbers import MISSING
+from linbayes.tables.polars_columns import polars_errors, polars_labels
 
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
 _CACHED_BYTES = 1 << 18
 
 
-class _Marks:
-    """Where one byte occurs, at one bit a byte: several times quicker to search and count than the text."""
-
-    def __init__(self, codes: IntArray, byte: int) -> None:
-        bits = np.zeros(8 * (len(codes) // 64 + 1), np.uint8)
-        for start in range(0, len(codes), _CACHED_BYTES):
-            packed = np.packbits(codes[start : start + _CACHED_BYTES] == byte, bitorder="little")
-            bits[start // 8 :][: len(packed)] = packed
-        self._words = bits.view("<u8")
-
-    def count(self) -> int:
-        return int(np.bitwise_count(self._words).sum())
-
-    def before(self, places: IntArray) -> IntArray:
-        """How many there are before each place."""
-        running = np.cumsum(np.bitwise_count(self._words), dtype=np.int64)
-        at = places >> 6
-        return running[at] - np.bitwise_count(self._words[at] >> (places & 63).astype(np.uint64))
-
-    def places(self) -> IntArray:
-        at = np.flatnonzero(self._words != 0)
-        words = self._words[at]
-        counts = np.bitwise_count(words)
-        slots = np.cumsum(counts, dtype=np.int64) - counts
-        places = np.empty(int(counts.sum()), np.int64)
-        while len(words):
-            lowered = words - np.uint64(1)
-            places[slots] = 64 * at + np.bitwise_count(lowered & ~words)
-            words &= lowered
-            more = np.flatnonzero(words != 0)
-            at, words, slots = at[more], words[more], slots[more] + 1
-        return places
+def _count_before(codes: IntArray, byte: int, places: IntArray) -> IntArray:
+    """How often a byte occurs before each place. At one bit a byte, that is several times quicker to count."""
+    bits = np.zeros(8 * (len(codes) // 64 + 1), np.uint8)
+    for start in range(0, len(codes), _CACHED_BYTES):
+        packed = np.packbits(codes[start : start + _CACHED_BYTES] == byte, bitorder="little")
+        bits[start // 8 :][: len(packed)] = packed
+    words, at = bits.view("<u8"), places >> 6
+    running = np.cumsum(np.bitwise_count(words), dtype=np.int64)
+    return running[at] - np.bitwise_count(words[at] >> (places & 63).astype(np.uint64))
 
 
 def regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
     """The line that each record starts on, if all have `width` fields, none is blank and quoting is standard."""
     codes = np.frombuffer(data, np.uint8)
-    ends = _Marks(codes, _NEWLINE).places()
-    if b"\r" in data and _Marks(codes, _RETURN).count() != np.sum(codes[ends[ends > 0] - 1] == _RETURN):
+    ends = np.flatnonzero(codes == _NEWLINE)
+    if b"\r" in data and np.count_nonzero(codes == _RETURN) != np.sum(codes[ends[ends > 0] - 1] == _RETURN):
         return None
     if not data.endswith(b"\n"):
         ends = np.append(ends, len(data))
-    separators = _Marks(codes, ord(separator))
     if b'"' in data:
-        marks = _Marks(codes, _QUOTE)
-        quotes = marks.places()
+        quotes = np.flatnonzero(codes == _QUOTE)
         if not _quoting_is_standard(codes, quotes, ord(separator)):
             return None
-        quotes_before = marks.before(ends)
+        quotes_before = _count_before(codes, _QUOTE, ends)
         outside = np.flatnonzero(quotes_before % 2 == 0)
         ends, lines = ends[outside], np.append(0, outside[:-1] + 1)
-        edges = separators.before(quotes)
-        enclosed = np.append(0, np.cumsum(edges[1::2] - edges[::2]))
-        so_far = separators.before(ends) - enclosed[quotes_before[outside] // 2]
+        so_far, edges = np.split(_count_before(codes, ord(separator), np.append(ends, quotes)), [len(ends)])
+        so_far -= np.append(0, np.cumsum(edges[1::2] - edges[::2]))[quotes_before[outside] // 2]
     else:
-        so_far, lines = separators.before(ends), np.arange(len(ends))
+        so_far, lines = _count_before(codes, ord(separator), ends), np.arange(len(ends))
     even = np.all(np.diff(so_far, prepend=0) == width - 1)
     return lines if even and not _has_blank_record(data, codes, ends, separator) else None
 

@@ -8,43 +8,37 @@ from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.wording import printable
-from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Part
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.labels import labels_of
+from linbayes.tables.cells.numbers import plain_numbers
 from linbayes.tables.contents import Contents
-from linbayes.tables.conversion import labels_of
-from linbayes.tables.grid import Row
-from linbayes.tables.held import positions
-from linbayes.tables.numbers import plain_numbers
+from linbayes.tables.finding.grid import Row
+from linbayes.tables.finding.totals import refuse_sampled_sums
+from linbayes.tables.opened import positions
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, require_columns, spread
-from linbayes.tables.text.cells import Wanted
+from linbayes.tables.text.columns import Wanted
 from linbayes.tables.text.file import TextFile, open_text
-from linbayes.tables.totals import refuse_sampled_sums
-
-
-class TextFiles:
-    """Files that are opened when first needed, since opening a compressed one means unpacking it."""
-
-    def __init__(self, first: TextFile, sources: Sequence[tuple[str, Contents]], reading: Reading) -> None:
-        self.count = len(sources)
-        self._sources, self._reading = sources, reading
-        self._opened = {0: first}
-
-    def at(self, index: int) -> TextFile:
-        if index not in self._opened:
-            title, contents = self._sources[index]
-            self._opened[index] = open_text(contents, title, self._reading, alone=False)
-        return self._opened[index]
 
 
 @dataclass(frozen=True)
 class TextStore:
-    files: TextFiles
+    first: TextFile
+    sources: Sequence[tuple[str, Contents]]
     conventions: Conventions
 
+    @cached_property
+    def files(self) -> list[TextFile]:
+        """They are opened when first needed, since opening a compressed file means unpacking it."""
+        reading = self.conventions.reading
+        return [
+            self.first,
+            *(open_text(contents, title, reading, False) for title, contents in self.sources[1:]),
+        ]
+
     def plan(self, names: Sequence[str]) -> Plan:
-        files = [self.files.at(index) for index in range(self.files.count)]
+        files = self.files
         shown = {file.layout.header.decimal: file.title for file in files if file.layout.header.decimal}
         if len(shown) > 1 and not self.conventions.reading.decimal:
             raise DataError(
@@ -77,21 +71,14 @@ class TextStore:
             round(sum(file.stop - file.start for file in files) * rows / size) if rows else None,
         )
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
+    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         mark = self.conventions.plain_mark
-        bare = {
-            name
-            for name, spelling in spellings.items()
-            if spelling.kind == "number"
-            and not (spelling.sign or spelling.clock)
-            and mark
-            and spelling.decimal in (mark, None)
-        }
-        for number in range(self.files.count):
-            file = self.files.at(number)
+        numbers = {name: form for name, form in formats.items() if form.kind == "number" and mark}
+        bare = {name for name, f in numbers.items() if not (f.sign or f.clock) and f.decimal in (mark, None)}
+        for file in self.files:
             chosen = positions(file.layout.header.names, names, file.title)
             numeric = frozenset(i for name, i in zip(names, chosen, strict=True) if name in bare)
-            wanted = Wanted(tuple(chosen), numeric, mark or ".", self.files.count > 16)
+            wanted = Wanted(tuple(chosen), numeric, mark or ".", len(self.files) > 16)
             for index in range(file.piece_count):
                 yield _Piece(file, index, tuple(names), wanted)
 
@@ -115,16 +102,11 @@ class _Piece:
 
 @dataclass(frozen=True)
 class _PieceRows:
-    """A piece does not know how many rows come before it until someone asks."""
+    """The origin of a piece's rows. Those above it are counted only when a place is asked for."""
 
     text: TextFile
     index: int
     lines: IntArray
-
-    @cached_property
-    def _placed(self) -> RowSpan:
-        rows, lines = self.text.before(self.index)
-        return RowSpan(rows, len(self.lines), self.text.title, self.lines + lines + 1)
 
     @property
     def file(self) -> str:
@@ -134,4 +116,4 @@ class _PieceRows:
         return RowSpan(self.text.rows_before(self.index), len(self.lines)).row_numbers()
 
     def place(self, index: int) -> str:
-        return self._placed.place(index)
+        return self.text.span(self.index, self.lines).place(index)

@@ -1,22 +1,25 @@
-"""Delimited text as a table: held whole if it is one small file, and otherwise streamed."""
+"""Delimited text as a table: loaded whole if it is one small file, and otherwise streamed."""
 
+import codecs
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
 from linbayes.core.errors import DataError
-from linbayes.core.wording import printable
-from linbayes.request.reading import Reading
-from linbayes.tables.batch import Detected, Labels, Table
+from linbayes.core.wording import printable, quoted
+from linbayes.request.reading import SEPARATORS, Reading
+from linbayes.tables.batch import Labels, Table
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.numbers import MISSING, is_number
+from linbayes.tables.column import NUMBER, TEXT, Column
 from linbayes.tables.contents import Contents
-from linbayes.tables.header import skipping
-from linbayes.tables.held import NUMBER, TEXT, Column, InMemoryTable
-from linbayes.tables.numbers import MISSING, is_number
+from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.spelling import Conventions
-from linbayes.tables.text.cells import POLARS_FROM_BYTES, Wanted
-from linbayes.tables.text.file import TextFile, describe_encoding, has_empty_line, open_text
-from linbayes.tables.text.layout import separator_name
+from linbayes.tables.text.columns import POLARS_FROM_BYTES, Wanted
+from linbayes.tables.text.file import TextFile, has_empty_line, open_text
+
+_SEPARATORS = {character: name.removesuffix("s") + "s" for name, character in SEPARATORS.items()}
+_ENCODINGS = {"cp1252": "Windows-1252", "latin_1": "Latin-1", "utf_16": "UTF-16"}
 
 
 def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Reading) -> Table:
@@ -27,55 +30,48 @@ def text_table(sources: Sequence[tuple[str, Contents]], title: str, reading: Rea
 
 def _table(first: TextFile, sources: Sequence[tuple[str, Contents]], title: str, reading: Reading) -> Table:
     layout = first.layout
-    commas = layout.separator == "," and layout.width > 1
+    header, separator = layout.header, layout.separator
     conventions = Conventions(
         reading,
-        shown=None if layout.separator == layout.header.decimal else layout.header.decimal,
-        points_may_group=layout.separator == ";" or layout.header.decimal == ",",
-        commas_separate=commas and layout.header.decimal != ",",
+        shown=None if separator == header.decimal else header.decimal,
+        points_may_group=separator == ";" or header.decimal == ",",
+        commas_separate=separator == "," and layout.width > 1 and header.decimal != ",",
         marks_text=layout.quotes_numbers,
     )
-    detected = Detected(
-        "text",
-        layout.separator,
-        reading.decimal or layout.header.decimal,
-        layout.header.size > 0,
-        layout.skipped,
-        first.saved_as,
-        header_rows=layout.header.size,
-        row_names=layout.header.row_names,
-    )
-    encoding = describe_encoding(first.saved_as)
+    decimal, encoding = reading.decimal or header.decimal, first.saved_as or "ascii"
+    detected = header.detected("text", layout.skipped)
+    detected = replace(detected, separator=separator, decimal=decimal, encoding=first.saved_as)
     remarks = (
-        *([f"{separator_name(layout.separator)} between fields"] if layout.separator != "," else []),
-        *(["decimal commas"] if conventions.plain_mark == "," else []),
-        *([f"{encoding} text"] if encoding else []),
-        *skipping(layout.skipped, first.footer, "line"),
-        *layout.header.remarks,
+        f"{_SEPARATORS.get(separator) or quoted(separator)} between fields" * (separator != ","),
+        "decimal commas" * (conventions.plain_mark == ","),
+        f"{_ENCODINGS.get(encoding, printable(encoding))} text"
+        * (codecs.lookup(encoding).name not in ("utf-8", "ascii")),
+        *header.described(layout.skipped, first.footer, "line"),
     )
     whole = len(sources) == 1 and first.piece_count == 1
 
     @cache
     def with_empty_rows() -> Table | None:
-        if first.keep_empty or (
-            whole and not has_empty_line(b"\n%s\n" % first.bytes_of(0).removesuffix(b"\n"), layout.separator)
-        ):
+        if whole and not has_empty_line(b"\n%s\n" % first.bytes_of(0).removesuffix(b"\n"), separator):
             return None
-        return _table(
-            replace(first, keep_empty=True, _counts={}), sources, title, reading.but(keep_empty_rows=True)
-        )
+        return _table(replace(first, keep_empty=True), sources, title, reading.but(keep_empty_rows=True))
 
+    opened = (
+        title,
+        header.names,
+        conventions,
+        detected,
+        remarks,
+        None if first.keep_empty else with_empty_rows,
+    )
     if whole:
         load = partial(_load, first, conventions)
-        return InMemoryTable(
-            title, layout.header.names, load, conventions, detected, (), remarks, load, with_empty_rows
-        )
+        return LoadedTable(*opened, load=load, load_verbatim=load)
 
     from linbayes.tables.streamed import StreamedTable
-    from linbayes.tables.text.store import TextFiles, TextStore
+    from linbayes.tables.text.store import TextStore
 
-    store = TextStore(TextFiles(first, sources, reading), conventions)
-    return StreamedTable(title, layout.header.names, store, detected, (), remarks, with_empty_rows)
+    return StreamedTable(*opened, store=TextStore(first, sources, conventions))
 
 
 def _load(
@@ -94,4 +90,4 @@ def _load(
     if conventions.reading.skip_footer is None:
         file.refuse_other_rows()
     loaded = [Column(TEXT if isinstance(values, Labels) else NUMBER, values) for values in columns]
-    return loaded, RowSpan(0, len(lines), file.title, lines + file.layout.first_line + 1, footer=file.footer)
+    return loaded, file.span(0, lines)

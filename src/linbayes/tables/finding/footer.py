@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
-from linbayes.tables.grid import YEAR, Columns, Row, are_headings, is_value, numeric_columns
-from linbayes.tables.numbers import MISSING, is_number
-from linbayes.tables.totals import LAST_ROWS, totals_error
+from linbayes.tables.cells.numbers import MISSING, is_number
+from linbayes.tables.finding.grid import YEAR, Columns, Row, are_headings, is_value, numeric_columns
+from linbayes.tables.finding.totals import LAST_ROWS, totals_error
 
 _OPENING = re.compile(
     r"(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|fonte|bron|nb)\s?:|(?:\*+|[†‡©])\s?[^\W_]|\(\d+ rows|---$",

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from linbayes.tables.dates import date_readings
-from linbayes.tables.numbers import MISSING, is_number
+from linbayes.tables.cells.dates import date_readings
+from linbayes.tables.cells.numbers import MISSING, is_number
 
 Row = Sequence[str]
 Columns = Mapping[int, list[str]]

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
-from linbayes.tables.contents import parsing_errors, reading_errors
+from linbayes.tables.failures import parsing_errors, reading_errors
 
 _DATA_FILE = re.compile(r"\.(?:parquet|pq|(?:csv|tsv)(?:\.gz|\.bz2|\.xz)?)$", re.IGNORECASE)
 _VERSIONED = {".hoodie": "a Hudi", "metadata/snap-*.avro": "an Iceberg"}

@@ -16,11 +16,13 @@ from linbayes.core.polars import pl
 from linbayes.core.wording import printable, quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
-from linbayes.tables.contents import Contents, OnDisk, first_line, parsing_errors, path_or_file
-from linbayes.tables.conversion import HOLDS
-from linbayes.tables.held import part_rows
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.conversion import HOLDS
+from linbayes.tables.contents import Contents, OnDisk, path_or_file
+from linbayes.tables.failures import first_line, parsing_errors
+from linbayes.tables.opened import part_rows
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.series import (
+from linbayes.tables.polars_columns import (
     by_names,
     common_order,
     has_long_integers,
@@ -29,7 +31,6 @@ from linbayes.tables.series import (
     polars_info,
     polars_labels,
 )
-from linbayes.tables.spelling import Conventions
 from linbayes.tables.streamed import Plan, StreamedTable, require_columns, spread, text_columns
 
 _SAMPLE_ROWS = 500
@@ -42,8 +43,8 @@ _VALUES_AT_ONCE = 2_700_000
 class _File:
     title: str
     contents: Contents
-    keys: tuple[tuple[str, str | None, str], ...]
-    """The columns that its folders give, each with its value and the name of its Polars type."""
+    keys: tuple[tuple[str, str | None, bool], ...]
+    """The columns that its folders give, each with its value and whether it holds whole numbers."""
 
     @contextmanager
     def scan(self) -> Iterator["pl.LazyFrame"]:
@@ -55,19 +56,15 @@ class _File:
                 yield self.open()
         except polars_errors() as error:
             is_whole = self.contents.read(max(0, self.contents.size - 4), self.contents.size) == b"PAR1"
-            cause = (
-                "has a column that Polars cannot read, or is damaged"
-                if is_whole
-                else "is cut off, or is not Parquet"
-            )
+            cause = "has a column that Polars cannot read, or is damaged" if is_whole else "is cut off"
             raise DataError(f"{printable(self.title)} {cause}: {first_line(error)}") from error
 
     def open(self) -> "pl.LazyFrame":
         frame = pl.scan_parquet(path_or_file(self.contents), glob=False, hive_partitioning=False)
         schema = frame.collect_schema()
         keys = {
-            key: pl.lit(value).cast(getattr(pl, dtype))
-            for key, value, dtype in self.keys
+            key: pl.lit(value).cast(int if whole else str)
+            for key, value, whole in self.keys
             if key not in schema
         }
         return frame.with_columns(**keys) if keys else frame
@@ -114,7 +111,7 @@ class _Piece:
     names: tuple[str, ...]
     start: int
     size: int
-    texts: frozenset[str] = frozenset()
+    texts: frozenset[str]
 
     def read(self) -> Batch:
         rows = RowSpan(self.start, self.size, self.file.title)
@@ -131,28 +128,30 @@ class _Piece:
 @dataclass(frozen=True)
 class _Store:
     files: Sequence[_File]
-    conventions: Conventions
 
     @cached_property
-    def _shapes(self) -> list[tuple["pl.Schema", int]]:
+    def _shapes(self) -> list[tuple[_File, "pl.Schema", int]]:
         shapes = []
         for file in self.files:
             with file.scan() as frame:
-                shapes.append((frame.collect_schema(), frame.select(pl.len()).collect().item()))
+                shapes.append((file, frame.collect_schema(), frame.select(pl.len()).collect().item()))
         return shapes
 
     def plan(self, names: Sequence[str]) -> Plan:
-        for file, (schema, _) in zip(self.files, self._shapes, strict=True):
+        for file, schema, _ in self._shapes:
             require_columns(names, schema.names(), file.title, self.files[0].title)
         infos = {name: self._info(name) for name in names}
-        texts = [name for name in names if any(schema[name] == pl.String for schema, _ in self._shapes)]
-        samples = {}
-        if texts:
-            frames = [piece.file.read(texts, piece.start, piece.size) for piece in self._samples(texts)]
-            for name in texts:
-                samples[name] = polars_labels(pl.concat([frame[name].cast(pl.String) for frame in frames]))
+        texts = [name for name in names if any(schema[name] == pl.String for _, schema, _ in self._shapes)]
+        frames = [
+            file.read(texts, start, _SAMPLE_ROWS)
+            for file, _, rows in spread(self._shapes if texts else [], 16)
+            for start in spread(range(0, rows or 1, _SAMPLE_ROWS), max(2, 16 // len(self.files)))
+        ]
+        samples = {
+            name: polars_labels(pl.concat([frame[name].cast(str) for frame in frames])) for name in texts
+        }
         count = sum(1 for _ in self.pieces(names, {}))
-        return Plan(infos, samples, count, sum(rows for _, rows in self._shapes), self._has_long_integers)
+        return Plan(infos, samples, count, sum(rows for _, _, rows in self._shapes), self._has_long_integers)
 
     def _has_long_integers(self, name: str) -> bool:
         for file in self.files:
@@ -162,7 +161,7 @@ class _Store:
         return False
 
     def _info(self, name: str) -> ColumnInfo:
-        typed = [(file, schema[name]) for file, (schema, _) in zip(self.files, self._shapes, strict=True)]
+        typed = [(file, schema[name]) for file, schema, _ in self._shapes]
         typed = [pair for pair in typed if pair[1] != pl.Null] or typed
         info = polars_info(name, typed[0][1])
         for file, dtype in typed:
@@ -178,20 +177,15 @@ class _Store:
         )
         return replace(info, level_order=common_order(orders))
 
-    def pieces(self, names: Sequence[str], spellings: Mapping[str, ColumnFormat]) -> Iterator[Part]:
+    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
         # Cutting a row group means decoding some of it twice, so pieces follow the groups and may be large.
         usual = part_rows(len(names))
         largest = min(11 * usual, part_rows(1))
-        for file, (_, rows) in zip(self.files, self._shapes, strict=True):
+        for file, _, rows in self._shapes:
             group = (file.group_rows if rows > usual else 0) or usual
             size = group * max(1, usual // group) if group <= largest else ceil(group / ceil(group / largest))
             for start in range(0, rows or 1, size):
-                yield _Piece(file, tuple(names), start, min(size, rows - start), text_columns(spellings))
-
-    def _samples(self, names: Sequence[str]) -> Iterator[_Piece]:
-        for file, (_, rows) in spread(list(zip(self.files, self._shapes, strict=True)), 16):
-            for start in spread(range(0, rows or 1, _SAMPLE_ROWS), max(2, 16 // len(self.files))):
-                yield _Piece(file, tuple(names), start, _SAMPLE_ROWS)
+                yield _Piece(file, tuple(names), start, min(size, rows - start), text_columns(formats))
 
 
 def _with_keys(sources: Sequence[tuple[str, Contents]]) -> list[_File]:
@@ -200,12 +194,9 @@ def _with_keys(sources: Sequence[tuple[str, Contents]]) -> list[_File]:
         (part.split("=", 1) for part in PurePath(title).parts[:-1] if "=" in part) for title, _ in sources
     )
     keys = [{unquote(k): None if v in _NO_VALUE else unquote(v) for k, v in pairs} for pairs in folders]
-    types = {}
-    for key in {key for found in keys for key in found}:
-        values = {found.get(key) for found in keys} - {None}
-        types[key] = "Int64" if all(_WHOLE.fullmatch(str(value)) for value in values) else "String"
+    texts = {key for found in keys for key, value in found.items() if value and not _WHOLE.fullmatch(value)}
     return [
-        _File(*source, tuple((key, value, types[key]) for key, value in found.items()))
+        _File(*source, tuple((key, value, key not in texts) for key, value in found.items()))
         for source, found in zip(sources, keys, strict=True)
     ]
 
@@ -217,5 +208,5 @@ def parquet_table(sources: Sequence[tuple[str, Contents]], title: str, reading: 
     header = [
         None if name.startswith("__index_level_") or name == "__null_dask_index__" else name for name in names
     ]
-    store = _Store(files, Conventions(reading, typed=True))
-    return StreamedTable(title, header, store, Detected("parquet"))
+    conventions = Conventions(reading, typed=True)
+    return StreamedTable(title, header, conventions, Detected("parquet"), store=_Store(files))

@@ -7,11 +7,11 @@ from itertools import pairwise
 from typing import Any
 
 from linbayes.core.polars import pl
-from linbayes.tables.arrays import BOOLEAN, DATE, SINGLE, list_column, unusable
+from linbayes.tables.array_columns import list_column
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
-from linbayes.tables.held import NUMBER, TEXT, Column
+from linbayes.tables.cells.recognition import EXACT_BELOW
+from linbayes.tables.column import BOOLEAN, DATE, NUMBER, SINGLE, TEXT, Column, unusable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.spelling import EXACT_BELOW
 
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 

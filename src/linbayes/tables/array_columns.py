@@ -12,23 +12,13 @@ import numpy as np
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
 from linbayes.tables.batch import ColumnInfo, Labels
-from linbayes.tables.conversion import labels_of
-from linbayes.tables.dates import days_of
-from linbayes.tables.floats import as_doubles
-from linbayes.tables.held import NUMBER, TEXT, Column
-from linbayes.tables.numbers import stored
-from linbayes.tables.spelling import EXACT_BELOW
+from linbayes.tables.cells.dates import days_of
+from linbayes.tables.cells.labels import labels_of
+from linbayes.tables.cells.numbers import stored
+from linbayes.tables.cells.recognition import EXACT_BELOW
+from linbayes.tables.column import BOOLEAN, DATE, NUMBER, SINGLE, TEXT, Column, as_doubles, unusable
 
-BOOLEAN, DATE = ColumnInfo("boolean"), ColumnInfo("date")
-SINGLE = ColumnInfo("number", stored_as="float32")
 _NOTHING = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
-
-
-def unusable(name: str, what: object) -> DataError:
-    return DataError(
-        f"Column {quoted(name)} holds values of type {quoted(what)}. "
-        "A column must hold numbers, text, dates, or true and false."
-    )
 
 
 def array_column(name: str, array: np.ndarray) -> Column:
@@ -75,7 +65,7 @@ def list_column(name: str, values: Sequence[Any]) -> Column:
             return Column(NUMBER, numbers)
         if types <= {str, type(None)}:
             return Column(TEXT, labels_of(values))
-        cells = [_spelt(name, value) for value in values]
+        cells = [_as_text(name, value) for value in values]
     except OverflowError as error:
         raise DataError(f"Column {quoted(name)} holds a number that is too large to work with.") from error
     if all(isinstance(v, bool | np.bool_) for v, cell in zip(values, cells, strict=True) if cell is not None):
@@ -85,7 +75,7 @@ def list_column(name: str, values: Sequence[Any]) -> Column:
     return Column(TEXT, labels_of(cells))
 
 
-def _spelt(name: str, value: Any) -> str | None:
+def _as_text(name: str, value: Any) -> str | None:
     if type(value).__name__ in _NOTHING:
         return None
     if isinstance(value, Enum):

@@ -6,12 +6,6 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, listed, printable, quoted, suggestion
 
 
-class ChoiceNeeded(DataError):
-    """`sheets` are the names of the tables to choose from."""
-
-    sheets: tuple[str, ...] = ()
-
-
 def chosen(names: Sequence[str], sheet: str | int | None, title: str, noun: str) -> str:
     """The name that `sheet` gives, itself or by its position from 1. A single table needs no choice."""
     if sheet is None and len(names) == 1:
@@ -20,11 +14,12 @@ def chosen(names: Sequence[str], sheet: str | int | None, title: str, noun: str)
     known |= {name.casefold(): name for name in names} | {name: name for name in names}
     if sheet is not None and (name := known.get(str(sheet)) or known.get(str(sheet).casefold())):
         return name
-    error = ChoiceNeeded(
-        f"{printable(title)} holds {counted(len(names), noun)}: {listed(map(quoted, names), 30)}. "
-        "Choose one with --sheet (sheet= in Python)."
-        if sheet is None
-        else f"There is no {noun} {quoted(sheet)} in {printable(title)}. {suggestion(str(sheet), names)}"
+    choices = f"{counted(len(names), noun)}: {listed(map(quoted, names), 30)}."
+    if sheet is None:
+        raise DataError(f"{printable(title)} holds {choices} Choose one with --sheet (sheet= in Python).")
+    hint = (
+        f"It has {choices} They are numbered from 1."
+        if str(sheet).isdecimal()
+        else suggestion(str(sheet), names)
     )
-    error.sheets = tuple(names)
-    raise error
+    raise DataError(f"There is no {noun} {quoted(sheet)} in {printable(title)}. {hint}")

@@ -74,7 +74,7 @@ _FORMATS: dict[str, list[tuple[str, Kind, ToDays]]] = {
 }
 
 
-def meaning(package: str, display_format: str | None) -> tuple[Kind, ToDays]:
+def kind_and_unit(package: str, display_format: str | None) -> tuple[Kind, ToDays]:
     """The kind of a numeric column, and how to put its values in days if they are dates or durations."""
     name = (display_format or "").strip().rstrip("0123456789.")
     for pattern, kind, to_days in _FORMATS[package]:

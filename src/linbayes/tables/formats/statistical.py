@@ -12,15 +12,17 @@ import numpy as np
 from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
 from linbayes.request.reading import Reading
-from linbayes.tables.arrays import list_column
+from linbayes.tables.array_columns import list_column
 from linbayes.tables.batch import ColumnInfo, Detected
-from linbayes.tables.choosing import chosen
-from linbayes.tables.contents import Contents, InMemory, parsing_errors, path_or_file
-from linbayes.tables.display_formats import meaning, unchanged
-from linbayes.tables.floats import as_doubles
-from linbayes.tables.held import Column, InMemoryTable
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.labels import tidy
+from linbayes.tables.column import Column, as_doubles
+from linbayes.tables.contents import Contents, InMemory, path_or_file
+from linbayes.tables.failures import parsing_errors
+from linbayes.tables.formats.display_formats import kind_and_unit, unchanged
+from linbayes.tables.formats.sheets import chosen
+from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.spelling import Conventions, tidy
 
 _PACKAGES: Mapping[str, Literal["sas", "stata", "spss"]] = {
     "sas7bdat": "sas", "xport": "sas", "dta": "stata", "sav": "spss", "por": "spss",
@@ -31,7 +33,7 @@ _Opened = tuple[Any, Callable[[list[str]], Mapping[str, Any]]]
 """pyreadstat's metadata, and a function from some names to the stored values of those columns."""
 
 
-def statistical_table(kind: str, contents: Contents, title: str, reading: Reading) -> InMemoryTable:
+def statistical_table(kind: str, contents: Contents, title: str, reading: Reading) -> LoadedTable:
     """`kind` names one of pyreadstat's readers."""
     import pyreadstat
 
@@ -55,7 +57,7 @@ def statistical_table(kind: str, contents: Contents, title: str, reading: Readin
         columns = [_column(*pair, about, detected.format) for pair in zip(names, cells, strict=True)]
         return columns, RowSpan(0, size, title)
 
-    return InMemoryTable(title, header, load, Conventions(reading, typed=True), detected)
+    return LoadedTable(title, header, Conventions(reading, typed=True), detected, load=load)
 
 
 def _column(name: str, values: Any, about: Any, package: str) -> Column:
@@ -65,7 +67,7 @@ def _column(name: str, values: Any, about: Any, package: str) -> Column:
     if (stored_as := about.readstat_variable_types[name]) == "string":
         column, labels = list_column(name, values), {tidy(str(code)): tidy(text) for code, text in coded}
         return Column(ColumnInfo(column.info.kind, label, labels), column.cells, declared=bool(labels))
-    kind, to_days = meaning(package, about.original_variable_types[name])
+    kind, to_days = kind_and_unit(package, about.original_variable_types[name])
     # Stata's labels for its missing codes .a to .z have text keys even on a column of numbers.
     named = {code: tidy(text) for code, text in coded if not isinstance(code, str)}
     labels = dict(zip(to_days(np.array(list(named), float)).tolist(), named.values(), strict=True))

@@ -1,15 +1,49 @@
-"""Stored numbers as double precision."""
+"""A whole column as its source stores it, and its numbers in double precision."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError
+from linbayes.core.wording import quoted
+from linbayes.tables.batch import ColumnInfo, Labels, Values
 
+NUMBER, TEXT, BOOLEAN, DATE = (
+    ColumnInfo("number"),
+    ColumnInfo("text"),
+    ColumnInfo("boolean"),
+    ColumnInfo("date"),
+)
+SINGLE = ColumnInfo("number", stored_as="float32")
 _SPACINGS = 2.0 ** (np.arange(512) % 256 - 150)
 _DECIMAL_SCALES = 10.0 ** np.maximum(0, np.floor(-np.log10(_SPACINGS)))
 """By a float32's sign and exponent, 10^k for the most decimal places k that such numbers tell apart."""
 _VALUES_IN_CACHE = 1 << 13
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as its source has it."""
+
+    info: ColumnInfo
+    cells: Any
+    """`Labels`, or numbers of any type in something that can be sliced. They become floats part by part."""
+    declared: bool = False
+    """Its source calls it categorical. Other text may yet turn out to be numbers or dates."""
+
+    def cut(self, start: int, stop: int) -> Values:
+        if isinstance(self.cells, Labels):
+            return Labels(self.cells.codes[start:stop], self.cells.levels)
+        return as_doubles(self.cells[start:stop])
+
+
+def unusable(name: str, what: object) -> DataError:
+    return DataError(
+        f"Column {quoted(name)} holds values of type {quoted(what)}. "
+        "A column must hold numbers, text, dates, or true and false."
+    )
 
 
 def as_doubles(numbers: Any) -> FloatArray:

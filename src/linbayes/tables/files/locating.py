@@ -10,8 +10,9 @@ from typing import Any
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, listed, quoted, suggestion
-from linbayes.tables.contents import Contents, InMemory, OnDisk, reading_errors
-from linbayes.tables.folders import in_folder, matching
+from linbayes.tables.contents import Contents, InMemory, OnDisk
+from linbayes.tables.failures import reading_errors
+from linbayes.tables.files.folders import in_folder, matching
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 
@@ -40,7 +41,7 @@ def locate(source: Any) -> Located:
             raise DataError(
                 f"Cannot read {quoted(source, 300)}: only http and https addresses are supported."
             )
-        from linbayes.tables.download import download
+        from linbayes.tables.files.download import download
 
         title, data = download(source)
         return Located(title, [(title, InMemory(data))])

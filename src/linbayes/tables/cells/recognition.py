@@ -1,20 +1,18 @@
-"""Deciding what a column of text cells holds. `conversion` then holds every cell to that decision."""
+"""Recognising whether a column of text cells holds numbers, dates, times, true and false, or plain text."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.notation import DATE_ORDERS, ColumnFormat
 from linbayes.core.wording import quoted
-from linbayes.request.reading import Reading
-from linbayes.tables.batch import Labels
-from linbayes.tables.dates import (
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.dates import (
+    MONTHS,
     PIVOT,
     clock_days,
     date_readings,
@@ -25,8 +23,7 @@ from linbayes.tables.dates import (
     short_year,
     without_time,
 )
-from linbayes.tables.months import MONTHS
-from linbayes.tables.numbers import MISSING, Stored, is_number, parse_number, plain_numbers, split_sign
+from linbayes.tables.cells.numbers import Stored, is_number, parse_number, plain_numbers, split_sign
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 EXACT_BELOW = 2**53
@@ -41,91 +38,7 @@ _MONTH_AND_NUMBER = re.compile(r"\d\d?[-/ ](\w{3,9})|(\w{3,9})[-/ ]\d\d?")
 _PLACEHOLDER = re.compile(r"[-–—?*.:/]+|\.[A-Za-z_]|#[A-Z/0]+[!?]")
 
 
-@dataclass(frozen=True)
-class Conventions:
-    """What a source as a whole says about the way its cells are written."""
-
-    reading: Reading
-    typed: bool = False
-    """It has types of its own, so its text is meant as text unless it plainly is not."""
-    shown: str | None = None
-    """The decimal mark that its other columns show."""
-    points_may_group: bool = False
-    """It comes from where 1.234 may be a thousand and more."""
-    commas_separate: bool = False
-    marks_text: bool = False
-    """It sets text apart from numbers, by quotes or by a cell's type, so that "1.10" may be a code."""
-
-    def earlier(self, name: str) -> ColumnFormat | None:
-        """A column's format in the file that was fitted, where its name may be in another letter case."""
-        return self._earlier.get(name) or self._earlier.get(name.casefold())
-
-    @property
-    def first_release(self) -> bool:
-        return bool(self.reading.earlier and self.reading.earlier.first_release)
-
-    def may_differ(self, name: str) -> bool:
-        """Whether a column's numbers may be in other units than the fitted ones."""
-        return (earlier := self.earlier(name)) is not None and (earlier.above_one or self.first_release)
-
-    @cached_property
-    def _earlier(self) -> dict[str, ColumnFormat]:
-        columns = self.reading.earlier.columns if self.reading.earlier else {}
-        return {name.casefold(): form for name, form in columns.items()} | dict(columns)
-
-    @cached_property
-    def _earlier_marks(self) -> set[str]:
-        return {form.decimal for form in self._earlier.values() if form.decimal}
-
-    @cached_property
-    def decimal(self) -> str | None:
-        """The mark that the source shows, or else that of the fit's file, unless the two seem to differ."""
-        marks = self._earlier_marks
-        agreed = len(marks) == 1 and not ("," in marks and self.commas_separate)
-        return self.shown or (min(marks) if agreed else None)
-
-    @property
-    def plain_mark(self) -> str | None:
-        """The mark with which a bare number can be read on sight."""
-        in_doubt = self.points_may_group or "," in self._earlier_marks
-        return self.reading.decimal or self.decimal or (None if in_doubt else ".")
-
-    @cached_property
-    def missing(self) -> frozenset[str]:
-        return MISSING.union(self.reading.missing)
-
-    @cached_property
-    def missing_text(self) -> frozenset[str]:
-        """A source with types has a missing value of its own, so there "NA" is a level like any other."""
-        return frozenset(("", *self.reading.missing)) if self.typed else self.missing
-
-    @cached_property
-    def missing_numbers(self) -> list[float]:
-        """The user's codes as numbers, so that -99 also matches -99.0."""
-        marks = self.reading.decimal or ".,"
-        values = ([parse_number(code, mark) for mark in marks] for code in self.reading.missing)
-        return [known[0] for readings in values if (known := [v for v in readings if v is not None])]
-
-
 AS_TEXT = ColumnFormat("text")
-
-
-def tidy(cell: str) -> str:
-    """A cell without its padding, and with accents composed, so that what looks the same is the same."""
-    if type(cell) is Stored:
-        return cell
-    trimmed = cell.strip().strip("\0\ufeff").strip()
-    return trimmed if trimmed.isascii() else unicodedata.normalize("NFC", trimmed).replace("\xa0", " ")
-
-
-def row_counts(labels: Labels) -> Counter[str]:
-    """How often each cell occurs."""
-    counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), minlength=len(labels.levels) + 1)[1:]
-    found: Counter[str] = Counter()
-    for level, count in zip(labels.levels, counts.tolist(), strict=True):
-        if count:
-            found[tidy(level)] += count
-    return found
 
 
 def infer_format(

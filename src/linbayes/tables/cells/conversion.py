@@ -1,6 +1,7 @@
 """Turning text cells into values under an inferred format. A cell that does not fit is refused by its row."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,22 +10,18 @@ from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.wording import counted, quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Origin, Values
-from linbayes.tables.dates import clock_days, date_readings, iso_days
-from linbayes.tables.numbers import Stored, parse_number, plain_numbers, split_sign, written_numbers
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.dates import clock_days, date_readings, iso_days
+from linbayes.tables.cells.labels import labels_of, tidy, tidy_levels
+from linbayes.tables.cells.numbers import Stored, parse_number, plain_numbers, split_sign, written_numbers
+from linbayes.tables.cells.recognition import BOOLEANS
+from linbayes.tables.column import as_doubles
 from linbayes.tables.origins import RowSpan, footer_advice
-from linbayes.tables.spelling import BOOLEANS, Conventions, tidy
 
 _Readings = Callable[[str], set[float]]
 """Every value that a cell could have: none for a stray cell, and two for an ambiguous one."""
 
 HOLDS = {"number": "numbers", "date": "dates", "boolean": "true and false", "text": "text"}
-
-
-def labels_of(cells: Iterable[str | None]) -> Labels:
-    """Code cells by their distinct values. `None` is missing."""
-    known: dict[str, int] = {}
-    codes = [-1 if cell is None else known.setdefault(cell, len(known)) for cell in cells]
-    return Labels(np.array(codes, dtype=np.int32), tuple(known))
 
 
 def without_codes(values: FloatArray, conventions: Conventions) -> FloatArray:
@@ -33,10 +30,17 @@ def without_codes(values: FloatArray, conventions: Conventions) -> FloatArray:
     return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
 
-def as_fitted(name: str, values: FloatArray, info: ColumnInfo, conventions: Conventions) -> FloatArray:
-    """Stored numbers or dates in the units that a fit had, or an error if they seem to be in others."""
+def as_fitted(name: str, values: Any, info: ColumnInfo, form: ColumnFormat, conventions: Conventions) -> Any:
+    """A column in the units that a fit had, or an error if it seems to be in others."""
     earlier = conventions.earlier(name)
-    assert earlier is not None
+    if (
+        not earlier
+        or form.kind == "text"
+        or form.sign
+        or not (earlier.above_one or conventions.first_release)
+    ):
+        return values
+    values = as_doubles(values)
     if earlier.above_one and 0 < np.abs(np.nan_to_num(values)).max(initial=0) < 1:
         raise DataError(
             f"The numbers in column {quoted(name)} are all below 1, but those that were fitted were percentages, "
@@ -53,7 +57,7 @@ def as_fitted(name: str, values: FloatArray, info: ColumnInfo, conventions: Conv
 
 
 def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | None:
-    """A declared order of levels, spelt as `convert` spells them."""
+    """A declared order of levels, tidied as `convert` tidies the cells."""
     if info.level_order is None:
         return None
     levels = dict.fromkeys(map(tidy, info.level_order))
@@ -62,11 +66,11 @@ def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | 
 
 def convert(name: str, cells: Labels, form: ColumnFormat, conventions: Conventions, origin: Origin) -> Values:
     """The values of one column of one batch."""
-    levels = [tidy(level) for level in cells.levels]
+    levels = tidy_levels(cells.levels)
     if form.kind == "text":
-        merged = labels_of(None if level in conventions.missing_text else level for level in levels)
-        if merged.levels == cells.levels:
+        if levels is cells.levels and conventions.missing_text.isdisjoint(levels):
             return cells
+        merged = labels_of(None if level in conventions.missing_text else level for level in levels)
         return Labels(np.append(merged.codes, np.int32(-1))[cells.codes], merged.levels)
 
     present = [code for code, level in enumerate(levels) if level not in conventions.missing]

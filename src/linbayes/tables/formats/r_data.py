@@ -15,14 +15,15 @@ import numpy as np
 from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
 from linbayes.request.reading import Reading
-from linbayes.tables.arrays import array_column, unusable
+from linbayes.tables.array_columns import array_column
 from linbayes.tables.batch import ColumnInfo, Detected, Labels
-from linbayes.tables.choosing import chosen
-from linbayes.tables.contents import parsing_errors
-from linbayes.tables.conversion import labels_of
-from linbayes.tables.held import Column, InMemoryTable
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.labels import labels_of, tidy
+from linbayes.tables.column import Column, unusable
+from linbayes.tables.failures import parsing_errors
+from linbayes.tables.formats.sheets import chosen
+from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.spelling import Conventions, tidy
 
 _IN_A_DAY = {"secs": 86_400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}
 _LATIN_1, _UTF_8 = 4, 8
@@ -76,7 +77,7 @@ class _Object:
         return None if node.value is None else node.value.decode(encoding)
 
 
-def r_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
+def r_table(data: bytes, title: str, reading: Reading) -> LoadedTable:
     from rdata.parser import parse_data
 
     with parsing_errors(title), warnings.catch_warnings(action="ignore"):
@@ -104,8 +105,8 @@ def r_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
         with parsing_errors(title):
             return [_column(*columns[position], size) for position in positions], RowSpan(0, size, title)
 
-    return InMemoryTable(
-        title, [name for name, _ in columns], load, Conventions(reading, typed=True), detected
+    return LoadedTable(
+        title, [name for name, _ in columns], Conventions(reading, typed=True), detected, load=load
     )
 
 

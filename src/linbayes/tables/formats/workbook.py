@@ -1,31 +1,29 @@
 """One sheet of an Excel or OpenDocument workbook as a table."""
 
 import logging
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.polars import pl
-from linbayes.core.wording import counted, listed, printable, quoted, suggestion
+from linbayes.core.wording import printable, quoted
 from linbayes.request.reading import Reading
-from linbayes.tables.batch import Detected
-from linbayes.tables.contents import first_line
-from linbayes.tables.conversion import labels_of
-from linbayes.tables.footer import footnote_rows, refuse_other_rows
-from linbayes.tables.grid import SEARCHED_ROWS
-from linbayes.tables.header import find_header, skipping
-from linbayes.tables.held import NUMBER, TEXT, Column, InMemoryTable
-from linbayes.tables.numbers import Stored, stored
+from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.cells.labels import labels_of
+from linbayes.tables.cells.numbers import Stored, stored
+from linbayes.tables.cells.recognition import BOOLEANS
+from linbayes.tables.column import NUMBER, TEXT, Column
+from linbayes.tables.failures import parsing_errors
+from linbayes.tables.finding.footer import footnote_rows, refuse_other_rows
+from linbayes.tables.finding.grid import SEARCHED_ROWS
+from linbayes.tables.finding.header import find_header
+from linbayes.tables.formats.sheets import chosen
+from linbayes.tables.formats.workbook_repairs import is_locked, repaired, sectors_loop, with_plain_errors
+from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.series import polars_errors
-from linbayes.tables.spelling import BOOLEANS, Conventions
-from linbayes.tables.workbook_repairs import is_locked, repaired, sectors_loop, with_plain_errors
 
 _CODE = r"^(?:0\d+|\d+\.\d*0|\d{16,})$"
 """Text that its number would not give back, such as 007, 1.10 or a long identifier."""
@@ -35,26 +33,8 @@ _NEAR_DAY_ZERO = r"^(?:189|190)\d-\d\d-\d\d "
 logging.getLogger("calamine").addHandler(logging.NullHandler())
 
 
-@contextmanager
-def _workbook_errors(title: str) -> Iterator[None]:
-    from fastexcel import FastExcelError
-
-    try:
-        yield
-    except BaseException as error:
-        # Every Rust extension has a PanicException class of its own.
-        if (
-            isinstance(error, (FastExcelError, BadZipFile, zlib.error, *polars_errors()))
-            or type(error).__name__ == "PanicException"
-        ):
-            raise DataError(
-                f"{printable(title)} is damaged or cut off, or is not a workbook: {first_line(error)}"
-            ) from error
-        raise
-
-
 class _Sheet:
-    """Every cell twice over, since the library's text for a number is rounded to nine decimals."""
+    """A sheet's cells, loaded both as text and as numbers: the library's text for a number is rounded."""
 
     def __init__(self, book: Any, name: str) -> None:
         self.book, self.name = book, name
@@ -119,19 +99,18 @@ def _are_words(texts: "pl.Series") -> "pl.Series":
 
 def _clock(milliseconds: int) -> str:
     minutes, rest = divmod(abs(milliseconds), 60_000)
-    return f"{'-' * (milliseconds < 0)}{minutes // 60}:{minutes % 60:02}:{rest / 1000:06.3f}".removesuffix(
-        ".000"
-    )
+    text = f"{minutes // 60}:{minutes % 60:02}:{rest / 1000:06.3f}".removesuffix(".000")
+    return f"-{text}" if milliseconds < 0 else text
 
 
-def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
+def workbook_table(data: bytes, title: str, reading: Reading) -> LoadedTable:
     import fastexcel
 
     if is_locked(data):
         raise DataError(f"{printable(title)} is locked by a password. Save a copy without one.")
     if sectors_loop(data):
         raise DataError(f"{printable(title)} is damaged: copy or download it again.")
-    with _workbook_errors(title):
+    with parsing_errors(title):
         try:
             sheet = _choose(fastexcel.read_excel(repaired(data)), reading.sheet, title)
         except fastexcel.CalamineError as error:
@@ -141,13 +120,12 @@ def workbook_table(data: bytes, title: str, reading: Reading) -> InMemoryTable:
     return _sheet_table(sheet, title, reading)
 
 
-def _sheet_table(sheet: _Sheet, title: str, reading: Reading) -> InMemoryTable:
+def _sheet_table(sheet: _Sheet, title: str, reading: Reading) -> LoadedTable:
     sheets = tuple(sheet.book.sheet_names)
     used = sheet.filled[sheet.filled >= (reading.skip_rows or 0)]
+    where = f"Sheet {quoted(sheet.name)} of {printable(title)}"
     if not len(used):
-        raise DataError(
-            f"Sheet {quoted(sheet.name)} of {printable(title)} is empty: there is no data to read."
-        )
+        raise DataError(f"{where} is empty: there is no data to read.")
 
     head = sheet.rows(np.arange(used[0], used[:SEARCHED_ROWS][-1] + 1)[: 4 * SEARCHED_ROWS])
     header = find_header(head, reading)
@@ -171,9 +149,7 @@ def _sheet_table(sheet: _Sheet, title: str, reading: Reading) -> InMemoryTable:
 
     def load(positions: list[int]) -> tuple[list[Column], RowSpan]:
         if not len(used):
-            raise DataError(
-                f"Sheet {quoted(sheet.name)} of {printable(title)} has a header but no rows of data."
-            )
+            raise DataError(f"{where} has a header but no rows of data.")
         if reading.skip_footer is None:
             last = [row for row in last_rows() if any(row) or not reading.keep_empty_rows]
             refuse_other_rows(
@@ -183,19 +159,11 @@ def _sheet_table(sheet: _Sheet, title: str, reading: Reading) -> InMemoryTable:
 
     conventions = Conventions(reading, shown=header.decimal, marks_text=True)
     which = [f"sheet {quoted(sheet.name)}, one of {len(sheets):,}"] if len(sheets) > 1 else []
-    remarks = (*which, *skipping(top, footer, "row"), *header.remarks)
-    detected = Detected(
-        "workbook",
-        header=header.size > 0,
-        skip_rows=top,
-        sheet=sheet.name,
-        sheets=sheets,
-        header_rows=header.size,
-        row_names=header.row_names,
-    )
+    remarks = (*which, *header.described(top, footer, "row"))
+    detected = replace(header.detected("workbook", top), sheet=sheet.name, sheets=sheets)
     skips = len(used) and len(used) <= used[-1] - top - header.size
     again = partial(_sheet_table, sheet, title, reading.but(keep_empty_rows=True)) if skips else None
-    return InMemoryTable(title, header.names, load, conventions, detected, (), remarks, None, again)
+    return LoadedTable(title, header.names, conventions, detected, remarks, again, load=load)
 
 
 def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:
@@ -211,14 +179,4 @@ def _choose(book: Any, wanted: str | int | None, title: str) -> _Sheet:
         if best:
             return best
         wanted = 1
-    if wanted in sheets:
-        return _Sheet(book, str(wanted))
-    if not str(wanted).isdecimal():
-        hint = suggestion(str(wanted), sheets)
-        raise DataError(f"There is no sheet {quoted(wanted)} in {printable(title)}. {hint}")
-    if not 1 <= float(wanted) <= len(sheets):
-        raise DataError(
-            f"There is no sheet {quoted(wanted)} in {printable(title)}. It has {counted(len(sheets), 'sheet')}, "
-            f"numbered from 1: {listed(map(quoted, sheets))}."
-        )
-    return _Sheet(book, sheets[int(wanted) - 1])
+    return _Sheet(book, chosen(sheets, wanted, title, "sheet"))

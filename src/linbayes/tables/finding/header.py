@@ -4,12 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
+from typing import Literal
 
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
-from linbayes.tables.grid import Columns, Row, are_headings, body_of, is_blank, is_value, numeric_columns
-from linbayes.tables.numbers import MISSING, marks_shown
-from linbayes.tables.spelling import tidy
+from linbayes.tables.batch import Detected
+from linbayes.tables.cells.labels import tidy
+from linbayes.tables.cells.numbers import MISSING, marks_shown
+from linbayes.tables.finding.grid import (
+    Columns,
+    Row,
+    are_headings,
+    body_of,
+    is_blank,
+    is_value,
+    numeric_columns,
+)
 
 _PERIOD = re.compile(r"(?:1[6-9]|20)\d\d(?:(?:0[1-9]|1[0-2])(?:[0-3]\d)?)?")
 _UNIT = re.compile(
@@ -40,6 +50,16 @@ class Header:
     decimal: str | None = None
     """The decimal mark that the first rows show, if they agree on one."""
     remarks: tuple[str, ...] = ()
+
+    def detected(self, format: Literal["text", "workbook"], above: int) -> Detected:
+        return Detected(
+            format, header=self.size > 0, skip_rows=above, header_rows=self.size, row_names=self.row_names
+        )
+
+    def described(self, above: int, below: int, noun: str) -> list[str]:
+        """The remarks, after those on the rows that were left out around the table."""
+        ends = (above, "at the top"), (below, "at the end")
+        return [*(f"{counted(count, noun)} skipped {where}" for count, where in ends if count), *self.remarks]
 
 
 def find_header(
@@ -236,9 +256,3 @@ def are_row_names(cells: list[str], by_r: bool) -> bool:
     if all(map(str.isdecimal, cells)):
         return (by_r and not _repeats(cells)) or not all(map(_PERIOD.fullmatch, cells))
     return not _repeats(cells) and (by_r or not all(map(is_value, cells)))
-
-
-def skipping(above: int, below: int, noun: str) -> list[str]:
-    """Remarks on what was left out around the table."""
-    ends = (above, "at the top"), (below, "at the end")
-    return [f"{counted(count, noun)} skipped {where}" for count, where in ends if count]

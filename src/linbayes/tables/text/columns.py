@@ -9,8 +9,8 @@ import numpy as np
 from linbayes.core.arrays import IntArray
 from linbayes.core.polars import polars_is_usable
 from linbayes.tables.batch import Labels, Values
-from linbayes.tables.conversion import labels_of
-from linbayes.tables.numbers import plain_numbers
+from linbayes.tables.cells.labels import labels_of
+from linbayes.tables.cells.numbers import plain_numbers
 from linbayes.tables.text.layout import TextLayout
 from linbayes.tables.text.records import BLANKS, decode, detect_encoding, squeeze, table_rows
 from linbayes.tables.text.regular import full_rows, read_regular, regular_lines

@@ -1,0 +1,1 @@
+"""The binary file formats, each as a table."""
