@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -187,7 +188,7 @@ class _Vocabulary:
 
     @cached_property
     def known(self) -> Mapping[str, int]:
-        return dict(zip(self._first, range(len(self._first)), strict=True))
+        return dict(zip(self._first, count()))
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -197,6 +198,9 @@ class _Vocabulary:
         """The place of each level, or NaN, and a last NaN for the code -1."""
         asked, places = self._last
         if asked is not levels:
+            if grow and not self.known:
+                self.known = dict(zip(dict.fromkeys(levels), count()))
+                asked, places = self.texts, np.append(np.arange(len(self.known)), np.nan)
             if asked != levels:
                 known: Any = self.known
                 found = [known.setdefault(t, len(known)) for t in levels] if grow else map(known.get, levels)

@@ -5,8 +5,9 @@ factored if it is small and else solved by conjugate gradients (Abowd, Creecy an
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from scipy.linalg import lapack
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import DataError
+from linbayes.core.threads import map_in_order
 from linbayes.linalg.factor import inverse_triangle
+from linbayes.solvers.absorbed.multigrid import Preconditioner, reciprocals
 
 Cross = Any
 """The weight of each pair of levels of two factors, as an array or a `csr_array`."""
@@ -27,6 +30,7 @@ _MOST_SOLVED_DIRECTLY = 1500
 _REDUNDANT = 1e-11
 _TOLERANCE, _MOST_STEPS = 1e-10, 100_000
 _PROBES = (2, 12, 48, 192)
+_CACHED_VALUES = 1 << 16
 
 
 class _Link(NamedTuple):
@@ -53,7 +57,7 @@ class NormalEquations:
         self.spans = {k: slice(*span) for k, span in zip(self.rest, pairwise(ends), strict=True)}
         self.size = ends[-1]
         self.is_direct = self.size <= _MOST_SOLVED_DIRECTLY
-        self.inverse_weights = _reciprocals(weights[self.first])
+        self.inverse_weights = reciprocals(weights[self.first])
 
     def cross(self, one: int, other: int) -> Cross:
         if one == other:
@@ -77,6 +81,14 @@ class NormalEquations:
             means -= np.multiply(part, self.inverse_weights[:, None], out=part)
         return [(tables | {self.first: means})[k] for k in range(len(sums))]
 
+    def solve_and_rank(self, sums: Sequence[FloatArray], squares: FloatArray) -> tuple[Any, ...]:
+        """What `solve` and `rank` give, side by side where both iterate."""
+        jobs = partial(self.solve, sums, squares), self.rank
+        if self.is_direct:
+            return tuple(job() for job in jobs)
+        _ = self._preconditioner
+        return tuple(map_in_order(call, jobs))
+
     def rank(self) -> tuple[int, bool]:
         """The rank of D, and whether that is certain. If not, it is an upper limit."""
         largest = int(np.count_nonzero(self.weights[self.first]))
@@ -86,7 +98,7 @@ class NormalEquations:
         if len(self.rest) == 1:
             return rank, True
         # What solving does not give back of random effects lies in the null space, and spans it if there are enough.
-        rng, spread = np.random.default_rng(0), np.sqrt(_reciprocals(self._diagonal))[:, None]
+        rng, spread = np.random.default_rng(0), np.sqrt(reciprocals(self._diagonal))[:, None]
         for count in _PROBES:
             probes = rng.standard_normal((self.size, count)) * spread
             found = self._iterate(self._schur_times(probes), np.full(count, self.size))
@@ -133,16 +145,18 @@ class NormalEquations:
             for k in self.rest[place:]:
                 block = self.cross(j, k)
                 if not {j, k} <= postponed:
-                    block = block - self.cross(j, self.first) @ self._shares(k)
+                    block = block - self._through_first(j, k)
                 blocks[j, k] = sparse.csr_array(block)
                 blocks[k, j] = blocks[j, k].T
         return sparse.block_array([[blocks[j, k] for k in self.rest] for j in self.rest], format="csr")
 
-    def _shares(self, k: int) -> Cross:
-        cross = self.cross(self.first, k)
-        if sparse.issparse(cross):
-            return sparse.diags_array(self.inverse_weights) @ cross
-        return cross * self.inverse_weights[:, None]
+    def _through_first(self, j: int, k: int) -> Cross:
+        left, right = self.cross(self.first, j), self.cross(self.first, k)
+        if sparse.issparse(right):
+            return left.T @ (sparse.diags_array(self.inverse_weights) @ right)
+        step = len(right) if sparse.issparse(left) else _CACHED_VALUES // right.shape[1] + 1000
+        parts = (slice(start, start + step) for start in range(0, len(right), step))
+        return sum(left[part].T @ (right[part] * self.inverse_weights[part, None]) for part in parts)
 
     @cached_property
     def _parts(self) -> tuple[Any, dict[int, Any]]:
@@ -175,21 +189,27 @@ class NormalEquations:
             own[(np.bincount(link.sets)[link.sets] == 1) | (own < _REDUNDANT * self.weights[k])] = 0.0
         return diagonal
 
+    @cached_property
+    def _preconditioner(self) -> Preconditioner:
+        formed, postponed = self._parts
+        factors = np.repeat(self.rest, [len(self.weights[k]) for k in self.rest])
+        return Preconditioner(self._diagonal, None if postponed else formed, factors)
+
     def _iterate(self, right: FloatArray, squares: FloatArray) -> FloatArray:
-        """Conjugate gradients with the diagonal as preconditioner, for all columns at once."""
-        scale = _reciprocals(self._diagonal)[:, None]
-        found, residual, direction = np.zeros_like(right), right.copy(), right * scale
+        """Conjugate gradients, for all columns at once."""
+        precondition = self._preconditioner
+        found, residual, direction = np.zeros_like(right), right.copy(), precondition(right)
         left = np.einsum("ij,ij->j", residual, direction)
         for _ in range(_MOST_STEPS):
             if not (is_open := left > _TOLERANCE**2 * squares).any():
                 return self._from_references(found)
             product = self._schur_times(direction)
-            step = is_open * left * _reciprocals(np.einsum("ij,ij->j", direction, product))
+            step = is_open * left * reciprocals(np.einsum("ij,ij->j", direction, product))
             found += step * direction
             residual -= step * product
-            scaled = residual * scale
+            scaled = precondition(residual)
             before, left = left, np.einsum("ij,ij->j", residual, scaled)
-            direction *= is_open * left * _reciprocals(before)
+            direction *= is_open * left * reciprocals(before)
             direction += scaled
         raise DataError(
             f"The absorbed effects were not found in {_MOST_STEPS:,} steps: too few rows link the factors' levels, "
@@ -239,7 +259,3 @@ def _link(partner: int, cross: Cross) -> _Link:
 def _densest(cross: Cross) -> Cross:
     is_full = sparse.issparse(cross) and cross.nnz > 0.1 * cross.shape[0] * cross.shape[1]
     return cross.toarray() if is_full else cross
-
-
-def _reciprocals(values: FloatArray) -> FloatArray:
-    return np.divide(1.0, values, out=np.zeros(len(values)), where=values > 0)

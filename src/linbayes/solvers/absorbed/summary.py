@@ -80,7 +80,7 @@ class AbsorbedSummary(DataSummary):
         for effects, part in zip(own, (self, other), strict=True):
             effects[part.equations.first] -= data.factor.shift[1:]
         sums = list(map(np.add, ours.times(own[0]), theirs.times(own[1])))
-        tables = equations.solve(sums, column_norms(data.factor.r[:, 1:]) ** 2)
+        tables, rank = equations.solve_and_rank(sums, column_norms(data.factor.r[:, 1:]) ** 2)
         products, squares = np.zeros((2, self.swept.shape[1], self.swept.shape[1]))
         for half, effects in zip((ours, theirs), own, strict=True):
             gaps = list(map(np.subtract, effects, tables))
@@ -91,7 +91,7 @@ class AbsorbedSummary(DataSummary):
         values, vectors = np.linalg.eigh(products / units / units[:, None])
         between = np.sqrt(values.clip(0))[:, None] * vectors.T * lengths
         counts = list(map(np.add, _padded(self.sizes, sizes), other.sizes))
-        whole = _assembled(data, counts, equations, tables, equations.rank())
+        whole = _assembled(data, counts, equations, tables, rank)
         return whole.with_swept(np.vstack([self.swept, other.swept, between]), equations, _OF_ROOT * lengths)
 
     def with_swept(
@@ -120,7 +120,7 @@ def summarize(source: RowSource, scan: Scan) -> tuple[AbsorbedSummary, RowCounts
     equations, raw = sums.equations(), data.factor.r[:, 1:]
     totals, squares = [table[1:].T for table in sums.levels], column_norms(raw) ** 2
     with single_threaded_blas(equations.size * equations.is_direct):
-        tables, rank = equations.solve(totals, squares), equations.rank()
+        tables, rank = equations.solve_and_rank(totals, squares)
         products = raw.T @ raw - sum(table.T @ total for table, total in zip(tables, totals, strict=True))
         squares += sum(weights @ table**2 for weights, table in zip(equations.weights, tables, strict=True))
     is_plain = not (design.bound_formula.row_filter.weights or design.bound_formula.row_filter.counts)

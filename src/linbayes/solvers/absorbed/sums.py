@@ -1,5 +1,6 @@
 """Sums over the rows of each level, and of each pair of levels, gathered batch by batch."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -8,11 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.compiled import compiled
 from linbayes.solvers.absorbed.equations import Cross, NormalEquations
 
 # A table of pairs is an array if one factor has few levels or the array is small, and else sparse.
 _FEW_LEVELS, _SMALL_TABLE = 16, 1 << 20
 _PENDING_PAIRS = 1 << 23
+# NumPy adds this many values in about the time that Numba takes to load. Both give the same sums.
+_WORTH_COMPILING = 30_000_000
+_scattered = Counter[str]()
 
 
 class Addends(NamedTuple):
@@ -32,14 +37,25 @@ class Addends(NamedTuple):
         return cls(slice(low, high), sums)
 
     def add_to(self, table: FloatArray, shifts: FloatArray | None = None) -> None:
-        """Each column first gains its shift times the first column."""
-        for column, (target, values) in enumerate(zip(table, self.values, strict=True)):
-            if shifts is not None and shifts[column]:
-                values = values + shifts[column] * self.values[0]
-            if isinstance(self.places, slice):
-                target[self.places] += values
-            else:
-                np.add.at(target, self.places, values)
+        """The table has shape (column, place). Each column first gains its shift times the first column."""
+        places, values = self
+        shifts = np.zeros(len(values)) if shifts is None else shifts
+        _scattered["values"] += values.size
+        if isinstance(places, slice):
+            table[:, places] += values + np.outer(shifts, values[0])
+        elif _scattered["values"] > _WORTH_COMPILING:
+            compiled(_scatter)(table, places, np.ascontiguousarray(values), shifts)
+        else:
+            for target, own, shift in zip(table, values, shifts, strict=True):
+                np.add.at(target, places, own + shift * values[0])
+
+
+def _scatter(table: FloatArray, places: IntArray, values: FloatArray, shifts: FloatArray) -> None:
+    """Unlike `np.add.at`, it lets other threads run."""
+    for column in range(len(shifts)):
+        target, own, first, shift = table[column], values[column], values[0], shifts[column]
+        for item in range(len(places)):
+            target[np.uintp(places[item])] += own[item] + shift * first[item]
 
 
 class BatchSums(NamedTuple):

@@ -1,0 +1,69 @@
+"""Absorbed effects against fixest, from a frame to the summary. FIXEST_RSCRIPT names an R that has it."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+
+import linbayes as lb
+from benchmarks import harness
+from benchmarks.harness import Row, best_time, faster, in_r, within
+
+SLOPES = "y ~ x1 + x2 + x3 + x4 + x5"
+# The work, the factors, the cluster, and how many times faster linbayes should be.
+CASES = [
+    ("workers and years", "worker + year", None, 3),
+    ("the same, clustered", "worker + year", "worker", 2),
+    ("workers, years and firms", "worker + year + firm", None, 2),
+    ("workers who seldom move, with text identifiers", "name + year + employer", None, 1),
+]
+
+
+def run(rows: int = 5_000_000) -> Iterator[Row]:
+    data = _panel(rows)
+    theirs = _fixest(data)
+    data = data.with_columns(name=pl.format("w{}", "worker"), employer=pl.format("f{}", "employer"))
+    for place, (work, factors, cluster, target) in enumerate(CASES):
+        ours = _fit_time(f"{SLOPES} | {factors}", data, cluster=cluster)
+        yield faster(f"{rows:,} x 5, {work}", "fixest", ours, theirs[place], target)
+    few = data.head(100_000)
+    many, some = (_fit_time(f"{SLOPES} + factor(worker %% {levels})", few) for levels in (1000, 100))
+    yield within("factor(g) with 1,000 levels on 100,000 rows", "100 levels", many, some, 10)
+
+
+def _fit_time(formula: str, data: pl.DataFrame, **options: object) -> float:
+    return best_time(lambda: str(lb.fit(formula, data, **options).summary()), 3, warm_ups=1)
+
+
+def _panel(rows: int) -> pl.DataFrame:
+    """In random order. `firm` is drawn afresh in each row, but only a tenth of workers change `employer`, once."""
+    rng, workers, firms = np.random.default_rng(0), rows // 10, rows * 22 // 5000
+    worker, year, firm = (rng.integers(0, count, rows) for count in (workers, 10, firms))
+    home, step = rng.integers(0, firms, workers), rng.integers(1, 50, workers) * (rng.random(workers) < 0.1)
+    employer = (home[worker] + step[worker] * (year >= 5)) % firms
+    columns = harness.simulated(rows, 5, seed=1)
+    for name in "x1", "y":
+        columns[name] += rng.normal(size=workers)[worker] + rng.normal(size=firms)[employer] + year / 10
+    return pl.DataFrame(columns | {"worker": worker, "year": year, "firm": firm, "employer": employer})
+
+
+def _fixest(data: pl.DataFrame) -> list[float]:
+    """On all cores, which is its best setting. The hard case is slow enough to time once."""
+    calls = []
+    for _, factors, cluster, target in CASES:
+        fit = f"feols({SLOPES} | {factors}, data, vcov = {f'~{cluster}' if cluster else repr('iid')})"
+        calls.append(f"best(function() capture.output(summary({fit})), {3 if target > 1 else 1})")
+    folder = os.path.dirname(shutil.which(os.environ.get("FIXEST_RSCRIPT", "Rscript")) or "")
+    with harness.scratch() as scratch, patch.dict(os.environ, PATH=folder + os.pathsep + os.environ["PATH"]):
+        for column in data:
+            column.cast(pl.Float64).to_numpy().tofile(scratch / column.name)
+        return in_r(f"""
+            library(fixest); setFixest_nthreads(parallel::detectCores()); setwd("{scratch}")
+            data <- as.data.frame(sapply(dir(), readBin, "double", {len(data)}, simplify = FALSE))
+            for (name in c("worker", "year", "firm", "employer")) data[[name]] <- as.integer(data[[name]])
+            data$name <- paste0("w", data$worker); data$employer <- paste0("f", data$employer)
+            answer(times = c({", ".join(calls)}))
+        """)["times"]
