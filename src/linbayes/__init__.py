@@ -10,10 +10,10 @@ from linbayes.core.version import __version__ as __version__
 
 # fmt: off
 __all__ = [
-    "BetaBinomial", "Binomial", "Conjugate", "ConvergenceWarning", "DataError", "Exponential", "Finding", "Fit", "Flat",
-    "FormulaError", "G", "HalfCauchy", "HalfNormal", "HalfT", "Horseshoe", "InverseGamma", "Jeffreys", "Lasso",
-    "LimitError", "LinbayesError", "ModelAverage", "Normal", "PriorError", "Ridge", "StudentT", "Uniform", "Weak",
-    "compare", "describe", "diagnose", "example_data", "fit", "fit_arrays", "load", "select",
+    "LKJ", "BetaBinomial", "Binomial", "Conjugate", "ConvergenceWarning", "DataError", "Exponential", "Finding", "Fit",
+    "Fixed", "Flat", "FormulaError", "G", "HalfCauchy", "HalfNormal", "HalfT", "Horseshoe", "InverseGamma", "Jeffreys",
+    "Lasso", "LimitError", "LinbayesError", "ModelAverage", "Normal", "PriorError", "Ridge", "StudentT", "Uniform",
+    "Weak", "compare", "describe", "diagnose", "example_data", "fit", "fit_arrays", "load", "select",
 ]
 
 # Where the names are, in the order of their cost to import.
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from linbayes.core.findings import Finding
     from linbayes.core.priors import (
         BetaBinomial, Binomial, Conjugate, Exponential, Flat, G, HalfCauchy, HalfNormal, HalfT, Horseshoe,
-        InverseGamma, Jeffreys, Lasso, Normal, Ridge, Uniform, Weak,
+        InverseGamma, Jeffreys, Lasso, LKJ, Fixed, Normal, Ridge, Uniform, Weak,
     )
     from linbayes.likelihoods.student import StudentT
 else:

@@ -15,7 +15,7 @@ from linbayes.core.files import PathLike, release, release_if_written, replacing
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.engine.fitting import update
-from linbayes.posterior.protocol import SCALED_PRIORS, Posterior
+from linbayes.posterior.protocol import Posterior
 from linbayes.render.plot_kinds import Plot
 from linbayes.request.keywords import (
     DEFAULT_LEVEL,
@@ -137,9 +137,9 @@ class Fit:
 
     @property
     def offers(self) -> set[str]:
-        """Some of rows, outliers, groups, chains, original_units, "scaled coefficients" and "scaled noise"."""
+        """Some of rows, outliers, groups, chains, original_units, and "scaled PRIOR" for each prior to vary."""
         posterior = self.posterior
-        applies = {f"scaled {part}": part not in posterior.unscalable for part in SCALED_PRIORS} | {
+        applies = {f"scaled {part}": part not in posterior.unscalable for part in posterior.scaled_priors} | {
             "rows": self._rows is not None or self._data is not None,
             "outliers": "weights" not in posterior.withheld,
             "groups": "groups" not in posterior.withheld,

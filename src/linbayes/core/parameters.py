@@ -13,6 +13,8 @@ class Role(Enum):
     """sigma2: the square of the errors' scale."""
     SHAPE = "shape"
     """A parameter of the likelihood, such as Student's nu."""
+    GROUP = "group"
+    """An SD or a correlation of group effects."""
     HYPER = "hyper"
     """A parameter of a prior, such as the horseshoe's tau."""
 

@@ -67,12 +67,13 @@ class DesignRows:
     def as_columns(self) -> Columns:
         """All that a model needs of them, in a form that can be joined and sorted."""
         weights = self.precisions * np.ones(len(self.matrix))
-        return {"matrix": self.matrix, "weight": weights} | {f"side {k}": v for k, v in self.side.items()}
+        columns = {"matrix": self.matrix, "weight": weights} | {f"side {k}": v for k, v in self.side.items()}
+        return columns if self.offset is None else columns | {"offset": self.offset}
 
     @classmethod
     def from_columns(cls, columns: Columns) -> "DesignRows":
         side = {name[5:]: values for name, values in columns.items() if name.startswith("side ")}
-        return cls(columns["matrix"], None, columns["weight"], None, None, RowCounts(), side)
+        return cls(columns["matrix"], None, columns["weight"], None, columns.get("offset"), RowCounts(), side)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,16 @@ from typing import Any
 from linbayes.core import limits
 from linbayes.core.declaration import Declaration
 from linbayes.core.errors import FormulaError, LinbayesError, PriorError
-from linbayes.core.priors import COEFFICIENT_PRIORS, MODEL_PRIORS, NOISE_PRIORS, OTHERS, Gaussian, Prior
+from linbayes.core.priors import (
+    COEFFICIENT_PRIORS,
+    CORRELATION_PRIORS,
+    MODEL_PRIORS,
+    NOISE_PRIORS,
+    OTHERS,
+    Gaussian,
+    Prior,
+    is_on_sd,
+)
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.parser import parse
@@ -21,6 +30,7 @@ _FAMILIES: dict[str, Sequence[type[Declaration]]] = {
     "prior on coefficients": COEFFICIENT_PRIORS,
     "noise prior": NOISE_PRIORS,
     "model prior": MODEL_PRIORS,
+    "correlation prior": CORRELATION_PRIORS,
 }
 _OTHER_NAMES = {"studentt": "t", "student": "t", "gaussian": "normal", "invgamma": "inversegamma"}
 _LEADING_NAME = re.compile(r"\s*[A-Za-z][A-Za-z_-]*")
@@ -34,7 +44,9 @@ def parse_prior(text: str) -> tuple[str, Prior]:
         return OTHERS, _parse(text, "prior on coefficients")
     if not target.strip():
         raise PriorError(f"In {quoted(text)}, the name of a coefficient should stand before the colon.")
-    return target.strip(), _parse(prior.strip(), "prior on coefficients")
+    return target.strip(), _parse(
+        prior.strip(), "noise prior" if is_on_sd(target) else "prior on coefficients"
+    )
 
 
 def parse_noise_prior(text: str) -> Prior:
@@ -45,6 +57,11 @@ def parse_noise_prior(text: str) -> Prior:
 def parse_model_prior(text: str) -> Prior:
     """A prior over models, from "binomial(p=0.2)"."""
     return _parse(text, "model prior")
+
+
+def parse_correlation_prior(text: str) -> Prior:
+    """A prior on the correlations of group effects, from "lkj(eta=2)"."""
+    return _parse(text, "correlation prior")
 
 
 def parse_errors(text: str) -> Likelihood:

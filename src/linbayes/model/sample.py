@@ -45,6 +45,10 @@ class Sample:
             values += np.log(rows.weights)[:, None] / 2
         return values
 
+    def row_weights(self, rows: DesignRows, standardized: FloatArray) -> FloatArray:
+        """How far each draw trusts each row, from their `standardized` residuals."""
+        return self.likelihood.weight(np.square(standardized), self.others)
+
     def simulate(self, rows: DesignRows, rng: np.random.Generator) -> FloatArray:
         """New responses, without any offset, with shape (row, draw)."""
         errors = self.likelihood.draw((len(rows.matrix), len(self)), self.others, rng) * np.sqrt(

@@ -38,6 +38,7 @@ def residuals(subject: Subject) -> canvas.Figure:
     _name_rows(axes, points["row"][far], points["fitted"][far], points["residual"][far])
     axes.set(xlabel=canvas.plain(f"Fitted {posterior.design.response}", 80), ylabel=_RESIDUAL)
     canvas.legend(figure, [axes])
+    note = f"{posterior.residual_note} {note}".strip()
     canvas.footnote(
         figure, f"If the model is right, the lines are about level. Labels are row numbers. {note}"
     )
@@ -61,9 +62,8 @@ def qq(subject: Subject) -> canvas.Figure:
     _name_rows(axes, record.rows[far], record.expected[far], record.observed[far])
     axes.set(xlabel=f"Quantile of the errors: {record.errors}", ylabel=_RESIDUAL)
     canvas.legend(figure, [axes])
-    canvas.footnote(
-        figure, "Ends that bend away from the line show heavier or lighter tails than the model has."
-    )
+    note = "Ends that bend away from the line show heavier or lighter tails than the model has."
+    canvas.footnote(figure, f"{note} {subject.posterior.residual_note}")
     return figure
 
 
@@ -150,7 +150,8 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     unknown = " Gaps are not estimable." * any(np.isnan(curve.mean).any() for curve in record.curves)
     canvas.footnote(
         figure,
-        f"The mean and its {numbers.percent(subject.level)} interval{held}. Dots are partial residuals.{most}{unknown}",
+        f"The {posterior.estimand} and its {numbers.percent(subject.level)} interval{held}. "
+        f"Dots are partial residuals.{most}{unknown}",
     )
     return figure
 

@@ -134,8 +134,8 @@ class ChainPosterior(ModelPosterior):
             return PriorCheck()
         draws = self.spaced_draws(min(_WEIGHTED_DRAWS, self.draws[0].size))
         with single_threaded_blas():
-            log_prior = _log_prior(self.model, self.as_sample(draws))
-        weights = np.exp(log_prior.min() - log_prior)
+            heights = log_prior(self.model, self.as_sample(draws))
+        weights = np.exp(heights.min() - heights)
         share, other = weights.mean() ** 2 / np.mean(weights**2), self
         if share > _SHARE_FOR_NO_INFLUENCE:
             return PriorCheck()
@@ -166,7 +166,7 @@ class ChainPosterior(ModelPosterior):
         return posterior
 
 
-def _log_prior(model: Model, sample: Sample) -> FloatArray:
+def log_prior(model: Model, sample: Sample) -> FloatArray:
     """Less a constant, and relative to the default priors."""
     working, v = (
         model.coordinates.from_original(sample.coefficients[:, model.matrix_columns].T),

@@ -48,6 +48,10 @@ class Fitted:
         for run in runs(len(fitted), len(self.loadings)):
             loads = self.loadings @ rows.matrix[run, :-1].T
             fitted[run], leverage[run] = loads[0], column_squares(loads[1:])
+        return self.columns(rows, fitted, leverage)
+
+    def columns(self, rows: DesignRows, fitted: FloatArray, leverage: FloatArray) -> Columns:
+        """The same from each row's mean, and its leverage at weight 1."""
         weights = rows.precisions
         leverage = np.minimum(leverage * weights, 1.0)
         # Only a fit that is linear in y is known to take that share of a residual's variance.

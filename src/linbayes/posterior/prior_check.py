@@ -50,7 +50,7 @@ def prior_findings(
 def _changes(
     parameters: Parameters, ours: FloatArray, theirs: FloatArray, shrunk: BoolArray
 ) -> Iterator[Finding]:
-    names, noise = parameters.names(), parameters.place[SIGMA2.name]
+    names, noise = parameters.names(), parameters.place.get(SIGMA2.name)
     positive = np.array([[parameter.positive] for parameter in parameters])
     (_, first, median, third, _), (low, their_first, their_median, their_third, high) = (
         np.log(side, out=side.copy(), where=positive).T for side in (ours, theirs)
@@ -62,7 +62,7 @@ def _changes(
         shift[shrunk] = (np.abs(median - their_median) / (high - low) * _INTERVAL_IN_SDS)[shrunk]
         stretch[shrunk] = 0.0
     # A larger sigma2 widens every interval, which is said once and not for each coefficient.
-    through_noise = (median[noise] - their_median[noise]) / 2
+    through_noise = 0.0 if noise is None else (median[noise] - their_median[noise]) / 2
     own_stretch = np.minimum(np.abs(stretch), np.abs(stretch - through_noise * ~positive[:, 0]))
     moved = shift > MATERIAL_SHIFT
     flagged = np.flatnonzero(moved | (own_stretch > np.log(MATERIAL_STRETCH)))

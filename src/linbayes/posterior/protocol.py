@@ -46,7 +46,6 @@ from linbayes.samplers.driver import chain_generators
 from linbayes.samplers.verdict import Verdict
 
 INDEPENDENT_DRAWS = 10_000
-SCALED_PRIORS = ("coefficients", "noise")
 
 _DRAWS_AT_ONCE = 1_000_000
 _LONGEST_TERM = 15
@@ -58,6 +57,10 @@ class Posterior(ABC):
     """It never changes, holds no rows, and can be pickled."""
 
     title: ClassVar[str] = "Bayesian linear regression"
+    estimand: str = "mean"
+    """What x'beta is of the response. Models of different estimands cannot be compared."""
+    residual_note: str = ""
+    """For the plots of residuals, where those need explaining."""
     parameters: Parameters
     run: Run
     verdict: Verdict | None = None
@@ -65,6 +68,11 @@ class Posterior(ABC):
     aliases: tuple[Alias, ...] = ()
     """The design's columns that were left out."""
     log_marginal_likelihood: float | None = None
+    scaled_priors: ClassVar[Mapping[str, str]] = {
+        "coefficients": "prior SD of the coefficients",
+        "noise": "scale of the prior on sigma",
+    }
+    """The priors that `rescaled` may vary, each with what is then multiplied."""
     plots: ClassVar[Mapping[str, Plot]] = {}
     """Kinds of plot of its own. They come before the general ones, and replace any of the same name."""
 
@@ -81,7 +89,8 @@ class Posterior(ABC):
     def withheld(self) -> dict[str, str]:
         """What it cannot give, each with the reason.
 
-        Besides the keys here, there are "spread", "leave_one_out", "likelihood" and "new_observations".
+        Besides the keys here, there are "spread", "leave_one_out", "likelihood", "new_observations",
+        "residuals", "error_quantiles" and "standardized".
         """
         errors = self.likelihood.in_words({})
         missing = {
@@ -136,17 +145,26 @@ class Posterior(ABC):
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """So many draws, as independent as can be had, of shape (parameter, draw)."""
 
+    def names_for(self, column: str) -> list[str]:
+        """The parameters that stand for one of the design's columns."""
+        return [column]
+
     def draws_of(self, name: str) -> FloatArray:
         return self.draws[self.parameters.place[name]]
 
+    @property
+    def draws_for_rows(self) -> FloatArray:
+        """Those of the `draws` that work on rows can use, in the same shape: group effects are kept for only some."""
+        return self.draws
+
     def spaced_draws(self, count: int) -> FloatArray:
         """Of shape (parameter, draw), at even steps through all the chains. They repeat if there are too few."""
-        draws = self.draws.reshape(len(self.names), -1)
+        draws = self.draws_for_rows.reshape(len(self.names), -1)
         return draws[:, np.arange(count) * draws.shape[1] // count]
 
     def thinned(self, most: int | None = None) -> Sample:
         """All the draws, or `most` of them, for work on rows."""
-        total = self.draws[0].size
+        total = self.draws_for_rows[0].size
         return self.as_sample(self.spaced_draws(min(most or total, total)))
 
     def as_sample(self, draws: FloatArray) -> Sample:
@@ -266,8 +284,8 @@ class Posterior(ABC):
 
     @property
     def unscalable(self) -> dict[str, str]:
-        """Those of `SCALED_PRIORS` that have no scale to vary, each with the reason."""
-        return {part: f"the prior on its {part} is fixed" for part in SCALED_PRIORS}
+        """Those of `scaled_priors` that have no scale to vary, each with the reason."""
+        return {part: f"the prior on its {part} is fixed" for part in self.scaled_priors}
 
     def default_scales(self, part: str) -> FloatArray:
         """The multiples of a prior's scale that are worth trying."""

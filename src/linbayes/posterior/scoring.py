@@ -29,6 +29,9 @@ class Densities(NamedTuple):
 class Scorer(ABC):
     """Takes rows of [1 X y] to their densities. A cluster needs it to pickle."""
 
+    approximation: str = ""
+    """In words, if it is neither exact nor from draws."""
+
     @property
     @abstractmethod
     def values_per_row(self) -> int:
@@ -46,7 +49,10 @@ class Scorer(ABC):
 
     @abstractmethod
     def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:
-        """From draws it also gives `pareto_k`, and the terms of the deviance: `mean` and `at_mean`."""
+        """From draws it also gives `pareto_k`, and the terms of the deviance: `mean` and `at_mean`.
+
+        `discrete` marks any rows whose likelihood is a probability and not a density, as censored rows' is.
+        """
 
     def __call__(self, rows: DesignRows) -> Columns:
         scores: Columns = {}

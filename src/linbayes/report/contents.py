@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from linbayes.core.wording import listed
 from linbayes.plots.catalogue import Subject, available, draw
-from linbayes.posterior.protocol import SCALED_PRIORS, Posterior
+from linbayes.posterior.protocol import Posterior
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.numbers import significant
 from linbayes.report.code import code_for
@@ -31,7 +31,7 @@ def report_html(summary: Summary, access: RowAccess) -> str:
         return drawn
 
     of_models, of_rows = ([kind for kind in kinds if kinds[kind].of == of] for of in ("models", "rows"))
-    marginals = "density" if len(posterior.unscalable) == len(SCALED_PRIORS) else "prior"
+    marginals = "density" if len(posterior.unscalable) == len(posterior.scaled_priors) else "prior"
     distrusted = row_weights(posterior, access).blocks() if "weights" in kinds else ()
     sections = [
         Section(

@@ -34,7 +34,7 @@ class ModelOptions(TypedDict, total=False):
         'horseshoe. "NAME: P" covers one coefficient or term.', object, repeated=True)]
     noise_prior: Annotated["Prior | str | None", _model(
         "P", "jeffreys (default), inverse_gamma(shape=, scale=), flat, exponential(rate=), half_normal(scale=), "
-        "half_cauchy(scale=) or half_t(df=, scale=).", object)]
+        "half_cauchy(scale=), half_t(df=, scale=), or with group effects fixed(sigma=).", object)]
     errors: Annotated["Likelihood | str | None", _model(
         "E", "normal (default), t(5), or t to estimate the degrees of freedom.", object)]
     standardize: Annotated[bool, _model(
@@ -52,7 +52,9 @@ class ModelOptions(TypedDict, total=False):
         "X", "Rows at or below this are censored: a number or an expression of columns, on the response's scale.",
         object)]
     censored_above: Annotated[float | str | None, _model("X", "Rows at or above this are censored.", object)]
-    quantile: Annotated[float | None, _model("Q", "Model this quantile of the response, not its mean.", float)]
+    quantile: Annotated[float | Sequence[float] | None, _model(
+        "Q", "Model this quantile of the response, such as 0.9, in place of its mean. Or several side by side.",
+        object, repeated=True, blank="such as 0.9, or 0.1; 0.5; 0.9")]
     group_prior: Annotated["Prior | str | None", _model(
         "P", "On the SD of every group effect: any noise prior on sigma, such as half_normal(scale=2).", object)]
     correlation_prior: Annotated["Prior | str | None", _model(
@@ -150,7 +152,8 @@ LeftOutBy = Annotated[str | None, _output(
     "GROUPING", "Leave out whole groups, to learn how well a new group is predicted.")]
 Scales = Annotated[float | Sequence[float], _model(
     "X", "A multiple of the prior's scale.", float, repeated=True, flag="--scale")]
-VariedPrior = Annotated[str | None, _model("PRIOR", "The prior to vary: coefficients (default) or noise.")]
+VariedPrior = Annotated[str | None, _model(
+    "PRIOR", "The prior to vary: coefficients (default), noise, groups or correlations.")]
 OriginalUnits = Annotated[bool, _output(None, "For log(y) and the like, give medians in y's own units.", bool)]
 DrawCount = Annotated[int, _output("N", "Add this many predictive draws of each row.", int)]
 DrawSeed = Annotated[int | None, _output("N", "For the draws. The fit's by default.", int)]

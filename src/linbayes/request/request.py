@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 from linbayes.core.checking import require_choice, several
 from linbayes.core.declaration import Declaration
 from linbayes.core.errors import LinbayesError, PriorError
-from linbayes.core.priors import OTHERS, SLOPES_ONLY, Flat, G, Prior
+from linbayes.core.priors import OTHERS, SLOPES_ONLY, Flat, G, Prior, is_on_sd
 from linbayes.core.wording import quoted
-from linbayes.language.priors import parse_errors, parse_model_prior, parse_noise_prior, parse_prior
+from linbayes.language.priors import (
+    parse_correlation_prior,
+    parse_errors,
+    parse_model_prior,
+    parse_noise_prior,
+    parse_prior,
+)
 from linbayes.likelihoods.normal import NormalErrors
 from linbayes.likelihoods.protocol import Likelihood
 from linbayes.request.keywords import RequestOptions
+from linbayes.request.limited import checked_limit, checked_quantiles
 from linbayes.request.option import Settings
 from linbayes.request.reading import Reading
 from linbayes.request.sampling import Sampling
@@ -44,9 +51,13 @@ class Request(Settings, keywords=RequestOptions):
             prior=tuple(map(_targeted, given)),
             noise_prior=self.noise_prior and parse_noise_prior(str(self.noise_prior)),
             group_prior=self.group_prior and parse_noise_prior(str(self.group_prior)),
+            correlation_prior=self.correlation_prior and parse_correlation_prior(str(self.correlation_prior)),
             errors=None if errors == NormalErrors() else errors,
             model_prior=self.model_prior and parse_model_prior(str(self.model_prior)),
             g=G(self.g).g,
+            censored_below=checked_limit("censored_below", self.censored_below),
+            censored_above=checked_limit("censored_above", self.censored_above),
+            quantile=checked_quantiles(self.quantile),
         )
 
     @classmethod
@@ -107,6 +118,8 @@ def _targeted(given: object) -> TargetedPrior:
             return TargetedPrior(*parse_prior(given))
         case Prior():
             return TargetedPrior(OTHERS, given)
+        case (target, str() as prior) if is_on_sd(str(target)):
+            return TargetedPrior(str(target), parse_noise_prior(prior))
         case (target, str() | Prior() as prior):
             return TargetedPrior(str(target), _targeted(prior).prior)
     raise PriorError(

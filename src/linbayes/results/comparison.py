@@ -139,9 +139,10 @@ class _Contender:
 
     def scores(self, batch: Batch, rows: DesignRows) -> Columns:
         scores, scale = self.scorer(rows), self.design.response_scale
-        outcome = rows.response
+        outcome, discrete = rows.response, scores.setdefault("discrete", np.zeros(len(rows.matrix)))
         if self.with_jacobian and scale.stages:
             outcome, scores["jacobian"] = scale.inverse(outcome), scale.log_jacobian(batch, rows.kept)
+            scores["jacobian"] = np.where(discrete, 0.0, scores["jacobian"])
             if not (fine := np.isfinite(scores["jacobian"])).all():
                 raise DataError(
                     f"{printable(self.design.response)} cannot be compared with another response: its slope is "
@@ -215,6 +216,11 @@ def _own_findings(posteriors: Sequence[Posterior], fitted_here: bool) -> Iterato
 
 def _require_as_many_rows(posteriors: Sequence[Posterior]) -> None:
     for number, posterior in enumerate(posteriors[1:], 2):
+        if posterior.estimand != posteriors[0].estimand:
+            raise LinbayesError(
+                f"Model 1 is of the {posteriors[0].estimand} and model {number} of the {posterior.estimand}, "
+                "so their scores measure different things. Give both the same quantile or censoring."
+            )
         first, other = posteriors[0].data, posterior.data
         for what, a, b in (
             ("rows", first.rows, other.rows),
@@ -275,6 +281,8 @@ def _totals(
         same_rows = np.array_equal(first["count"], other["count"]) and (
             not numbered_alike or np.array_equal(first["row"], other["row"])
         )
+        if same_rows and not np.array_equal(first["discrete"], other["discrete"]):
+            raise LinbayesError(f"Models 1 and {number} censor different rows. Give both the same limits.")
         if same_rows and (np.abs(first["outcome"] - other["outcome"]) <= slack).all():
             continue
         responses = contenders[0].design.response, contenders[number - 1].design.response

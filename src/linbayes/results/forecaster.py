@@ -1,6 +1,7 @@
 """Predictions for the rows of a table, batch by batch and row for row."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,6 +32,8 @@ class ForecastChunk:
     """The names of the aliases that such rows break."""
     unweighted: int
     """How many rows took the typical weight."""
+    new_groups: Counter[str]
+    """By grouping, how many rows are in no group that the fit saw."""
     rows: DesignRows | None
 
 
@@ -121,8 +124,17 @@ class Forecaster:
         if rows.kept is not None:
             values, given = np.full((len(sources), batch.size), np.nan), values
             values[:, rows.kept] = given
+        new_groups = Counter(
+            {t.grouping: int((rows.side[t.grouping] < 0).sum()) for t in self.design.group_terms}
+        )
         return ForecastChunk(
-            values, rows.row_counts, unknown, aliases, unweighted, rows if self.keep_rows else None
+            values,
+            rows.row_counts,
+            unknown,
+            aliases,
+            unweighted,
+            new_groups,
+            rows if self.keep_rows else None,
         )
 
     def _in_original_units(self, values: FloatArray, sources: list[str]) -> FloatArray:

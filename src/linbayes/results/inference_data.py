@@ -24,7 +24,8 @@ def inference_data(posterior: Posterior, access: RowAccess | None) -> Any:
     except ImportError:
         raise LinbayesError('This needs ArviZ. Install it with: pip install "linbayes[arviz]"') from None
 
-    groups = {"posterior": dict(zip(map(_variable, posterior.names), posterior.draws.copy(), strict=True))}
+    draws = posterior.draws if access is None else posterior.draws_for_rows
+    groups = {"posterior": dict(zip(map(_variable, posterior.names), draws.copy(), strict=True))}
     layout: dict[str, Any] = {}
     if access is not None:
         response = _variable(posterior.design.response)
@@ -67,7 +68,7 @@ def _pointwise(posterior: Posterior, access: RowAccess) -> tuple[Columns, np.nda
                 target[run] = sample.log_likelihood(rows.at(run))
             chunks.append({"row": rows.numbers + read, "observed": rows.response})
         read += batch_size
-    return joined(chunks), values.T.reshape(*posterior.draws.shape[1:], observations)
+    return joined(chunks), values.T.reshape(*posterior.draws_for_rows.shape[1:], observations)
 
 
 def _copies(batch: Batch, rows: DesignRows) -> tuple[int, DesignRows]:

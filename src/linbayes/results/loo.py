@@ -37,8 +37,10 @@ class LeaveOneOut(Output, Criteria):
 
     formula: str
     observations: float
+    grouped: bool
     draws: int | None
     """`None` where the answer is exact."""
+    approximation: str
     largest_k: float
     largest_good_k: float
     findings: tuple[Finding, ...]
@@ -70,7 +72,7 @@ class LeaveOneOut(Output, Criteria):
         return {
             "formula": self.formula,
             "observations": round(self.observations),
-            "method": "psis" if self.draws else "exact",
+            "method": "psis" if self.draws else "approximate" if self.approximation else "exact",
             **self.totals(),
             "largest_pareto_k": as_json(self.largest_k),
             "influential": self.influential,
@@ -78,7 +80,7 @@ class LeaveOneOut(Output, Criteria):
         }
 
     def blocks(self) -> Sequence[Block]:
-        how = "exact"
+        how = self.approximation or "exact"
         if self.draws:
             k, good = numbers.decimals(self.largest_k, 2), self.largest_good_k
             how = (
@@ -93,7 +95,12 @@ class LeaveOneOut(Output, Criteria):
         note = "elpd is the log density expected for new rows: higher is better. "
         note += "p is the effective number of parameters."
         criteria = Grid(["", "elpd", "SE", "p", "-2 elpd"], rows, notes=[note])
-        facts = Facts([("Model", self.formula), ("Left out", left_out)])
+        answers = (
+            "how well another row of a known group is predicted; for a new group, leave out whole ones (by)"
+        )
+        facts = Facts(
+            [("Model", self.formula), ("Left out", left_out), *[("Answers", answers)] * self.grouped]
+        )
         return [facts, criteria, _influence_grid(self._top), *self.findings]
 
 
@@ -123,7 +130,9 @@ def leave_one_out(posterior: Posterior, access: RowAccess, top: int, output: Pat
         **vars(totals.criteria(0, posterior)),
         formula=posterior.request.formula,
         observations=totals.defined.observations,
+        grouped=bool(posterior.design.group_terms),
         draws=scorer.draws,
+        approximation=scorer.approximation,
         largest_k=float(totals.largest_k[0]),
         largest_good_k=scorer.largest_good_k,
         findings=tuple(totals.findings([""], [scorer])),

@@ -133,7 +133,7 @@ def _weigh(mean: Sample, sample: Sample, batch: Batch, rows: DesignRows) -> tupl
     for run in runs(len(weights), 4 * len(sample)):
         z = sample.standardized(rows.at(run))
         scaled[run] = z.mean(axis=1)
-        weights[run] = sample.likelihood.weight(np.square(z, out=z), sample.others).mean(axis=1)
+        weights[run] = sample.row_weights(rows.at(run), z).mean(axis=1)
     residuals = rows.matrix[:, -1] - mean.means(rows)[:, 0]
     return (
         batch.origin.file,

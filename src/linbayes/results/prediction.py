@@ -1,5 +1,6 @@
 """Predictions for new rows, held in memory or written to a file as they are made."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -218,11 +219,13 @@ class _Gaps:
     not_estimable: Marked = field(default_factory=Marked)
     broken: set[str] = field(default_factory=set)
     unweighted: int = 0
+    new_groups: Counter[str] = field(default_factory=Counter)
 
     def add(self, chunk: ForecastChunk) -> None:
         self.not_estimable = self.not_estimable.merge(chunk.not_estimable, self.row_counts.read)
         self.row_counts, self.broken = self.row_counts.merge(chunk.row_counts), self.broken | chunk.broken
         self.unweighted += chunk.unweighted
+        self.new_groups += chunk.new_groups
 
     def findings(self, posterior: Posterior, typical_weight: float | None) -> Iterator[Finding]:
         if empty := self.row_counts.read - self.row_counts.used:
@@ -239,6 +242,12 @@ class _Gaps:
             )
         if reason := posterior.withheld.get("new_observations"):
             yield Finding("means_only", f"There is no interval for a new observation: {reason}.")
+        for grouping, count in self.new_groups.items():
+            yield Finding(
+                "new_groups",
+                f"For {counted(count, 'row')}, {quoted(grouping)} is not given or is not one that the fit saw. The "
+                "prediction is then for a new group, and its intervals include the spread between groups.",
+            )
         if self.unweighted and typical_weight:
             yield Finding(
                 "typical_weight",

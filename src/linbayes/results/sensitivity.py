@@ -14,7 +14,7 @@ from linbayes.core.findings import Finding
 from linbayes.core.parameters import COEFFICIENTS
 from linbayes.core.records import as_json
 from linbayes.core.wording import listed
-from linbayes.posterior.protocol import SCALED_PRIORS, Posterior
+from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.results.output import Output
@@ -53,11 +53,8 @@ class Sensitivity(Output):
     exact: bool
     findings: tuple[Finding, ...]
     """The scales at which the chains cannot be trusted."""
-
-    @property
-    def what_is_scaled(self) -> str:
-        """To complete "... is multiplied by"."""
-        return "scale of the prior on sigma" if self.on == "noise" else "prior SD of the coefficients"
+    what_is_scaled: str
+    """To complete "... is multiplied by"."""
 
     def plot(self) -> "Figure":
         """The same as a Matplotlib figure."""
@@ -116,7 +113,7 @@ def sensitivity(
     show: Sequence[str],
 ) -> Sensitivity:
     """Exactly where there is an exact posterior, and otherwise by chains at each scale, which are judged."""
-    on, names = _part(posterior.unscalable, on), chosen_names(posterior, show)
+    on, names = _part(posterior, on), chosen_names(posterior, show)
     factors = _checked(scales) if len(scales) else posterior.default_scales(on)
     places, probabilities = posterior.parameters.places(names), np.array([1 - level, 1, 1 + level]) / 2
     values, verdicts = np.empty((len(names), len(factors), 3)), {}
@@ -137,14 +134,24 @@ def sensitivity(
         c for name in coefficients for c in _crossings(name, factors, values[names.index(name)])
     )
     return Sensitivity(
-        on, level, factors, tuple(names), coefficients, values, crossings, not verdicts, tuple(findings)
+        on,
+        level,
+        factors,
+        tuple(names),
+        coefficients,
+        values,
+        crossings,
+        not verdicts,
+        tuple(findings),
+        posterior.scaled_priors[on],
     )
 
 
-def _part(unscalable: Mapping[str, str], on: str | None) -> str:
+def _part(posterior: Posterior, on: str | None) -> str:
+    unscalable, known = posterior.unscalable, list(posterior.scaled_priors)
     if on is not None:
-        require_choice("prior", on, SCALED_PRIORS)
-    wanted = [on] if on else SCALED_PRIORS
+        require_choice("prior", on, known)
+    wanted = [on] if on else known
     if parts := [part for part in wanted if part not in unscalable]:
         return parts[0]
     raise PriorError(

@@ -184,11 +184,13 @@ def chosen_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
     if not show:
         return list(posterior.names)
     design = posterior.design
-    known = {
-        label: [design.columns[column] for column in term.columns]
+    own = {column: posterior.names_for(column) for column in design.columns}
+    known = own | {
+        label: [name for column in term.columns for name in own[design.columns[column]]]
         for term in design.terms
         for label in (*term.spellings, term.label)
-    } | {name: [name] for name in posterior.names}
+    }
+    known |= {name: [name] for name in posterior.names}
     wanted: set[str] = set()
     for typed in show:
         if (name := resolve_name(typed, list(known))) is None:
@@ -205,6 +207,8 @@ def listed_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
 
 
 def _standardized(posterior: Posterior, level: float) -> list[Estimate]:
+    if reason := posterior.withheld.get("standardized"):
+        raise LinbayesError(f"There are no standardized coefficients: {reason}.")
     parameters, moments = posterior.parameters, posterior.data.moments
     names = parameters.names(*COEFFICIENTS)
     columns = np.array([parameters.by_name[name].column for name in names], dtype=int)

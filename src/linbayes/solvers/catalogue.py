@@ -16,6 +16,7 @@ SOLVERS: dict[str, str | Solver] = {
     "averaging": "linbayes.solvers.averaging.solver:AveragingSolver",
     "robust": "linbayes.solvers.robust.solver:RobustSolver",
     "absorbed": "linbayes.solvers.absorbed.solver:AbsorbedSolver",
+    "groups": "linbayes.solvers.groups.solver:GroupSolver",
 }
 _TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 

@@ -12,7 +12,12 @@ from linbayes.web.runs import Runs
 from linbayes.web.tasks import Work
 from linbayes.web.visit import Visit, finished, offer, shown
 
-_PARTS = {"coefficients": "The coefficients' prior", "noise": "The noise prior"}
+_PARTS = {
+    "coefficients": "The coefficients' prior",
+    "groups": "The prior on the group SDs",
+    "correlations": "The prior on correlations",
+    "noise": "The noise prior",
+}
 _MOST_PARAMETERS = 40
 _NO_SCALE = (
     "This fit has no prior scale to vary: its priors are flat, or learn their scale from the data. "
