@@ -10,7 +10,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.parameters import SIGMA2
+from linbayes.core.parameters import SIGMA2, Role
 from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import as_json
 from linbayes.core.wording import counted, listed, printable, quoted
@@ -59,6 +59,9 @@ class RobustPosterior(ModelPosterior):
         withheld = dict.fromkeys(("likelihood", "leave_one_out", "new_observations"), _NO_LIKELIHOOD) | {
             "evidence": "robust or clustered intervals, which assume no likelihood. Compare the models without them",
             "update": "robust and clustered intervals need every row's residual under the new estimate",
+            "coefficients": set(self.parameters.names(Role.SLOPE) or self.model.names)
+            <= set(self.without_spread)
+            and "none has an interval",
             "groups": self.design.absorbed
             and "absorbed effects have no robust intervals. Fit without robust or cluster",
         }
@@ -67,8 +70,7 @@ class RobustPosterior(ModelPosterior):
     @cached_property
     def degrees(self) -> dict[str, float]:
         """Each coefficient's degrees of freedom, or NaN if it has no interval."""
-        degrees = self.estimate.spread(np.eye(len(self.model.names)))[1]
-        return dict(zip(self.model.names, degrees.tolist(), strict=True))
+        return dict(zip(self.model.names, self._marginals[0].degrees, strict=True))  # type: ignore[arg-type]
 
     @property
     def without_spread(self) -> Sequence[str]:
@@ -144,7 +146,7 @@ class RobustPosterior(ModelPosterior):
         if few := self.unfolded([name for name, degrees in self.degrees.items() if degrees < _FEW_DEGREES]):
             message = (
                 f"A few {unit}s hold most of what is known of {listed(map(printable, few))}, which leaves under "
-                f"{_FEW_DEGREES} degrees of freedom. Such intervals are wide and rough, and at 2 or under there is no SD."
+                f"{_FEW_DEGREES} degrees of freedom. Such intervals are wide and rough, and may have no SD."
             )
             yield Finding("few_degrees_of_freedom", message, few[0])
         yield from (Finding("approximate_sandwich", caveat) for caveat in self._caveats())
@@ -192,22 +194,18 @@ class RobustPosterior(ModelPosterior):
         ]
 
     def details(self) -> dict[str, Any]:
-        robust = {"method": "CR2", "clusters": self._clusters(), "degrees_of_freedom": as_json(self.degrees)}
+        names, spread = self.model.names, self.estimate.spread(np.eye(len(self.model.names)))
+        errors, degrees = (dict(zip(names, as_json(values), strict=True)) for values in spread)
+        robust = {"method": "CR2", "clusters": self._clusters(), "standard_errors": errors, "df": degrees}
         return self.plain.details() | {"robust": robust}
 
     def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
-        # With no spread to round it by, a mean would show ten digits.
-        rows = [replace(row, mean=float(f"{row.mean:.4g}")) if np.isnan(row.low) else row for row in rows]
         main, *others = super().tables(rows, level, full)
-        degrees = [self.degrees.get(row.name, np.nan) for row in rows]
-        cells = [
-            [*row, "" if np.isnan(df) else f"{df:,.{int(df < 100)}f}"]
-            for row, df in zip(main.rows, degrees, strict=True)
+        note = "sigma2 is the errors' average variance. Its own interval is not robust."
+        return [
+            replace(main, notes=[*main.notes, *(note for row in rows if row.name == SIGMA2.name)]),
+            *others,
         ]
-        note = ["sigma2 is the errors' average variance. Its own interval is not robust."] * any(
-            row.name == SIGMA2.name for row in rows
-        )
-        return [replace(main, headers=[*main.headers, "df"], rows=cells, notes=[*main.notes, *note]), *others]
 
     def model_in_words(self) -> str:
         free = "may differ in variance" + " and be dependent within clusters" * bool(self.design.clusters)

@@ -85,11 +85,12 @@ class RobustSolution:
         return weights @ (rotation.offset + rotation.basis @ rotation.conditional(np.ones(1))[0][0])
 
     def marginals(self, weights: FloatArray, constant: float = 0.0) -> "SeparateMarginals":
-        parts = [
+        shapes = self.shapes(weights)
+        parts: list[Marginals | None] = [
             None if np.isnan(shape[0]) else self.given(*shape).combinations(row[None], constant)
-            for row, shape in zip(weights, self.shapes(weights), strict=True)
+            for row, shape in zip(weights, shapes, strict=True)
         ]
-        return SeparateMarginals(parts, self.centres(weights) + constant)
+        return SeparateMarginals(parts, self.centres(weights) + constant, shapes[:, 0])
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Each coefficient has its own marginal: they share the normals, and the quantile of v."""
@@ -108,6 +109,7 @@ class SeparateMarginals:
 
     parts: list[Marginals | None]
     centres: FloatArray
+    degrees: FloatArray
 
     @cached_property
     def mean(self) -> FloatArray:
