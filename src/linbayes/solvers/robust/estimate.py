@@ -1,8 +1,9 @@
 """The least-squares estimate with its sandwich, from rows in memory or in passes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -23,7 +24,11 @@ class Residuals(NamedTuple):
     weights: FloatArray | None
     counts: FloatArray | None
     codes: Sequence[IntArray]
-    """For each way of clustering. With none, each row is a cluster."""
+    """A cluster is the rows that agree in all of these. With none, each row is one."""
+
+
+Reader = Callable[[], Iterable[Residuals]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -89,45 +94,41 @@ def robust_estimate(
     r = triangle(np.column_stack([x, y]) * np.sqrt(amounts)[:, None])
     basis = inverse_triangle(r[:-1, :-1])
     z = x @ basis
-    chunk = Residuals(np.column_stack([z, y - z @ r[:-1, -1]]), weights, counts, codes)
-    sizes = [int(each.max()) + 1 for each in codes]
-    return RobustEstimate(
-        basis @ r[:-1, -1], basis, sandwiches(lambda: [chunk], basis.T, sizes, len(y), weights is not None)
-    )
-
-
-def sandwiches(
-    read: Callable[[], Iterable[Residuals]],
-    probes: FloatArray,
-    sizes: Sequence[int],
-    rows: int,
-    weighted: bool,
-    columns: int = 0,
-) -> tuple[Sandwich, ...]:
-    """`read` makes a pass over so many rows. Z has more `columns` than `probes` has if some are only controls."""
-    metric = np.eye(columns or len(probes))
-    if weighted:
-        squares = sum(
-            _square(
-                _with_weights(chunk)[:, : len(metric)].T
-                * np.sqrt(1 if chunk.counts is None else chunk.counts)
-            )
-            for chunk in read()
+    rows, found = np.column_stack([z, y - z @ r[:-1, -1]]), []
+    for way in ways_of(codes):
+        chunk, sizes = Residuals(rows, weights, counts, way), [int(each.max()) + 1 for each in way]
+        found.append(
+            sandwich(partial(list, [chunk]), basis.T, len(basis), sizes, len(y), weights is not None)
         )
+    return RobustEstimate(basis @ r[:-1, -1], basis, tuple(found))
+
+
+def ways_of(clusterings: Sequence[T]) -> list[Sequence[T]]:
+    """What each of an estimate's sandwiches clusters by."""
+    return [clusterings[:1], clusterings[1:], clusterings] if len(clusterings) > 1 else [clusterings]
+
+
+def sandwich(
+    read: Reader, probes: FloatArray, columns: int, sizes: Sequence[int], rows: int, weighted: bool
+) -> Sandwich:
+    """`read` makes a pass over so many rows. Any `columns` of Z beyond those of `probes` are only controls."""
+    metric = np.eye(columns)
+    if weighted:
+        squares = sum(_square(_counted(chunk)[:, :columns].T) for chunk in read())
         metric = np.block([[0 * metric, metric], [metric, -squares]])
     width = len(metric) + 1
     if not sizes:
         batches = (Clusters(_with_weights(chunk)[:, None], chunk.counts) for chunk in read())
-        return (cr2(batches, metric, probes, rows, rows),)
+        return cr2(batches, metric, probes, rows, rows)
     if len(sizes) == 1 and rows * width > _HELD_VALUES and sizes[0] * width < 2 * rows:
-        return (cr2(_cross_products(read(), sizes[0], width), metric, probes, sizes[0], rows),)
-    parts = zip(*((_with_weights(chunk), chunk.counts, *chunk.codes) for chunk in read()), strict=True)
-    held, counts, *ways = (None if part[0] is None else np.concatenate(part) for part in parts)
-    if len(ways) > 1:
-        ways.append(np.unique(ways[0] * np.int64(sizes[1]) + ways[1], return_inverse=True)[1])
-    return tuple(
-        cr2(by_cluster(held, codes, counts), metric, probes, int(codes.max()) + 1, rows) for codes in ways
-    )
+        sums, add = np.zeros((sizes[0], width * (width + 1) // 2)), compiled(_add_products, tight=True)
+        for chunk in read():
+            add(sums, np.ascontiguousarray(_counted(chunk)), chunk.codes[0])
+        return cr2([Clusters(sums)], metric, probes, sizes[0], rows)
+    held, codes, *second = map(np.concatenate, zip(*((_counted(c), *c.codes) for c in read()), strict=True))
+    if second:
+        codes = np.unique(codes * np.int64(sizes[1]) + second[0], return_inverse=True)[1]
+    return cr2(by_cluster(held, codes), metric, probes, int(codes.max()) + 1, rows)
 
 
 def _with_weights(chunk: Residuals) -> FloatArray:
@@ -136,13 +137,10 @@ def _with_weights(chunk: Residuals) -> FloatArray:
     return rows if weights is None else np.hstack([rows[:, :-1] * weights[:, None], rows])
 
 
-def _cross_products(chunks: Iterable[Residuals], clusters: int, width: int) -> Iterator[Clusters]:
-    sums, add = np.zeros((clusters, width * (width + 1) // 2)), compiled(_add_products, tight=True)
-    for chunk in chunks:
-        rows = _with_weights(chunk)
-        rows = rows if chunk.counts is None else rows * np.sqrt(chunk.counts)[:, None]
-        add(sums, np.ascontiguousarray(rows), chunk.codes[0].astype(np.intp, copy=False))
-    yield Clusters(sums)
+def _counted(chunk: Residuals) -> FloatArray:
+    """One row with the cross-products of all its copies."""
+    rows = _with_weights(chunk)
+    return rows if chunk.counts is None else rows * np.sqrt(chunk.counts)[:, None]
 
 
 def _add_products(sums: FloatArray, rows: FloatArray, codes: IntArray) -> None:

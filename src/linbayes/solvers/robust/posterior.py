@@ -16,6 +16,7 @@ from linbayes.core.records import as_json
 from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.model.model import Model
 from linbayes.model.rescaling import with_scale
+from linbayes.model.rowwise import Estimability
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.marginals import Curve, Marginals
@@ -62,8 +63,6 @@ class RobustPosterior(ModelPosterior):
             "coefficients": set(self.parameters.names(Role.SLOPE) or self.model.names)
             <= set(self.without_spread)
             and "none has an interval",
-            "groups": self.design.absorbed
-            and "absorbed effects have no robust intervals. Fit without robust or cluster",
         }
         return super().withheld | {what: reason for what, reason in withheld.items() if reason}
 
@@ -113,6 +112,9 @@ class RobustPosterior(ModelPosterior):
     def fitted(self) -> Fitted:
         return self.plain.fitted()
 
+    def estimability(self) -> Estimability | None:
+        return self.plain.estimability()
+
     def deviance(self, access: RowAccess | None = None) -> None:
         return None
 
@@ -150,7 +152,8 @@ class RobustPosterior(ModelPosterior):
             )
             yield Finding("few_degrees_of_freedom", message, few[0])
         yield from (Finding("approximate_sandwich", caveat) for caveat in self._caveats())
-        yield from super().remarks()
+        yield from (finding for finding in super().remarks() if finding.code != "aliased")
+        yield from (finding for finding in self.plain.remarks() if finding.code == "aliased")
 
     def _of_interest(self, names: Sequence[str]) -> set[str]:
         """Less the intercept and the dummies of long or clustering factors, which are there as controls."""

@@ -19,7 +19,7 @@ from linbayes.core.threads import map_in_order, single_threaded_blas
 from linbayes.linalg.factor import column_norms
 from linbayes.model.rowwise import column_squares, runs
 from linbayes.posterior.scoring import ROUNDING
-from linbayes.solvers.robust.degrees import Block, denominator, packed, times
+from linbayes.solvers.robust.degrees import Block, denominator, times
 
 MANY_CLUSTERS = 50_000
 """Among more than these, a cluster of leverage below `_LIGHT` takes two terms of a series and no cross terms."""
@@ -51,8 +51,9 @@ class Sandwich:
     blocks: tuple[Block, ...] = ()
     """In place of `quartic`, where that is too large and they are not."""
     probes: FloatArray | None = None
-    """With neither: contrasts that form a basis. `norms` are the fourth roots of their denominators, then of Z's axes."""
+    """With neither: contrasts that form a basis."""
     norms: FloatArray | None = None
+    """The fourth roots of the denominators of the probes, and then of the axes of Z."""
 
     @property
     def is_exact(self) -> bool:
@@ -127,7 +128,7 @@ def cr2(
     return replace(sandwich, probes=probes, norms=np.maximum(below, 0.0) ** 0.25)
 
 
-def by_cluster(rows: FloatArray, codes: IntArray, counts: FloatArray | None) -> Iterator[Clusters]:
+def by_cluster(rows: FloatArray, codes: IntArray) -> Iterator[Clusters]:
     """Rows of [U e] in stacks of clusters of about one size."""
     sizes, order = (
         np.bincount(codes),
@@ -139,8 +140,8 @@ def by_cluster(rows: FloatArray, codes: IntArray, counts: FloatArray | None) -> 
         steps = np.arange(sizes[members].max())
         for run in runs(len(members), min(len(steps) * rows.shape[1], 1 << 18)):
             inside = steps < sizes[members[run], None]
-            places = order[starts[members[run], None] + steps * inside]
-            stack = rows[places] * (inside if counts is None else inside * np.sqrt(counts[places]))[..., None]
+            stack = rows.take(order[starts[members[run], None] + steps * inside], axis=0)
+            stack[~inside] = 0.0
             yield Clusters(np.linalg.qr(stack, mode="r") if len(steps) > rows.shape[1] else stack)
 
 

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, LinbayesError, PriorError
 from linbayes.core.priors import Flat, Normal, Weak
 from linbayes.core.records import rebuilt
+from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import listed, printable, quoted
-from linbayes.design.design import Design, DesignRows
+from linbayes.design.design import Design
 from linbayes.likelihoods.normal import NormalErrors
 from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.model import Model
@@ -24,29 +25,9 @@ from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.normal.solver import NormalSolver
-from linbayes.solvers.robust.estimate import Residuals, RobustEstimate, sandwiches
+from linbayes.solvers.robust.estimate import RobustEstimate, sandwich, ways_of
 from linbayes.solvers.robust.posterior import RobustPosterior
-from linbayes.tables.batch import Batch
-
-
-@dataclass(frozen=True)
-class Whitening:
-    """Takes rows of [1 X y] to `Residuals`, on any thread or machine."""
-
-    centre: FloatArray
-    loadings: FloatArray
-    """Of shape (column of [Z e], column of [1 X y] less its centre)."""
-    mean_weight: float
-    groupings: tuple[str, ...]
-
-    def __call__(self, batch: Batch, rows: DesignRows) -> Residuals:
-        return self.residuals(np.subtract(rows.matrix, self.centre, out=rows.matrix), rows)
-
-    def residuals(self, centred: FloatArray, rows: DesignRows) -> Residuals:
-        weights = None if rows.weights is None else rows.weights / self.mean_weight
-        return Residuals(
-            centred @ self.loadings.T, weights, rows.counts, [rows.side[name] for name in self.groupings]
-        )
+from linbayes.solvers.robust.whitening import Whitening
 
 
 class RobustSolver(Solver):
@@ -55,6 +36,7 @@ class RobustSolver(Solver):
     priors = (Flat, Normal, Weak)
     options = (*(name for name in Solver.options if name != "noise_prior"), "robust", "cluster")
     plain: ClassVar[Solver] = NormalSolver()
+    posterior_type: ClassVar[type[RobustPosterior]] = RobustPosterior
 
     def supports(self, request: Request, design: Design) -> bool:
         return bool(request.robust or request.cluster) and super().supports(request, design)
@@ -88,41 +70,40 @@ class RobustSolver(Solver):
             )
         r, mean_weight = triangle(flat.r), data.factor.r[0, 0] ** 2 / data.observations
         inverse = flat.coordinates.to_original(inverse_triangle(r[:-1, :-1]))
-        estimate = RobustEstimate(inverse @ r[:-1, -1], inverse * math.sqrt(mean_weight), ())
-        loadings = on_matrix(flat, np.column_stack([estimate.basis, -estimate.coefficients]))
-        loadings, centre = np.column_stack([loadings, np.eye(len(loadings))[-1]]), 0 * data.factor.means
+        coefficients, basis = inverse @ r[:-1, -1], inverse * math.sqrt(mean_weight)
+        loadings, centre = on_matrix(flat, np.column_stack([basis, -coefficients])).T, 0 * data.factor.means
+        loadings = np.vstack([loadings, np.eye(len(basis) + 1)[-1]])
         if flat.has_intercept:  # Centring the rows first keeps the digits of a column such as a Unix time.
-            centre[1:], loadings[1:, 0] = data.factor.means[1:], 0.0
-        whitening = Whitening(centre, loadings, mean_weight, problem.design.clusters)
-        return self.posterior(problem, model, plain, self.with_sandwiches(estimate, whitening, plain, access))
+            centre[1:], loadings[0, 1:] = data.factor.means[1:], 0.0
+        found, stand_ins = [], {}
+        for way in ways_of(problem.design.clusters):
+            whitening = self.completed(Whitening(centre, loadings, mean_weight, way), plain, access)
+            read, columns = (
+                partial(access.source.map, whitening, access.scan),
+                whitening.loadings.shape[1] - 1,
+            )
+            sizes = [problem.design.groupings[name].size for name in way]
+            weighted = bool(problem.request.weights) and not whitening.as_precisions
+            with single_threaded_blas():
+                found.append(
+                    whitening.discounted(sandwich(read, basis.T, columns, sizes, data.rows, weighted))
+                )
+            stand_ins |= dict.fromkeys(whitening.stand_ins())
+        estimate = RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
+        return self.posterior_type(self.name, problem, model, plain, estimate)
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
         plain = self.plain.restore(_without_priors(problem), state["plain"])
         assert isinstance(plain, ModelPosterior)
-        return self.posterior(
-            problem, self.model(problem, state), plain, rebuilt(RobustEstimate, state["estimate"])
-        )
+        estimate = rebuilt(RobustEstimate, state["estimate"])
+        return self.posterior_type(self.name, problem, self.model(problem, state), plain, estimate)
 
     def model(self, problem: Problem, state: Mapping[str, Any] | None = None) -> Model:
         return problem.model(state)
 
-    def posterior(
-        self, problem: Problem, model: Model, plain: ModelPosterior, estimate: RobustEstimate
-    ) -> Posterior:
-        return RobustPosterior(self.name, problem, model, plain, estimate)
-
-    def with_sandwiches(
-        self, estimate: RobustEstimate, whitening: Whitening, plain: ModelPosterior, access: RowAccess
-    ) -> RobustEstimate:
-        sizes = [plain.design.groupings[name].size for name in plain.design.clusters]
-        found = sandwiches(
-            lambda: access.source.map(whitening, access.scan),
-            estimate.basis.T,
-            sizes,
-            plain.data.rows,
-            bool(plain.request.weights),
-        )
-        return replace(estimate, sandwiches=found)
+    def completed(self, whitening: Whitening, plain: ModelPosterior, access: RowAccess) -> Whitening:
+        """With whatever the model has besides columns."""
+        return whitening
 
 
 def _without_priors(problem: Problem) -> Problem:

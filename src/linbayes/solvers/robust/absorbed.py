@@ -1,0 +1,151 @@
+"""Robust and clustered intervals beside absorbed effects.
+
+Without weights, a factor that is nested in the clusters changes nothing in CR2 once it is swept out (Pustejovsky
+and Tipton 2018). Any other takes part through its dummies, as further columns of Z, while that can be afforded.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.design.design import DesignRows
+from linbayes.model.model import Model
+from linbayes.posterior.predictive import Forecast, Predictor
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.single_model import ModelPosterior
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.absorbed.effects import Effects
+from linbayes.solvers.absorbed.equations import NormalEquations
+from linbayes.solvers.absorbed.posterior import AbsorbedPosterior, swept_model
+from linbayes.solvers.absorbed.solver import AbsorbedSolver
+from linbayes.solvers.robust.posterior import RobustPosterior
+from linbayes.solvers.robust.sandwich import MANY_CLUSTERS
+from linbayes.solvers.robust.solver import RobustSolver
+from linbayes.solvers.robust.whitening import Whitening
+from linbayes.tables.batch import Batch
+
+# Limits on the dummies: their number times that of the slopes, and their square times the rows. Among many
+# clusters each holds so little of a level that they are worth much less.
+_SIDE, _WORK, _WORK_AMONG_MANY, _TABLE_VALUES = 2000, 1e10, 1e8, 2e7
+
+
+@dataclass(frozen=True)
+class MeanWithEffects:
+    """The mean alone, since the absorbed effects have no robust intervals."""
+
+    effects: Effects
+    slopes: FloatArray
+    columns: IntArray
+    draws, values_per_row = None, 64
+
+    def __call__(self, rows: DesignRows, /) -> Forecast:
+        effects, columns = self.effects.on_columns(rows), self.columns
+        mean = effects[:, -1] + (rows.matrix[:, columns] - effects[:, columns]) @ self.slopes
+        return Forecast(*np.full((7, len(mean)), np.nan))._replace(mean=mean, median=mean)
+
+
+class RobustAbsorbedPosterior(RobustPosterior):
+    plain: AbsorbedPosterior
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        reason = "absorbed effects have no robust or clustered intervals"
+        return super().withheld | {
+            "groups": f"{reason}. Fit without those to see them",
+            "new_observations": f"{reason}, so neither has the mean",
+        }
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        slopes = self.solution.centres(np.eye(len(self.model.names)))
+        return MeanWithEffects(self.plain.effects, slopes, self.model.matrix_columns)
+
+
+class RobustAbsorbedSolver(RobustSolver, AbsorbedSolver):
+    name, plain, posterior_type = "robust absorbed", AbsorbedSolver(), RobustAbsorbedPosterior
+
+    def model(self, problem: Problem, state: Mapping[str, Any] | None = None) -> Model:
+        return swept_model(problem, state)
+
+    def completed(self, whitening: Whitening, plain: ModelPosterior, access: RowAccess) -> Whitening:
+        assert isinstance(plain, AbsorbedPosterior)
+        effects, data, groupings, way = plain.effects, plain.data, plain.design.groupings, whitening.clusters
+        names, levels = effects.names, [len(table) for table in effects.tables]
+        many = (max(groupings[name].size for name in way) if way else data.rows) > MANY_CLUSTERS
+        work = (_WORK_AMONG_MANY if many else _WORK) / data.rows
+        most = min(max(_SIDE / len(plain.model.names), _SIDE / 5), work**0.5, _TABLE_VALUES / max(levels))
+        weighted, crossing = bool(plain.request.weights), sorted(range(len(names)), key=levels.__getitem__)
+        as_precisions = weighted and 2 * sum(levels) > most
+        if way and (as_precisions or not weighted):
+            crossing = [k for k in crossing if not all(_is_nested(names[k], name, access) for name in way)]
+        count = int(np.sum(np.cumsum([levels[k] for k in crossing]) <= most))
+        controls, crossing = crossing[:count], crossing[count:]
+
+        # The effects hold the columns' means, which would cost a Unix time its digits.
+        centre, loadings, first = data.factor.means, whitening.loadings, effects.equations.first
+        tables = [
+            (table - centre if k == first else table) @ loadings for k, table in enumerate(effects.tables)
+        ]
+        if controls:
+            more = _swept_dummies(effects.equations, controls)
+            tables = [
+                np.hstack([t[:, :-1], m * whitening.mean_weight**0.5, t[:, -1:]])
+                for t, m in zip(tables, more, strict=True)
+            ]
+            loadings = np.insert(loadings, [-1] * more[0].shape[1], 0.0, axis=1)
+        return replace(
+            whitening,
+            centre=centre,
+            loadings=loadings,
+            effects=dict(zip(names, tables, strict=True)),
+            crossing={names[k]: 1 / effects.weights[k] for k in crossing},
+            as_precisions=as_precisions,
+            kept_share=float(np.prod([1 - levels[k] / data.observations for k in crossing])),
+        )
+
+
+def _is_nested(factor: str, cluster: str, access: RowAccess) -> bool:
+    """Whether each level of the factor lies within one cluster."""
+    levels, clusters = (access.source.design.groupings[name].size for name in (factor, cluster))
+    if factor == cluster or levels < clusters:
+        return factor == cluster
+    owners = np.full(levels, -1)
+    for inner, outer in access.source.map(partial(_codes, (factor, cluster)), access.scan):
+        new = owners[inner] < 0
+        owners[inner[new]] = outer[new]
+        if (owners[inner] != outer).any():
+            return False
+    return True
+
+
+def _codes(names: Sequence[str], batch: Batch, rows: DesignRows) -> list[IntArray]:
+    return [rows.side[name] for name in names]
+
+
+def _swept_dummies(equations: NormalEquations, controls: Sequence[int]) -> list[FloatArray]:
+    """A table for each factor. Their rows add up to an orthonormal basis of what the others leave of the controls."""
+    factors = range(len(equations.weights))
+    crosses = [
+        sparse.hstack([sparse.csr_array(equations.cross(j, k)) for k in controls]).toarray() for j in factors
+    ]
+    products, others = np.vstack([crosses[k] for k in controls]), [k for k in factors if k not in controls]
+    squares, tables = products.diagonal().copy(), {}
+    if others:
+        pairs = {
+            (others.index(j), others.index(k)): c
+            for (j, k), c in equations.crosses.items()
+            if {j, k} <= {*others}
+        }
+        found = NormalEquations([equations.weights[k] for k in others], pairs).solve(
+            [crosses[k] for k in others], squares
+        )
+        tables = dict(zip(others, found, strict=True))
+        products -= sum(crosses[k].T @ tables[k] for k in others)
+    values, vectors = np.linalg.eigh(products / np.sqrt(np.outer(squares, squares)))
+    basis = vectors[:, values > 1e-9] / np.sqrt(np.outer(squares, values[values > 1e-9]))
+    own = dict(zip(controls, np.split(-basis, np.cumsum([len(crosses[k]) for k in controls])), strict=False))
+    return [own[k] if k in own else tables[k] @ basis for k in factors]
