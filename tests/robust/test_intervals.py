@@ -170,18 +170,16 @@ def test_units_and_offsets_do_not_matter(rest):
 
 @pytest.mark.parametrize("factors", [[], ["g", "t"]])
 def test_two_ways_add_up_less_their_cells_but_never_to_less_than_one(factors):
-    fit, branches = lb.fit("y ~ x + z" + " | g + t" * bool(factors), DATA, cluster=["g", "t"]), set()
-    for angle in np.linspace(0, 3, 7):
-        contrast, ways = [np.cos(angle), np.sin(angle)], (DATA["g"], DATA["t"], DATA["g"] * 5 + DATA["t"])
-        centre, errors, dfs = np.transpose(
-            [cr2(columns(DATA, *factors), DATA["y"], way, contrast) for way in ways]
-        )
-        variances = [*errors[:2] ** 2, errors**2 @ [1, 1, -1]]
-        branches.add(int(np.argmax(variances)))
-        assert_is_t(
-            fit.derive("{} * x + {} * z".format(*contrast)), centre[0], max(variances) ** 0.5, min(dfs[:2])
-        )
-    assert len(branches) > 1
+    largest = set()
+    for data in map(panel, (150, 200, 250)):
+        fit = lb.fit("y ~ x + z" + " | g + t" * bool(factors), data, cluster=["g", "t"])
+        x, ways = columns(data, *factors), (data["g"], data["t"], data["g"] * 5 + data["t"])
+        for text, contrast in CONTRASTS.items():
+            centre, errors, dfs = np.transpose([cr2(x, data["y"], way, contrast) for way in ways])
+            variances = [*errors[:2] ** 2, errors**2 @ [1, 1, -1]]
+            largest.add(int(np.argmax(variances)))
+            assert_is_t(fit.derive(text), centre[0], max(variances) ** 0.5, min(dfs[:2]))
+    assert largest > {2}
 
 
 def test_a_normal_prior_multiplies_the_t_of_the_estimate():
