@@ -17,6 +17,7 @@ SOLVERS: dict[str, str | Solver] = {
     "robust": "linbayes.solvers.robust.solver:RobustSolver",
     "absorbed": "linbayes.solvers.absorbed.solver:AbsorbedSolver",
     "groups": "linbayes.solvers.groups.solver:GroupSolver",
+    "robust absorbed": "linbayes.solvers.robust.absorbed:RobustAbsorbedSolver",
 }
 _TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 
