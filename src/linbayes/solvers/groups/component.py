@@ -22,8 +22,8 @@ from linbayes.solvers.groups.lattice import ORDER, Function, Lattice, exponentia
 from linbayes.solvers.groups.model import GroupModel
 
 _MOST_SIZES = 200
-# Between the logs of the sizes that stand for the rest. The interpolation is then good to 12 digits.
-_SIZE_STEP = 0.25
+# Between the logs of the sizes that stand for the rest. The interpolation is then good to 11 digits.
+_SIZE_STEP = 0.15
 _FURTHEST = 100.0
 
 

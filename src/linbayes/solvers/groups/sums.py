@@ -6,6 +6,7 @@ for all groups at once by modified Gram-Schmidt, whose factor is as accurate as 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +16,7 @@ from linbayes.design.design import Design, DesignRows
 from linbayes.linalg.factor import TriangularFactor, rough_centre, stack_triangles, triangle
 from linbayes.linalg.moments import Moments
 from linbayes.model.data import DataSummary
+from linbayes.model.rowwise import runs
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,32 @@ class GroupBlocks:
         np.subtract(rows.matrix.T, shift[:, None], out=columns[len(effects) :])
         if weights is not None:
             columns *= np.sqrt(weights)
-        top, within = _swept(columns, len(effects), codes, size)
-        return cls(top, TriangularFactor(within, shift), np.bincount(codes, rows.counts, size).astype(float))
+        top = np.zeros((len(effects), len(columns), size))
+        for place, unit in enumerate(columns[: len(effects)]):
+            top[place, place] = lengths = np.sqrt(np.bincount(codes, unit * unit, size))
+            unit /= np.where(lengths > 0, lengths, 1.0).take(codes)
+            for later in range(place + 1, len(columns)):
+                top[place, later] = np.bincount(codes, unit * columns[later], size)
+                columns[later] -= unit * top[place, later].take(codes)
+        within = TriangularFactor(_factor(columns[len(effects) :]), shift)
+        return cls(top, within, np.bincount(codes, rows.counts, size).astype(float))
 
     def merge(self, other: "GroupBlocks") -> "GroupBlocks":
-        """The blocks of the rows of both. Either may know fewer groups."""
+        """The blocks of the rows of both, by Givens rotations. Either may know fewer groups."""
         count, shift = len(self.top), self.within.shift
-        moved = other.top.copy()
-        moved[:, count:] += other.top[:, count, None] * (other.within.shift - shift)[:, None]
-        rows = [*self.top, *moved]
-        codes = np.concatenate([np.arange(row.shape[1]) for row in rows])
         size = max(len(self.observations), len(other.observations))
-        top, more = _swept(np.hstack(rows), count, codes, size)
-        within = TriangularFactor(stack_triangles(self.within.merge(other.within).r, more), shift)
-        return GroupBlocks(top, within, _padded(self.observations, size) + _padded(other.observations, size))
+        top, rows = _padded(self.top, size), _padded(other.top, size)
+        rows[:, count:] += rows[:, count, None] * (other.within.shift - shift)[:, None]
+        for first, row in enumerate(rows):
+            for place in range(first, count):
+                length = np.hypot(top[place, place], row[place])
+                cosine = np.divide(top[place, place], length, out=np.ones(size), where=length > 0)
+                sine = np.divide(row[place], length, out=np.zeros(size), where=length > 0)
+                for upper, lower in zip(top[place, place:], row[place:], strict=True):
+                    upper[:], lower[:] = cosine * upper + sine * lower, cosine * lower - sine * upper
+        rest = stack_triangles(self.within.merge(other.within).r, _factor(np.hstack(list(rows[:, count:]))))
+        observations = _padded(self.observations, size) + _padded(other.observations, size)
+        return GroupBlocks(top, TriangularFactor(rest, shift), observations)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,16 +122,10 @@ def group_sums(design: Design, rows: DesignRows) -> GroupSums:
     return GroupSums(**vars(plain), blocks=blocks, effect_moments=moments, parents=parents)
 
 
-def _swept(columns: FloatArray, count: int, codes: IntArray, size: int) -> tuple[FloatArray, FloatArray]:
-    """The blocks and the pooled rest, from an array of shape (column, row), which is overwritten."""
-    top = np.zeros((count, len(columns), size))
-    for place, unit in enumerate(columns[:count]):
-        top[place, place] = lengths = np.sqrt(np.bincount(codes, unit * unit, size))
-        unit /= np.where(lengths > 0, lengths, 1.0).take(codes)
-        for later in range(place + 1, len(columns)):
-            top[place, later] = np.bincount(codes, unit * columns[later], size)
-            columns[later] -= unit * top[place, later].take(codes)
-    return top, triangle(columns[count:].T)
+def _factor(columns: FloatArray) -> FloatArray:
+    """The triangular factor of an array of shape (column, row), in runs that stay in the cache."""
+    parts = (triangle(columns[:, run].T) for run in runs(columns.shape[1], 4 * min(len(columns), 32)))
+    return reduce(stack_triangles, parts)
 
 
 def _nesting(name: str, inner: IntArray, outer: IntArray, size: int) -> dict[str, IntArray]:
@@ -128,4 +136,7 @@ def _nesting(name: str, inner: IntArray, outer: IntArray, size: int) -> dict[str
 
 
 def _padded(values: FloatArray, size: int) -> FloatArray:
-    return np.pad(values, (0, size - len(values)))
+    """A copy with zeros for the groups that it lacks, which lie along the last axis."""
+    padded = np.zeros((*values.shape[:-1], size))
+    padded[..., : values.shape[-1]] = values
+    return padded
