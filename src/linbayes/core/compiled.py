@@ -75,7 +75,8 @@ def _called_by(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
     """The package's functions that this one calls by their bare names, directly or through others."""
     for named in map(function.__globals__.get, function.__code__.co_names):
         if isinstance(named, FunctionType) and named.__module__.startswith("linbayes."):
-            yield from (named, *_called_by(named))
+            yield named
+            yield from _called_by(named)
 
 
 @cache

@@ -36,33 +36,29 @@ def relearn(
 
     The matrix is `None` if no column changes.
     """
-    bound_formula = design.bound_formula
-    if bound_formula.row_filter.subset and (learned := bound_formula.row_filter.subset.unlearned({})):
+    formula = design.bound_formula
+    if formula.row_filter.subset and (learned := formula.row_filter.subset.unlearned({})):
         raise cannot_update(learned[0], "it decides which rows are used")
-    steps = list(
-        {part.text: part for step in bound_formula.with_constants for part in step.unlearned({})}.values()
-    )
+    by_text = {part.text: part for step in formula.with_constants for part in step.unlearned({})}
+    steps = list(by_text.values())
     if not steps:
         return design, None
     old = {step.text: _fitted_distribution(step, steps, design, observations) for step in steps}
     added = distributions_of(
-        steps, bound_formula.columns, bound_formula.row_filter, design.constants, column_source, scan
+        steps, formula.columns, formula.row_filter, design.constants, column_source, scan
     )
     constants = {
         step.text: constants_of(step, old[step.text].merge(more) if more else old[step.text])
         for step, more in zip(steps, added, strict=True)
     }
     new = replace(design, constants=constants)
-    maps = [
-        _change_of(step, design, new, old) for step in (*bound_formula.right_side, bound_formula.response)
-    ]
+    maps = [_change_of(step, design, new, old) for step in (*formula.right_side, formula.response)]
     if all(each is None for each in maps):
         return new, None
     *of_right_side, of_response = maps
-    for step, each in zip(
-        (*bound_formula.offsets, bound_formula.response), maps[len(bound_formula.variables) :], strict=True
-    ):
-        if each is not None and bound_formula.offsets:
+    left_side = (*formula.offsets, formula.response)
+    for step, each in zip(left_side, maps[len(formula.variables) :], strict=True):
+        if each is not None and formula.offsets:
             raise cannot_update(step, "the model has an offset")
     matrix = _change_of_columns(design, of_right_side)
     if of_response is not None:
@@ -79,16 +75,13 @@ def _fitted_distribution(step: Step, steps: list[Step], design: Design, total: f
     operand, numbers = step.operands[0], design.constants[step.text]
     if operand.unlearned({}):
         raise cannot_update(step, "it is learned from something else that is learned")
-    if step.operation in ("mean", "sd", "var") and not set(operand.columns()) <= set(
-        design.bound_formula.row_filter.required
-    ):
+    counted = set(operand.columns()) <= set(design.bound_formula.row_filter.required)
+    if step.operation in ("mean", "sd", "var") and not counted:
         raise cannot_update(step, "the fit has not counted the rows in which that has a value")
     if step.operation == "poly":
         return Distribution.from_polynomials(numbers)
     if step.operation in ("sd", "var"):
-        means = [
-            other for other in steps if other.operation == "mean" and other.operands[0].node == operand.node
-        ]
+        means = [each for each in steps if each.operation == "mean" and each.operands[0].node == operand.node]
         if not means:
             raise cannot_update(step, "the fit has not kept the mean that goes with it")
         numbers = *design.constants[means[0].text], numbers[0] ** (0.5 if step.operation == "var" else 1)
@@ -107,19 +100,16 @@ def _change_of(step: Step, old: Design, new: Design, fitted: dict[str, Distribut
             for d in (old, new)
         )
         # The old columns are orthonormal over the old rows, so the multiples are their products with the new.
-        return np.triu(
-            np.vstack([np.full(len(values.nodes), 1 / values.total), before]) * values.weights @ after.T, -1
-        )
+        constant_and_old = np.vstack([np.full(len(values.nodes), 1 / values.total), before])
+        return np.triu(constant_and_old * values.weights @ after.T, -1)
     lines = []
     for design in old, new:
         found = monotone_stages(step, design.constants, lambda inner: not inner.unlearned({}))
         if found is None or any(rule not in ("add", "multiply") for rule, _ in found[1]):
             raise cannot_update(step, "that is more than a change of origin and unit")
         origin, unit = 0.0, 1.0
-        for rule, constant in found[1]:
-            origin, unit = (
-                (origin + constant, unit) if rule == "add" else (origin * constant, unit * constant)
-            )
+        for rule, number in found[1]:
+            origin, unit = (origin + number, unit) if rule == "add" else (origin * number, unit * number)
         lines.append((origin, unit))
     ratio = lines[1][1] / lines[0][1]
     return np.array([[lines[1][0] - ratio * lines[0][0]], [ratio]])
@@ -130,9 +120,8 @@ def _change_of_columns(design: Design, maps: list[FloatArray | None]) -> FloatAr
     cells: list[_Cell] = [frozenset()]
     for block in design.layout.blocks:
         ranges = [range(skip, skip + width) for skip, width in zip(block.skipped, block.widths, strict=True)]
-        cells += [
-            frozenset(zip(block.variables, parts[::-1], strict=True)) for parts in product(*ranges[::-1])
-        ]
+        for parts in product(*ranges[::-1]):
+            cells.append(frozenset(zip(block.variables, parts[::-1], strict=True)))
     places = {cell: place for place, cell in enumerate(cells)}
     variables = design.bound_formula.variables
 
@@ -161,9 +150,8 @@ def _change_of_columns(design: Design, maps: list[FloatArray | None]) -> FloatAr
             chosen = dict(zip(changed, sources, strict=True))
             columns = columns_of(fixed | {(v, source - 1) for v, source in chosen.items() if source})
             if columns is None:
-                raise cannot_update(
-                    variables[min(changed)].step, "it is in an interaction without its lower terms"
-                )
+                step = variables[min(changed)].step
+                raise cannot_update(step, "it is in an interaction without its lower terms")
             for column, sign in columns.items():
                 matrix[column, place] += sign * math.prod(changed[v][source] for v, source in chosen.items())
     return matrix

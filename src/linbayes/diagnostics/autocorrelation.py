@@ -25,9 +25,8 @@ def autocovariance(series: FloatArray, max_lag: int, pooled: bool = False) -> Fl
         return (sums.mean(axis=-2) if pooled else sums) / length
     spectrum = np.fft.rfft(padded)
     power = spectrum.real**2 + spectrum.imag**2
-    return (
-        np.fft.irfft(power.mean(axis=-2) if pooled else power, padded.shape[-1])[..., : max_lag + 1] / length
-    )
+    sums = np.fft.irfft(power.mean(axis=-2) if pooled else power, padded.shape[-1])
+    return sums[..., : max_lag + 1] / length
 
 
 def autocorrelations(draws: FloatArray, lags: Sequence[int]) -> FloatArray:

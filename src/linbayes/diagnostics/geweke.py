@@ -15,6 +15,5 @@ def geweke(series: FloatArray) -> FloatArray:
     steps = series.shape[-1] - 1
     windows = series[..., : math.ceil(1 + FIRST * steps)], series[..., math.floor(steps - LAST * steps) :]
     variance = sum(spectrum_at_zero(window) / window.shape[-1] for window in windows)
-    return np.where(
-        variance > 0, (windows[0].mean(axis=-1) - windows[1].mean(axis=-1)) / np.sqrt(variance), np.nan
-    )
+    gap = windows[0].mean(axis=-1) - windows[1].mean(axis=-1)
+    return np.where(variance > 0, gap / np.sqrt(variance), np.nan)

@@ -30,9 +30,8 @@ def heidelberger_welch(series: FloatArray) -> tuple[FloatArray, FloatArray, Floa
         kept = series[waiting, start:]
         means = kept.mean(axis=1)
         bridge = np.cumsum(kept - means[:, None], axis=1)
-        p_value[waiting] = _cramer_von_mises(
-            np.vecdot(bridge, bridge) / kept.shape[1] ** 2 / spectrum[waiting]
-        )
+        statistic = np.vecdot(bridge, bridge) / kept.shape[1] ** 2 / spectrum[waiting]
+        p_value[waiting] = _cramer_von_mises(statistic)
         passed = p_value[waiting] > SIGNIFICANCE
         done, waiting = waiting[passed], waiting[~passed]
         if len(done):

@@ -50,8 +50,7 @@ def _patterns(states: BoolArray, span: int) -> FloatArray:
 
 def _is_first_order(triples: FloatArray) -> BoolArray:
     """Whether BIC prefers a Markov chain of order one to one of order two."""
-    fitted = (
-        triples.sum(3, keepdims=True) * triples.sum(1, keepdims=True) / triples.sum((1, 3), keepdims=True)
-    )
+    pairs = triples.sum(3, keepdims=True) * triples.sum(1, keepdims=True)
+    fitted = pairs / triples.sum((1, 3), keepdims=True)
     deviance = 2 * np.nansum(xlogy(triples, triples / fitted), axis=(1, 2, 3))
     return deviance < 2 * np.log(triples.sum(axis=(1, 2, 3)))

@@ -28,10 +28,9 @@ def rank_statistics(draws: FloatArray) -> tuple[FloatArray, FloatArray, FloatArr
     del folded, ordered
     # Short series are quicker together, and long ones take less memory apart.
     batches = [np.concatenate(series)] if draws.size <= VALUES_AT_ONCE else series
-    ess = np.concatenate([_effective_size(np.asarray(batch, dtype=float)) for batch in batches]).reshape(
-        3, -1
-    )
-    return rhat, ess[0], np.fmin(ess[1], ess[2])
+    sizes = np.concatenate([_effective_size(np.asarray(batch, dtype=float)) for batch in batches])
+    bulk_ess, lower_ess, upper_ess = sizes.reshape(3, -1)
+    return rhat, bulk_ess, np.fmin(lower_ess, upper_ess)
 
 
 def _split(draws: FloatArray) -> FloatArray:
@@ -90,9 +89,8 @@ def _effective_size(draws: FloatArray) -> FloatArray:
     time, waiting = np.full(len(draws), np.nan), np.arange(len(draws))
     # Most series decorrelate within a few lags, so longer ones are worked out only for those that need them.
     for lags in sorted({min(_FIRST_LAGS, last_lag), min(length // 8 | 1, last_lag), last_lag}):
-        covariance = autocovariance(
-            draws if len(waiting) == len(draws) else draws[waiting], lags, pooled=True
-        )
+        some = draws if len(waiting) == len(draws) else draws[waiting]
+        covariance = autocovariance(some, lags, pooled=True)
         within = covariance[:, :1]
         correlation = 1 - (within * length / (length - 1) - covariance) / (within + between[waiting])
         correlation[:, 0] = np.where(np.isnan(correlation[:, 1]), np.nan, 1.0)

@@ -70,14 +70,10 @@ def _misplaced(draws: FloatArray, ess: FloatArray, exact: ExactQuantiles) -> dic
     size = np.minimum(ess, count)[:, None]
     hits, misses = size * shares, size * (1 - shares)
     with np.errstate(invalid="ignore"):
-        chance = np.where(
-            shares < wanted, betainc(misses, hits + 1, 1 - wanted), betainc(hits, misses + 1, wanted)
-        )
-    worst = np.abs(shares - wanted).argmax(axis=1)
-    failed = np.flatnonzero((2 * chance * chance.size < _FALSE_ALARMS).any(axis=1))
+        too_few, too_many = betainc(misses, hits + 1, 1 - wanted), betainc(hits, misses + 1, wanted)
+    chance, worst = np.where(shares < wanted, too_few, too_many), np.abs(shares - wanted).argmax(axis=1)
+    failed = np.flatnonzero((2 * chance * chance.size < _FALSE_ALARMS).any(axis=1)).tolist()
     return {
-        int(
-            row
-        ): f"{shares[row, worst[row]]:.1%} of draws are below the exact {100 * wanted[worst[row]]:g}% point"
+        row: f"{shares[row, worst[row]]:.1%} of draws are below the exact {100 * wanted[worst[row]]:g}% point"
         for row in failed
     }

@@ -98,9 +98,8 @@ def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate
         rows = shown[groups[shown] == place]
         values_at = predicted(np.concatenate([grid, own[rows]]), setting)
         mean, low, high = values_at[:3, : len(grid)]
-        curves.append(
-            EffectCurve(label, mean, low, high, x[rows], values_at[0, len(grid) :] + residuals[rows])
-        )
+        partial_y = values_at[0, len(grid) :] + residuals[rows]
+        curves.append(EffectCurve(label, mean, low, high, x[rows], partial_y))
     moving = {swept.name} | dependents(relations, swept.name)
     derived = {relation.column for relation in relations}
     others = [each for each in design.covariates if each != partner and each.name not in moving | derived]
@@ -176,11 +175,9 @@ def _name(design: Design, covariate: Covariate, value: Any) -> str:
         return "missing"
     if covariate.kind == "text":
         return value
-    return (
-        figure(value, 5 if value % 1 else 15)
-        if covariate.kind == "number"
-        else number_name(float(value), covariate.kind)
-    )
+    if covariate.kind == "number":
+        return figure(value, 5 if value % 1 else 15)
+    return number_name(float(value), covariate.kind)
 
 
 def _categories(design: Design, covariate: Covariate, values: np.ndarray, most: int) -> dict[str, Any]:
@@ -203,9 +200,8 @@ def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArra
     distinct = np.unique(_present(values))
     factors = [v for v in design.bound_formula.variables if v.is_factor and not v.is_plain_condition]
     if len(distinct) == 1 or any(covariate.name in v.step.columns(SUMMARIES) for v in factors):
-        return distinct[
-            np.unique(np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct))).round().astype(int))
-        ]
+        places = np.linspace(0, len(distinct) - 1, min(_GRID, len(distinct)))
+        return distinct[np.unique(places.round().astype(int))]
     return np.linspace(distinct[0], distinct[-1], _GRID)
 
 
@@ -218,9 +214,8 @@ def _partner(design: Design, covariate: Covariate, relations: Sequence[Relation]
     ] + [set(relation.sources) for relation in relations]
     sharing = {name for group in groups if group & moving for name in group}
     sharing -= moving | {relation.column for relation in relations}
-    return max(
-        (each for each in design.covariates if each.name in sharing), key=_is_categorical, default=None
-    )
+    candidates = [each for each in design.covariates if each.name in sharing]
+    return max(candidates, key=_is_categorical, default=None)
 
 
 def _strata(design: Design, covariate: Covariate, values: np.ndarray) -> tuple[dict[str, Any], FloatArray]:

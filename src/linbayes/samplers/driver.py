@@ -40,9 +40,8 @@ _SECONDS_WORTH_THREADS = 0.002
 
 def chain_generators(seed: int | None, count: int) -> list[np.random.Generator]:
     """One independent stream for each chain. A chain's stream does not depend on how many there are."""
-    return [
-        np.random.Generator(np.random.SFC64(child)) for child in np.random.SeedSequence(seed).spawn(count)
-    ]
+    children = np.random.SeedSequence(seed).spawn(count)
+    return [np.random.Generator(np.random.SFC64(child)) for child in children]
 
 
 def require_room(parameters: int, draws: int) -> None:
@@ -98,9 +97,8 @@ class _Run:
             blocks = self._each(methodcaller("advance", size, keep), self._chains, size)
             for index, block in enumerate(blocks):
                 draws[:, index, start // thin : (start + size) // thin] = block
-                self._progress(
-                    "Sampling", (self._done + size * (index + 1) / len(self._chains)) / self.planned
-                )
+                done = self._done + size * (index + 1) / len(self._chains)
+                self._progress("Sampling", done / self.planned)
             self._done += size
         return draws
 
@@ -130,9 +128,8 @@ def _run_on(run: _Run, chains: Chains, may_thin: bool) -> Chains:
         # Counting back from the last draw keeps the spacing even across the join.
         old = chains.draws[:, :, ::-factor][:, :, : chains.iterations // thin][:, :, ::-1]
         draws = np.concatenate([old, run.advance(more, thin)], axis=2)
-        chains = replace(
-            chains, draws=draws, iterations=chains.iterations + more, thin=thin, reports=run.reports()
-        )
+        iterations = chains.iterations + more
+        chains = replace(chains, draws=draws, iterations=iterations, thin=thin, reports=run.reports())
     return chains
 
 

@@ -36,18 +36,13 @@ class KnownModes:
         """Whether a run that left out this mode would give a visibly wrong summary."""
         return _is_material(self.shares[place], self.variance_shares[place])
 
-    def visits(self, row_counts: IntArray, partition: int = 0) -> tuple[ModeVisits, ...]:
-        """For a chain's report, from the number of its draws at each mode. A single mode is not reported."""
-        table = np.column_stack(
-            [self.shares, row_counts / max(row_counts.sum(), 1), self.variance_shares]
-        ).tolist()
-        return tuple(
-            ModeVisits(tuple(parameters), share, spent, variance_share, partition)
-            for parameters, (share, spent, variance_share) in zip(
-                self.parameters.tolist(), table, strict=True
-            )
-            if len(table) > 1
-        )
+    def visits(self, draws: IntArray, partition: int = 0) -> tuple[ModeVisits, ...]:
+        """The modes for a chain's report, from its number of draws at each. A single mode is not reported."""
+        if len(self.shares) == 1:
+            return ()
+        table = np.column_stack([self.shares, draws / max(draws.sum(), 1), self.variance_shares])
+        rows = zip(self.parameters.tolist(), table.tolist(), strict=True)
+        return tuple(ModeVisits(tuple(x), share, spent, part, partition) for x, (share, spent, part) in rows)
 
     @cached_property
     def variance_shares(self) -> FloatArray:
@@ -119,14 +114,13 @@ def lightest_share(chains: Chains, least: float) -> float:
 
 
 def partitions(chains: Chains) -> Iterator[ModeSplit]:
-    """Those that the sampler reported: none, if it knows of only one mode."""
+    """The partitions that the sampler reported: none, if it knows of only one mode."""
     modes = chains.reports[0].modes
     spent = np.array([[mode.spent for mode in report.modes] for report in chains.reports])
     numbers = np.array([mode.partition for mode in modes])
     for number in np.unique(numbers):
-        yield ModeSplit(
-            chains, [mode for mode in modes if mode.partition == number], spent[:, numbers == number]
-        )
+        members = [mode for mode in modes if mode.partition == number]
+        yield ModeSplit(chains, members, spent[:, numbers == number])
 
 
 def missed_modes(chains: Chains) -> Iterator[Failure]:
@@ -148,11 +142,8 @@ def modes_as_cause(chains: Chains) -> str | None:
                 "iterations, or rule that mode out with a prior."
             )
         if heaviest or disagree:
-            advice = (
-                "Set more iterations"
-                if chains.acceptance
-                else "Use the sampler auto, which jumps between them"
-            )
+            jump = "Use the sampler auto, which jumps between them"
+            advice = "Set more iterations" if chains.acceptance else jump
             return (
                 f"The posterior has separate modes, {partition.describe()[1]}, and a chain seldom crosses between "
                 "them. The usual cause is outliers at high leverage, which the model can either follow or "

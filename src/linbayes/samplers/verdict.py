@@ -35,10 +35,9 @@ class Verdict:
     @property
     def finding(self) -> Finding | None:
         """The warning of a run that failed."""
-        failures = self.failures
-        return (
-            Finding("not_converged", self.message, failures[0].parameter, serious=True) if failures else None
-        )
+        if self.converged:
+            return None
+        return Finding("not_converged", self.message, self.failures[0].parameter, serious=True)
 
 
 def verdict_on_chains(
@@ -49,11 +48,8 @@ def verdict_on_chains(
     `cause` explains a failure, where the caller knows more of the model than the chains do.
     """
     mixing, count = chains.statistics[1], len(chains.reports)
-    if failures := (
-        *missed_modes(chains),
-        *_missed_tails(chains),
-        *judge(chains.names, chains.draws, mixing, exact),
-    ):
+    unseen = (*missed_modes(chains), *_missed_tails(chains))
+    if failures := (*unseen, *judge(chains.names, chains.draws, mixing, exact)):
         return _verdict(failures, mixing, count, cause or likely_cause(chains))
     remarks = ["The draws agree with the exact posterior."] if exact else []
     if chains.capped:

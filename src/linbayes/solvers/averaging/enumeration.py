@@ -8,14 +8,14 @@ ones, so the averages are exact too. Thousands of nodes of one level are worked 
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.progress import Progress
-from linbayes.linalg.factor import inverse_triangle, triangle
+from linbayes.linalg.factor import triangle
+from linbayes.solvers.averaging.mixture import fit_models
 from linbayes.solvers.averaging.search import BEST_MODELS, Search, most_stand_ins
 from linbayes.solvers.averaging.space import ModelSpace, log_bayes_factor, mean_variance
 
@@ -38,8 +38,7 @@ class _Nodes(NamedTuple):
         return _Nodes(self.r[:, :, chosen], self.codes[chosen], self.slopes[chosen])
 
 
-@dataclass
-class _Sums:
+class _Sums(NamedTuple):
     """Over the leaves under each node, weighted by exp(score - reference)."""
 
     reference: float
@@ -54,9 +53,8 @@ def seconds_to_enumerate(space: ModelSpace) -> float:
     """A rough cost, which takes no account of the models that are ruled out."""
     widths = np.sort(space.widths[space.free])[::-1]
     left = np.cumsum(widths[::-1])[::-1] + 1.0
-    return float(
-        np.sum(2.0 ** np.minimum(np.arange(len(widths)), 99) * left**2 * (0.9 + 0.1 * widths)) * 8e-9
-    )
+    nodes = 2.0 ** np.minimum(np.arange(len(widths)), 99)
+    return float(np.sum(nodes * left**2 * (0.9 + 0.1 * widths)) * 8e-9)
 
 
 def enumerate_models(space: ModelSpace, progress: Progress) -> Search:
@@ -115,15 +113,13 @@ class _Tree:
         )
 
     def _explore(self, nodes: _Nodes, level: int, share: float) -> _Sums:
-        """`share` is these nodes' part of the whole work."""
+        """The sums under each node. `share` is these nodes' part of the whole work."""
         count = len(nodes.codes)
         if level == len(self._terms) or not count:
             return self._leaves(nodes, share)
         if nodes.r.size > _BLOCK_VALUES and count > 1:
-            first, second = (
-                self._explore(nodes.part(half), level, share / 2)
-                for half in (slice(count // 2), slice(count // 2, None))
-            )
+            halves = slice(count // 2), slice(count // 2, None)
+            first, second = (self._explore(nodes.part(half), level, share / 2) for half in halves)
             fall = math.exp(first.reference - second.reference) if first.reference < second.reference else 1.0
             return _Sums(
                 second.reference,
@@ -146,13 +142,8 @@ class _Tree:
         products = np.zeros(entering.r.shape)
         products[width:, width:] = below.products[:, :, :split]
         self._substitute(entering.r[:width], products, below.variance[:split])
-        sums = _Sums(
-            below.reference,
-            *(
-                _spread(part, may_enter, count)
-                for part in (products, below.variance[:split], below.prior[:split])
-            ),
-        )
+        parts = products, below.variance[:split], below.prior[:split]
+        sums = _Sums(below.reference, *(_spread(part, may_enter, count) for part in parts))
         sums.products[width:, width:, may_leave] += below.products[:, :, split:]
         sums.variance[may_leave] += below.variance[split:]
         sums.prior[may_leave] += below.prior[split:]
@@ -166,9 +157,8 @@ class _Tree:
         may_enter: Any = slice(None)
         if parents or self._space.least_pivot:
             pivots = np.abs(np.diagonal(nodes.r[:width, :width])).min(axis=1)
-            may_enter = np.flatnonzero(
-                (nodes.codes & parents == parents) & (pivots > self._space.least_pivot)
-            )
+            independent = pivots > self._space.least_pivot
+            may_enter = np.flatnonzero((nodes.codes & parents == parents) & independent)
         return may_enter, np.flatnonzero(nodes.codes & children == 0) if children else slice(None)
 
     def _substitute(self, rows: FloatArray, products: FloatArray, variance: FloatArray) -> None:
@@ -178,9 +168,8 @@ class _Tree:
             multiples = rows[j, j + 1 :] * inverse
             cross = np.einsum("ijn,jn->in", products[j + 1 :, j + 1 :], multiples)
             products[j, j + 1 :] = products[j + 1 :, j] = cross
-            products[j, j] = (
-                np.einsum("jn,jn->n", cross, multiples) + variance * inverse**2 / self._space.shrinkage
-            )
+            own = variance * inverse**2 / self._space.shrinkage
+            products[j, j] = np.einsum("jn,jn->n", cross, multiples) + own
 
     def _leaves(self, nodes: _Nodes, share: float) -> _Sums:
         space, codes = self._space, nodes.codes
@@ -229,12 +218,9 @@ class _Tree:
 def _variance_at_centre(space: ModelSpace, models: BoolArray, weights: FloatArray) -> float:
     """The variance of `space.centre @ slopes`, model by model, which keeps its digits where huge slopes cancel."""
     means, variances = np.empty((2, len(models)))
-    for place, model in enumerate(models):
-        columns = np.flatnonzero(model[space.owners])
-        r, size = triangle(space.r[:, np.append(columns, -1)]), len(columns)
-        loads = space.centre[columns] @ inverse_triangle(r[:size, :size])
-        noise = mean_variance(np.sum(r[size:, -1] ** 2), space.g, space.df) / space.shrinkage
-        means[place], variances[place] = loads @ r[:size, -1], noise * (loads @ loads)
+    for fits in fit_models(space, models):
+        means[fits.places], spreads = fits.combination(space.centre)
+        variances[fits.places] = spreads * mean_variance(fits.rss, space.g, space.df) / space.shrinkage
     return float(weights @ (variances + (means - weights @ means) ** 2))
 
 
@@ -281,7 +267,6 @@ def _stratified(weights: FloatArray, bar: float, rng: np.random.Generator) -> tu
     running = np.cumsum(weights * ~heavy)
     count = math.ceil(running[-1] / bar) if running[-1] else 0
     step = running[-1] / max(count, 1)
-    light = np.minimum(
-        np.searchsorted(running, (np.arange(count) + rng.random(count)) * step), len(weights) - 1
-    )
+    strata = (np.arange(count) + rng.random(count)) * step
+    light = np.minimum(np.searchsorted(running, strata), len(weights) - 1)
     return np.append(np.flatnonzero(heavy), light), np.append(weights[heavy], np.full(count, step))

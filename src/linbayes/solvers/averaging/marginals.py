@@ -27,9 +27,8 @@ class StudentMixture(NormalMixtures):
         weights = weights / weights.sum()
         mean, unit = np.array([weights @ centres]), np.array([weights @ scales])
         sd = np.sqrt([weights @ ((centres - mean) ** 2 + scales**2 * df / (df - 2))])
-        return cls(
-            mean, sd, mean, unit, (centres - mean)[None] / unit, scales[None] / unit, weights, False, df=df
-        )
+        standard = (centres - mean)[None] / unit, scales[None] / unit
+        return cls(mean, sd, mean, unit, *standard, weights, symmetric=False, df=df)
 
     def cdf(self, values: FloatArray) -> FloatArray:
         return self._evaluate(self._standard(values))[0]

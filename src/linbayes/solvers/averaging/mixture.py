@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,7 @@ from linbayes.solvers.averaging.space import ModelSpace, mean_variance
 _BLOCK_VALUES = 200_000
 
 
-@dataclass(frozen=True)
-class _Fits:
+class Fits(NamedTuple):
     """Least squares for some models that have the same number of slopes, in the scaled units."""
 
     places: IntArray
@@ -24,6 +24,11 @@ class _Fits:
     """Of the triangular factors, with shape (model, slope, slope)."""
     slopes: FloatArray
     rss: FloatArray
+
+    def combination(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """In each model, the estimate of `weights @ slopes` and its variance over sigma2."""
+        loads = np.einsum("mi,mij->mj", weights[self.columns], self.inverses)
+        return np.vecdot(weights[self.columns], self.slopes), np.vecdot(loads, loads)
 
 
 @dataclass(frozen=True)
@@ -51,13 +56,13 @@ class ModelMixture:
 
     @property
     def mean_variance(self) -> float:
-        """That of sigma2."""
+        """The posterior mean of sigma2."""
         return self.search.variance * float(self.space.lengths[-1]) ** 2
 
     def least_squares(self, models: BoolArray) -> tuple[FloatArray, FloatArray]:
         """For each of some models, 1 - R^2 and the slopes of the scaled columns."""
         rss, slopes = np.empty(len(models)), np.zeros((len(models), len(self.space.owners)))
-        for fits in self._fits(models):
+        for fits in fit_models(self.space, models):
             rss[fits.places], slopes[fits.places[:, None], fits.columns] = fits.rss, fits.slopes
         return rss, slopes
 
@@ -69,44 +74,36 @@ class ModelMixture:
         space, count, done = self.space, len(self.search.models), 0
         centres, spreads = np.zeros((2, count, len(space.owners) + 1))
         variances = np.empty(count)
-        for fits in self._fits(self.search.models):
-            at, centre = (fits.places[:, None], fits.columns + 1), space.centre[fits.columns]
+        for fits in fit_models(self.space, self.search.models):
+            at = fits.places[:, None], fits.columns + 1
             centres[at], spreads[at] = fits.slopes, np.einsum("mij,mij->mi", fits.inverses, fits.inverses)
-            centres[fits.places, 0] = np.sum(centre * fits.slopes, axis=1)
-            spreads[fits.places, 0] = np.sum(np.einsum("mi,mij->mj", centre, fits.inverses) ** 2, axis=1)
+            centres[fits.places, 0], spreads[fits.places, 0] = fits.combination(space.centre)
             variances[fits.places] = mean_variance(fits.rss, space.g, space.df)
             done += len(fits.places)
             progress("Averaging", done / count / 2)
         spreads *= space.shrinkage
         spreads[:, 0] += space.intercept_variance
-        scales = np.sqrt(spreads * (variances * (1 - 2 / space.df))[:, None])[:, self._first :] * np.abs(
-            self._units
-        )
+        spreads *= (variances * (1 - 2 / space.df))[:, None]
+        scales = np.sqrt(spreads[:, self._first :]) * np.abs(self._units)
         return self._original(space.shrinkage * centres).T, scales.T, variances * space.lengths[-1] ** 2
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Draws of the coefficients and sigma2, of shape (parameter, draw), stratified over the models."""
         space = self.space
-        picks = np.searchsorted(
-            np.cumsum(self.search.weights[:-1]), (np.arange(count) + rng.random(count)) / count
-        )
+        strata = (np.arange(count) + rng.random(count)) / count
+        picks = np.searchsorted(np.cumsum(self.search.weights[:-1]), strata)
         used, starts, copies = np.unique(picks, return_index=True, return_counts=True)
         scaled, v = np.zeros((count, len(space.owners) + 1)), np.empty(count)
-        for fits in self._fits(self.search.models[used]):
-            for place, columns, inverse, slopes, rss in zip(
-                fits.places, fits.columns, fits.inverses, fits.slopes, fits.rss, strict=True
-            ):
+        for fits in fit_models(self.space, self.search.models[used]):
+            for place, columns, inverse, slopes, rss in zip(*fits, strict=True):
                 rows, size = slice(starts[place], starts[place] + copies[place]), copies[place]
-                v[rows] = (
-                    mean_variance(rss, space.g, space.df) * (space.df - 2) / rng.chisquare(space.df, size)
-                )
+                squares = mean_variance(rss, space.g, space.df) * (space.df - 2)
+                v[rows] = squares / rng.chisquare(space.df, size)
                 noise = rng.standard_normal((size, len(columns))) @ inverse.T
-                scaled[rows, columns + 1] = (
-                    space.shrinkage * slopes + np.sqrt(space.shrinkage * v[rows, None]) * noise
-                )
-        scaled[:, 0] = scaled[:, 1:] @ space.centre + np.sqrt(
-            space.intercept_variance * v
-        ) * rng.standard_normal(count)
+                spread = np.sqrt(space.shrinkage * v[rows, None])
+                scaled[rows, columns + 1] = space.shrinkage * slopes + spread * noise
+        noise = np.sqrt(space.intercept_variance * v) * rng.standard_normal(count)
+        scaled[:, 0] = scaled[:, 1:] @ space.centre + noise
         return np.vstack([self._original(scaled).T, v * space.lengths[-1] ** 2])[:, rng.permutation(count)]
 
     @property
@@ -119,34 +116,25 @@ class ModelMixture:
         return (lengths[-1] / np.append(-1.0, lengths[:-1]))[self._first :]
 
     def _original(self, scaled: FloatArray) -> FloatArray:
-        """From `space.centre @ b` and b, along the last axis."""
+        """The coefficients on the original scale, from `space.centre @ b` and b along the last axis."""
         values = scaled[..., self._first :] * self._units
         values[..., 0] += self.space.means[-1]
         return values
 
-    def _fits(self, models: BoolArray) -> Iterator[_Fits]:
-        r, included = self.space.r, models[:, self.space.owners]
-        sizes = included.sum(axis=1)
-        # A row of zeros gives a model that fits exactly a place for its residual.
-        rows = np.pad(r.T, ((0, 0), (0, 1)))
-        for size in np.unique(sizes):
-            alike = np.flatnonzero(sizes == size)
-            for places in np.array_split(
-                alike, min(len(alike), 1 + len(alike) * len(r) * size // _BLOCK_VALUES)
-            ):
-                columns = np.nonzero(included[places])[1].reshape(len(places), size)
-                chosen = np.column_stack([columns, np.full(len(places), -1)])
-                factors = np.asarray(np.linalg.qr(rows[chosen].transpose(0, 2, 1), mode="r"))
-                inverses = _inverses(factors[:, :-1, :-1])
-                slopes = np.einsum("mij,mj->mi", inverses, factors[:, :-1, -1])
-                yield _Fits(places, columns, inverses, slopes, factors[:, -1, -1] ** 2)
 
-
-def _inverses(triangles: FloatArray) -> FloatArray:
-    """Those of a stack of upper triangles, by back-substitution in all at once."""
-    inverses = np.zeros(triangles.shape)
-    for j in reversed(range(triangles.shape[1])):
-        inverses[:, j, j] = pivot = 1 / triangles[:, j, j]
-        later = triangles[:, j, None, j + 1 :] @ inverses[:, j + 1 :, j + 1 :]
-        inverses[:, j, j + 1 :] = -pivot[:, None] * later[:, 0]
-    return inverses
+def fit_models(space: ModelSpace, models: BoolArray) -> Iterator[Fits]:
+    """Least squares for each of the models, many of one size at a time."""
+    included = models[:, space.owners]
+    sizes = included.sum(axis=1)
+    # A row of zeros gives a model that fits exactly a place for its residual.
+    rows = np.pad(space.r.T, ((0, 0), (0, 1)))
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        blocks = min(len(alike), 1 + len(alike) * len(space.r) * size // _BLOCK_VALUES)
+        for places in np.array_split(alike, blocks):
+            columns = np.nonzero(included[places])[1].reshape(len(places), size)
+            chosen = np.column_stack([columns, np.full(len(places), -1)])
+            factors = np.asarray(np.linalg.qr(rows[chosen].transpose(0, 2, 1), mode="r"))
+            inverses = np.linalg.inv(factors[:, :-1, :-1])
+            slopes = np.einsum("mij,mj->mi", inverses, factors[:, :-1, -1])
+            yield Fits(places, columns, inverses, slopes, factors[:, -1, -1] ** 2)

@@ -19,6 +19,7 @@ from linbayes.solvers.averaging.tables import AveragedEstimate
 
 _MOST_TERMS = 40
 _MOST_TILES = 12
+_KINDS = {"Out": "white", "Positive": canvas.BLUE, "Negative": canvas.ORANGE, "Several columns": canvas.GREEN}
 
 
 def inclusion(subject: Subject) -> canvas.Figure:
@@ -52,24 +53,14 @@ def models(subject: Subject) -> canvas.Figure:
     known = not np.isnan(mixture.search.best_probabilities).any()
     edges = np.append(0, np.cumsum(mixture.search.best_probabilities)) if known else np.arange(len(best) + 1)
     figure, axes = _by_term(average, order)
-    colours = {
-        "Out": "white",
-        "Positive": canvas.BLUE,
-        "Negative": canvas.ORANGE,
-        "Several columns": canvas.GREEN,
-    }
-    palette = ListedColormap(list(colours.values()))
+    palette = ListedColormap(list(_KINDS.values()))
     axes.pcolormesh(edges, np.arange(len(order) + 1) - 0.5, kinds, cmap=palette, vmin=-0.5, vmax=3.5)
     axes.hlines(np.arange(1, len(order)) - 0.5, 0, edges[-1], color="white", linewidth=1.5)
-    axes.vlines(
-        edges[1:][np.diff(edges) > edges[-1] / 100], -0.5, len(order) - 0.5, color="white", linewidth=0.6
-    )
-    axes.set(
-        xlim=(0, edges[-1]), xlabel="Cumulative probability of the models" if known else "Rank of the model"
-    )
-    handles = [
-        Patch(color=c, label=label) for k, (label, c) in enumerate(colours.items()) if k and k in kinds
-    ]
+    borders = edges[1:][np.diff(edges) > edges[-1] / 100]
+    axes.vlines(borders, -0.5, len(order) - 0.5, color="white", linewidth=0.6)
+    axes.set_xlim(0, edges[-1])
+    axes.set_xlabel("Cumulative probability of the models" if known else "Rank of the model")
+    handles = [Patch(color=c, label=name) for k, (name, c) in enumerate(_KINDS.items()) if k and k in kinds]
     figure.legend(handles=handles, loc="outside upper right", ncols=3, frameon=False, fontsize=canvas.SMALL)
     canvas.footnote(figure, f"The {len(best)} most probable models, the best first. {note}")
     return figure
@@ -97,10 +88,8 @@ def density(subject: Subject) -> canvas.Figure:
     average = cast(AveragedPosterior, subject.posterior)
     slopes = average.parameters.names(Role.SLOPE)
     chosen = [name for name in chosen_names(average, subject.show) if name in slopes]
-    names, rows = (
-        average.most_telling(chosen or slopes),
-        {row.name: row for row in average.estimates(subject.level)},
-    )
+    names = average.most_telling(chosen or slopes)
+    rows = {row.name: row for row in average.estimates(subject.level)}
     figure, tiles = canvas.tiled(min(len(names), _MOST_TILES))
     for axes, name in zip(tiles, names, strict=False):
         row, slab = cast(AveragedEstimate, rows[name]), average.slabs.get(name)

@@ -23,20 +23,12 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.run import Run
 from linbayes.render.blocks import Grid
 from linbayes.render.plot_kinds import Plot
+from linbayes.solvers.averaging import tables
 from linbayes.solvers.averaging.findings import rank_findings, verdict_on_models
 from linbayes.solvers.averaging.marginals import StudentMixture, spiked_quantiles, variance_marginal
 from linbayes.solvers.averaging.mixture import ModelMixture
 from linbayes.solvers.averaging.search import Search
-from linbayes.solvers.averaging.tables import (
-    MOST_TERMS,
-    AveragedEstimate,
-    coefficient_grid,
-    inclusion_in_words,
-    model_grids,
-    model_rows,
-    term_grid,
-    term_rows,
-)
+from linbayes.solvers.averaging.tables import MOST_TERMS, AveragedEstimate
 
 _DRAWS, _LEAST_DRAWS, _DRAWN_VALUES = 20_000, 1000, 10_000_000
 _MOST_NAMED = 20
@@ -58,15 +50,11 @@ class AveragedPosterior(Posterior):
 
     def __init__(self, solver: str, problem: Problem, mixture: ModelMixture, progress: Progress) -> None:
         super().__init__(solver, problem)
-        design, search = self.design, mixture.search
-        self.mixture, self.terms, self.models = (
-            mixture,
-            term_rows(mixture, design),
-            model_rows(mixture, design),
-        )
-        self.parameters = Parameters.of(
-            design.columns, np.arange(len(design.columns)) + (not design.has_intercept)
-        )
+        design, search, df = self.design, mixture.search, mixture.space.df
+        self.mixture = mixture
+        self.terms, self.models = tables.term_rows(mixture, design), tables.model_rows(mixture, design)
+        columns = np.arange(len(design.columns)) + (not design.has_intercept)
+        self.parameters = Parameters.of(design.columns, columns)
         self.ranked = sorted(self.terms, key=lambda term: -term.inclusion_probability)
         self.run = _run(search, self.request.sampling.seed)
         if search.sampled:
@@ -78,9 +66,7 @@ class AveragedPosterior(Posterior):
         """Each coefficient's posterior given that it is in, unless no model that stands in has it."""
         for name, centre, scale in zip(design.columns, centres, scales, strict=True):
             if (has := np.flatnonzero(scale * search.weights)).size:
-                self.slabs[name] = StudentMixture.of(
-                    centre[has], scale[has], search.weights[has], mixture.space.df
-                )
+                self.slabs[name] = StudentMixture.of(centre[has], scale[has], search.weights[has], df)
         self._estimates: dict[float, list[Estimate]] = {}
 
     @property
@@ -95,19 +81,16 @@ class AveragedPosterior(Posterior):
         return {"search": self.mixture.search}
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
-        limits.require_within(
-            count * len(self.names), limits.STORED_VALUES, "Draws times parameters", "Ask for fewer."
-        )
+        values = count * len(self.names)
+        limits.require_within(values, limits.STORED_VALUES, "Draws times parameters", "Ask for fewer.")
         return self.mixture.draw(count, rng)
 
     @cached_property
     def draws(self) -> FloatArray:
         """Enough to place an interval to 0.02 SD. Where the models were sampled, the iterations are the chains'."""
-        sampling = self.request.sampling
-        asked = (
-            not self.mixture.search.sampled and sampling.iterations and max(sampling.iterations, _LEAST_DRAWS)
-        )
-        count = asked or min(_DRAWS, _DRAWN_VALUES // len(self.names))
+        sampling, count = self.request.sampling, min(_DRAWS, _DRAWN_VALUES // len(self.names))
+        if sampling.iterations and not self.mixture.search.sampled:
+            count = max(sampling.iterations, _LEAST_DRAWS)
         draws = self.draw(count, np.random.default_rng([sampling.seed, 2]))[:, None]
         draws.flags.writeable = False
         return draws
@@ -124,9 +107,8 @@ class AveragedPosterior(Posterior):
                 row = replace(row, mean_if_included=mean / share, sd_if_included=spread)
             rows.append(replace(row, inclusion_probability=share))
         noise = variance_marginal(self._variances, mixture.search.weights, mixture.space.df, probabilities)
-        return self._estimates.setdefault(
-            level, [*rows, _estimate(SIGMA2.name, mixture.mean_variance, *noise, 1.0)]
-        )
+        rows.append(_estimate(SIGMA2.name, mixture.mean_variance, *noise, 1.0))
+        return self._estimates.setdefault(level, rows)
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         """Means come from the averaged coefficients themselves, and only the intervals from draws."""
@@ -181,15 +163,15 @@ class AveragedPosterior(Posterior):
         cut = [f"The {len(shown)} most probable of {len(self.terms):,} terms. Ask for full to see all."]
         cut *= len(shown) < len(self.terms)
         hidden = {term.name for term in self.ranked[len(shown) :]} if len(rows) == len(self.names) else set()
-        left_out = {
-            self.design.columns[c] for term in self.design.terms if term.label in hidden for c in term.columns
-        }
+        design = self.design
+        left_out = {design.columns[c] for term in design.terms if term.label in hidden for c in term.columns}
         kept = [row for row in rows if isinstance(row, AveragedEstimate) and row.name not in left_out]
-        best = model_grids(self.models[: self.request.models], [term.name for term in self.ranked], sampled)
-        return [term_grid(shown, sampled, cut), coefficient_grid(kept, level, cut), *best]
+        ranked = [term.name for term in self.ranked]
+        best = tables.model_grids(self.models[: self.request.models], ranked, sampled)
+        return [tables.term_grid(shown, sampled, cut), tables.coefficient_grid(kept, level, cut), *best]
 
     def gist(self, rows: Sequence[Estimate], level: float) -> list[str]:
-        return inclusion_in_words(self.ranked)
+        return tables.inclusion_in_words(self.ranked)
 
     def model_in_words(self) -> str:
         rules = [f"that include {self._forced}"] * bool(self._forced)

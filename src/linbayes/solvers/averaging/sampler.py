@@ -8,6 +8,7 @@ from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import gammaln, logsumexp
 
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
@@ -52,6 +53,8 @@ _TELLING_T = 5.0
 # With fewer visits than this to the best models, their share of the posterior is too rough to give.
 _LEAST_VISITS = 400
 
+_Terms = tuple[int, ...]
+
 
 def sample_models(space: ModelSpace, sampling: Sampling, progress: Progress) -> Search:
     """Run for the set length, or else double the length until the goal or the cap is reached."""
@@ -59,7 +62,7 @@ def sample_models(space: ModelSpace, sampling: Sampling, progress: Progress) -> 
         joint = joint_columns(space.r[:, :-1], space.r[:, -1], 0.0, space.df)
     problem, count = _pose(space, joint), sampling.chains or (1 if sampling.iterations else DEFAULT_CHAINS)
     most_kept, generators = max(16, most_stand_ins(space) // count), chain_generators(sampling.seed, count)
-    chains = [_Chain(space, problem, rng, most_kept, len(_dependencies(space, joint))) for rng in generators]
+    chains = [_Chain(space, problem, rng, most_kept) for rng in generators]
     starts = [_start(space, joint, rng, index) for index, rng in enumerate(generators)]
     burn_in = _BURN_IN if sampling.burn_in is None else sampling.burn_in
     await_compiling(lambda: list(map(_Chain.start, chains, starts)), progress)
@@ -84,7 +87,7 @@ def sample_models(space: ModelSpace, sampling: Sampling, progress: Progress) -> 
     return _gather(space, joint, chains, Sampled(count, length, burn_in, mcse, capped, sd_errors))
 
 
-def _start(space: ModelSpace, joint: JointColumns, rng: np.random.Generator, index: int) -> BoolArray:
+def _start(space: ModelSpace, joint: JointColumns, rng: Generator, index: int) -> BoolArray:
     """The terms that chain `index` starts with: those that least squares needs, none, all, and then random ones."""
     terms = np.arange(len(space.forced))
     if index < 2:
@@ -94,7 +97,7 @@ def _start(space: ModelSpace, joint: JointColumns, rng: np.random.Generator, ind
     return rng.random(len(terms)) < min(len(space.r), len(terms), 100) / 2 / len(terms)
 
 
-def _terms_of(space: ModelSpace, columns: IntArray) -> tuple[int, ...]:
+def _terms_of(space: ModelSpace, columns: IntArray) -> _Terms:
     """The free terms that a model must have in order to have the columns."""
     needed = {other for term in space.owners[columns].tolist() for other in (term, *space.needs[term])}
     return tuple(sorted(term for term in needed if not space.forced[term]))
@@ -103,14 +106,7 @@ def _terms_of(space: ModelSpace, columns: IntArray) -> tuple[int, ...]:
 class _Chain:
     """Its iterations fall into equal batches, which merge in pairs when the length doubles."""
 
-    def __init__(
-        self,
-        space: ModelSpace,
-        problem: steps.ModelInputs,
-        rng: np.random.Generator,
-        most_kept: int,
-        boosts: int,
-    ) -> None:
+    def __init__(self, space: ModelSpace, problem: steps.ModelInputs, rng: Generator, most_kept: int) -> None:
         self._problem, self._rng, self._most_kept = problem, rng, most_kept
         terms, columns = len(space.forced), len(space.owners)
         rank, length = min(columns, len(space.r)), len(problem.gram)
@@ -125,7 +121,7 @@ class _Chain:
             places=np.full(length, -1, np.int64),
             counts=np.zeros(3, np.int64),
             reals=np.array([0.0, math.inf, 0.0, 1.0]),
-            boosts=np.zeros(boosts),
+            boosts=np.zeros(problem.boosted_groups),
             sums=np.zeros((5, columns + 2)),
             move=np.zeros(terms + 1, np.int64),
             changing=np.zeros(moving, np.int64),
@@ -181,10 +177,8 @@ class _Chain:
 
     def _run(self, count: int, start: BoolArray) -> steps.Record:
         self.state.sums[:] = 0.0
-        shape = count, len(self.state.chosen)
-        record = steps.Record(
-            np.empty(count), np.empty(shape, bool), np.empty(count), np.empty(count, np.int64)
-        )
+        models = np.empty((count, len(self.state.chosen)), bool)
+        record = steps.Record(np.empty(count), models, np.empty(count), np.empty(count, np.int64))
         compiled(steps.iterate, tight=True)(self._problem, self.state, self._rng, record, start)
         return record
 
@@ -229,9 +223,8 @@ def _advance(chains: list[_Chain], goal: int, keeping: bool, progress: Progress)
         chain.aim(goal, keeping)
     while waiting := [chain for chain in chains if chain.done < goal]:
         for _ in map_in_order(methodcaller("advance"), waiting):
-            progress(
-                "Sampling" if keeping else "Burn-in", sum(chain.done for chain in chains) / goal / len(chains)
-            )
+            done = sum(chain.done for chain in chains)
+            progress("Sampling" if keeping else "Burn-in", done / goal / len(chains))
 
 
 def _errors(space: ModelSpace, chains: list[_Chain]) -> tuple[FloatArray, FloatArray]:
@@ -256,10 +249,8 @@ def _mcse(short: FloatArray) -> FloatArray:
 
 
 def _gather(space: ModelSpace, joint: JointColumns, chains: list[_Chain], sampled: Sampled) -> Search:
-    sums, best = (
-        np.sum([chain.sums for chain in chains], axis=(0, 1)),
-        _best_of([chain.best for chain in chains]),
-    )
+    sums = np.sum([chain.sums for chain in chains], axis=(0, 1))
+    best = _best_of([chain.best for chain in chains])
     total, averages = sums[steps.TOTAL, 0], sums / sums[steps.TOTAL]
     first, second = averages[[steps.FIRST, steps.SECOND], :-1]
     slopes = np.where(joint.inflation > _CANCELLING_INFLATION, sums[steps.VISITED, 1:-1] / total, first[1:])
@@ -317,7 +308,8 @@ def _pose(space: ModelSpace, joint: JointColumns) -> steps.ModelInputs:
             children[other].append(term)
     counts = np.column_stack([space.widths, list(map(len, parents)), list(map(len, children))])
     starts, gram = np.cumsum(np.pad(counts, ((1, 0), (0, 0))), axis=0, dtype=np.int64), space.r.T @ space.r
-    groups, group_chances = _groups(space, joint)
+    dependencies = sorted({_terms_of(space, columns) for columns in joint.dependencies} - {()})
+    groups, group_chances = _groups(space, joint, dependencies)
     return steps.ModelInputs(
         gram,
         starts,
@@ -326,7 +318,8 @@ def _pose(space: ModelSpace, joint: JointColumns) -> steps.ModelInputs:
         partners=_partners(space, gram, starts[:-1, 0]),
         groups=groups,
         group_chances=group_chances,
-        boosted=np.isin(np.arange(len(parents)), groups[: len(_dependencies(space, joint))]),
+        boosted_groups=len(dependencies),
+        boosted=np.isin(np.arange(len(parents)), groups[: len(dependencies)]),
         forced=space.forced,
         keys=np.random.default_rng(0).integers(2**62, size=len(parents)),
         log_prior=space.log_prior,
@@ -338,18 +331,13 @@ def _pose(space: ModelSpace, joint: JointColumns) -> steps.ModelInputs:
     )
 
 
-def _dependencies(space: ModelSpace, joint: JointColumns) -> list[tuple[int, ...]]:
-    """The groups of terms that have a boost."""
-    return sorted({_terms_of(space, columns) for columns in joint.dependencies} - {()})
-
-
-def _groups(space: ModelSpace, joint: JointColumns) -> tuple[IntArray, FloatArray]:
+def _groups(space: ModelSpace, joint: JointColumns, first: list[_Terms]) -> tuple[IntArray, FloatArray]:
     """The groups of terms to move whole, and chances that give them a small share of the work.
 
     All that least squares needs make one more, since terms can be weak alone only because the others look like noise.
     """
-    groups = _dependencies(space, joint)
-    groups += sorted({_terms_of(space, columns) for columns in (*joint.groups, joint.kept)} - {(), *groups})
+    others = {_terms_of(space, columns) for columns in (*joint.groups, joint.kept)}
+    groups = first + sorted(others - {(), *first})
     table = np.full((len(groups), max(map(len, groups), default=0)), -1, np.int64)
     for row, group in zip(table, groups, strict=True):
         row[: len(group)] = group

@@ -43,10 +43,8 @@ class AveragingSolver(Solver):
                 raise LinbayesError(
                     f"The exact sampler enumerates the models, so it has no use for {option}. Leave one out."
                 )
-            what = "The number of terms to enumerate"
-            limits.require_within(
-                int((~forced).sum()), limits.ENUMERATED_TERMS, what, "Leave out the sampler."
-            )
+            what, count = "The number of terms to enumerate", int((~forced).sum())
+            limits.require_within(count, limits.ENUMERATED_TERMS, what, "Leave out the sampler.")
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         space = _space(problem)
@@ -60,13 +58,12 @@ class AveragingSolver(Solver):
 
 def _space(problem: Problem) -> ModelSpace:
     request, design = problem.request, problem.design
-    return model_space(
-        design, problem.data, request.model_prior, request.g, forced_terms(design, request.force)
-    )
+    forced = forced_terms(design, request.force)
+    return model_space(design, problem.data, request.model_prior, request.g, forced)
 
 
 def _chain_option(sampling: Sampling) -> str | None:
-    """One that only chains can obey, if any was given."""
+    """An option that only chains can obey, if any was given."""
     return next((name for name in ("burn_in", "chains") if getattr(sampling, name) is not None), None)
 
 

@@ -98,10 +98,8 @@ def forced_terms(design: Design, force: Sequence[str]) -> BoolArray:
         raise FormulaError(
             "The formula has no terms to choose among. List the candidates, as in y ~ a + b + c."
         )
-    advice = "With more, use fit with the prior horseshoe."
-    limits.require_within(
-        len(design.columns), limits.SELECTION_COLUMNS, "The number of columns to select from", advice
-    )
+    what, advice = "The number of columns to select from", "With more, use fit with the prior horseshoe."
+    limits.require_within(len(design.columns), limits.SELECTION_COLUMNS, what, advice)
     known = {name: place for place, term in enumerate(terms) for name in (*term.spellings, term.label)}
     forced = np.zeros(len(terms), dtype=bool)
     for typed in force:

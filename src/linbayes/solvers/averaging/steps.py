@@ -39,10 +39,9 @@ class ModelInputs(NamedTuple):
     partners: IntArray
     """For each term, some that it may stand in for."""
     groups: IntArray
-    """Free terms that may matter only together, with shape (group, member). Short rows end in -1.
-
-    The first are those that `ModelState.boosts` is for.
-    """
+    """Free terms that may matter only together, with shape (group, member). Short rows end in -1."""
+    boosted_groups: int
+    """How many of the groups, from the first, have a boost."""
     group_chances: FloatArray
     """How often an iteration tries each group."""
     boosted: BoolArray

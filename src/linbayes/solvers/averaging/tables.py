@@ -69,10 +69,8 @@ def model_rows(mixture: ModelMixture, design: Design) -> tuple[ModelRow, ...]:
     rss = mixture.least_squares(search.best)[0]
     evidence = log_bayes_factor(rss, search.best @ space.widths, space.g, space.df)
     labels = np.array([term.label for term in design.terms], dtype=object)
-    numbers = np.column_stack([search.best_probabilities, evidence, np.maximum(1 - rss, 0.0)]).tolist()
-    return tuple(
-        ModelRow(labels[model].tolist(), *row) for model, row in zip(search.best, numbers, strict=True)
-    )
+    rows = np.column_stack([search.best_probabilities, evidence, np.maximum(1 - rss, 0.0)]).tolist()
+    return tuple(ModelRow(labels[model].tolist(), *row) for model, row in zip(search.best, rows, strict=True))
 
 
 def term_grid(terms: Sequence[TermRow], sampled: bool, notes: list[str]) -> Grid:
@@ -108,6 +106,7 @@ def model_grids(models: Sequence[ModelRow], ranked: Sequence[str], sampled: bool
     """The models side by side, a few to a table, with the terms in the `ranked` order."""
     grids = []
     title = "The most probable models" + " that the chains met" * sampled
+    key = "x marks a term that is in. The Bayes factor is against the model with no terms."
     for first in range(0, len(models), _MODELS_IN_A_TABLE):
         some = models[first : first + _MODELS_IN_A_TABLE]
         held = [set(model.terms) for model in some]
@@ -119,9 +118,7 @@ def model_grids(models: Sequence[ModelRow], ranked: Sequence[str], sampled: bool
             ["Log Bayes factor", *(numbers.decimals(model.log_bayes_factor, 2) for model in some)],
             ["R²", *(numbers.decimals(model.r_squared, 3) for model in some)],
         ]
-        notes = ["x marks a term that is in. The Bayes factor is against the model with no terms."] * (
-            not first
-        )
+        notes = [] if first else [key]
         if len(names) > MOST_TERMS:
             notes.append(f"The {MOST_TERMS} most probable of their {len(names):,} terms are shown.")
         if not first and math.isnan(some[0].probability):

@@ -83,9 +83,8 @@ class ExactSolution:
         for start in range(0, count, block):
             n = min(block, count - start)
             v = self.variance.draw(n, rng)
-            draws[:, start : start + n] = self.parameters(
-                self.rotation.draw(v, rng.standard_normal((n, size))), v
-            )
+            theta = self.rotation.draw(v, rng.standard_normal((n, size)))
+            draws[:, start : start + n] = self.parameters(theta, v)
         return draws
 
     def _mixtures(self, offset: FloatArray, loadings: FloatArray) -> NormalMixtures:
@@ -110,9 +109,8 @@ class ExactSolution:
             unit = np.where(scale > 0, scale, 1.0)[:, None]
             centres, widths = centres / unit, np.where(widths > 0, widths / unit, 1.0)
         mean = np.where((free_loading > 0) & (quadrature.tail_index <= 0.5), np.nan, location)
-        return NormalMixtures(
-            mean, np.sqrt(variance), location, scale, centres, widths, weights, not centres.any()
-        )
+        symmetric = not centres.any()
+        return NormalMixtures(mean, np.sqrt(variance), location, scale, centres, widths, weights, symmetric)
 
 
 def exact_solution(model: Model, rotation: Rotation | None = None) -> ExactSolution | None:
@@ -126,11 +124,8 @@ def exact_solution(model: Model, rotation: Rotation | None = None) -> ExactSolut
     tail_index = noise.tail_index + spare_observations / 2
     if tail_index < LEAST_TAIL_INDEX:
         raise too_few_rows("flat", len(model.prior.flat), model.data.observations)
-    if (
-        not rotation.residual_sum
-        and not noise.terms.scale
-        and noise.terms.shape + rotation.residual_df / 2 >= 0
-    ):
+    unbounded = not noise.terms.scale and noise.terms.shape + rotation.residual_df / 2 >= 0
+    if unbounded and not rotation.residual_sum:
         if isinstance(noise.declared, Jeffreys) and rotation.free == len(model.names):
             return None
         raise PriorError(

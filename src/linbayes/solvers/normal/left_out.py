@@ -26,9 +26,9 @@ from linbayes.solvers.normal.quadrature import LogDensity, Quadrature, integrate
 # What is left of a sum of squares is 0 if it is less than this share of the whole.
 _NOTHING_LEFT = 1e-13
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
-# Gauss rules, and the shift of the posterior, in SDs, that each follows to about 1e-8.
-_GAUSS_REACH = ((5, 0.4), (12, 1.5))
-# Within this span of log(sigma2) a posterior has one peak, as those rules need.
+# A Gauss rule of this size follows a shift of the posterior by this many SDs to about 1e-8.
+_GAUSS_SIZE, _GAUSS_REACH = 5, 0.4
+# Within this span of log(sigma2) a posterior has one peak, as that rule needs.
 _ONE_PEAK = 1.5
 _LARGEST_SHARE = 0.5
 _NEGLIGIBLE = 32.0
@@ -117,16 +117,15 @@ class ExactLeftOut(Scorer):
         contested = column_squares(rows.loads)
         share = (rows.residual**2 / self._squares + contested) / rows.slack
         values, waiting = np.empty((4, len(share))), np.ones(len(share), dtype=bool)
-        for limit, tier in self._tiers:
+        for limit, nodes in self._tiers:
             if (chosen := np.flatnonzero(waiting & (share <= limit))).size:
-                nodes, waiting[chosen] = tier or self._widest, False
+                waiting[chosen] = False
                 for run in runs(len(chosen), 8 * len(nodes.u)):
                     values[:, chosen[run]] = self._on(nodes, rows.at(chosen[run]))
+        posterior_nodes = _Nodes(self.quadrature.nodes, np.log(self.quadrature.weights))
         for row in np.flatnonzero(waiting):
             one = rows.at(slice(row, row + 1))
-            values[:, row] = np.ravel(
-                self._on(_Nodes(self.quadrature.nodes, np.log(self.quadrature.weights)), one)
-            )
+            values[:, row] = np.ravel(self._on(posterior_nodes, one))
             undefined = not rows.slack[row] and contested[row] < ROUNDING
             values[:2, row] = np.nan if undefined else self._without(one), self._twice(one)
         return Densities(*values)
@@ -151,7 +150,10 @@ class ExactLeftOut(Scorer):
         return Densities(elpd - _LOG_ROOT_TWO_PI, lpd - _LOG_ROOT_TWO_PI, mean - _LOG_ROOT_TWO_PI, variance)
 
     def _without(self, row: _Rows) -> float:
-        """The row is taken out of the sum of squares first, which keeps the digits of what is left."""
+        """The row's log density given the others.
+
+        The row is taken out of the sum of squares first, which keeps the digits of what is left.
+        """
         residual, slack, terms = float(row.residual[0]), float(row.slack[0]), self.noise.terms
         taken, whole = residual**2 / slack if slack else 0.0, self.rotation.residual_sum
         left = whole - taken if whole - taken > _NOTHING_LEFT * whole else 0.0
@@ -170,6 +172,8 @@ class ExactLeftOut(Scorer):
         return -self._log_mean(log_density, -0.5, left) - _LOG_ROOT_TWO_PI
 
     def _twice(self, row: _Rows) -> float:
+        """The row's log density given all the rows, itself included."""
+
         def log_density(u: FloatArray) -> FloatArray:
             shift, more = (part[:, 0] for part in self._given(u, row))
             wider = 2 - row.slack - more
@@ -188,13 +192,9 @@ class ExactLeftOut(Scorer):
 
     def _integrate(self, log_density: LogDensity, tail_index: float, squares: float = 0.0) -> Quadrature:
         """No moments are wanted, and no values between the nodes, so the step can be longer."""
-        rotation = self.rotation
-        sizes = np.append(
-            np.array([squares, self._squares]) / rotation.observations, rotation.conflict[0] ** 2
-        )
-        landmarks = np.concatenate(
-            [self.quadrature.nodes[[0, -1]], np.log(sizes[sizes > 0]), self.noise.landmarks]
-        )
+        sums = np.array([squares, self._squares])
+        sizes = np.append(sums / self.rotation.observations, self.rotation.conflict[0] ** 2)
+        landmarks = np.r_[self.quadrature.nodes[[0, -1]], np.log(sizes[sizes > 0]), self.noise.landmarks]
         return integrate(log_density, landmarks, min(tail_index, 1.0), 0.12 / self.quadrature.step**2)
 
     def _half_squares(self, u: FloatArray) -> FloatArray:
@@ -210,33 +210,25 @@ class ExactLeftOut(Scorer):
 
         excess = self._log_mean(ceiling, -0.5) - float(self.quadrature.weights @ self.quadrature.nodes) / 2
         flattening = _NEGLIGIBLE / (_NEGLIGIBLE + max(excess, 0.0))
-        lattice = self._integrate(
-            lambda u: flattening * ceiling(u), flattening * (self.quadrature.tail_index - 0.5)
-        )
+        tail_index = flattening * (self.quadrature.tail_index - 0.5)
+        lattice = self._integrate(lambda u: flattening * ceiling(u), tail_index)
         log_weights = self._log_density(lattice.nodes) - self.quadrature.log_integral + math.log(lattice.step)
         return _Nodes(lattice.nodes, log_weights)
 
     @cached_property
-    def _tiers(self) -> list[tuple[float, _Nodes | None]]:
-        """The largest share that each set of nodes serves. `None` stands for `_widest`, which is seldom needed."""
+    def _tiers(self) -> list[tuple[float, _Nodes]]:
+        """Sets of nodes, the smallest first, each with the largest share that it serves."""
         if not self._squares:
             return []
         # The shares of all rows add up to about the number of columns.
         usual = min(_LARGEST_SHARE, 20 * len(self.loadings) / self.rotation.observations)
-        quadrature, nodes = self.quadrature, self._covering(usual)
-        tiers: list[tuple[float, _Nodes | None]] = []
-        if np.ptp(nodes.u) < _ONE_PEAK:
-            centre = quadrature.weights @ quadrature.nodes
-            sd = math.sqrt(quadrature.weights @ (quadrature.nodes - centre) ** 2)
-            shift_per_share = sd * self._half_squares(np.array([centre]))[0]
-            for size, reach in _GAUSS_REACH:
-                u, weights = quadrature.gauss(size)
-                tiers.append((min(usual, reach / shift_per_share), _Nodes(u, np.log(weights))))
-        return [*tiers, (usual, nodes), (_LARGEST_SHARE, None)]
-
-    @cached_property
-    def _widest(self) -> _Nodes:
-        return self._covering(_LARGEST_SHARE)
+        tiers = [(share, self._covering(share)) for share in sorted({usual, _LARGEST_SHARE})]
+        if np.ptp(tiers[0][1].u) >= _ONE_PEAK:
+            return tiers
+        u, weights = self.quadrature.gauss(_GAUSS_SIZE)
+        centre = weights @ u
+        shift_per_share = math.sqrt(weights @ (u - centre) ** 2) * self._half_squares(np.array([centre]))[0]
+        return [(min(usual, _GAUSS_REACH / shift_per_share), _Nodes(u, np.log(weights))), *tiers]
 
 
 def _log_sum(exponents: FloatArray, variances: FloatArray) -> FloatArray:

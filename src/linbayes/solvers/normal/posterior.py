@@ -61,9 +61,8 @@ class ExactPosterior(ModelPosterior):
     def withheld(self) -> dict[str, str]:
         withheld, model = super().withheld, self.model
         if "evidence" in withheld:
-            parts = ["coefficients"] * bool(model.prior.flat.size) + ["noise"] * (
-                model.noise.log_constant is None
-            )
+            improper = {"coefficients": model.prior.flat.size, "noise": model.noise.log_constant is None}
+            parts = [part for part in improper if improper[part]]
             withheld["evidence"] = (
                 f"an improper prior on the {listed(parts)}, whose arbitrary constant would decide them. "
                 "Use a proper prior, such as weak"
@@ -80,10 +79,8 @@ class ExactPosterior(ModelPosterior):
         return coefficients + exact_estimates([SIGMA2.name], self.solution.variance, level)
 
     def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        solution = self.solution
-        return np.vstack(
-            [solution.coefficients.quantiles(probabilities), solution.variance.quantiles(probabilities)]
-        )
+        marginals = self.solution.coefficients, self.solution.variance
+        return np.vstack([each.quantiles(probabilities) for each in marginals])
 
     def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
         if not weights[:, self.parameters.place[SIGMA2.name]].any():
@@ -126,7 +123,7 @@ class ExactPosterior(ModelPosterior):
 
     @cached_property
     def _alone(self) -> "ExactPosterior | None":
-        """Under the default priors, unless that is improper or a single point."""
+        """The posterior under the default priors, unless that is improper or a single point."""
         problem = replace(self.problem, request=self.request.without_priors())
         with suppress(PriorError):
             if isinstance(alone := ExactPosterior.of(problem, problem.model()), ExactPosterior):
@@ -171,16 +168,13 @@ class PerfectFit(ModelPosterior):
         # With no spread to measure it against, rounding error would pass for a certain effect.
         lengths = column_norms(factor.about(np.zeros_like(factor.shift)))[model.matrix_columns]
         point[np.abs(point) * lengths <= model.rounding[-1]] = 0.0
-        self._values, self._loadings = (
-            np.append(point, 0.0),
-            on_matrix(model, np.column_stack([point, basis])),
-        )
+        self._values = np.append(point, 0.0)
+        self._loadings = on_matrix(model, np.column_stack([point, basis]))
 
     @property
     def withheld(self) -> dict[str, str]:
-        return super().withheld | dict.fromkeys(
-            ("spread", "trace", "prior_density", "leave_one_out", "likelihood"), "the fit is perfect"
-        )
+        parts = "spread", "trace", "prior_density", "leave_one_out"
+        return super().withheld | dict.fromkeys(parts, "the fit is perfect")
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         return np.repeat(self._values[:, None], count, axis=1)

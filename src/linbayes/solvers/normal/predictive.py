@@ -83,10 +83,9 @@ class _Nodes:
         That is along the direction in which the mean moves most with sigma2, and for the errors alone.
         """
         whole = cls.at(rotation, quadrature.nodes, quadrature.weights)
-        drift = (
-            quadrature.weights * (quadrature.nodes - quadrature.weights @ quadrature.nodes)
-        ) @ whole.shifts
-        hardest = np.where(drift.any(), drift / (quadrature.weights @ whole.variances), 1.0)
+        u, weights = quadrature.nodes, quadrature.weights
+        drift = (weights * (u - weights @ u)) @ whole.shifts
+        hardest = np.where(drift.any(), drift / (weights @ whole.variances), 1.0)
         probes, noise = np.column_stack([hardest / np.abs(hardest).max(), 0 * drift]), np.array([0.0, 1.0])
 
         def quantiles(nodes: _Nodes) -> FloatArray:
@@ -127,14 +126,12 @@ class _Mixed:
         mean, leverage = loads[0], column_squares(loads[1 : 1 + self.free])
         centres, variances = nodes.components(loads[1 + self.free :], leverage)
         inner = mean + self._quantiles(centres, variances, self.probabilities)
-        outer = mean + self._quantiles(
-            centres, variances + nodes.v[:, None] / weights, self.probabilities[:2]
-        )
+        noise = nodes.v[:, None] / weights
+        outer = mean + self._quantiles(centres, variances + noise, self.probabilities[:2])
         bounded = nodes.weights @ (variances - nodes.v[:, None] * leverage + centres**2)
         sd = np.sqrt(bounded + self.mean_v * (leverage + 1 / weights))
-        return Forecast(
-            mean, inner[0], inner[1], outer[0], outer[1], sd, inner[2] if len(inner) > 2 else mean
-        )
+        median = inner[2] if len(inner) > 2 else mean
+        return Forecast(mean, inner[0], inner[1], outer[0], outer[1], sd, median)
 
     def _quantiles(self, centres: FloatArray, variances: FloatArray, probabilities: FloatArray) -> FloatArray:
         """One or two of Halley's steps from the errors' own quantiles, and a safe search where those fail."""

@@ -85,9 +85,8 @@ def integrate(
         step /= zoom
     weights = np.exp(height[matters] - height.max())
     total = weights.sum()
-    return Quadrature(
-        nodes[matters], weights / total, step, height.max() + math.log(total * step), tail_index
-    )
+    log_integral = height.max() + math.log(total * step)
+    return Quadrature(nodes[matters], weights / total, step, log_integral, tail_index)
 
 
 def _peaks(height: FloatArray) -> BoolArray:

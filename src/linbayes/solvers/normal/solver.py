@@ -53,9 +53,8 @@ class NormalSolver(Solver):
             name = "gibbs" if posterior.model.noise.is_conjugate and not sampling.proposal else "metropolis"
         # The posterior of a perfect fit is one point, which no chain can improve on.
         if name in ("auto", "exact") or not isinstance(posterior, ExactPosterior):
-            require_room(
-                len(posterior.names), (sampling.chains or 1) * (sampling.iterations or INDEPENDENT_DRAWS)
-            )
+            draws = (sampling.chains or 1) * (sampling.iterations or INDEPENDENT_DRAWS)
+            require_room(len(posterior.names), draws)
             return posterior
         sampler = (Gibbs if name == "gibbs" else Metropolis)(posterior.solution, sampling)
         return CheckedChains(posterior, run_chains(sampler, sampling, access.progress))
@@ -94,12 +93,11 @@ class CheckedChains(ChainPosterior, ExactPosterior):
     def verdict(self) -> Verdict:  # type: ignore[override]
         known = ExactQuantiles(np.array(QUANTILES), np.array(list(self._exact.standard_quantiles.values())))
         usual = likely_cause(self.chains, bool(self.request.sampling.start))
-        return verdict_on_chains(
-            self.chains, known, self._likely_cause() or f"{usual} The exact sampler needs no chain."
-        )
+        cause = self._likely_cause() or f"{usual} The exact sampler needs no chain."
+        return verdict_on_chains(self.chains, known, cause)
 
     def _likely_cause(self) -> str | None:
-        """Of a failure, where the exact posterior shows one."""
+        """The cause of a failure, where the exact posterior shows one."""
         rotation, names = self.solution.rotation, self.model.names
         modes = [mode.parameters[self.parameters.place[SIGMA2.name]] for mode in self.chains.reports[0].modes]
         if len(modes := modes or list(np.exp(self.solution.quadrature.modes()))) > 1:
@@ -110,9 +108,8 @@ class CheckedChains(ChainPosterior, ExactPosterior):
             )
         if self.request.sampling.proposal != "identity" or not names:
             return None
-        sd = np.sqrt(
-            rotation.basis**2 @ rotation.conditional(np.exp([self.solution.variance.log_mode]))[1][0]
-        )
+        at_mode = rotation.conditional(np.exp([self.solution.variance.log_mode]))[1][0]
+        sd = np.sqrt(rotation.basis**2 @ at_mode)
         if sd.max() < _AWKWARD_SCALE_RATIO * sd.min():
             return None
         other = "" if self.request.standardize else ", or standardize the covariates"

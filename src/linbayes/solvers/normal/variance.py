@@ -17,7 +17,7 @@ class VarianceMarginal(Marginals):
     """One distribution, whose z counts pairs of lattice steps from the mode of log(sigma2)."""
 
     def __init__(self, log_density: LogDensity, quadrature: Quadrature) -> None:
-        self._unnormalised, self._rule = log_density, quadrature
+        self._unnormalised, self._quadrature = log_density, quadrature
         self.log_mode = float(quadrature.nodes[quadrature.weights.argmax()])
         self._unit = 2 * quadrature.step
         self._nodes = (quadrature.nodes - self.log_mode) / self._unit
@@ -41,10 +41,9 @@ class VarianceMarginal(Marginals):
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Independent draws, by rejection under a ceiling that is level over each node's cell."""
-        nodes, step = self._rule.nodes, self._rule.step
-        ceiling = (
-            self._log_density_of_u(nodes[:, None] + [-step / 2, 0, step / 2]).max(axis=1) + _ENVELOPE_MARGIN
-        )
+        nodes, step = self._quadrature.nodes, self._quadrature.step
+        heights = self._log_density_of_u(nodes[:, None] + [-step / 2, 0, step / 2])
+        ceiling = heights.max(axis=1) + _ENVELOPE_MARGIN
         mass = np.exp(ceiling) * step
         kept, missing = [], count
         while missing > 0:
@@ -56,11 +55,11 @@ class VarianceMarginal(Marginals):
         return np.exp(np.concatenate(kept)[:count])
 
     def _log_density_of_u(self, u: FloatArray) -> FloatArray:
-        return self._unnormalised(u) - self._rule.log_integral
+        return self._unnormalised(u) - self._quadrature.log_integral
 
     def _cdf(self, z: FloatArray) -> FloatArray:
         """The integral of the sinc interpolant through the nodes (Stenger, 1993)."""
-        return 0.5 + sici(2 * np.pi * (z[..., None] - self._nodes))[0] @ self._rule.weights / np.pi
+        return 0.5 + sici(2 * np.pi * (z[..., None] - self._nodes))[0] @ self._quadrature.weights / np.pi
 
     def _evaluate(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self._cdf(z), np.exp(self._log_density_of_u(self.log_mode + self._unit * z)) * self._unit

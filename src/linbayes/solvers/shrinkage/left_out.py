@@ -21,11 +21,11 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.design.matrix import DesignRows
 from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.model import Model
-from linbayes.model.noise import NoiseTerms, log_noise_prior
+from linbayes.model.noise import NoiseTerms
 from linbayes.model.rowwise import column_squares, on_matrix
 from linbayes.posterior.pareto import DrawnLeftOut, smoothed_elpd
 from linbayes.posterior.scoring import ROUNDING, Densities
-from linbayes.solvers.shrinkage.regression import hyperparameter, shrunk_regression
+from linbayes.solvers.shrinkage.regression import hyperparameter, log_noise_density, shrunk_regression
 
 _ROWS_FOR_EACH_COLUMN = 10
 _FEWEST_DRAWS, _MOST_DRAWS, _OPERATIONS = 1000, 4000, 4e10
@@ -83,11 +83,8 @@ class IntegratedLeftOut(DrawnLeftOut):
         errors[alone], slacks[alone] = 0.0, 1.0
         rest, extra = np.maximum(squares - errors**2, 1e-12 * squares), 2 * self.noise.scale
         lowered = u + np.log((rest + extra) / (squares + extra))
-        with_row = log_noise_prior(u, self.noise) - (self.observations * u + squares * np.exp(-u)) / 2
-        without = (
-            log_noise_prior(lowered, self.noise)
-            - ((self.observations - 1) * lowered + rest * np.exp(-lowered)) / 2
-        )
+        with_row = log_noise_density(u, squares, self.observations, self.noise)
+        without = log_noise_density(lowered, rest, self.observations - 1, self.noise)
         elpd, k = smoothed_elpd(with_row - without + np.log(slacks / (2 * np.pi)) / 2)
         elpd[alone] = k[alone] = np.nan
         return densities._replace(elpd=elpd + np.log(rows.precisions) / 2), more | {"pareto_k": k}

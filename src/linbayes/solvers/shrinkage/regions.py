@@ -10,6 +10,7 @@ Metropolis's rule that gives the regions their weights.
 """
 
 import math
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -17,18 +18,10 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
-from linbayes.model.noise import log_noise_prior
 from linbayes.solvers.averaging.joint_columns import JointColumns, joint_columns
-from linbayes.solvers.shrinkage.regression import ShrunkRegression
-from linbayes.solvers.shrinkage.steps import (
-    HORSESHOE,
-    LASSO,
-    RIDGE,
-    Jumps,
-    ScalePrior,
-    log_global_prior,
-    log_local_prior,
-)
+from linbayes.solvers.shrinkage import steps
+from linbayes.solvers.shrinkage.regression import ShrunkRegression, log_noise_density
+from linbayes.solvers.shrinkage.steps import Jumps, ScalePrior, log_global_prior, log_local_prior
 
 # Ordinary steps cross between regions that are fewer than this many SDs apart in every coordinate.
 _LEAST_DISTANCE = 1.5
@@ -60,7 +53,7 @@ class Regions(NamedTuple):
     """What the chains need in order to weigh the regions."""
 
     starts: list[Region]
-    """Those that could hold the mass, the heaviest first."""
+    """The regions that could hold the mass, the heaviest first."""
     jumps: Jumps
     moves: FloatArray
     """How far each jump moves the slopes, with shape (slope, jump), or 0 unless it leads to far larger ones."""
@@ -69,7 +62,7 @@ class Regions(NamedTuple):
 def find_regions(regression: ShrunkRegression, prior: ScalePrior) -> Regions:
     """Look for regions from the prior's small slopes, from least squares, and from points between."""
     surface, count = _Surface(regression, prior), len(regression.lengths)
-    regions, found = _by_groups(surface) if prior.family == HORSESHOE else _by_global_scale(surface)
+    regions, found = _by_groups(surface) if prior.family == steps.HORSESHOE else _by_global_scale(surface)
     regions, pairs = _by_mass(regions), [_by_mass(pair) for pair in found if _apart(*pair)]
     chances = np.array([_worth(*pair) for pair in pairs])
     chances = np.maximum(chances * _MOST_JUMPS / max(chances.sum(), _MOST_JUMPS), _LEAST_CHANCE)
@@ -100,7 +93,7 @@ def _growth(heavy: Region, light: Region) -> FloatArray:
 
 def _by_global_scale(surface: "_Surface") -> tuple[list[Region], list[tuple[Region, Region]]]:
     """Given the global scale, the ridge and the lasso have one mode. The ridge's modes in that scale lead to all."""
-    if surface.prior.family == RIDGE:
+    if surface.prior.family == steps.RIDGE:
         found = [surface.approximate(np.array([scale]))[0] for scale in surface.ridge_modes()]
     else:
         slopes = surface.joint_columns().slopes
@@ -151,7 +144,7 @@ class _Surface:
 
     def __init__(self, regression: ShrunkRegression, prior: ScalePrior) -> None:
         self._regression, self._model, self.prior = regression, regression.model, prior
-        self._tilt = _TILT * (prior.family == LASSO)
+        self._tilt = _TILT * (prior.family == steps.LASSO)
 
     def joint_columns(self) -> JointColumns:
         regression = self._regression
@@ -159,7 +152,7 @@ class _Surface:
 
     def start_at(self, slopes: FloatArray) -> FloatArray:
         """The z that suits some slopes, given in units of sigma."""
-        if self.prior.family == LASSO:
+        if self.prior.family == steps.LASSO:
             root = 1 + np.abs(slopes).mean()
             return np.log(np.append(root**2, 1 + np.abs(slopes) / root))
         scale = self.prior.tau_scale2 * (1 + np.count_nonzero(slopes)) ** 2
@@ -214,18 +207,14 @@ class _Surface:
         spread = np.append(max(global_curvature, 0.1), precision) ** -0.5
         first = np.clip(global_gradient * spread[0] ** 2, -2, 2)
         step = np.append(first, np.where(held, 0.0, np.clip(gradient / precision, -2, 2)) - pull * first)
-        region = Region(
-            z, spread, np.append(0.0, pull), height + np.log(spread).sum(), roots * fitted, math.exp(u)
-        )
+        log_mass = height + np.log(spread).sum()
+        region = Region(z, spread, np.append(0.0, pull), log_mass, roots * fitted, math.exp(u))
         return region, height + self._tilt * z[0], step
 
     def _noise(self, squares: Any) -> tuple[Any, Any]:
         """The log density's part in u = log(sigma2) at its highest, and that u, for a value of Q or an array."""
         noise, count = self._model.noise, self._regression.observations
-
-        def height(u: Any) -> Any:
-            return log_noise_prior(u, noise.terms) - (count * u + squares * np.exp(-u)) / 2
-
+        height = partial(log_noise_density, squares=squares, observations=count, noise=noise.terms)
         u = np.log((squares + 2 * noise.terms.scale) / max(count + 2 * noise.terms.shape, 1))
         for _ in range(0 if noise.is_conjugate else _MOST_STEPS):
             gradient, curvature = _derivatives(height, u)

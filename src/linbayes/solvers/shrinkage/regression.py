@@ -11,6 +11,7 @@ Slope j of those columns is normal with mean 0 and variance sigma2 d[j], where
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import hyperu
@@ -22,7 +23,7 @@ from linbayes.core.priors import Horseshoe, Lasso, Ridge, Shrinkage
 from linbayes.linalg.factor import column_norms, solve_triangle
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model, variance_tail
-from linbayes.model.noise import LEAST_TAIL_INDEX
+from linbayes.model.noise import LEAST_TAIL_INDEX, NoiseTerms, log_noise_prior
 
 LASSO_RATE = 1.78
 """Of the exponential prior on lambda^2."""
@@ -63,6 +64,11 @@ class ShrunkRegression:
         return model.coordinates.to_original(working)
 
 
+def log_noise_density(u: Any, squares: Any, observations: float, noise: NoiseTerms) -> Any:
+    """The log posterior's part in u = log(sigma2), given the sum of squares. Compiled loops can call it."""
+    return log_noise_prior(u, noise) - (observations * u + squares * np.exp(-u)) / 2
+
+
 def hyperparameter(model: Model) -> str:
     """The name of the strength that is learned."""
     return "lambda" if isinstance(model.prior.shrinkage, Lasso) else "tau"
@@ -70,12 +76,9 @@ def hyperparameter(model: Model) -> str:
 
 def shrinkage_in_words(prior: Shrinkage, centred: bool) -> str:
     """The prior on the slopes, given the hyperparameter."""
-    if isinstance(prior, Lasso):
-        law = "Laplace with rate lambda / sigma"
-    else:
-        law = "normal with SD sigma tau" + (
-            "" if isinstance(prior, Ridge) else " times a half-Cauchy of its own"
-        )
+    law = "Laplace with rate lambda / sigma" if isinstance(prior, Lasso) else "normal with SD sigma tau"
+    if isinstance(prior, Horseshoe):
+        law += " times a half-Cauchy of its own"
     return f"{law}, for {'centred ' * centred}columns of unit length"
 
 
@@ -142,12 +145,9 @@ def finite_moments(model: Model) -> dict[str, float]:
     """For each parameter, the order below which moments exist."""
     variance = variance_tail(model)
     orders = dict.fromkeys(model.names, 2 * variance) | {SIGMA2.name: variance}
-    if _rank(model) < len(
-        shrunk := model.prior.shrunk
-    ):  # Where the data cannot see, slopes grow with the scale.
-        orders |= {
-            model.names[place]: min(2 * variance, _prior_tail(model) + _rank(model)) for place in shrunk
-        }
+    rank, shrunk = _rank(model), model.prior.shrunk
+    if rank < len(shrunk):  # Where the data cannot see, slopes grow with the scale.
+        orders |= {model.names[place]: min(2 * variance, _prior_tail(model) + rank) for place in shrunk}
     strength = math.inf if isinstance(model.prior.shrinkage, Lasso) else _scale_tail(model)
     return orders | {hyperparameter(model): strength}
 

@@ -11,7 +11,8 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.compiled import await_compiling, compiled
 from linbayes.core.errors import LinbayesError
-from linbayes.core.priors import Lasso, Ridge
+from linbayes.core.parameters import SIGMA2
+from linbayes.core.priors import Horseshoe, Lasso, Ridge
 from linbayes.core.progress import Progress, silent
 from linbayes.core.threads import single_threaded_blas
 from linbayes.linalg.routines import routines
@@ -24,6 +25,7 @@ from linbayes.solvers.shrinkage import steps
 from linbayes.solvers.shrinkage.regions import find_regions
 from linbayes.solvers.shrinkage.regression import fits_too_well, hyperparameter, shrunk_regression, tau_scale
 
+_FAMILIES: dict[type, int] = {Ridge: steps.RIDGE, Lasso: steps.LASSO, Horseshoe: steps.HORSESHOE}
 # Up to this many columns for each row, factoring X'X costs less than forming X D X'.
 _WIDEST_FOR_GRAM = 1.2
 # The chains settle within tens of iterations. A longer start is a margin that only cheap iterations can afford.
@@ -58,15 +60,8 @@ class _ShrinkageSampler(Sampler):
 
     def __init__(self, model: Model, sampling: Sampling) -> None:
         self.regression = shrunk_regression(model)
-        self.names = (*model.names, "sigma2", hyperparameter(model))
-        declared = model.prior.shrinkage
-        family = (
-            steps.RIDGE
-            if isinstance(declared, Ridge)
-            else steps.LASSO
-            if isinstance(declared, Lasso)
-            else steps.HORSESHOE
-        )
+        self.names = (*model.names, SIGMA2.name, hyperparameter(model))
+        family = _FAMILIES[type(model.prior.shrinkage)]
         self.prior = steps.ScalePrior(family, tau_scale(model) ** 2)
         self.power = -0.5 if family == steps.LASSO else 0.5
         """The hyperparameter is the global scale to this power."""
@@ -96,7 +91,7 @@ class _ShrinkageSampler(Sampler):
         slopes = math.sqrt(total / count) * rng.standard_normal(count)
         given = self.given[shrunk] * model.coordinates.scale[shrunk] * regression.lengths
         slopes = np.where(np.isnan(given), slopes, given)
-        v, strength = self.given[-2:]
+        v, strength = self.given[len(model.names) :]
         if math.isnan(v):
             v = total / (regression.observations + 1) * math.exp(rng.normal())
         if math.isnan(strength):
@@ -107,7 +102,7 @@ class _ShrinkageSampler(Sampler):
         """The slopes, with shape (slope, draw), from rows that `steps.iterate` filled."""
         return path[:, 2:].T
 
-    def _pose(self) -> steps.ShrinkageInputs:
+    def _pose(self) -> steps.Inputs:
         x, y = self.regression.x, self.regression.y
         rank, count = x.shape
         tall = count <= _WIDEST_FOR_GRAM * rank or not rank
@@ -126,9 +121,9 @@ class _ShrinkageSampler(Sampler):
 
     def _problem(
         self, xt: FloatArray, y: FloatArray, gram: FloatArray, xy: FloatArray, sweeps: int, width: float
-    ) -> steps.ShrinkageInputs:
+    ) -> steps.Inputs:
         model = self.regression.model
-        return steps.ShrinkageInputs(
+        return steps.Inputs(
             self.prior,
             self._jumps,
             np.array(xt, order="C"),
@@ -143,10 +138,10 @@ class _ShrinkageSampler(Sampler):
             width,
         )
 
-    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.ShrinkageState:
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
         rank, count = len(self.problem.y), len(slopes)
         size = len(self.problem.gram) or rank * bool(count)
-        return steps.ShrinkageState(
+        return steps.State(
             slopes,
             np.full(count, scale),
             np.array([scale, v]),
@@ -167,30 +162,27 @@ class _RidgeSampler(_ShrinkageSampler):
         scale, v = path.T
         singular, right = self.problem.xt[0][:, None], self.regression.svd[2]
         spread = scale / (1 + scale * singular**2)
-        seen = spread * singular * self.problem.y[:, None] + np.sqrt(v * spread) * rng.standard_normal(
-            spread.shape
-        )
+        noise = np.sqrt(v * spread) * rng.standard_normal(spread.shape)
+        seen = spread * singular * self.problem.y[:, None] + noise
         if len(right) == right.shape[1]:
             return right.T @ seen
         # In the directions that the data cannot see, the posterior is the prior.
         prior = np.sqrt(v * scale) * rng.standard_normal((right.shape[1], len(v)))
         return prior + right.T @ (seen - right @ prior)
 
-    def _pose(self) -> steps.ShrinkageInputs:
+    def _pose(self) -> steps.Inputs:
         x = self.regression.x
         left, singular, _ = self.regression.svd
         self.seconds_per_iteration = 5e-7 + 5e-8 * len(x) + x.shape[1] * (2e-8 + 1e-10 * len(x))
         rotated = left.T @ self.regression.y
         return self._problem(singular[None], rotated, np.zeros((0, 0)), np.zeros(0), 0, 20.0)
 
-    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.ShrinkageState:
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
         return super()._state(np.zeros(0), scale, v)
 
 
 class _ShrinkageChain(Chain):
-    def __init__(
-        self, sampler: _ShrinkageSampler, state: steps.ShrinkageState, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, sampler: _ShrinkageSampler, state: steps.State, rng: np.random.Generator) -> None:
         self._sampler, self._state, self._rng, self._routines = sampler, state, rng, routines()
         self._owed, self._kept = np.zeros(sampler.distances.shape[1]), 0
 

@@ -61,9 +61,8 @@ class ShrinkagePosterior(ChainPosterior):
         if not (is_deficient and any(term.cells > 1 for term in design.terms)):
             return
         for alias in build_model(self.request.but(prior=()), design, model.data).aliases:
-            if (factors := absorbing_terms(design, alias)) and (
-                name := design.columns[alias.column]
-            ) in model.names:
+            name = design.columns[alias.column]
+            if name in model.names and (factors := absorbing_terms(design, alias)):
                 message = f"The data alone cannot tell {printable(name)} from {listed(factors)}."
                 yield Finding("prior_influential", f"{message} Its estimate rests on the prior.", name)
 
@@ -95,9 +94,8 @@ class ShrinkagePosterior(ChainPosterior):
         if name == strength:
             return "Prior", (points[points > 0], hyperprior_density(model, points[points > 0]))
         if name in model.names and (place := model.names.index(name)) in model.prior.shrunk:
-            heights = slope_prior_density(
-                model, place, self.median(SIGMA2.name), self.median(strength), points
-            )
+            medians = self.median(SIGMA2.name), self.median(strength)
+            heights = slope_prior_density(model, place, *medians, points)
             return f"Prior, at the median sigma2 and {strength}", (points, heights)
         return super().prior_density(name, low, high, peak)
 
@@ -114,12 +112,9 @@ class ShrinkageSolver(ChainSolver):
     posterior = ShrinkagePosterior
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
-        # With no slope that varies there is nothing to shrink.
-        return (
-            super().solve(problem, access)
-            if problem.model().prior.shrinkage
-            else NormalSolver().solve(problem, access)
-        )
+        if not problem.model().prior.shrinkage:  # With no slope that varies there is nothing to shrink.
+            return NormalSolver().solve(problem, access)
+        return super().solve(problem, access)
 
     def sampler(self, model: Model, sampling: Sampling, access: RowAccess) -> Sampler:
         return shrinkage_sampler(model, sampling, access.progress)

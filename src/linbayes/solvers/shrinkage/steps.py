@@ -18,8 +18,8 @@ from numpy.random import Generator
 from linbayes.core.arrays import FloatArray
 from linbayes.linalg.loops import add_multiple, dot, rotate_in, set_multiple
 from linbayes.linalg.routines import Routines, cholesky, cross_products, solve_lower
-from linbayes.model.noise import NoiseTerms, log_noise_prior
-from linbayes.solvers.shrinkage.regression import LASSO_RATE
+from linbayes.model.noise import NoiseTerms
+from linbayes.solvers.shrinkage.regression import LASSO_RATE, log_noise_density
 
 RIDGE, LASSO, HORSESHOE = 0, 1, 2
 # A pivot of Cholesky's below this share of its diagonal entry has fewer than three good digits, and one of Givens
@@ -50,7 +50,7 @@ class Jumps(NamedTuple):
     """How often an iteration tries each jump, with shape (jump,)."""
 
 
-class ShrinkageInputs(NamedTuple):
+class Inputs(NamedTuple):
     """What all chains share."""
 
     prior: ScalePrior
@@ -71,7 +71,7 @@ class ShrinkageInputs(NamedTuple):
     """The width of the slice sampler's first interval, on a log scale."""
 
 
-class ShrinkageState(NamedTuple):
+class State(NamedTuple):
     """One chain's position, and its workspace."""
 
     slopes: FloatArray
@@ -87,14 +87,14 @@ class ShrinkageState(NamedTuple):
     roots: FloatArray
     """sqrt(d)."""
     scaled: FloatArray
-    """(X sqrt(D))', if `ShrinkageInputs.gram` is empty."""
+    """(X sqrt(D))', if `Inputs.gram` is empty."""
     saved: FloatArray
     """The global scale and d before a jump."""
 
 
 def iterate(
-    problem: ShrinkageInputs,
-    state: ShrinkageState,
+    problem: Inputs,
+    state: State,
     lib: Routines,
     rng: Generator,
     out: FloatArray,
@@ -135,7 +135,7 @@ def log_local_prior(prior: ScalePrior, e: Any) -> Any:
     return e - np.exp(e) / 2 if prior.family == LASSO else e / 2 - np.log1p(np.exp(e))
 
 
-def _jump(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: Generator, jump: int) -> float:
+def _jump(problem: Inputs, state: State, lib: Routines, rng: Generator, jump: int) -> float:
     """A Metropolis step from the nearer region of a pair to the other, with sigma2 kept in proportion to Q.
 
     It gives the expected less the actual move towards the lighter region.
@@ -166,7 +166,7 @@ def _jump(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: G
     return (1 - 2 * side) * (chance - accepted)
 
 
-def _nearer(jumps: Jumps, jump: int, state: ShrinkageState) -> int:
+def _nearer(jumps: Jumps, jump: int, state: State) -> int:
     """Which of a jump's two regions the chain is nearer to."""
     centres, spreads, total = jumps.centres, jumps.spreads, 0.0
     for j in range(len(state.saved)):
@@ -177,7 +177,7 @@ def _nearer(jumps: Jumps, jump: int, state: ShrinkageState) -> int:
     return int(total > 0)
 
 
-def _map_across(jumps: Jumps, jump: int, side: int, state: ShrinkageState) -> float:
+def _map_across(jumps: Jumps, jump: int, side: int, state: State) -> float:
     """Move the global scale and d from one region to the other, and give the log of the Jacobian."""
     centres, spreads, pulls, other = jumps.centres[jump], jumps.spreads[jump], jumps.pulls[jump], 1 - side
     scale, jacobian = state.scalars[0], spreads[other, 0] / spreads[side, 0]
@@ -193,7 +193,7 @@ def _map_across(jumps: Jumps, jump: int, side: int, state: ShrinkageState) -> fl
     return stretch
 
 
-def _lasso_variances(state: ShrinkageState, rng: Generator) -> None:
+def _lasso_variances(state: State, rng: Generator) -> None:
     """Park and Casella's steps. 1 / d is inverse Gaussian, drawn in a form that is sound at a slope of 0."""
     d, (scale, v), total = state.d, (state.scalars[0], state.scalars[1]), 0.0
     for j in range(len(d)):
@@ -204,7 +204,7 @@ def _lasso_variances(state: ShrinkageState, rng: Generator) -> None:
     state.scalars[0] = (LASSO_RATE + total / 2) / rng.standard_gamma(len(d) + 1.0)
 
 
-def _horseshoe_sweep(problem: ShrinkageInputs, state: ShrinkageState, rng: Generator) -> None:
+def _horseshoe_sweep(problem: Inputs, state: State, rng: Generator) -> None:
     """Move each slope together with its variance, and then tau given the variances.
 
     Gibbs steps alone take long to carry a slope between 0 and its estimate. So a new variance is proposed with
@@ -237,7 +237,7 @@ def _horseshoe_sweep(problem: ShrinkageInputs, state: ShrinkageState, rng: Gener
     state.scalars[0] = total / rng.standard_gamma((len(d) + 1) / 2)
 
 
-def _form_products(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines) -> None:
+def _form_products(problem: Inputs, state: State, lib: Routines) -> None:
     xt, gram, roots, products, scaled = problem.xt, problem.gram, state.roots, state.products, state.scaled
     for j in range(len(roots)):
         root = roots[j] = math.sqrt(state.d[j])
@@ -250,9 +250,7 @@ def _form_products(problem: ShrinkageInputs, state: ShrinkageState, lib: Routine
         cross_products(lib, scaled, products)
 
 
-def _collapse(
-    problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, multiple: float
-) -> tuple[float, float]:
+def _collapse(problem: Inputs, state: State, lib: Routines, multiple: float) -> tuple[float, float]:
     """Half the log determinant, and Q, at a multiple of d. The first is infinite if rounding spoils them."""
     y, half_log, squares = problem.y, 0.0, problem.residual_sum
     if problem.prior.family == RIDGE:
@@ -285,7 +283,7 @@ def _collapse(
     return half_log, squares + dot(solved, solved)
 
 
-def _pivots_exceed(share: float, state: ShrinkageState, multiple: float) -> bool:
+def _pivots_exceed(share: float, state: State, multiple: float) -> bool:
     sound = True
     for j in range(len(state.factor)):
         entry = 1 + multiple * state.products[j, j]
@@ -293,7 +291,7 @@ def _pivots_exceed(share: float, state: ShrinkageState, multiple: float) -> bool
     return sound
 
 
-def _factor_by_rotations(problem: ShrinkageInputs, state: ShrinkageState, root: float) -> None:
+def _factor_by_rotations(problem: Inputs, state: State, root: float) -> None:
     """The same factor as Cholesky's, by rotating each row of X sqrt(D) into the identity."""
     factor, row = state.factor, state.solved
     for j in range(len(row)):
@@ -304,7 +302,7 @@ def _factor_by_rotations(problem: ShrinkageInputs, state: ShrinkageState, root: 
         rotate_in(factor, row)
 
 
-def _draw_scales(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: Generator) -> float:
+def _draw_scales(problem: Inputs, state: State, lib: Routines, rng: Generator) -> float:
     """Draw the global scale and sigma2 by slice sampling (Neal, 2003), and give the multiple of d that results.
 
     The first move keeps sigma2 in proportion to Q, which under a conjugate noise prior integrates it out.
@@ -337,15 +335,13 @@ def _draw_scales(problem: ShrinkageInputs, state: ShrinkageState, lib: Routines,
     return math.exp(s - first)
 
 
-def _log_density(problem: ShrinkageInputs, s: float, u: float, half_log: float, squares: float) -> float:
+def _log_density(problem: Inputs, s: float, u: float, half_log: float, squares: float) -> float:
     """The log density of s = log(global scale) and u = log(sigma2), given the ratios of d to the global scale."""
-    priors = log_global_prior(problem.prior, s) + log_noise_prior(u, problem.noise)
-    return priors - half_log - (problem.observations * u + squares * math.exp(-u)) / 2
+    noise = log_noise_density(u, squares, problem.observations, problem.noise)
+    return log_global_prior(problem.prior, s) - half_log + noise
 
 
-def _draw_slopes(
-    problem: ShrinkageInputs, state: ShrinkageState, lib: Routines, rng: Generator, multiple: float
-) -> None:
+def _draw_slopes(problem: Inputs, state: State, lib: Routines, rng: Generator, multiple: float) -> None:
     """Draw all slopes from the last `_collapse`. Wide data uses Bhattacharya, Chakraborty and Mallick (2016)."""
     xt, d, slopes, solved = problem.xt, state.d, state.slopes, state.solved
     sigma, tall = math.sqrt(state.scalars[1]), len(problem.gram) > 0
@@ -367,7 +363,7 @@ def _draw_slopes(
         slopes[j] += d[j] * dot(solved, xt[j])
 
 
-def _residuals(problem: ShrinkageInputs, slopes: FloatArray, out: FloatArray) -> float:
+def _residuals(problem: Inputs, slopes: FloatArray, out: FloatArray) -> float:
     """Put y - X slopes in `out`, and give its sum of squares."""
     set_multiple(out, 1.0, problem.y)
     for j in range(len(slopes)):

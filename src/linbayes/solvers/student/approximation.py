@@ -27,7 +27,7 @@ _SHARE_WORTH_A_START = 0.01
 class Approximation:
     """Component m is a member of `families[m]` plus `spreads[m] @ t`, for a standard t with `df` degrees of freedom."""
 
-    posterior: StudentDensity
+    density: StudentDensity
     families: list[Family]
     df: float
     least_u: float
@@ -66,14 +66,14 @@ class Approximation:
     @cached_property
     def lone(self) -> tuple[int, ...]:
         """The coefficients that can move, at no cost in prior, so that one row's residual alone changes."""
-        posterior, centre = self.posterior, self.centres[0]
-        whitening = posterior.whitening
+        density, centre = self.density, self.centres[0]
+        whitening = density.whitening
         # These columns are orthonormal, so such a row has length 1 in them.
-        free = posterior.rows[:, : whitening.rotation.free]
+        free = density.rows[:, : whitening.rotation.free]
         alone = np.flatnonzero(np.einsum("ij,ij->i", free, free) > 1 - 1e-9)
         # A wild covariate can make that so to rounding, in a row that the model does not follow.
-        squares = (posterior.rows[alone] @ contrast(centre[: posterior.size])) ** 2
-        moves = free[alone[squares < np.exp(centre[posterior.size])]]
+        squares = (density.rows[alone] @ contrast(centre[: density.size])) ** 2
+        moves = free[alone[squares < np.exp(centre[density.size])]]
         basis = whitening.basis[:, : free.shape[1]]
         moved = np.abs(basis @ moves.T) > 1e-6 * np.linalg.norm(basis, axis=1, keepdims=True)
         return tuple(np.flatnonzero(moved.any(axis=1)).tolist())
@@ -81,27 +81,26 @@ class Approximation:
     def log_components(self, states: FloatArray) -> FloatArray:
         """Each component's part of the density, up to one constant, with shape (family, state)."""
         values = np.empty((len(self.families), len(states)))
+        power = (self.df + states.shape[1]) / 2
         for value, family in zip(values, self.families, strict=True):
             white, log_shares = family.standardize(states)
-            value[:] = log_shares - (self.df + states.shape[1]) / 2 * np.log1p(
-                np.vecdot(white, white) / self.df
-            )
-        return values + self._log_heights
+            value[:] = log_shares - power * np.log1p(np.vecdot(white, white) / self.df)
+        return values + (np.log(self.weights) + np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1))[:, None]
 
     def log_ratios(self, states: FloatArray) -> FloatArray:
         """The log of the posterior's density over the mixture's, up to a constant."""
-        return self.posterior.log_density(states) - np.logaddexp.reduce(self.log_components(states))
+        return self.density.log_density(states) - np.logaddexp.reduce(self.log_components(states))
 
     def start(self, given: FloatArray, rng: np.random.Generator, index: int) -> FloatArray:
         """The given values, and dispersed ones where `given` is NaN. Successive chains take the families in turn."""
         place = index % np.count_nonzero(self.shares >= _SHARE_WORTH_A_START)
         centre = self.families[place].centres(self.families[place].random_branches(rng))[0]
         state = centre + DISPERSION * self.spreads[place] @ rng.standard_normal(len(given))
-        state[self.posterior.size + 1 :] = np.abs(state[self.posterior.size + 1 :])
+        state[self.density.size + 1 :] = np.abs(state[self.density.size + 1 :])
         if np.isnan(given).all():
             return state
-        dispersed = self.posterior.parameters(state[None])[:, 0]
-        return self.posterior.state(np.where(np.isnan(given), dispersed, given))
+        dispersed = self.density.parameters(state[None])[:, 0]
+        return self.density.state(np.where(np.isnan(given), dispersed, given))
 
     def jump(self, state: FloatArray, rng: np.random.Generator) -> FloatArray | None:
         """The like place about a mode of another family, or `None` to stay. The move keeps the posterior.
@@ -121,7 +120,7 @@ class Approximation:
         there = np.argmax(np.log(self.weights) + self.log_ratios(states) + noise[1])
         return None if there == here else states[there]
 
-    def row_counts(self, states: FloatArray) -> list[IntArray]:
+    def draws_by_mode(self, states: FloatArray) -> list[IntArray]:
         """How many states belong to each family, and then to each branch of each fork of the heaviest family."""
         nearest, heaviest = np.zeros(len(states), dtype=int), self.families[0]
         if len(self.families) > 1:
@@ -132,51 +131,38 @@ class Approximation:
             for each, known in zip([nearest, *branches], self._partitions, strict=True)
         ]
 
-    def visits(self, row_counts: list[IntArray]) -> tuple[ModeVisits, ...]:
-        """A chain's tally for its report."""
-        counted = enumerate(zip(self._partitions, row_counts, strict=True))
+    def visits(self, draws_by_mode: list[IntArray]) -> tuple[ModeVisits, ...]:
+        """The modes for a chain's report."""
+        counted = enumerate(zip(self._partitions, draws_by_mode, strict=True))
         return tuple(visit for number, (known, counts) in counted for visit in known.visits(counts, number))
 
     @cached_property
     def _partitions(self) -> list[KnownModes]:
         """The families, and then each fork of the heaviest."""
-        posterior, forks = self.posterior, self.families[0].forks
-        variances = np.square(posterior.whitening.basis @ self.spreads[:, : posterior.size]).sum(axis=2)
-        return [
-            KnownModes(self.shares, posterior.parameters(self.centres).T, variances),
-            *(
-                KnownModes(f.shares, posterior.parameters(self.centres[0] + f.shifts).T, variances[0])
-                for f in forks
-            ),
-        ]
-
-    @cached_property
-    def _log_heights(self) -> FloatArray:
-        return (np.log(self.weights) + np.log(np.diagonal(self.roots, 0, 1, 2)).sum(axis=1))[:, None]
+        density, forks = self.density, self.families[0].forks
+        variances = np.square(density.whitening.basis @ self.spreads[:, : density.size]).sum(axis=2)
+        known = [KnownModes(self.shares, density.parameters(self.centres).T, variances)]
+        for fork in forks:
+            parameters = density.parameters(self.centres[0] + fork.shifts).T
+            known.append(KnownModes(fork.shares, parameters, variances[0]))
+        return known
 
 
-def approximate(posterior: StudentDensity, progress: Progress = silent) -> Approximation:
+def approximate(density: StudentDensity, progress: Progress = silent) -> Approximation:
     """Find the modes, or say why the posterior is improper."""
-    leverage, size = leverages(posterior), posterior.size
-    sample = sketch(posterior, leverage)
+    leverage, size = leverages(density), density.size
+    sample = sketch(density, leverage)
     least_u = least_log_variance(sample)
     places, trail = likely_places(sample, least_u)
-    places = np.vstack([places, *tied_places(posterior, sample, places, least_u)])
-    modes = find_modes(posterior, places, least_u, progress)
+    places = np.vstack([places, *tied_places(density, sample, places, least_u)])
+    modes = find_modes(density, places, least_u, progress)
     report = partial(progress, "Finding modes", 1.0)
-    families = gather_families(
-        modes, partial(neighbours, posterior, leverage, least_u=least_u, report=report)
-    )
+    near = partial(neighbours, density, leverage, least_u=least_u, report=report)
+    families = gather_families(modes, near)
     if families[0].base.centre[size] <= least_u:
         raise collapsed()
     # Heavier tails are safer, and lighter ones are accepted more often, the more so in many dimensions.
-    df = float(np.clip((posterior.observations - size) / 10, 5, 20 + 4 * size))
+    df = float(np.clip((density.observations - size) / 10, 5, 20 + 4 * size))
     highest = np.argpartition(-leverage, min(32, len(leverage) - 1))[:32]
-    return Approximation(
-        posterior,
-        families,
-        df,
-        least_u,
-        posterior.rows[highest, :-1],
-        trail if sample is posterior else trail[:0],
-    )
+    trail = trail if sample is density else trail[:0]
+    return Approximation(density, families, df, least_u, density.rows[highest, :-1], trail)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.likelihoods.student import StudentT, log_t_constant
+from linbayes.core.parameters import SIGMA2
+from linbayes.likelihoods.student import NU, StudentT, log_t_constant
 from linbayes.model.noise import log_noise_prior
 from linbayes.solvers.student.whitening import Whitening
 
@@ -40,7 +41,7 @@ class StudentDensity:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return (*self.whitening.model.names, "sigma2", *["nu"] * (self.errors.df is None))
+        return (*self.whitening.model.names, SIGMA2.name, *[NU.name] * (self.errors.df is None))
 
     @property
     def observations(self) -> float:
@@ -58,26 +59,25 @@ class StudentDensity:
     def parameters(self, states: FloatArray) -> FloatArray:
         """States on the original scale, with shape (parameter, state)."""
         values = np.empty(states.shape[::-1])
-        values[: self.size] = self.whitening.coefficients(states[:, : self.size])
+        values[: self.size] = self.whitening.basis @ states[:, : self.size].T + self.whitening.origin[:, None]
         values[self.size], values[self.size + 1 :] = np.exp(states[:, self.size]), self.nu(states)
         return values
 
     def state(self, parameters: FloatArray) -> FloatArray:
         """The inverse of `parameters`, for one point."""
         coefficients, v, nu = np.split(parameters, [self.size, self.size + 1])
-        return np.concatenate([self.whitening.theta(coefficients), np.log(v), np.cbrt(nu - 1)])
+        working = self.whitening.model.coordinates.from_original(coefficients)
+        theta = self.whitening.rotation.inverse_basis @ (working - self.whitening.origin)
+        return np.concatenate([theta, np.log(v), np.cbrt(nu - 1)])
 
     def log_density(self, states: FloatArray) -> FloatArray:
         """Up to a constant, and minus infinity beyond the range of a float."""
         with np.errstate(all="ignore"):
             theta, u, nu = states[:, : self.size], states[:, self.size], self.nu(states)
             contrasts, precision = contrast(theta), np.exp(-u)
-            value = self.noise_term(u) - (nu + 1) / 2 * np.concatenate(
-                [
-                    self._kernel(contrasts[span] * np.sqrt(precision / nu)[span, None], nu[span].max())
-                    for span in spans(len(states), _STATES_AT_ONCE)
-                ]
-            )
+            scaled = contrasts * np.sqrt(precision / nu)[:, None]
+            kernels = [self._kernel(scaled[span], nu[span].max()) for span in spans(len(u), _STATES_AT_ONCE)]
+            value = self.noise_term(u) - (nu + 1) / 2 * np.concatenate(kernels)
             for rows, weight in (self.whitening.independent, 1.0), (self.whitening.conjugate, precision):
                 if len(rows):
                     value -= weight * np.square(rows @ contrasts.T).sum(axis=0) / 2

@@ -51,15 +51,13 @@ class Family:
         return self.base.log_mass + sum(float(logsumexp(fork.log_odds)) for fork in self.forks)
 
     def branches(self, states: FloatArray) -> IntArray:
-        """Those of the member that is nearest to each state."""
+        """The branches of the member that is nearest to each state."""
         white = (states - self.base.centre) @ self.base.root.T
-        nearest = [
-            (white @ shifts.T - np.vecdot(shifts, shifts) / 2).argmax(axis=1) for shifts in self._white_shifts
-        ]
+        nearest = [(white @ each.T - np.vecdot(each, each) / 2).argmax(axis=1) for each in self._white_shifts]
         return np.array(nearest, dtype=int).reshape(len(self.forks), len(states))
 
     def random_branches(self, rng: np.random.Generator) -> IntArray:
-        """Those of one member, drawn by its share."""
+        """The branches of one member, drawn by its share."""
         drawn = [np.argmax(fork.log_odds + rng.gumbel(size=len(fork.shifts))) for fork in self.forks]
         return np.array(drawn, dtype=int)[:, None]
 
@@ -75,9 +73,7 @@ class Family:
         if not self.forks:
             return (states - self.base.centre) @ self.base.root.T, 0.0
         branches = self.branches(states)
-        log_shares = sum(
-            np.log(fork.shares[branch]) for fork, branch in zip(self.forks, branches, strict=True)
-        )
+        log_shares = sum(np.log(fork.shares[at]) for fork, at in zip(self.forks, branches, strict=True))
         return (states - self.centres(branches)) @ self.base.root.T, log_shares
 
     def holds(self, mode: Mode) -> bool:

@@ -29,16 +29,15 @@ class StudentGibbs(Sampler):
         by_axes: bool = False,
         progress: Progress = silent,
     ) -> None:
-        posterior = approximation.posterior
-        self.approximation, self.names, self._given = approximation, posterior.names, given
+        density = approximation.density
+        self.approximation, self.names, self._given = approximation, density.names, given
         self.jumps = jumps and len(approximation.families) > 1
         forks = [fork.shifts for family in approximation.families for fork in family.forks if jumps]
         shifts = np.vstack([np.zeros((0, len(self.names))), *forks])
-        whitening, size, rows = posterior.whitening, posterior.size, len(posterior.rows)
+        whitening, size, rows = density.whitening, density.size, len(density.rows)
         algebra = 8e-10 * size * (rows + size) if by_axes else 5e-11 * size**2 * (rows + 2 * size)
-        self.seconds_per_iteration = (
-            2e-6 + 4e-6 * (5 + len(forks)) * self.jumps + (4e-8 + 2e-9 * len(shifts)) * rows + algebra
-        )
+        jumping = 4e-6 * (5 + len(forks)) * self.jumps
+        self.seconds_per_iteration = 2e-6 + jumping + (4e-8 + 2e-9 * len(shifts)) * rows + algebra
         # The chains start near a mode, unless they are told otherwise.
         self.burn_in = 1000 if self.seconds_per_iteration < 1e-4 or not np.isnan(given).all() else 100
         # u and w are correlated, so a step in w carries u along. A triangular root holds both directions.
@@ -47,21 +46,21 @@ class StudentGibbs(Sampler):
         priors, noise = np.vstack([whitening.independent, whitening.conjugate]), whitening.model.noise
         axes = np.array(approximation.spreads[0, :size, :size] if by_axes else np.zeros((0, 0)), order="C")
         self.problem = sweeps.SweepInputs(
-            rows=posterior.rows,
-            counts=np.zeros(0) if posterior.counts is None else posterior.counts,
-            observations=posterior.observations,
+            rows=density.rows,
+            counts=np.zeros(0) if density.counts is None else density.counts,
+            observations=density.observations,
             priors=priors,
             conjugate=len(whitening.conjugate),
             noise=noise.terms,
             has_conditional=noise.is_conjugate,
-            fixed_nu=posterior.errors.df or 0.0,
-            nu_prior=posterior.errors.shape_and_rate,
+            fixed_nu=density.errors.df or 0.0,
+            nu_prior=density.errors.shape_and_rate,
             directions=directions,
             least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
             axes=axes,
-            axis_loadings=_loadings(posterior.rows, priors, axes.T),
+            axis_loadings=_loadings(density.rows, priors, axes.T),
             shifts=shifts,
-            shift_loadings=_loadings(posterior.rows, priors, shifts[:, :size]),
+            shift_loadings=_loadings(density.rows, priors, shifts[:, :size]),
             fork_bounds=np.cumsum([0, *map(len, forks)]),
         )
         self.sweep = compiled(sweeps.sweep, tight=True)
@@ -84,7 +83,7 @@ def _loadings(rows: FloatArray, priors: FloatArray, directions: FloatArray) -> F
 class _GibbsChain(Chain):
     def __init__(self, sampler: StudentGibbs, state: FloatArray, rng: np.random.Generator) -> None:
         self._sampler, self._state, self._rng = sampler, state, rng
-        self._tally = sampler.approximation.row_counts(np.zeros((0, len(state))))
+        self._tally = sampler.approximation.draws_by_mode(np.zeros((0, len(state))))
         self._jumps, self._tries = 0, 0
         self._work, self._routines = sweeps.workspace_for(sampler.problem), routines()
 
@@ -104,9 +103,9 @@ class _GibbsChain(Chain):
                 self._tries += 1
                 if (state := approximation.jump(self._state, self._rng)) is not None:
                     self._state, self._jumps = state, self._jumps + 1
-        for counts, more in zip(self._tally, approximation.row_counts(path[keep]), strict=True):
+        for counts, more in zip(self._tally, approximation.draws_by_mode(path[keep]), strict=True):
             counts += more
-        return approximation.posterior.parameters(path[keep])
+        return approximation.density.parameters(path[keep])
 
     def report(self) -> ChainReport:
         approximation = self._sampler.approximation

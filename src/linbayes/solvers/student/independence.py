@@ -34,26 +34,21 @@ class Independence(Sampler):
     burn_in = 30
 
     def __init__(self, approximation: Approximation, given: FloatArray) -> None:
-        posterior = approximation.posterior
+        density = approximation.density
         self._approximation, self._proposal, self._given = approximation, Proposal(approximation), given
-        self.names = posterior.names
-        size, each_row = len(self.names), 6e-10 if posterior.counts is None else 6e-9
-        self.seconds_per_iteration = 2e-7 + 3e-8 * size + len(posterior.rows) * (each_row + 4e-11 * size)
+        self.names = density.names
+        size, each_row = len(self.names), 6e-10 if density.counts is None else 6e-9
+        self.seconds_per_iteration = 2e-7 + 3e-8 * size + len(density.rows) * (each_row + 4e-11 * size)
         self.first_draws = 500 * int(np.clip(_UNFELT_SECONDS / self.seconds_per_iteration / 500, 1, 5))
 
     def suits(self) -> bool:
         """Whether the proposal is good in the bulk and in the tails. The pilot's random numbers are fixed."""
-        if (
-            not self._approximation.has_one_mode
-            or _has_heavy_tail(self._approximation)
-            or self._has_shoulder()
-        ):
+        approximation, proposal = self._approximation, self._proposal
+        if not approximation.has_one_mode or _has_heavy_tail(approximation) or self._has_shoulder():
             return False
         # With many rows a pilot costs more, and the posterior has less room to surprise.
-        count = int(np.clip(4e5 / len(self._proposal.posterior.rows), 200, 2000))
-        weights = count * softmax(
-            self._proposal.log_ratios(self._proposal.draw(count, np.random.default_rng(0)))
-        )
+        count = int(np.clip(4e5 / len(proposal.density.rows), 200, 2000))
+        weights = count * softmax(proposal.log_ratios(proposal.draw(count, np.random.default_rng(0))))
         return bool(1 / np.mean(weights**2) >= _LEAST_EFFICIENCY and weights.max() < _STICKY_RATIO)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
@@ -64,23 +59,20 @@ class Independence(Sampler):
 
         It lies along a curved ridge, which random proposals miss but the search from robust starts has followed.
         """
-        posterior, centre, trail = (
-            self._proposal.posterior,
-            self._approximation.centres[0],
-            self._approximation.trail,
-        )
+        density, trail = self._proposal.density, self._approximation.trail
+        centre = self._approximation.centres[0]
         states = np.vstack([centre, trail])
-        if posterior.errors.df is None:
+        if density.errors.df is None:
             states = np.vstack([states, np.column_stack([trail[:, :-1], np.full(len(trail), centre[-1])])])
-        heights = posterior.height(states)
+        heights = density.height(states)
         ratios = self._proposal.log_ratios(states[heights >= heights[0] - _SHOULDER_DEPTH])
         return bool(ratios.max() - ratios[0] > np.log(_STICKY_RATIO))
 
 
-def has_rows_to_spare(posterior: StudentDensity) -> bool:
+def has_rows_to_spare(density: StudentDensity) -> bool:
     """Whether a pilot can be relied on. Where it cannot, the rows are so few that Gibbs is as fast."""
-    spare = posterior.observations - posterior.size
-    return spare >= max(_FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT * posterior.size)
+    spare = density.observations - density.size
+    return spare >= max(_FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT * density.size)
 
 
 class _IndependenceChain(Chain):
@@ -100,7 +92,7 @@ class _IndependenceChain(Chain):
         self._state = states[current].copy()
         self._accepted += len(set(path) - {0})
         self._iterations += iterations
-        return self._proposal.posterior.parameters(states[path[keep]])
+        return self._proposal.density.parameters(states[path[keep]])
 
     def report(self) -> ChainReport:
         return ChainReport((("independent proposals", self._accepted / self._iterations),))
@@ -111,15 +103,15 @@ def _has_heavy_tail(approximation: Approximation) -> bool:
 
     A level of a factor with one row, for one, gives its coefficient the tails of the errors themselves.
     """
-    posterior, centre, spread = approximation.posterior, approximation.centres[0], approximation.spreads[0]
-    loadings = approximation.influential @ spread[: posterior.size]
+    density, centre, spread = approximation.density, approximation.centres[0], approximation.spreads[0]
+    loadings = approximation.influential @ spread[: density.size]
     variances = np.square(loadings).sum(axis=1)
-    loose = variances > _LEAST_FITTED_VARIANCE * np.exp(centre[posterior.size])
+    loose = variances > _LEAST_FITTED_VARIANCE * np.exp(centre[density.size])
     if not loose.any():
         return False
     directions = (loadings[loose] / np.sqrt(variances[loose, None])) @ spread.T
     states = centre + directions[:, None] * _PROBES[:, None]
-    heights = posterior.log_density(states.reshape(-1, len(centre))).reshape(len(directions), -1)
+    heights = density.log_density(states.reshape(-1, len(centre))).reshape(len(directions), -1)
     widths = np.log(np.gradient(_PROBES))
     mass = softmax(heights + widths, axis=1)
     # The other coordinates of a proposal pin down the scale of its t, so along one line it is nearly normal.

@@ -37,33 +37,27 @@ class Mode:
     """Laplace's approximation, up to a constant that all modes share."""
 
 
-def find_modes(
-    posterior: StudentDensity, places: FloatArray, least_u: float, progress: Progress
-) -> list[Mode]:
+def find_modes(density: StudentDensity, places: FloatArray, least_u: float, progress: Progress) -> list[Mode]:
     """The distinct modes that lie uphill of the places."""
     modes: list[Mode] = []
     for done, place in enumerate(places):
         report = partial(progress, "Finding modes", done / len(places))
-        if mode := climb(posterior, place, least_u, modes, report):
+        if mode := climb(density, place, least_u, modes, report):
             modes.append(mode)
     return modes
 
 
 def climb(
-    posterior: StudentDensity,
-    state: FloatArray,
-    least_u: float,
-    known: list[Mode],
-    report: Callable[[], None],
+    density: StudentDensity, state: FloatArray, least_u: float, known: list[Mode], report: Callable[[], None]
 ) -> Mode | None:
-    """The top of `posterior.height`, or `None` if the way leads to a known mode."""
-    size, level, frame = posterior.size, posterior.height(state[None])[0], _frame(posterior, state)
+    """The top of `density.height`, or `None` if the way leads to a known mode."""
+    size, level, frame = density.size, density.height(state[None])[0], _frame(density, state)
     for _ in range(_MOST_STEPS):
         report()
         if any(np.square(mode.root @ (state - mode.centre)).sum() < 1 for mode in known):
             return None
         inverse = inverse_triangle(frame)
-        gradient, hessian = _derivatives(posterior, state, inverse[:size, :size])
+        gradient, hessian = _derivatives(density, state, inverse[:size, :size])
         scales = np.append(np.ones(size), np.maximum(np.abs(np.diagonal(hessian)[size:]), 0.1) ** -0.5)
         signed, directions = np.linalg.eigh(-hessian * scales * scales[:, None])
         curvatures, slopes = np.maximum(np.abs(signed), _LEAST_CURVATURE), (gradient * scales) @ directions
@@ -72,48 +66,47 @@ def climb(
         step = inverse @ (scales * (directions @ np.copysign(lengths, slopes)))
         root = np.linalg.qr(np.sqrt(curvatures)[:, None] * directions.T / scales, mode="r") @ frame
         trials = state + np.outer(_STEP_SHARES, step / max(1.0, np.abs(step[size:]).max() / 2))
-        heights = posterior.height(trials)
+        heights = density.height(trials)
         if heights.max() <= level:
             break
         state, level = trials[heights.argmax()], heights.max()
         if curvatures @ lengths**2 < 0.1 or state[size] < least_u:
             break
         if not 0.1 < np.median(curvatures[: size + 1]) < 10 or signed[0] < _LEAST_CURVATURE:
-            frame = _frame(posterior, state)
+            frame = _frame(density, state)
     root *= np.sign(np.diagonal(root))[:, None]
-    density = level - posterior.log_volume(state)
-    return Mode(state, root, float(density - np.log(np.diagonal(root)).sum()))
+    log_density = level - density.log_volume(state)
+    return Mode(state, root, float(log_density - np.log(np.diagonal(root)).sum()))
 
 
-def _frame(posterior: StudentDensity, state: FloatArray) -> FloatArray:
+def _frame(density: StudentDensity, state: FloatArray) -> FloatArray:
     """A root of theta's precision given the rows' expected weights, and the identity for u and w."""
-    size, frame = posterior.size, np.eye(len(state))
+    size, frame = density.size, np.eye(len(state))
     v = np.exp(state[size : size + 1])
-    weights = expected_weight((posterior.rows @ contrast(state[:size])) ** 2 / v, posterior.nu(state))
-    frame[:size, :size] = weighted_roots(posterior, (weights * posterior.copies)[None], v)[0] / np.sqrt(v)
+    weights = expected_weight((density.rows @ contrast(state[:size])) ** 2 / v, density.nu(state))
+    frame[:size, :size] = weighted_roots(density, (weights * density.copies)[None], v)[0] / np.sqrt(v)
     return frame
 
 
 def _derivatives(
-    posterior: StudentDensity, state: FloatArray, basis: FloatArray
+    density: StudentDensity, state: FloatArray, basis: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The gradient and Hessian of the height, with theta moving along the columns of `basis`."""
-    size, whitening, nu = posterior.size, posterior.whitening, float(posterior.nu(state))
+    size, whitening, nu = density.size, density.whitening, float(density.nu(state))
     u, half = state[size], (nu + 1) / 2
     # A row times this gives the derivatives of its residual with the sign changed, and then the residual.
     local = np.column_stack([np.vstack([basis, np.zeros(size)]), contrast(state[:size])])
-    kernel, first, second = _kernel_derivatives(posterior, local * np.exp(-u / 2) / np.sqrt(nu))
+    kernel, first, second = _kernel_derivatives(density, local * np.exp(-u / 2) / np.sqrt(nu))
     gradient, hessian = np.zeros(len(state)), np.zeros((len(state), len(state)))
     gradient[: size + 1], hessian[: size + 1, : size + 1] = -half * first, -half * second
     growth, bend = slope_and_curvature(whitening.log_volume, u + log_inefficiency(nu))
-    if posterior.errors.df is None:
+    if density.errors.df is None:
         # The kernel depends on u and w only through u + log(nu).
-        slope, curvature = slope_and_curvature(lambda x: posterior.nu_term(np.exp(x)), np.log(nu))
+        slope, curvature = slope_and_curvature(lambda x: density.nu_term(np.exp(x)), np.log(nu))
         loss, loss_bend = slope_and_curvature(lambda x: log_inefficiency(np.exp(x)), np.log(nu))
         slope += growth * loss - nu * kernel / 2 - half * first[-1]
-        curvature += (
-            growth * loss_bend + bend * loss**2 - nu * (kernel / 2 + first[-1]) - half * second[-1, -1]
-        )
+        curvature += growth * loss_bend + bend * loss**2
+        curvature -= nu * (kernel / 2 + first[-1]) + half * second[-1, -1]
         mixed = -nu * first / 2 - half * second[-1]
         mixed[-1] += bend * loss
         w = state[-1]
@@ -128,31 +121,27 @@ def _derivatives(
     gradient[: size + 1] += fixed[-1] + scaled[-1]
     hessian[: size + 1, : size + 1] -= scaled
     hessian[:size, :size] -= fixed[:-1, :-1]
-    slope, curvature = slope_and_curvature(posterior.noise_term, u)
+    slope, curvature = slope_and_curvature(density.noise_term, u)
     gradient[size] += slope + growth
     hessian[size, size] += curvature + bend
     return gradient, hessian
 
 
-def _kernel_derivatives(posterior: StudentDensity, local: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+def _kernel_derivatives(density: StudentDensity, local: FloatArray) -> tuple[float, FloatArray, FloatArray]:
     """The sum of log(1 + e^2), where e is a row's product with the last column, and its derivatives in theta and u."""
     width = len(local)
 
     def terms(span: slice) -> tuple[float, FloatArray, FloatArray, FloatArray]:
-        columns, copies = local.T @ posterior.rows[span].T, posterior.copies[span]
+        columns, copies = local.T @ density.rows[span].T, density.copies[span]
         e = columns[-1]
         q = 1 / (1 + e**2)
         slopes, bends = 2 * copies * e * q, 2 * copies * q * (2 * q - 1)
-        return (
-            copies @ np.log1p(e**2),
-            columns @ slopes,
-            columns @ (slopes * q),
-            (columns * bends) @ columns.T,
-        )
+        kernel = copies @ np.log1p(e**2)
+        return kernel, columns @ slopes, columns @ (slopes * q), (columns * bends) @ columns.T
 
     kernel, first, second, mixed = 0.0, np.zeros(width), np.zeros((width, width)), np.zeros(width)
-    each = map_in_order if len(posterior.rows) * width**2 > _WORTH_THREADS else map
-    for part in each(terms, spans(len(posterior.rows), max(256, width, _BLOCK_VALUES // width))):
+    each = map_in_order if len(density.rows) * width**2 > _WORTH_THREADS else map
+    for part in each(terms, spans(len(density.rows), max(256, width, _BLOCK_VALUES // width))):
         kernel, first, mixed, second = kernel + part[0], first - part[1], mixed + part[2], second + part[3]
     first[-1] /= 2
     mixed[-1] /= 2

@@ -30,39 +30,38 @@ _WASTED_WORK = 3e9
 
 
 def neighbours(
-    posterior: StudentDensity, leverage: FloatArray, mode: Mode, least_u: float, report: Callable[[], None]
+    density: StudentDensity, leverage: FloatArray, mode: Mode, least_u: float, report: Callable[[], None]
 ) -> Iterator[Mode]:
     """The other modes that one exchange of rows leads to. `report` is called often, to show progress."""
-    rows, size, nu = posterior.rows, posterior.size, float(posterior.nu(mode.centre))
+    rows, size, nu = density.rows, density.size, float(density.nu(mode.centre))
     theta, u = mode.centre[:size], mode.centre[size : size + 1]
     v, residuals = np.exp(u), rows @ contrast(theta)
     distrusted = residuals**2 > _DISTRUSTED**2 * v
-    priors = np.vstack([posterior.whitening.independent * np.sqrt(v), posterior.whitening.conjugate])
+    priors = np.vstack([density.whitening.independent * np.sqrt(v), density.whitening.conjugate])
     conflicting = priors[(priors @ contrast(theta)) ** 2 > _DISTRUSTED**2 * v]
     if not size or not (distrusted.any() or len(conflicting)):
         return
-    weights = posterior.copies * expected_weight(residuals**2 / v, nu)
-    spread, waiting = _rows_to_try(posterior, leverage, np.flatnonzero(distrusted), weights, v, nu)
+    weights = density.copies * expected_weight(residuals**2 / v, nu)
+    spread, waiting = _rows_to_try(density, leverage, np.flatnonzero(distrusted), weights, v, nu)
     tries_left = int(np.clip(_WASTED_WORK / (len(rows) * (size + 10) ** 2), 3, 30 + size))
-    known, floor = [mode], posterior.height(mode.centre[None])[0] - _HOPELESS_DEPTH
+    known, floor = [mode], density.height(mode.centre[None])[0] - _HOPELESS_DEPTH
     while tries_left and (len(waiting) or len(conflicting)):
         target = rows[waiting[0]] if len(waiting) else conflicting[0]
         direction = spread @ (target[:-1] @ spread)
         related = np.abs(rows[:, :-1] @ direction) > _RELATED * (target[:-1] @ direction)
-        exchanged = np.where(related, posterior.copies * np.where(distrusted, 1.0, LEFT_OUT), weights)
+        exchanged = np.where(related, density.copies * np.where(distrusted, 1.0, LEFT_OUT), weights)
         if len(waiting):
             exchanged[waiting[0]] = 100 * exchanged[related].sum()
             waiting = waiting[1:]
         else:
             conflicting = conflicting[1:]
-        start = theta + reweighted_steps(posterior, theta[None], residuals[None], exchanged[None], v)[0]
-        place = reweight(posterior, start, u, nu, least_u)[-1][0]
+        start = theta + reweighted_steps(density, theta[None], residuals[None], exchanged[None], v)[0]
+        place = reweight(density, start, u, nu, least_u)[-1][0]
         # Rows that this fit passes through would only lead to it again.
         waiting = waiting[(rows[waiting] @ contrast(place[:size])) ** 2 > _DISTRUSTED**2 * v]
         report()
-        if posterior.height(place[None])[0] > floor and (
-            found := climb(posterior, place, least_u, known, report)
-        ):
+        hopeful = density.height(place[None])[0] > floor
+        if hopeful and (found := climb(density, place, least_u, known, report)):
             known.append(found)
             yield found
         else:
@@ -70,7 +69,7 @@ def neighbours(
 
 
 def _rows_to_try(
-    posterior: StudentDensity,
+    density: StudentDensity,
     leverage: FloatArray,
     distrusted: IntArray,
     weights: FloatArray,
@@ -81,10 +80,10 @@ def _rows_to_try(
     # A few trusted rows of high leverage can hide many distrusted ones, so a second count gives each row one vote.
     relative = np.maximum(leverage / (leverage.mean() or 1.0), _LEAST_RELATIVE_LEVERAGE)
     votes = np.stack([np.ones(len(relative)), 1 / relative])
-    spreads = [inverse_triangle(root) for root in weighted_roots(posterior, weights * votes, np.tile(v, 2))]
+    spreads = [inverse_triangle(root) for root in weighted_roots(density, weights * votes, np.tile(v, 2))]
     support = np.zeros(len(distrusted))
-    for spread, vote in zip(spreads, votes[:, distrusted] * posterior.copies[distrusted], strict=True):
-        white = posterior.rows[distrusted, :-1] @ spread
+    for spread, vote in zip(spreads, votes[:, distrusted] * density.copies[distrusted], strict=True):
+        white = density.rows[distrusted, :-1] @ spread
         squares = np.maximum(np.vecdot(white, white), 1e-300)
         together = np.vecdot(white @ ((white.T * vote) @ white), white) / squares
         # Alone, a row is set against trusted rows at the weight of (nu + 1) / nu that it would have itself.

@@ -33,20 +33,18 @@ class Proposal:
     """The distribution of the proposals, about the heaviest mode."""
 
     def __init__(self, approximation: Approximation) -> None:
-        self.posterior = posterior = approximation.posterior
-        self._centre, self._df, width = approximation.centres[0], approximation.df, posterior.size + 1
+        self.density = density = approximation.density
+        self._centre, self._df, width = approximation.centres[0], approximation.df, density.size + 1
         # The root is triangular, so its first block is that of (theta, u) given w.
-        self._root, self._spread = (
-            approximation.roots[0, :width, :width],
-            approximation.spreads[0, :width, :width],
-        )
+        self._root = approximation.roots[0, :width, :width]
+        self._spread = approximation.spreads[0, :width, :width]
         self._with_w = approximation.spreads[0, :, -1]
-        self._volume = posterior.log_volume(self._centre)
-        self._profile = self._measure_profile() if posterior.errors.df is None else None
+        self._volume = density.log_volume(self._centre)
+        self._profile = self._measure_profile() if density.errors.df is None else None
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Independent states."""
-        size, profile = self.posterior.size, self._profile
+        size, profile = self.density.size, self._profile
         deviations = rng.standard_normal((count, size + 1)) @ self._spread.T
         deviations *= np.sqrt(self._df / rng.chisquare(self._df, (count, 1)))
         w = np.zeros(count)
@@ -57,31 +55,28 @@ class Proposal:
         with np.errstate(all="ignore"):
             states = self._centres(w)
             states[:, size] += deviations[:, size]
-            states[:, :size] += (
-                deviations[:, :size] * np.exp(self._log_growth(states) / max(size, 1))[:, None]
-            )
+            growth = np.exp(self._log_growth(states) / max(size, 1))
+            states[:, :size] += deviations[:, :size] * growth[:, None]
         return states
 
     def log_ratios(self, states: FloatArray) -> FloatArray:
         """The log of the posterior's density over the proposal's, up to a constant."""
-        size, profile, w = self.posterior.size, self._profile, states[:, -1]
+        size, profile, w, w_sd = self.density.size, self._profile, states[:, -1], self._with_w[-1]
         with np.errstate(all="ignore"):
             deviations, growth = (states - self._centres(w))[:, : size + 1], self._log_growth(states)
             deviations[:, :size] *= np.exp(-growth / max(size, 1))[:, None]
             white = deviations @ self._root.T
-            value = self.posterior.log_density(states) + growth
+            value = self.density.log_density(states) + growth
             value += (self._df + size + 1) / 2 * np.log1p(np.einsum("ij,ij->i", white, white) / self._df)
             if profile:
                 heights = np.concatenate([[0.0], profile.masses / np.diff(profile.edges), [0.0]])
-                cauchy = 1 / (
-                    np.pi * self._with_w[-1] * (1 + ((w - self._centre[-1]) / self._with_w[-1]) ** 2)
-                )
+                cauchy = 1 / (np.pi * w_sd * (1 + ((w - self._centre[-1]) / w_sd) ** 2))
                 binned = heights[np.searchsorted(profile.edges, w)]
                 value -= np.log((1 - _DEFENSIVE_SHARE) * binned + _DEFENSIVE_SHARE * cauchy)
         return np.where(np.isfinite(value), value, -np.inf)
 
     def _log_growth(self, states: FloatArray) -> FloatArray:
-        return self.posterior.log_volume(states) - self._volume
+        return self.density.log_volume(states) - self._volume
 
     def _centres(self, w: FloatArray) -> FloatArray:
         if self._profile is None:
@@ -103,16 +98,14 @@ class Proposal:
         nodes = np.unique(np.maximum(at + self._with_w[-1] * _PROFILE_NODES, at / 50))
         step, states = 2 * self._spread[-1, -1], np.tile(self._ridge(nodes), (3, 1, 1))
         states[:, :, -2] += np.array([[-step], [0.0], [step]])
-        heights = self.posterior.height(states.reshape(-1, len(self._centre)))
+        heights = self.density.height(states.reshape(-1, len(self._centre)))
         below, middle, above = np.maximum(heights, heights.max() - 1e4).reshape(3, -1)
         # The top of the parabola through the three heights, if that is near.
         slope, bend = (above - below) / 2, np.maximum(2 * middle - above - below, 0.5)
         shifts = np.clip(slope / bend, -3, 3)
         profile = middle + shifts * (slope - bend * shifts / 2)
-        edges = np.interp(
-            np.arange((len(nodes) - 1) * _CELLS_A_NODE + 1) / _CELLS_A_NODE, range(len(nodes)), nodes
-        )
-        masses = softmax(
-            _FLATTENING * np.interp((edges[1:] + edges[:-1]) / 2, nodes, profile) + np.log(np.diff(edges))
-        )
+        places = np.arange((len(nodes) - 1) * _CELLS_A_NODE + 1) / _CELLS_A_NODE
+        edges = np.interp(places, range(len(nodes)), nodes)
+        middles = (edges[1:] + edges[:-1]) / 2
+        masses = softmax(_FLATTENING * np.interp(middles, nodes, profile) + np.log(np.diff(edges)))
         return _Profile(edges, masses, np.interp(edges, nodes, step * shifts))

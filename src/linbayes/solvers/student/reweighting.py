@@ -12,10 +12,10 @@ LEAST_PIVOT_SHARE = 1e-10
 _BLOCK_VALUES = 100_000
 
 
-def weighted_roots(posterior: StudentDensity, weights: FloatArray, v: FloatArray) -> FloatArray:
+def weighted_roots(density: StudentDensity, weights: FloatArray, v: FloatArray) -> FloatArray:
     """For weights of shape (set, row), upper triangles R such that R'R / v is the precision of theta."""
-    z, size = posterior.rows[:, :-1], posterior.size
-    independent, conjugate = posterior.whitening.independent[:, :-1], posterior.whitening.conjugate[:, :-1]
+    z, size = density.rows[:, :-1], density.size
+    independent, conjugate = density.whitening.independent[:, :-1], density.whitening.conjugate[:, :-1]
     products = v[:, None, None] * (independent.T @ independent) + conjugate.T @ conjugate
     for span in spans(len(z), max(256, size, _BLOCK_VALUES // (len(v) * size + 1))):
         scaled = z[span] * np.sqrt(weights[:, span, None])
@@ -35,12 +35,12 @@ def weighted_roots(posterior: StudentDensity, weights: FloatArray, v: FloatArray
 
 
 def reweighted_steps(
-    posterior: StudentDensity, theta: FloatArray, residuals: FloatArray, weights: FloatArray, v: FloatArray
+    density: StudentDensity, theta: FloatArray, residuals: FloatArray, weights: FloatArray, v: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The step from each theta to the mode given its weights and v, and the roots of `weighted_roots`."""
-    independent, conjugate = posterior.whitening.independent, posterior.whitening.conjugate
-    roots, contrasts = weighted_roots(posterior, weights, v), contrast(theta)
-    pull = (weights * residuals) @ posterior.rows + contrasts @ conjugate.T @ conjugate
+    independent, conjugate = density.whitening.independent, density.whitening.conjugate
+    roots, contrasts = weighted_roots(density, weights, v), contrast(theta)
+    pull = (weights * residuals) @ density.rows + contrasts @ conjugate.T @ conjugate
     pull += v[:, None] * (contrasts @ independent.T @ independent)
     steps = np.empty_like(theta)
     for index, root in enumerate(roots):

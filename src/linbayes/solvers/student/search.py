@@ -11,12 +11,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.likelihoods.student import expected_weight
-from linbayes.solvers.student.density import (
-    StudentDensity,
-    contrast,
-    log_inefficiency,
-    slope_and_curvature,
-)
+from linbayes.solvers.student.density import StudentDensity, contrast, log_inefficiency, slope_and_curvature
 from linbayes.solvers.student.reweighting import reweighted_steps
 
 _MOST_STEPS = 30
@@ -34,71 +29,71 @@ _WORK = 8e6
 _COSTLY_WORK, _COSTLY_STEPS = 2e8, 5
 
 
-def leverages(posterior: StudentDensity) -> FloatArray:
+def leverages(density: StudentDensity) -> FloatArray:
     """The least-squares leverage of one copy of each row."""
-    singular, z = posterior.whitening.rotation.singular, posterior.rows[:, :-1]
+    singular, z = density.whitening.rotation.singular, density.rows[:, :-1]
     return np.einsum("ij,ij,j->i", z, z, np.where(singular > 0, singular, np.inf) ** -2.0)
 
 
-def sketch(posterior: StudentDensity, leverage: FloatArray) -> StudentDensity:
+def sketch(density: StudentDensity, leverage: FloatArray) -> StudentDensity:
     """A sample of the rows whose counts stand for all of them. Rows of high leverage are sure to be in it."""
-    wanted, copies = 500 + 15 * posterior.size, posterior.copies
+    wanted, copies = 500 + 15 * density.size, density.copies
     if len(copies) <= wanted:
-        return posterior
-    importance = copies * (leverage / max(posterior.size, 1) + 1 / posterior.observations)
+        return density
+    importance = copies * (leverage / max(density.size, 1) + 1 / density.observations)
     chances = np.minimum(1.0, wanted * importance / importance.sum())
     chosen = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
-    return replace(posterior, rows=posterior.rows[chosen], counts=copies[chosen] / chances[chosen])
+    return replace(density, rows=density.rows[chosen], counts=copies[chosen] / chances[chosen])
 
 
-def likely_places(posterior: StudentDensity, least_u: float) -> tuple[FloatArray, FloatArray]:
+def likely_places(density: StudentDensity, least_u: float) -> tuple[FloatArray, FloatArray]:
     """States near the modes, and all those passed on the way. No seed has any effect."""
-    starts = np.array(list(_starting_weights(posterior)))
-    theta, u = _first_fits(posterior, starts, least_u)
-    trail = reweight(posterior, theta, u, posterior.errors.df or _HEAVY_NU, least_u)
-    heights = posterior.height(trail[-1])
+    starts = np.array(list(_starting_weights(density)))
+    theta, u = _first_fits(density, starts, least_u)
+    trail = reweight(density, theta, u, density.errors.df or _HEAVY_NU, least_u)
+    heights = density.height(trail[-1])
     places = trail[-1][np.argsort(-heights)[:_MOST_PLACES]]
-    if posterior.errors.df is None:
-        trail += reweight(posterior, theta[:1], u[:1], _LIGHT_NU, least_u)
-        depth = heights.max() - posterior.height(trail[-1])[0]
-        if depth < _HOPELESS_DEPTH + _DEPTH_AN_OBSERVATION * posterior.observations:
+    if density.errors.df is None:
+        trail += reweight(density, theta[:1], u[:1], _LIGHT_NU, least_u)
+        depth = heights.max() - density.height(trail[-1])[0]
+        if depth < _HOPELESS_DEPTH + _DEPTH_AN_OBSERVATION * density.observations:
             places = np.insert(places, 0 if depth < 0 else len(places), trail[-1], axis=0)
     return places, np.concatenate(trail)
 
 
 def _first_fits(
-    posterior: StudentDensity, weights: FloatArray, least_u: float
+    density: StudentDensity, weights: FloatArray, least_u: float
 ) -> tuple[FloatArray, FloatArray]:
     """Theta by least squares under weights of shape (start, row), and u from the median residual of each fit."""
-    rows, size = posterior.rows, posterior.size
+    rows, size = density.rows, density.size
     theta = np.zeros((len(weights), size))
-    residual_variance = posterior.whitening.rotation.residual_sum / posterior.observations
+    residual_variance = density.whitening.rotation.residual_sum / density.observations
     v = np.full(len(theta), max(min(residual_variance, np.median(rows[:, -1] ** 2)), np.exp(least_u)))
-    theta += reweighted_steps(posterior, theta, rows[:, -1], weights * posterior.copies, v)[0]
+    theta += reweighted_steps(density, theta, rows[:, -1], weights * density.copies, v)[0]
     residuals = contrast(theta) @ rows.T
     middle = min((len(rows) + size) // 2, len(rows) - 1)
     return theta, np.log(np.maximum(np.partition(residuals**2, middle, axis=1)[:, middle], np.exp(least_u)))
 
 
 def reweight(
-    posterior: StudentDensity, theta: FloatArray, u: FloatArray, nu: float, least_u: float
+    density: StudentDensity, theta: FloatArray, u: FloatArray, nu: float, least_u: float
 ) -> list[FloatArray]:
     """The distinct states after each step of iteratively reweighted least squares, from several starts at once."""
-    rows = posterior.rows
+    rows = density.rows
     residuals = contrast(theta) @ rows.T
     # Distances are in the posterior SDs that these rows would give without their counts.
-    unit = len(rows) / posterior.observations
+    unit = len(rows) / density.observations
     trail = []
-    for _ in range(_COSTLY_STEPS if _is_costly(posterior) else _MOST_STEPS):
-        u_steps = _scale_steps(posterior, theta, residuals**2, u, nu)
+    for _ in range(_COSTLY_STEPS if _is_costly(density) else _MOST_STEPS):
+        u_steps = _scale_steps(density, theta, residuals**2, u, nu)
         u = np.maximum(u + u_steps, least_u)
         v = np.exp(u)
-        weights = posterior.copies * expected_weight(residuals**2 / v[:, None], nu)
-        steps, roots = reweighted_steps(posterior, theta, residuals, weights, v)
+        weights = density.copies * expected_weight(residuals**2 / v[:, None], nu)
+        steps, roots = reweighted_steps(density, theta, residuals, weights, v)
         roots *= np.sqrt(unit / v)[:, None, None]
         kept = _distinct(theta + steps, u, roots)
         theta, u = (theta + steps)[kept], u[kept]
-        trail.append(np.column_stack([theta, u, np.full(len(u), np.cbrt(nu - 1))])[:, : len(posterior.names)])
+        trail.append(np.column_stack([theta, u, np.full(len(u), np.cbrt(nu - 1))])[:, : len(density.names)])
         moves = np.square(roots @ steps[..., None]).sum(axis=(1, 2)) + len(rows) * u_steps**2
         if moves[kept].max() < (1.0 if len(kept) == 1 else 0.01):
             break
@@ -106,18 +101,18 @@ def reweight(
     return trail
 
 
-def _is_costly(posterior: StudentDensity) -> bool:
-    return len(posterior.rows) * posterior.size**2 > _COSTLY_WORK
+def _is_costly(density: StudentDensity) -> bool:
+    return len(density.rows) * density.size**2 > _COSTLY_WORK
 
 
-def _starting_weights(posterior: StudentDensity) -> Iterator[FloatArray]:
-    rows, size, rng = posterior.rows, posterior.size, np.random.default_rng(0)
+def _starting_weights(density: StudentDensity) -> Iterator[FloatArray]:
+    rows, size, rng = density.rows, density.size, np.random.default_rng(0)
     count = len(rows)
     yield np.ones(count)
-    if not (costly := _is_costly(posterior)):
+    if not (costly := _is_costly(density)):
         yield np.full(count, LEFT_OUT)  # The prior alone, where there is one.
     # The model's own columns, in which a cluster of outliers is not masked as it is in the whitened ones.
-    columns = rows[:, :-1] @ posterior.whitening.rotation.inverse_basis
+    columns = rows[:, :-1] @ density.whitening.rotation.inverse_basis
     deviations = np.abs(columns - np.median(columns, axis=0))
     spreads = np.median(deviations, axis=0) + deviations.mean(axis=0) / 100
     distances = np.square(deviations / np.where(spreads > 0, spreads, np.inf)).sum(axis=1)
@@ -133,17 +128,17 @@ def _starting_weights(posterior: StudentDensity) -> Iterator[FloatArray]:
 
 
 def _scale_steps(
-    posterior: StudentDensity, theta: FloatArray, squares: FloatArray, u: FloatArray, nu: float
+    density: StudentDensity, theta: FloatArray, squares: FloatArray, u: FloatArray, nu: float
 ) -> FloatArray:
     """A short Newton step for each u."""
-    whitening, extra = posterior.whitening, log_inefficiency(nu)
+    whitening, extra = density.whitening, log_inefficiency(nu)
     slope, curvature = slope_and_curvature(
-        lambda u: posterior.noise_term(u) + whitening.log_volume(u + extra), u
+        lambda u: density.noise_term(u) + whitening.log_volume(u + extra), u
     )
     shares = squares / (squares + nu * np.exp(u)[:, None])
     prior = np.square(contrast(theta) @ whitening.conjugate.T).sum(axis=1) * np.exp(-u) / 2
-    slope += (nu + 1) / 2 * (shares @ posterior.copies) + prior
-    curvature -= (nu + 1) / 2 * ((shares - shares**2) @ posterior.copies) + prior
+    slope += (nu + 1) / 2 * (shares @ density.copies) + prior
+    curvature -= (nu + 1) / 2 * ((shares - shares**2) @ density.copies) + prior
     return np.clip(slope / np.maximum(-curvature, 1e-3), -1.5, 1.5)
 
 

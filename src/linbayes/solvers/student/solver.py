@@ -53,57 +53,47 @@ class StudentSolver(ChainSolver):
     posterior = StudentPosterior
 
     def check(self, request: Request, design: Design, rows: int | None) -> None:
-        _require_possible(request.sampling)
+        if request.sampling.sampler == "exact":
+            raise LinbayesError("Student-t errors have no exact posterior. Use the sampler auto or gibbs.")
+        if request.sampling.proposal == "identity":
+            raise LinbayesError(
+                "With Student-t errors, Metropolis draws its proposals about the mode with the Hessian there, "
+                "so it has no identity proposal. Leave the proposal out."
+            )
         _require_memory(rows or 0, len(design.columns))
 
     def sampler(self, model: Model, sampling: Sampling, access: RowAccess) -> Sampler:
-        return _sampler(model, sampling, access)
+        """Independence Metropolis where a pilot finds that it suits, and otherwise Gibbs."""
+        with single_threaded_blas():
+            density = student_density(model, access)
+            given = given_starts(sampling, density.names)
+            if density.errors.df is None and (nu := given[density.names.index(NU.name, density.size)]) <= 1:
+                raise LinbayesError(f"'nu' cannot start at {nu:g}: an estimated nu is above 1.")
+            approximation = approximate(density, access.progress)
+            asked = sampling.sampler == "metropolis" or sampling.proposal
+            allowed = asked or (sampling.sampler == "auto" and has_rows_to_spare(density))
+            if allowed and (independence := Independence(approximation, given)).suits():
+                return independence
+            if asked:
+                raise LinbayesError(
+                    "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this "
+                    "posterior is too far from that for the draws to be trusted. Use the sampler auto or gibbs, "
+                    "with no proposal."
+                )
+            from linbayes.solvers.student.gibbs import StudentGibbs
 
-
-def _require_possible(sampling: Sampling) -> None:
-    if sampling.sampler == "exact":
-        raise LinbayesError("Student-t errors have no exact posterior. Use the sampler auto or gibbs.")
-    if sampling.proposal == "identity":
-        raise LinbayesError(
-            "With Student-t errors, Metropolis draws its proposals about the mode with the Hessian there, so it "
-            "has no identity proposal. Leave the proposal out."
-        )
+            auto = sampling.sampler == "auto"
+            return StudentGibbs(approximation, given, auto, auto and density.size >= _WIDE, access.progress)
 
 
 def _require_memory(rows: int, columns: int) -> None:
-    needed, memory = (
-        8 * rows * (columns * (2 if columns >= _WIDE else 1) + _OTHER_VALUES_A_ROW),
-        free_memory(),
-    )
-    if memory is not None and needed > 0.9 * memory:
+    needed = 8 * rows * (columns * (2 if columns >= _WIDE else 1) + _OTHER_VALUES_A_ROW)
+    if (memory := free_memory()) is not None and needed > 0.9 * memory:
         raise LimitError(
             f"Student-t errors need all the rows in memory. About {rows:,} rows of {columns:,} columns take "
             f"{needed / 1e9:,.1f} GB, and only {memory / 1e9:,.1f} GB is free. Use a subset of the rows, or "
             "normal errors, which take any number."
         )
-
-
-def _sampler(model: Model, sampling: Sampling, access: RowAccess) -> Sampler:
-    """Independence Metropolis where a pilot finds that it suits, and otherwise Gibbs."""
-    with single_threaded_blas():
-        posterior = student_density(model, access)
-        given = given_starts(sampling, posterior.names)
-        if posterior.errors.df is None and (nu := given[posterior.names.index("nu", posterior.size)]) <= 1:
-            raise LinbayesError(f"'nu' cannot start at {nu:g}: an estimated nu is above 1.")
-        approximation = approximate(posterior, access.progress)
-        asked = sampling.sampler == "metropolis" or sampling.proposal
-        allowed = asked or (sampling.sampler == "auto" and has_rows_to_spare(posterior))
-        if allowed and (independence := Independence(approximation, given)).suits():
-            return independence
-        if asked:
-            raise LinbayesError(
-                "With Student-t errors, Metropolis draws its proposals from one t about the mode, and this posterior "
-                "is too far from that for the draws to be trusted. Use the sampler auto or gibbs, with no proposal."
-            )
-        from linbayes.solvers.student.gibbs import StudentGibbs
-
-        chosen = sampling.sampler == "auto"
-        return StudentGibbs(approximation, given, chosen, chosen and posterior.size >= _WIDE, access.progress)
 
 
 def student_density(model: Model, access: RowAccess) -> StudentDensity:

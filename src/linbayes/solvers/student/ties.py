@@ -27,15 +27,15 @@ _ADVICE = (
 )
 
 
-def least_log_variance(posterior: StudentDensity) -> float:
+def least_log_variance(density: StudentDensity) -> float:
     """The u below which residuals cannot be told from rounding."""
-    sizes = np.abs(posterior.rows[:, -1])
+    sizes = np.abs(density.rows[:, -1])
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
-    data = posterior.whitening.model.data
+    data = density.whitening.model.data
     level = abs(data.factor.shift[-1]) * math.exp(data.log_weights / data.observations / 2)
     resolution = 2 * math.log(max(_OF_SPREAD * typical + _OF_SIZE * level, 1e-140))
     # Under an inverse-gamma prior sigma2 stays near its scale over n even if every residual is 0.
-    terms = posterior.whitening.model.noise.terms
+    terms = density.whitening.model.noise.terms
     if terms.scale:
         return min(resolution, math.log(terms.scale / (data.observations + terms.shape)) - 10)
     return resolution
@@ -50,39 +50,38 @@ def collapsed() -> PriorError:
 
 
 def tied_places(
-    posterior: StudentDensity, sample: StudentDensity, places: FloatArray, least_u: float
+    density: StudentDensity, sample: StudentDensity, places: FloatArray, least_u: float
 ) -> Iterator[FloatArray]:
-    """Look for such a plane near each place and near the most crowded level line, in a sample of the rows.
+    """In a sample of the rows, look for a plane of tied rows near each place and near the most crowded level line.
 
     Refuse one that leaves the posterior improper. Otherwise give the state at any mode that it makes.
     """
-    whitening, total, size = posterior.whitening, posterior.observations, posterior.size
-    rotation, terms, nu = whitening.rotation, whitening.model.noise.terms, posterior.errors.df or 1.0
-    spare = (
-        rotation.free + rotation.contested - len(whitening.conjugate) - 2 * terms.shape * (not terms.scale)
-    )
+    whitening, total, size = density.whitening, density.observations, density.size
+    rotation, terms, nu = whitening.rotation, whitening.model.noise.terms, density.errors.df or 1.0
+    informed = rotation.free + rotation.contested - len(whitening.conjugate)
+    spare = informed - 2 * terms.shape * (not terms.scale)
     too_many = (spare + nu * total) / (1 + nu)
-    share, tolerance = too_many / total * (1.0 if sample is posterior else 0.9), math.exp(least_u / 2)
+    share, tolerance = too_many / total * (1.0 if sample is density else 0.9), math.exp(least_u / 2)
     for start in [*places[:, :size], _crowded_level(sample, share)]:
         theta, radius = _closest_plane(sample, start, share, tolerance)
         if radius <= tolerance and not terms.scale:
-            tied = posterior.copies[np.abs(posterior.rows @ contrast(theta)) <= tolerance].sum()
+            tied = density.copies[np.abs(density.rows @ contrast(theta)) <= tolerance].sum()
             if tied >= too_many * (1 - 1e-12):
-                raise _too_tied(posterior, tied)
+                raise _too_tied(density, tied)
         us = np.arange(2 * math.log(max(radius, tolerance)) - 2, places[:, size].max() - _SEPARATE_SCALE)
         if len(us := us[us > least_u]) > 2:
             states = np.tile(np.append(theta, [0.0, _LOW_W])[: places.shape[1]], (len(us), 1))
             states[:, size] = us
-            yield from states[:-1][np.diff(posterior.height(states)) < 0][:1]
+            yield from states[:-1][np.diff(density.height(states)) < 0][:1]
 
 
-def _too_tied(posterior: StudentDensity, tied: float) -> PriorError:
-    df = posterior.errors.df
+def _too_tied(density: StudentDensity, tied: float) -> PriorError:
+    df = density.errors.df
     errors = "an estimated nu, which can be as low as 1," if df is None else f"t({df:g})"
     return PriorError(
         f"The response is too tied for Student-t errors: the columns fit {tied:,.0f} of the "
-        f"{posterior.observations:,.0f} rows exactly. With {errors} and the noise prior "
-        f"{posterior.whitening.model.noise.declared}, the posterior is improper: it piles up at sigma2 = 0. {_ADVICE}"
+        f"{density.observations:,.0f} rows exactly. With {errors} and the noise prior "
+        f"{density.whitening.model.noise.declared}, the posterior is improper: it piles up at sigma2 = 0. {_ADVICE}"
     )
 
 

@@ -38,16 +38,6 @@ class Whitening:
         """The conjugate prior as rows [z y] whose residuals are normal with variance sigma2."""
         return self._prior_rows(self.model.prior.conjugate)
 
-    def coefficients(self, theta: FloatArray) -> FloatArray:
-        """From shape (state, theta) to shape (coefficient, state), on the original scale."""
-        return self.basis @ theta.T + self.origin[:, None]
-
-    def theta(self, coefficients: FloatArray) -> FloatArray:
-        """The inverse of `coefficients`, for one point."""
-        return self.rotation.inverse_basis @ (
-            self.model.coordinates.from_original(coefficients) - self.origin
-        )
-
     def rows(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
         """Rows of [1 X y], which are overwritten, as rows [z y]."""
         shift = self.model.data.factor.shift
