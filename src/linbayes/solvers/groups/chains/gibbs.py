@@ -65,7 +65,7 @@ class CollapsedGibbs(Sampler):
         groups = 3e-10 * (widths * steps[:, 3]) @ (40 + columns**2)
         self.seconds_per_iteration = float(1e-6 * (widths**2).sum() + a_row * len(rows.counts) + groups)
         self.burn_in = 500 if self.seconds_per_iteration < 1e-4 else 100
-        self.sweep = compiled(sweeps.sweep, sweeps.HELPERS, tight=True)
+        self.sweep = compiled(sweeps.sweep, tight=True)
         state, rng = self._state(self._regions[0], 1.0), np.random.default_rng(0)
         await_compiling(lambda: self.sweep(self.inputs, state, np.empty((0, 0)), rng), progress)
 
@@ -90,10 +90,10 @@ class CollapsedGibbs(Sampler):
             self.inputs.counts.copy(),
             np.zeros((count, width + size, groups)),
             np.zeros((size + 1, size + 1)),
-            np.zeros((2, count + 1, count + 1)),
+            np.zeros((width, count)),
             *np.zeros((2, width, width + size + 1, groups)),
             np.zeros((size, size + 1, 1)),
-            *np.zeros((2, width, groups)),
+            np.zeros((width, groups)),
         )
 
 
@@ -126,10 +126,9 @@ class _GibbsChain(Chain):
         for stop in (kept[chosen] + 1).tolist():
             sampler.sweep(sampler.inputs, state, path[done:stop], self._rng)
             done = stop
+            values = state.root[:-1, :-1] @ state.standardized
             effects.append(
-                self._keeper.reduced(
-                    {each.name: state.effects[each.span, : each.size] for each in layout.levels}
-                )
+                self._keeper.reduced({each.name: values[each.span, : each.size] for each in layout.levels})
             )
         sampler.sweep(sampler.inputs, state, path[done:], self._rng)
         values = path[keep].T

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.linalg.loops import add_multiple, dot, set_multiple
 from linbayes.model.noise import NoiseTerms, log_noise_prior
 
 _SLICE_WIDTH, _MOST_SHRINKS = 4.0, 100
@@ -57,21 +58,22 @@ class State(NamedTuple):
     coefficients: FloatArray
     root: FloatArray
     nu: FloatArray
-    effects: FloatArray
+    standardized: FloatArray
+    """The effects are the root times these."""
     residuals: FloatArray
     weights: FloatArray
     products: FloatArray
     """Of each effect's column with those of its level and then with X, within each group."""
     gram: FloatArray
     """X'X. It starts as 0, which says that it and `products` are yet to be found."""
-    precision: FloatArray
-    """The inverse of the root, and that of the covariance."""
+    shifts: FloatArray
+    """For each effect of a level, what a unit of its twin is in standardized effects."""
     curvature: FloatArray
     """Of the log likelihood in one level's effects: with themselves, with the coefficients, and last the gradient."""
     block: FloatArray
     dense: FloatArray
-    before: FloatArray
-    standardized: FloatArray
+    changes: FloatArray
+    """In the level's effects, since the step began."""
 
 
 def sweep(inputs: Inputs, state: State, path: FloatArray, rng: np.random.Generator) -> None:
@@ -82,8 +84,9 @@ def sweep(inputs: Inputs, state: State, path: FloatArray, rng: np.random.Generat
         for step in range(len(inputs.steps)):
             if stale and not inputs.steps[step, 4]:
                 _cross_products(inputs, state, step)
-            _invert(state.root, state.precision[0], state.precision[1])
             _differentiate(inputs, state, step)
+            if inputs.steps[step, 4]:
+                _add_inner_prior(inputs, state, step)
             _draw_effects(inputs, state, step, rng)
             _move_root(inputs, state, step, rng)
             _follow_effects(inputs, state, step)
@@ -96,7 +99,7 @@ def sweep(inputs: Inputs, state: State, path: FloatArray, rng: np.random.Generat
 def _cross_products(inputs: Inputs, state: State, step: int) -> None:
     level, first, width, _, _ = inputs.steps[step]
     size, columns = len(state.coefficients), inputs.columns
-    x = columns[len(state.effects) :]
+    x = columns[len(state.standardized) :]
     for a in range(first, first + width):
         for c in range(width + size):
             other = columns[first + c] if c < width else x[c - width]
@@ -106,94 +109,80 @@ def _cross_products(inputs: Inputs, state: State, step: int) -> None:
             state.gram[j, k] = _dot(state.weights, x[j], x[k])
 
 
-def _invert(root: FloatArray, inverse: FloatArray, precision: FloatArray) -> None:
-    for i in range(len(root)):
-        for j in range(i + 1):
-            total = 1.0 * (i == j)
-            for k in range(j, i):
-                total -= root[i, k] * inverse[k, j]
-            inverse[i, j] = total / root[i, i]
-    for i in range(len(root)):
-        for j in range(len(root)):
-            precision[i, j] = 0.0
-            for k in range(len(root)):
-                precision[i, j] += inverse[k, i] * inverse[k, j]
-
-
 def _differentiate(inputs: Inputs, state: State, step: int) -> None:
-    """The likelihood's curvature. For an effect that has a twin, the likelihood is the prior of the inner effects."""
-    level, first, width, groups, inner = inputs.steps[step]
-    size, twins, parents, precision = (
-        len(state.coefficients),
-        inputs.twins[step],
-        inputs.parents[step],
-        state.precision[1],
-    )
-    noise, prior = precision[-1, -1], inputs.prior_products
+    """The likelihood's curvature in the level's effects and in the coefficients."""
+    level, first, width, groups, _ = inputs.steps[step]
+    size, twins, noise = len(state.coefficients), inputs.twins[step], state.root[-1, -1] ** -2
     for a in range(width):
-        row = state.curvature[a]
+        row, factor = state.curvature[a], noise * (twins[a] < 0)
         for c in range(width + size):
-            factor = noise * (twins[a] < 0 and (c >= width or twins[c] < 0))
-            for g in range(groups):
-                row[c, g] = factor * state.products[first + a, c, g]
-        z, factor = inputs.columns[first + a], noise * (twins[a] < 0)
+            set_multiple(row[c, :groups], factor * (c >= width or twins[c] < 0), state.products[first + a, c])
+        z = inputs.columns[first + a]
         _group_sums(row[width + size], inputs.codes[level], state.weights, z, state.residuals, factor)
-        for g in range(inner * (twins[a] >= 0)):
-            for k in range(len(state.effects)):
-                row[width + size, parents[g]] += precision[twins[a], k] * state.effects[k, g]
-                if k < width and twins[k] >= 0:
-                    row[k, parents[g]] += precision[twins[a], twins[k]]
     for j in range(size):
-        gradient = noise * _dot(state.weights, inputs.columns[len(state.effects) + j], state.residuals)
+        gradient = noise * _dot(state.weights, inputs.columns[len(state.standardized) + j], state.residuals)
         for k in range(size):
-            state.dense[j, k, 0] = noise * state.gram[j, k] + prior[j, k]
-            gradient -= prior[j, k] * state.coefficients[k]
-        state.dense[j, size, 0] = gradient + prior[j, size]
+            state.dense[j, k, 0] = noise * state.gram[j, k] + inputs.prior_products[j, k]
+            gradient -= inputs.prior_products[j, k] * state.coefficients[k]
+        state.dense[j, size, 0] = gradient + inputs.prior_products[j, size]
+
+
+def _add_inner_prior(inputs: Inputs, state: State, step: int) -> None:
+    """For an effect that has a twin, the likelihood is the prior of the inner effects."""
+    _, _, width, _, inner = inputs.steps[step]
+    twins, parents, shifts = inputs.twins[step], inputs.parents[step], state.shifts
+    for k in range(len(state.standardized)):
+        for a in range(width):
+            shifts[a, k] = ((k == twins[a]) - dot(state.root[k, :k], shifts[a])) / state.root[k, k]
+            for g in range(inner if shifts[a, k] else 0):
+                state.curvature[a, width + len(state.coefficients), parents[g]] += (
+                    shifts[a, k] * state.standardized[k, g]
+                )
+        for a in range(width**2):
+            for g in range(inner):
+                state.curvature[a // width, a % width, parents[g]] += (
+                    shifts[a // width, k] * shifts[a % width, k]
+                )
 
 
 def _draw_effects(inputs: Inputs, state: State, step: int, rng: np.random.Generator) -> None:
     """The changes are drawn, so that a close fit costs no digits. That of the coefficients is left in `dense`."""
     _, first, width, groups, _ = inputs.steps[step]
-    size, block, dense = len(state.coefficients), state.block, state.dense
-    last, precision = width + size, state.precision[1]
+    size, block, dense, root = len(state.coefficients), state.block, state.dense, state.root[first:, first:]
+    last, u = width + size, state.standardized[first:]
     for a in range(width):
-        for c in range(last, -1, -1):
-            prior = precision[first + a, first + c] if c < width else 0.0
-            for g in range(groups):
-                block[a, c, g] = state.curvature[a, c, g] + prior
-            if c < width:
-                _add(block[a, last], -prior, state.effects[first + c], groups)
-    _eliminate(block, width, last, groups)
+        for c in range(last + 1):
+            set_multiple(block[a, c, :groups], -1.0 * (c == last), u[a])
+            for i in range(a, width):
+                for k in range(c, width if c < width else c + 1):
+                    multiple = root[i, a] * (root[k, c] if c < width else 1.0)
+                    add_multiple(block[a, c, :groups], multiple, state.curvature[i, k])
+    _eliminate(block, width, last, groups, 1.0)
     for a in range(width):
         for j in range(size):
             for k in range(j, size + 1):
-                dense[j, k, 0] -= _inner(block[a, width + j], block[a, width + k], groups)
-    _eliminate(dense, size, size, 1)
+                dense[j, k, 0] -= dot(block[a, width + j, :groups], block[a, width + k])
+    _eliminate(dense, size, size, 1, 0.0)
     _draw_back(dense, size, size, 1, rng)
     for j in range(size):
         state.coefficients[j] += dense[j, size, 0]
         for a in range(width):
-            _add(block[a, last], -dense[j, size, 0], block[a, width + j], groups)
-            _add(state.curvature[a, last], -dense[j, size, 0], state.curvature[a, width + j], groups)
+            add_multiple(block[a, last, :groups], -dense[j, size, 0], block[a, width + j])
+            add_multiple(state.curvature[a, last, :groups], -dense[j, size, 0], state.curvature[a, width + j])
     _draw_back(block, width, last, groups, rng)
     for a in range(width):
         for g in range(groups):
-            state.before[a, g], state.standardized[a, g] = state.effects[first + a, g], 0.0
-            state.effects[first + a, g] += block[a, last, g]
+            u[a, g] += block[a, last, g]
+            state.changes[a, g] = 0.0
         for c in range(a + 1):
-            _add(
-                state.standardized[a],
-                state.precision[0, first + a, first + c],
-                state.effects[first + c],
-                groups,
-            )
+            add_multiple(state.changes[a, :groups], root[a, c], block[c, last])
 
 
-def _eliminate(block: FloatArray, count: int, last: int, groups: int) -> None:
-    """Each group's upper Cholesky factor in place, with the columns up to `last` solved for."""
+def _eliminate(block: FloatArray, count: int, last: int, groups: int, prior: float) -> None:
+    """Each group's upper Cholesky factor in place, once `prior` is added to the diagonal, with the columns up to `last` solved for."""
     for a in range(count):
         for g in range(groups):
-            block[a, a, g] = 1 / math.sqrt(block[a, a, g])
+            block[a, a, g] = 1 / math.sqrt(block[a, a, g] + prior)
         for c in range(a + 1, last + 1):
             for g in range(groups):
                 block[a, c, g] *= block[a, a, g]
@@ -215,49 +204,49 @@ def _draw_back(block: FloatArray, count: int, last: int, groups: int, rng: np.ra
 def _move_root(inputs: Inputs, state: State, step: int, rng: np.random.Generator) -> None:
     """Every move of column k along column j, first with the effects held and then with the standardized ones held."""
     _, first, width, groups, _ = inputs.steps[step]
-    root, effects, u = state.root[first:, first:], state.effects[first:], state.standardized
-    gradient = width + len(state.coefficients)
+    root, u, gradient = (
+        state.root[first:, first:],
+        state.standardized[first:],
+        width + len(state.coefficients),
+    )
     for turn in range(2 * width):
         k, centred = turn % width, turn < width
+        along = u[k, :groups]
         for j in range(k, inputs.ends[first + k] - first):
-            slope, bend = 0.0, 0.0
-            if centred:
-                slope, bend = -_inner(u[j], u[k], groups), _inner(u[k], u[k], groups)
+            slope, bend = (-dot(along, u[j]), dot(along, along)) if centred else (0.0, 0.0)
             for a in range(width if centred else j, width):
-                slope += root[a, j] * _inner(state.curvature[a, gradient], u[k], groups)
+                slope += root[a, j] * dot(along, state.curvature[a, gradient])
                 for c in range(width):
-                    for g in range(groups):
-                        pull = root[a, j] * state.curvature[a, c, g] * u[k, g]
-                        slope -= pull * (effects[c, g] - state.before[c, g])
-                        bend += pull * root[c, j] * u[k, g]
-            sign = -1.0 if centred else 1.0
-            t = _slice(inputs, state, first + k, first + j, (sign, slope, bend, 1.0 * groups * centred), rng)
+                    slope -= root[a, j] * _dot(along, state.curvature[a, c], state.changes[c])
+                    bend += root[a, j] * root[c, j] * _dot(along, state.curvature[a, c], along)
+            likelihood = 1.0 - 2 * centred, slope, bend, 1.0 * groups * centred
+            t = _slice(inputs, state, first + k, first + j, likelihood, rng)
             change = math.expm1(t) if j == k else t
             if centred:
-                _add(u[j], math.expm1(-t) if j == k else -t, u[k], groups)
+                add_multiple(u[j, :groups], math.expm1(-t) if j == k else -t, along)
             for a in range(j, width):
-                _add(effects[a], change * root[a, j], u[k], 0 if centred else groups)
+                add_multiple(state.changes[a, : 0 if centred else groups], change * root[a, j], along)
                 root[a, k] += change * root[a, j]
 
 
 def _follow_effects(inputs: Inputs, state: State, step: int) -> None:
     """Take the step's changes from the residuals, or from the inner effects."""
-    level, first, width, groups, inner = inputs.steps[step]
+    level, first, width, _, inner = inputs.steps[step]
     size, codes, residuals = len(state.coefficients), inputs.codes[level], state.residuals
     for a in range(width):
-        fall, twin, z = state.before[a], inputs.twins[step, a], inputs.columns[first + a]
-        _add(fall, -1.0, state.effects[first + a], groups)
-        for i in range(len(residuals) * (twin < 0)):
-            residuals[i] += z[i] * fall[codes[i]]
-        for g in range(inner * (twin >= 0)):
-            state.effects[twin, g] += fall[inputs.parents[step, g]]
+        change, z = state.changes[a], inputs.columns[first + a]
+        for i in range(len(residuals) * (inputs.twins[step, a] < 0)):
+            residuals[i] -= z[i] * change[codes[i]]
+        for k in range(len(state.standardized)):
+            for g in range(inner):
+                state.standardized[k, g] -= state.shifts[a, k] * change[inputs.parents[step, g]]
     for j in range(size):
-        _add(residuals, -state.dense[j, size, 0], inputs.columns[len(state.effects) + j], len(residuals))
+        add_multiple(residuals, -state.dense[j, size, 0], inputs.columns[len(state.standardized) + j])
 
 
 def _draw_noise(inputs: Inputs, state: State, rng: np.random.Generator) -> None:
     """Sigma given the rows' weights, then nu with those integrated out, and then the weights."""
-    last, residuals = len(state.effects), state.residuals
+    last, residuals = len(state.standardized), state.residuals
     squares = _dot(state.weights, residuals, residuals) / state.root[last, last] ** 2
     for j in range(1 - inputs.draws_sigma, 1 + (len(inputs.nu_prior) > 0)):
         t = _slice(inputs, state, last, last + j, (-1.0, -squares, squares, inputs.observations), rng)
@@ -341,31 +330,3 @@ def _dot(a: FloatArray, b: FloatArray, c: FloatArray) -> float:
     for i in range(len(a)):
         total += a[i] * b[i] * c[i]
     return total
-
-
-def _inner(a: FloatArray, b: FloatArray, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += a[i] * b[i]
-    return total
-
-
-def _add(target: FloatArray, factor: float, source: FloatArray, count: int) -> None:
-    for i in range(count):
-        target[i] += factor * source[i]
-
-
-HELPERS = (
-    *(
-        _cross_products,
-        _invert,
-        _differentiate,
-        _draw_effects,
-        _eliminate,
-        _draw_back,
-        _move_root,
-        _follow_effects,
-    ),
-    *(_draw_noise, _slice, _log_density, _moved_nu, _log_nu_density, _log_prior, log_noise_prior),
-    *(_group_sums, _dot, _inner, _add),
-)
