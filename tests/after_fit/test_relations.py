@@ -96,3 +96,81 @@ def test_what_is_constant_within_a_factor_moves_with_it():
     }
     (curve,) = effect_of("y ~ sector + school", data, "school").curves
     assert curve.mean == pytest.approx([data["y"][school == k].mean() for k in range(6)])
+
+
+GROUP, SEX = (
+    np.array(list("abc"), object)[np.arange(300) % 3],
+    np.where(np.arange(300) % 2, "v", "m").astype(object),
+)
+
+
+@pytest.mark.parametrize("written", WRITTEN)
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, g: x * (g == "b"),
+        lambda x, g: (x - 29) * (1.0 * (g == "a") - (g == "c")),
+        lambda x, g: np.maximum(x - 30, 0),
+        lambda x, g: np.maximum(x - 30, 0) ** 3,
+        lambda x, g: np.minimum(x, 25),
+        lambda x, g: np.clip(x - 25, 0, 8),
+        lambda x, g: 1.0 * (x > 30),
+    ],
+)
+def test_a_piecewise_function_is_found_through_rounding(function, written):
+    made = function(X, GROUP)
+    numbers = {name: WRITTEN[written](values) for name, values in {"x": X, "z": Z, "made": made}.items()}
+    (relation,) = find_relations({"g": GROUP} | numbers, ["g"])
+    assert relation.column == "made"
+    new = {"x": np.arange(18.5, 40), "g": GROUP[:22]}
+    assert follow([relation], new)["made"] == pytest.approx(function(**new), abs=0.01 * made.std())
+
+
+def test_unrelated_dummies_and_columns_of_mostly_zeros_are_not_functions():
+    rng = np.random.default_rng(3)
+    columns = {f"d{k}": 1.0 * (rng.random(300) < 0.03 * (k + 1)) for k in range(8)}
+    columns |= {f"m{k}": np.maximum(rng.normal(size=300) - 1, 0) for k in range(8)}
+    columns |= {"x": X, "whole": (10 * Z).round(), "g": GROUP, "sex": SEX}
+    assert find_relations(columns, ["g", "sex"]) == []
+
+
+@pytest.mark.parametrize(
+    ("columns", "formula", "name"),
+    [
+        ("x + sex + x_v", "x * sex", "x"),
+        ("x + sex + x_v", "x * sex", "sex"),
+        ("x + g + x_b + x_c", "x * g", "x"),
+        ("g + sex + b_v + c_v", "g * sex", "g"),
+        ("x + over30", "x + I((x - 30) * (x > 30))", "x"),
+    ],
+)
+def test_ready_made_pieces_give_the_effect_that_the_formula_would(columns, formula, name):
+    x, b, c, v = X.round(), 1.0 * (GROUP == "b"), 1.0 * (GROUP == "c"), 1.0 * (SEX == "v")
+    data = {
+        "x": x,
+        "g": GROUP,
+        "sex": SEX,
+        "x_v": x * v,
+        "x_b": x * b,
+        "x_c": x * c,
+        "b_v": b * v,
+        "c_v": c * v,
+    }
+    data |= {"over30": np.maximum(x - 30, 0), "y": x * (1 - 2 * v + b) + 5 * c * v + NOISE}
+    found, expected = (effect_of(f"y ~ {right}", data, name) for right in (columns, formula))
+    assert (found.held, len(found.curves)) == (expected.held, len(expected.curves))
+    for ours, theirs in zip(found.curves, expected.curves, strict=True):
+        np.testing.assert_allclose([ours.mean, ours.high], [theirs.mean, theirs.high], atol=1e-5)
+
+
+def test_a_band_moves_with_its_number():
+    data = {"x": X, "band": np.where(X > 30, "old", "young"), "y": X + 20 * (X > 30) + NOISE / 100}
+    found = effect_of("y ~ x + band", data, "x")
+    clear = np.abs(found.x - 30) > 0.5
+    assert found.curves[0].mean[clear] == pytest.approx((found.x + 20 * (found.x > 30))[clear], abs=0.01)
+
+
+def test_the_effect_of_a_product_with_a_rare_dummy_is_drawn_where_it_varies():
+    data = {"x": X, "g": GROUP, "x_c": X * (GROUP == "c"), "y": X * (1 + (GROUP == "c")) + NOISE / 100}
+    found = effect_of("y ~ x + g + x_c", data, "x_c")
+    assert np.ptp(found.x) > 20 and found.curves[0].mean == pytest.approx(2 * found.x, abs=0.02)

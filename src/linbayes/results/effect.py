@@ -70,7 +70,9 @@ def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate
     """
     design, seen, forecaster = posterior.design, row_sample.covariates, Forecaster.of(posterior, level)
     relations, swept = _relations(design, seen, variable)
-    usual = {each.name: _usual(each, seen[each.name]) for each in design.covariates}
+    # A product with a dummy varies only in some rows, so the others are held at what is usual there.
+    varying = seen[variable.name] != 0 if swept != variable else slice(None)
+    usual = {each.name: _usual(each, seen[each.name][varying]) for each in design.covariates}
     partner = _partner(design, swept, relations) if swept == variable else None
 
     def made_up(values: np.ndarray, setting: dict[str, Any]) -> dict[str, np.ndarray]:

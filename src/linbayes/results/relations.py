@@ -3,10 +3,10 @@
 Whatever sets a covariate to made-up values must move these with it, or it asks about rows that cannot exist.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from linbayes.core.arrays import FloatArray
 
 _Form = Callable[..., list[FloatArray]]
 """Takes source columns, and then the same standardized, to the columns that a function is a sum of."""
+_Basis = tuple[tuple[str, ...], Callable[..., FloatArray], int]
+"""The names of some sources, a function from them to the columns that a target may be a sum of, and its complexity."""
+_Data = Mapping[str, np.ndarray]
 
 _OF_ONE: tuple[_Form, ...] = (
     lambda x, u: [u],
@@ -38,6 +41,8 @@ _EXACT, _LOOSEST, _PENALTY = 1e-9, 0.05, 1.3
 _SCREENED_ROWS, _SPARE_ROWS, _MOST_CODES = 200, 5, 30
 # Among more columns than the first, only functions of the focus are sought, and among the second no more products.
 _ALL_PAIRS, _MOST_PAIRS = 30, 200
+# A hinge or a band may hold few of the rows, so those are screened on more.
+_ROWS_FOR_PIECES, _MOST_CROSSED = 2000, 10
 
 
 @dataclass(frozen=True)
@@ -54,15 +59,26 @@ def find_relations(
 ) -> list[Relation]:
     """The relations that hold in these rows, each after those that give its sources.
 
-    They are polynomials, logarithms, roots, reciprocals, sums, products and ratios, in any origin and unit,
-    and columns that are constant within the levels of one of the `factors`. Text is held as objects. Where
-    either of two columns could be the function of the other, it is the later one.
+    They are polynomials, logarithms, roots, reciprocals, sums, products and ratios, in any origin and unit;
+    hinges, caps and bands of a number; and columns that are constant within the levels of one or two of the
+    `factors`, or a straight line in some number within each level. Text is held as objects. Where either of two
+    columns could be the function of the other, it is the later one.
     """
     numbers = {name: values for name, values in columns.items() if values.dtype != object}
+    complete = np.all([np.isfinite(values) for values in numbers.values()], axis=0)
+    rows = {name: values[complete] for name, values in columns.items()} if numbers and complete.any() else {}
+    rows = {name: values for name, values in rows.items() if (values != values[0]).any()}
     with np.errstate(all="ignore"):
-        ranked = sorted(_formulas(numbers, factors, focus), key=lambda pair: pair[0])
+        # The simplest account of a column comes first.
+        candidates = [
+            *_formulas(rows, factors, _smooth_bases(rows, focus)),
+            *_lookups(columns, combinations(factors, 1)),
+            *_formulas(rows, factors, _lines_by_level(rows, factors, focus)),
+            *_lookups(columns, combinations(list(factors)[:_MOST_CROSSED], 2)),
+            *_piecewise(rows, factors, focus),
+        ]
     found: list[Relation] = []
-    for relation in [*(relation for _, relation in ranked), *_lookups(columns, factors)]:
+    for relation in candidates:
         is_new = all(other.column != relation.column for other in found)
         if is_new and {relation.column, *dependents(found, relation.column)}.isdisjoint(relation.sources):
             found.append(relation)
@@ -87,38 +103,108 @@ def follow(relations: Sequence[Relation], columns: Mapping[str, np.ndarray]) -> 
     return moved
 
 
-def _formulas(
-    columns: Mapping[str, FloatArray], factors: Collection[str], focus: str | None
-) -> Iterator[tuple[tuple[float, int], Relation]]:
-    """Every formula that fits, with its rank. A few rows rule out most of them for all columns at once."""
-    complete = np.all([np.isfinite(values) for values in columns.values()], axis=0)
-    if len(columns) < 2 or not complete.any():
-        return
-    data = {name: values[complete] for name, values in columns.items() if np.ptp(values[complete])}
-    names, few = list(data), slice(None, None, -(-int(complete.sum()) // _SCREENED_ROWS))
+def _numbers(rows: _Data) -> list[str]:
+    return [name for name, values in rows.items() if values.dtype != object]
+
+
+def _screened(rows: _Data, most: int) -> _Data:
+    """A fixed random sample. Even steps could miss a level of a factor that cycles."""
+    count = max(map(len, rows.values()), default=0)
+    chosen = np.random.default_rng(0).permutation(count)[:most]
+    return {name: values[chosen] for name, values in rows.items()}
+
+
+def _formulas(rows: _Data, factors: Collection[str], bases: Iterable[_Basis]) -> list[Relation]:
+    """Every formula that fits, the best first. A few rows rule out most of them for all columns at once."""
+    names, few, ranked = _numbers(rows), _screened(rows, _SCREENED_ROWS), []
     if len(names) < 2:
-        return
-    targets = np.column_stack([values[few] - values[few].mean() for values in data.values()])
+        return []
+    targets = np.column_stack([few[name] - few[name].mean() for name in names])
     targets /= np.linalg.norm(targets, axis=0)
+    for sources, basis_of, complexity in bases:
+        basis = basis_of(*(few[name] for name in sources))
+        if len(basis) < basis.shape[1] + _SPARE_ROWS or not np.isfinite(basis).all():
+            continue
+        explained = np.sum((np.linalg.qr(basis)[0].T @ targets) ** 2, axis=0)
+        for place in np.flatnonzero(explained > 1 - (2 * _LOOSEST) ** 2).tolist():
+            name, exact = names[place], [each in factors for each in sources]
+            if name in (*sources, *factors):
+                continue
+            if fit := _fit(basis_of, [rows[each] for each in sources], rows[name], exact):
+                rank = max(fit[0], _EXACT) * _PENALTY**complexity, -place
+                ranked.append((rank, Relation(name, sources, fit[1])))
+    return [relation for _, relation in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _smooth_bases(rows: _Data, focus: str | None) -> Iterator[_Basis]:
+    names = _numbers(rows)
     if len(names) <= _ALL_PAIRS:
         groups: list[tuple[str, ...]] = [*combinations(names, 1), *combinations(names, 2)]
     else:
-        groups = [(focus, *other) for other in [(), *combinations(names[:_MOST_PAIRS], 1)] if focus in data]
-    scales = {name: (values.mean(), values.std()) for name, values in data.items()}
+        groups = [(focus, *other) for other in [(), *combinations(names[:_MOST_PAIRS], 1)] if focus in names]
+    scales = {name: (rows[name].mean(), rows[name].std()) for name in names}
     for sources in groups:
         for order, form in enumerate(_OF_ONE if len(sources) == 1 else _OF_TWO):
             basis_of = partial(_basis, form, [scales[name] for name in sources])
-            basis = basis_of(*(data[name][few] for name in sources))
-            if len(basis) < basis.shape[1] + _SPARE_ROWS or not np.isfinite(basis).all():
-                continue
-            explained = np.sum((np.linalg.qr(basis)[0].T @ targets) ** 2, axis=0)
-            for place in np.flatnonzero(explained > 1 - (2 * _LOOSEST) ** 2).tolist():
-                name = names[place]
-                if name not in (*sources, *factors) and (
-                    fit := _fit(basis_of, [data[s] for s in sources], data[name])
-                ):
-                    penalty = _PENALTY ** (order if len(sources) == 1 else len(_OF_ONE))
-                    yield (max(fit[0], _EXACT) * penalty, -place), Relation(name, sources, fit[1])
+            yield sources, basis_of, order if len(sources) == 1 else len(_OF_ONE)
+
+
+def _lines_by_level(rows: _Data, factors: Collection[str], focus: str | None) -> Iterator[_Basis]:
+    """A line in one number for each level of a factor, which covers its product with any coding of the factor."""
+
+    def basis(mean: float, levels: np.ndarray, x: FloatArray, factor: np.ndarray) -> FloatArray:
+        dummies = factor[:, None] == levels
+        return np.hstack([dummies, dummies * (x - mean)[:, None]])
+
+    for factor in (name for name in factors if name in rows):
+        levels = np.array(list(dict.fromkeys(rows[factor].tolist())), dtype=rows[factor].dtype)
+        most_levels = min(_MOST_CODES, len(rows[factor]) / (2 * _SPARE_ROWS))
+        for name in _numbers(rows) if len(levels) <= most_levels else ():
+            if name not in factors and (len(rows) <= _ALL_PAIRS or focus in (name, factor)):
+                yield (name, factor), partial(basis, rows[name].mean(), levels), 0
+
+
+def _piecewise(rows: _Data, factors: Collection[str], focus: str | None) -> Iterator[Relation]:
+    """The columns that are hinges or bands of one number."""
+    few = _screened(rows, _ROWS_FOR_PIECES)
+    sources = [name for name in _numbers(rows) if name not in factors]
+    for source, name in product(sources, reversed(list(rows))):
+        if source != name and (len(rows) <= _ALL_PAIRS or focus in (source, name)):
+            for find in (_bands, _hinge) if name in sources else (_bands,):
+                if find(few[source], few[name]) and (function := find(rows[source], rows[name])):
+                    yield Relation(name, (source,), function)
+
+
+def _bands(x: FloatArray, target: np.ndarray) -> Callable[..., np.ndarray] | None:
+    """The step function, if each value of the target has a range of x to itself, with several rows in it."""
+    order = np.argsort(x)
+    x, target = x[order], target[order]
+    starts = np.append(0, 1 + np.flatnonzero(target[1:] != target[:-1]))
+    if np.diff(starts, append=len(x)).min() < _SPARE_ROWS or len(set(target[starts])) < len(starts):
+        return None
+    below, above = x[starts[1:] - 1], x[starts[1:]]
+    if (below == above).any() or not 1 < len(starts) <= len(np.unique(x)) / 2:
+        return None
+    return lambda values: target[starts][np.searchsorted((below + above) / 2, values)]
+
+
+def _hinge(x: FloatArray, target: FloatArray) -> Callable[..., np.ndarray] | None:
+    """The function, if the target is level at one end of x or at both, and otherwise a line or a cubic."""
+    leaves, reaches = x[target != target[x.argmin()]], x[target != target[x.argmax()]]
+    first = x.max(where=x < leaves.min(initial=np.inf), initial=-np.inf)
+    last = x.min(where=x > reaches.max(initial=-np.inf), initial=np.inf)
+    between = np.count_nonzero((first < x) & (x < last))
+
+    def basis(degree: int, values: FloatArray) -> FloatArray:
+        powers = np.vander((values - mean) / sd, degree + 1) * ((first < values) & (values < last))[:, None]
+        return np.column_stack([values <= first, values >= last, powers])
+
+    mean, sd = x.mean(), x.std()
+    for degree in 1, 3:
+        enough = min(between - degree, len(x) - between) > _SPARE_ROWS
+        if enough and (fit := _fit(partial(basis, degree), [x], target, [False])):
+            return fit[1]
+    return None
 
 
 def _basis(form: _Form, scales: list[tuple[float, float]], *sources: FloatArray) -> FloatArray:
@@ -127,9 +213,9 @@ def _basis(form: _Form, scales: list[tuple[float, float]], *sources: FloatArray)
 
 
 def _fit(
-    basis_of: Callable[..., FloatArray], sources: list[FloatArray], target: FloatArray
+    basis_of: Callable[..., FloatArray], sources: list[FloatArray], target: FloatArray, exact: list[bool]
 ) -> tuple[float, Callable[..., FloatArray]] | None:
-    """The misfit and the fitted function, if rounding of the target and the sources could be all the misfit."""
+    """The misfit and the fitted function, if rounding of the target and of inexact sources could be all of it."""
     basis = basis_of(*sources)
     if not np.isfinite(basis).all():
         return None
@@ -139,13 +225,14 @@ def _fit(
     def function(*values: FloatArray) -> FloatArray:
         return centre + basis_of(*values) @ weights
 
-    fitted, slack = function(*sources), _rounding(target)
-    for place, values in enumerate(sources):
-        nudged = [*sources[:place], values + _rounding(values), *sources[place + 1 :]]
+    fitted = function(*sources)
+    if not (misfit := float(np.std(target - fitted) / target.std())) <= _LOOSEST:
+        return None
+    slack = _rounding(target)
+    for place in np.flatnonzero(np.logical_not(exact)):
+        nudged = [*sources[:place], sources[place] + _rounding(sources[place]), *sources[place + 1 :]]
         slack = slack + np.abs(np.nan_to_num(function(*nudged) - fitted))
-    misfit = float(np.std(target - fitted) / target.std())
-    allowed = np.sqrt(np.mean(slack**2)) / target.std() + _EXACT
-    return (misfit, function) if misfit <= min(allowed, _LOOSEST) else None
+    return (misfit, function) if misfit <= np.sqrt(np.mean(slack**2)) / target.std() + _EXACT else None
 
 
 def _rounding(values: FloatArray) -> FloatArray:
@@ -163,19 +250,28 @@ def _rounding(values: FloatArray) -> FloatArray:
     return np.maximum(decimal, sizes * max(digit, 1e-6 * is_single)) / 2
 
 
-def _lookups(columns: Mapping[str, np.ndarray], factors: Collection[str]) -> Iterator[Relation]:
-    """The columns that are constant within a factor's levels, where those repeat enough to show it."""
-    for factor in factors:
-        keys = columns[factor].tolist()
-        first = {key: row for row, key in reversed(list(enumerate(keys)))}
-        if len(keys) < 2 * len(first) + _SPARE_ROWS:
-            continue
-        leaders = np.array([first[key] for key in keys])
-        for name, values in columns.items():
-            if name != factor and (values[leaders] == values).all() and (values != values[0]).any():
-                table = {key: values[row] for key, row in first.items()}
-                yield Relation(name, (factor,), partial(_look_up, table, values.dtype))
+def _lookups(columns: _Data, groups: Iterable[tuple[str, ...]]) -> Iterator[Relation]:
+    """The columns that are constant within the cells of a group of factors, where those repeat enough to show it."""
+    few = _screened(columns, _ROWS_FOR_PIECES)
+    for factors in groups:
+        suspects = _constant_within(few, factors, [name for name in columns if name not in factors])[0]
+        names, first = _constant_within(columns, factors, suspects) if suspects else ([], {})
+        for name in names:
+            values = columns[name]
+            if len(values) >= 2 * len(factors) * len(first) + _SPARE_ROWS and (values != values[0]).any():
+                table = {cell: values[row] for cell, row in first.items()}
+                yield Relation(name, factors, partial(_look_up, table, values.dtype))
 
 
-def _look_up(table: dict[Any, Any], dtype: np.dtype, keys: np.ndarray) -> np.ndarray:
-    return np.array([table.get(key) for key in keys.tolist()], dtype=dtype)
+def _constant_within(
+    columns: _Data, factors: tuple[str, ...], names: list[str]
+) -> tuple[list[str], dict[Any, int]]:
+    """Which of the named columns are constant within each cell of the factors, and the first row of each cell."""
+    first: dict[Any, int] = {}
+    cells = zip(*(columns[factor].tolist() for factor in factors), strict=True)
+    leaders = np.array([first.setdefault(cell, row) for row, cell in enumerate(cells)])
+    return [name for name in names if (columns[name][leaders] == columns[name]).all()], first
+
+
+def _look_up(table: dict[Any, Any], dtype: np.dtype, *factors: np.ndarray) -> np.ndarray:
+    return np.array([table.get(cell) for cell in zip(*factors, strict=True)], dtype=dtype)

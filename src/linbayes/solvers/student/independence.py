@@ -52,7 +52,7 @@ class Independence(Sampler):
         return bool(1 / np.mean(weights**2) >= _LEAST_EFFICIENCY and weights.max() < _STICKY_RATIO)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        return _IndependenceChain(self._proposal, self._approximation.start(self._given, rng, index), rng)
+        return IndependenceChain(self._proposal, self._approximation.start(self._given, rng, index), rng)
 
     def _has_shoulder(self) -> bool:
         """Look for a second account of the outliers that falls just short of being a mode.
@@ -75,7 +75,9 @@ def has_rows_to_spare(density: StudentDensity) -> bool:
     return spare >= max(_FEWEST_SPARE, _FEWEST_SPARE_A_COEFFICIENT * density.size)
 
 
-class _IndependenceChain(Chain):
+class IndependenceChain(Chain):
+    """A chain that scores a block of proposals together, and then accepts or rejects each in turn."""
+
     def __init__(self, proposal: Proposal, state: FloatArray, rng: np.random.Generator) -> None:
         self._proposal, self._state, self._rng = proposal, state, rng
         self._accepted, self._iterations = 0, 0

@@ -60,7 +60,7 @@ class StudentSolver(ChainSolver):
                 "With Student-t errors, Metropolis draws its proposals about the mode with the Hessian there, "
                 "so it has no identity proposal. Leave the proposal out."
             )
-        _require_memory(rows or 0, len(design.columns))
+        require_memory(rows or 0, len(design.columns))
 
     def sampler(self, model: Model, sampling: Sampling, access: RowAccess) -> Sampler:
         """Independence Metropolis where a pilot finds that it suits, and otherwise Gibbs."""
@@ -86,13 +86,14 @@ class StudentSolver(ChainSolver):
             return StudentGibbs(approximation, given, auto, auto and density.size >= _WIDE, access.progress)
 
 
-def _require_memory(rows: int, columns: int) -> None:
+def require_memory(rows: int, columns: int, what: str = "Student-t errors") -> None:
+    """Refuse rows that would not fit in memory. `what` names the errors that need them there."""
     needed = 8 * rows * (columns * (2 if columns >= _WIDE else 1) + _OTHER_VALUES_A_ROW)
     if (memory := free_memory()) is not None and needed > 0.9 * memory:
         raise LimitError(
-            f"Student-t errors need all the rows in memory. About {rows:,} rows of {columns:,} columns take "
+            f"{what} need all the rows in memory. About {rows:,} rows of {columns:,} columns take "
             f"{needed / 1e9:,.1f} GB, and only {memory / 1e9:,.1f} GB is free. Use a subset of the rows, or "
-            "normal errors, which take any number."
+            "plain normal errors, which take any number."
         )
 
 
@@ -102,7 +103,7 @@ def student_density(model: Model, access: RowAccess) -> StudentDensity:
     data, flat = model.data, len(model.prior.flat)
     if variance_tail(model) < LEAST_TAIL_INDEX:
         raise too_few_rows("flat", flat, data.observations)
-    _require_memory(data.rows, len(model.names))
+    require_memory(data.rows, len(model.names))
     whitening = Whitening(model, rotate(model))
     rows, done = np.empty((data.rows, len(model.names) + 1)), 0
     counts = np.empty(data.rows) if data.observations != data.rows else None
