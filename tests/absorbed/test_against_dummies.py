@@ -8,7 +8,7 @@ import pytest
 
 import linbayes as lb
 from linbayes.solvers.absorbed import effects, equations, sums
-from linbayes.tables import held
+from linbayes.tables import opened
 
 NUMBERS = ["mean", "sd", "low", "high"]
 
@@ -157,7 +157,7 @@ def test_updating_a_saved_fit_equals_one_fit(factors, method, tmp_path):
 def test_batches_offsets_and_huge_effects_cost_no_digits(monkeypatch, method):
     data = panel(20_000).sort_values("year")
     expected = table(lb.fit("y ~ x + z | firm + year", data), ["x", "z", "sigma2"])
-    monkeypatch.setattr(held, "PART_VALUES", 1)
+    monkeypatch.setattr(opened, "PART_VALUES", 1)
     for moved in (
         data.assign(x=data.x + 1e8),
         data.assign(y=data.y + 1e3 * data.firm, z=data.z + 1e4 * data.year),
@@ -180,7 +180,8 @@ def test_too_many_levels_for_a_covariance_give_means_and_no_false_intervals(monk
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("y ~ x | z", {}, "use up all 400 rows"),
+        ("y ~ x | z", {}, "seldom repeat, not groups. Instrumental"),
+        ("y ~ x | round(1e9 * z)", {}, "use up all 400 rows"),
         ("size ~ x | firm", {}, "give the response exactly"),
         ("y ~ x | firm", {"sampler": "gibbs"}, "no use for the sampler gibbs"),
         ("y ~ x | firm", {"prior": "lasso"}, "absorbed effects"),

@@ -11,7 +11,7 @@ from linbayes.design.learn import learn_design, with_new_groups
 from linbayes.request.reading import Reading
 from linbayes.request.request import Request
 from linbayes.rows.scan import LocalScan
-from linbayes.tables import held
+from linbayes.tables import opened
 from linbayes.tables.open import open_table
 
 rng = np.random.default_rng(0)
@@ -39,7 +39,7 @@ def side(design, data, key, new=False):
 
 @pytest.mark.parametrize("name", ["a", "b", "c", "a^k", "b^c^a"])
 def test_codes_name_each_rows_own_values(name, monkeypatch):
-    monkeypatch.setattr(held, "PART_VALUES", 1)
+    monkeypatch.setattr(opened, "PART_VALUES", 1)
     design = learned(f"y ~ x | {name}")
     expected = [":".join(map(str, row)) for row in zip(*(DATA[c] for c in name.split("^")), strict=True)]
     for copy in design, Design.from_dict(design.to_dict()), pickle.loads(pickle.dumps(design)):
@@ -99,8 +99,20 @@ def test_new_groups_have_no_code_until_they_are_added_at_the_end():
         ("y ~ (0 | a)", "effects that vary"),
         ("y ~ (1 | a) + (x | a)", "Two terms let 'Intercept' vary"),
         ("y ~ (1 | a + b)", "column of groups"),
-        ("y ~ x | a | b", "at most one bar"),
+        ("y ~ x | a | b", "one bar"),
         ("y ~ 1 | a | x ~ c", "Instrumental"),
+        ("y ~ x + c | a + c", "both sides of the bar. Instrumental"),
+        ("y ~ c + (x = a)", "Instrumental"),
+        ("y ~ x + i.a", r"Write factor\(a\)"),
+        ("y ~ x + ib3.a", r"Write factor\(a, reference=3\)"),
+        ("y ~ L.x", "Lags"),
+        ("y ~ x + i(a, ref=2)", r"Write factor\(year\)"),
+        ("y ~ c.x##i.a", "a:b for an interaction"),
+        ("y ~ x, robust", "--robust"),
+        ("y ~ x + vce(robust)", "--robust"),
+        ("y ~ x, vce(cluster a)", "--cluster"),
+        ("y ~ x, absorb(a)", "after a bar"),
+        ("y ~ x | a[x]", "Slopes cannot be absorbed"),
         ("y ~ x | I(x > mean(x))", "own values"),
         ("y ~ x | I(c * 1e9)", "too long"),
     ],

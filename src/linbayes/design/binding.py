@@ -7,6 +7,7 @@ from linbayes.core.wording import quoted, suggestion
 from linbayes.design.labels import named_codes, named_number
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
+from linbayes.language.habits import prefix_advice
 from linbayes.language.names import in_any_case
 from linbayes.language.parser import COMPARISONS
 from linbayes.language.quantities import constant_value
@@ -128,6 +129,8 @@ def _advice(node: Name, names: Collection[str]) -> str:
         offset = name.find(node.name)
         if offset >= 0 and source.startswith(name, max(0, start - offset)):
             return f"Put the name {quoted(name)} in backticks."
+    if (prefixed := prefix_advice(node.name)) and in_any_case(prefixed[0], names):
+        return prefixed[1]
     if source[:start].rstrip().endswith(("==", "!=")) and source[end - 1] != "`":
         return f'If it is a value, put it in quotes: "{node.brief}".'
     return suggestion(node.name, names)

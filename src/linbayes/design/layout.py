@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from linbayes.core import limits
@@ -14,6 +14,9 @@ from linbayes.language.tokens import backticked
 PARAMETERS = frozenset({"Intercept", "sigma2", "sigma", "nu", "lambda", "tau"})
 # An interaction of more factors than this has too many reference cells to list.
 _MOST_CONTRASTS = 4
+_MANY_LEVELS = 64
+SET_ASIDE = "(levels)"
+"""The key in `DesignRows.side` of the levels of `DesignLayout.set_aside`."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,19 @@ class DesignLayout:
     parts: tuple[tuple[str, ...], ...]
     slopes: tuple[str, ...]
     terms: tuple[Term, ...]
+    set_aside: TermColumns | None = None
+    """A factor whose dummies are left out of the matrix."""
+
+    def without_long_factor(self, variables: Sequence[Variable]) -> "DesignLayout":
+        """For building rows alone. The widest factor is set aside, if it has many of the columns."""
+        factors = [b for b in self.blocks if len(b.variables) == 1 and variables[b.variables[0]].is_factor]
+        aside = max(factors, key=lambda block: block.width, default=None)
+        if not aside or aside.width < max(_MANY_LEVELS, len(self.slopes) / 2):
+            return self
+        others = (block for block in self.blocks if block is not aside)
+        blocks = tuple(b._replace(start=b.start - aside.width * (b.start > aside.start)) for b in others)
+        slopes = self.slopes[: aside.start] + self.slopes[aside.start + aside.width :]
+        return replace(self, blocks=blocks, slopes=slopes, terms=(), set_aside=aside)
 
     def reference_levels(self) -> tuple[str, ...]:
         """The names of the levels, and of the cells of interactions, that have no column."""

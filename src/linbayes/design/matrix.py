@@ -17,7 +17,7 @@ from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.distribution import orthogonal_polynomials
 from linbayes.design.groupings import Grouping
 from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
-from linbayes.design.layout import DesignLayout, TermColumns
+from linbayes.design.layout import SET_ASIDE, DesignLayout, TermColumns
 from linbayes.design.levels import level_names
 from linbayes.design.row_filter import NAMED_LEVELS, RowCounts, RowFilter
 from linbayes.design.steps import Constants, Step
@@ -144,6 +144,8 @@ class Builder:
                 raise view.error(
                     row, trouble, "A fixed effect is known only for the levels that were fitted."
                 )
+        if aside := self.layout.set_aside:
+            side[SET_ASIDE] = self._level_codes(view, aside.variables[0])
         for key, builder in self.sides.items():
             side[key] = builder._rows(view, row_counts).matrix[
                 :, int(not builder.bound_formula.has_intercept) :

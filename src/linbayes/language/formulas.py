@@ -11,6 +11,7 @@ from linbayes.core.errors import FormulaError, LimitError
 from linbayes.core.wording import quoted
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.groups import GroupingNodes, absorbed_groupings, nested_groupings
+from linbayes.language.habits import FOREIGN_FUNCTIONS, NO_INSTRUMENTS, other_notation
 from linbayes.language.parser import parse
 from linbayes.language.tokens import spelled
 from linbayes.language.tree import Call, Dot, Infix, Name, Node, Number, Span, Unary, bare, walk
@@ -20,10 +21,6 @@ _Terms = dict[int, None]
 _MOST_PRODUCTS = 300 * limits.DESIGN_COLUMNS
 _TERM_OPERATORS = ("+", "-", "*", "/", ":", "%in%")
 _EXAMPLE = 'A formula has the response, one ~ and the covariates, as in "y ~ x + z".'
-_NO_INSTRUMENTS = (
-    "Instrumental variables are not supported. A formula has one ~, and at most one bar, after which stand "
-    "the factors to absorb, as in y ~ x | firm + year."
-)
 
 
 @dataclass(frozen=True)
@@ -59,10 +56,13 @@ def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str
     """Expand a formula. `.` stands for those of `columns` that neither the response nor a grouping uses."""
     if isinstance(text, str) and text.lstrip()[:1] in ("", "~"):
         raise FormulaError(f"The formula {quoted(text)} has no response. {_EXAMPLE}")
-    tree = parse(text, respell=respell)
-    bars = [node for node in walk(tree) if _is_bar(node)]
-    if bars and sum(node.operators.count("~") for node in walk(tree) if isinstance(node, Infix)) > 1:
-        raise tree.span.error(_NO_INSTRUMENTS)
+    try:
+        tree = parse(text, respell=respell)
+    except FormulaError as error:
+        raise other_notation(str(text)) or error from None
+    is_foreign = any(isinstance(node, Call) and node.function in FOREIGN_FUNCTIONS for node in walk(tree))
+    if (is_foreign or text.count("~") > 1) and (advice := other_notation(text)):
+        raise advice
     if not isinstance(tree, Infix) or tree.operators != ("~",):
         raise tree.span.error(_EXAMPLE)
     response, right = tree.operands
@@ -70,7 +70,7 @@ def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str
     if _is_bar(right):
         if len(right.operands) > 2:
             raise right.operands[2].span.error(
-                f"{_NO_INSTRUMENTS} Clusters are given with --cluster (cluster=)."
+                f"{NO_INSTRUMENTS} Clusters are given with --cluster (cluster=)."
             )
         right, factors = right.operands
         taken.append(factors)
@@ -81,6 +81,9 @@ def parse_formula(text: str, columns: Iterable[str] = (), respell: Callable[[str
     free = [name for name in columns if name not in used]
     group_effects = {each.key: each for term in group_terms for each in _group_effects(term, response, free)}
     formula = _expand(response, right, free, group_terms)
+    alone = [formula.variables[term[0]] for term in formula.terms if len(term) == 1]
+    for node in (each.parts[0] for each in absorbed if len(each.parts) == 1 and each.parts[0] in alone):
+        raise node.span.error(f"{node.brief} stands on both sides of the bar. {NO_INSTRUMENTS}")
     return replace(
         formula,
         absorbed=tuple({frozenset(each.parts): each for each in absorbed}.values()),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from linbayes.language.tree import Call, Dot, Infix, Name, Node, Number, Text, Unary, bare
 
-_CATEGORICAL = ("factor", "as.factor", "C", "i")
+_CATEGORICAL = ("factor", "as.factor", "C")
 
 
 class GroupingNodes(NamedTuple):

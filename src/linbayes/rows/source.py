@@ -1,10 +1,10 @@
 """The rows behind a fit, which can be read again through its frozen design."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from linbayes.core.wording import counted
 from linbayes.design.design import Design, DesignRows, RowCounts
 from linbayes.linalg.factor import column_norms
 from linbayes.model.data import DataSummary
+from linbayes.rows.long_factor import LevelMeans
 from linbayes.tables.batch import Batch, ColumnSource, Scan, Table
 
 T = TypeVar("T")
@@ -40,10 +41,11 @@ class RowSource:
 
     def summarize(self, scan: Scan) -> tuple[DataSummary, RowCounts]:
         """Fold all the rows into one summary, and count those that were left out."""
-        total, row_counts = _merged(scan(self.column_source, partial(_summarize, self.design)))
+        layout = self.design.layout.without_long_factor(self.design.bound_formula.variables)
+        design = replace(self.design, layout=layout) if layout.set_aside else self.design
+        total, row_counts = _merged(scan(self.column_source, partial(_summarize, design)))
         row_counts.require_rows()
-        assert total is not None
-        return total, row_counts
+        return total.summary(layout.set_aside) if layout.set_aside else total, row_counts
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,11 @@ def _with_rows(design: Design, work: Callable[[Batch, DesignRows], T], batch: Ba
     return [work(chunk, design.build(chunk)) for chunk in design.chunks(batch)]
 
 
-def _summarize(design: Design, batch: Batch) -> tuple[DataSummary | None, RowCounts]:
-    return _merged(_summary_of(design.build(chunk)) for chunk in design.chunks(batch))
+def _summarize(design: Design, batch: Batch) -> tuple[Any, RowCounts]:
+    return _merged(_summary_of(design, design.build(chunk)) for chunk in design.chunks(batch))
 
 
-def _merged(
-    summaries: Iterator[tuple[DataSummary | None, RowCounts]],
-) -> tuple[DataSummary | None, RowCounts]:
+def _merged(summaries: Iterator[tuple[Any, RowCounts]]) -> tuple[Any, RowCounts]:
     total, row_counts = next(summaries, (None, RowCounts()))
     for summary, more in summaries:
         total = total.merge(summary) if total and summary else total or summary
@@ -108,6 +108,9 @@ def _merged(
     return total, row_counts
 
 
-def _summary_of(rows: DesignRows) -> tuple[DataSummary | None, RowCounts]:
-    summary = DataSummary.of(rows.matrix, rows.weights, rows.counts) if len(rows.matrix) else None
-    return summary, rows.row_counts
+def _summary_of(design: Design, rows: DesignRows) -> tuple[DataSummary | LevelMeans | None, RowCounts]:
+    if not len(rows.matrix):
+        return None, rows.row_counts
+    if design.layout.set_aside:
+        return LevelMeans.of(design.layout.set_aside, rows), rows.row_counts
+    return DataSummary.of(rows.matrix, rows.weights, rows.counts), rows.row_counts

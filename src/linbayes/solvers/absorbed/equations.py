@@ -29,6 +29,8 @@ _MOST_SOLVED_DIRECTLY = 1500
 # A level is redundant if the others leave less than this share of its weight.
 _REDUNDANT = 1e-11
 _TOLERANCE, _MOST_STEPS = 1e-10, 100_000
+# Of random effects of size 1, the solver loses far less than this, and a redundancy far more.
+_LOST = 0.003
 _PROBES = (2, 12, 48, 192)
 _CACHED_VALUES = 1 << 16
 
@@ -98,12 +100,13 @@ class NormalEquations:
         if len(self.rest) == 1:
             return rank, True
         # What solving does not give back of random effects lies in the null space, and spans it if there are enough.
-        rng, spread = np.random.default_rng(0), np.sqrt(reciprocals(self._diagonal))[:, None]
+        weights = np.concatenate([self.weights[k] for k in self.rest])
+        rng, lengths = np.random.default_rng(0), np.sqrt(np.where(self._diagonal, self._diagonal, weights))
         for count in _PROBES:
-            probes = rng.standard_normal((self.size, count)) * spread
+            probes = rng.standard_normal((self.size, count)) * reciprocals(lengths)[:, None]
             found = self._iterate(self._schur_times(probes), np.full(count, self.size))
-            lost = (self._from_references(probes) - found) * np.sqrt(self._diagonal)[:, None]
-            redundant = int(np.sum(np.linalg.svd(lost, compute_uv=False) > 0.03))
+            lost = (self._from_references(probes) - found) * lengths[:, None]
+            redundant = int(np.sum(np.linalg.svd(lost, compute_uv=False) > _LOST))
             if redundant <= count - 2:
                 return rank - redundant, True
         return rank - redundant, False

@@ -15,6 +15,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed, printable
 from linbayes.design.design import DesignRows, RowCounts
+from linbayes.language.habits import NO_INSTRUMENTS
 from linbayes.linalg.factor import TriangularFactor, column_norms
 from linbayes.model.building import build_model
 from linbayes.model.coordinates import Coordinates
@@ -57,6 +58,11 @@ def swept_model(problem: Problem, state: Mapping[str, Any] | None = None) -> Mod
     """
     request, design, data = problem.request, problem.design, problem.data
     assert isinstance(data, AbsorbedSummary) and data.swept is not None
+    for name, sizes in zip(design.absorbed, data.sizes, strict=True):
+        if np.mean(sizes == 1) > 0.5 and (design.groupings[name].keys % 1).any():
+            raise DataError(
+                f"{printable(name)} holds measurements that seldom repeat, not groups. {NO_INSTRUMENTS}"
+            )
     if data.observations <= data.rank:
         raise DataError(
             f"The effects of {listed(design.absorbed)} use up all {counted(round(data.observations), 'row')}, so "
