@@ -18,11 +18,12 @@ from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import runs
 from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.mixtures import NormalMixtures
-from linbayes.solvers.groups.lattice import Function, Lattice, exponential_marginal, integrate
+from linbayes.solvers.groups.lattice import Function, Lattice, TooManyNodes, exponential_marginal, integrate
 
 _MOST_NODES, _MOST_VALUES = 300_000, 200_000_000
 # A moment is followed into the tail only if it exists by this margin.
 _MOMENT_MARGIN = 0.2
+_LARGEST_LOG = 1e10
 
 
 class Covariance(Protocol):
@@ -91,9 +92,19 @@ class Collapsed:
         return np.concatenate([self._at(points[:, run])[0] for run in self._runs(points.shape[1])])
 
     def log_mean(self, log_function: Function) -> float:
-        """The log of a positive function's posterior mean, on a lattice of its own that follows it anywhere."""
-        mode = self.lattice.nodes[:, [self.lattice.weights.argmax()]]
-        lattice = self._integrate(lambda points: self.log_density(points) + log_function(points), mode, [])
+        """The log of a positive function's posterior mean, on a lattice of its own. It may be infinite.
+
+        Points are passed over where the function is NaN, or so large that rounding would decide the product.
+        """
+
+        def log_product(points: FloatArray) -> FloatArray:
+            values = log_function(points)
+            return np.where(values < _LARGEST_LOG, self.log_density(points) + values, -np.inf)
+
+        try:
+            lattice = self._integrate(log_product, self.lattice.nodes[:, [self.lattice.weights.argmax()]], [])
+        except TooManyNodes:  # The product rises until it is cut off.
+            return math.inf
         return lattice.log_integral - self.lattice.log_integral
 
     def conditional(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:

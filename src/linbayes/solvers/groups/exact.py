@@ -1,6 +1,5 @@
 """The exact posterior of a model with one variance component, as results see it."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,12 +21,11 @@ from linbayes.posterior.predictive import Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.run import Run
-from linbayes.posterior.scoring import Scorer
+from linbayes.posterior.scoring import ROUNDING, Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.groups.collapsed import Collapsed
 from linbayes.solvers.groups.component import VarianceComponent
 from linbayes.solvers.groups.effects import Loads
-from linbayes.solvers.groups.lattice import TooManyNodes
 from linbayes.solvers.groups.model import GroupModel
 from linbayes.solvers.groups.posterior import GroupPosterior
 from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredictor, left_out, log_average
@@ -62,8 +60,8 @@ class ExactGroupPosterior(GroupPosterior):
         withheld = super().withheld
         if "evidence" in withheld:
             withheld["evidence"] = "an improper prior, whose arbitrary constant would decide them. Use weak"
-        if min(self.solution.tails) - 0.5 < LEAST_TAIL_INDEX:
-            reason = "with less data the posterior would be improper. Use proper priors"
+        if self.solution.tails[1] - 0.5 < LEAST_TAIL_INDEX:
+            reason = "with one row fewer the posterior would be improper. Use proper priors"
             withheld |= dict.fromkeys(("leave_one_out", "group_scores"), reason)
         return withheld
 
@@ -231,9 +229,8 @@ class NodeLeftOut(MixtureLeftOut):
             given = self.solution.conditional(points)
             mixture = NodeMixture.of(self.model, self.solution, points, np.ones(points.shape[1]), *given)
             means, variances = mixture.moments(row)
-            return -left_out(row.matrix[:, -1:] - means, variances, mixture.errors(row))[0]
+            errors = mixture.errors(row)
+            values = left_out(row.matrix[:, -1:] - means, variances, errors)
+            return np.where(variances < (1 - ROUNDING) * errors, -values, np.nan)[0]
 
-        try:
-            return -self.solution.log_mean(log_weights)
-        except TooManyNodes:  # The other rows fit perfectly, and sigma2 falls without end.
-            return -math.inf
+        return -self.solution.log_mean(log_weights)

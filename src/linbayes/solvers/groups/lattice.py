@@ -125,14 +125,14 @@ def integrate(log_density: Function, starts: FloatArray, tilts: Sequence[Functio
         points = np.array(np.meshgrid(*axes, indexing="ij")).reshape(len(axes), -1)
         heights = heights_at(points)
         tilted = [heights, *(heights + tilt(points) for tilt in tilts)]
-        matters = np.any([each > each.max() - _NEGLIGIBLE for each in tilted], axis=0)
+        matters = np.any([each >= each.max() - _NEGLIGIBLE for each in tilted], axis=0)
         heights, matters = (each.reshape(sizes.astype(int)) for each in (heights, matters))
         finished = True
         for dimension, (axis, used) in enumerate(zip(axes, np.nonzero(matters), strict=True)):
             open_ends, lines = (used.min() == 0, used.max() == len(axis) - 1), heights.swapaxes(0, dimension)
             margins = np.where(open_ends, max(len(axis) // 2, 6), 2) * steps[dimension]
             low[dimension], high[dimension] = axis[used.min()] - margins[0], axis[used.max()] + margins[1]
-            bend = -np.diff(lines, 2, axis=0)[lines[1:-1] > heights.max() - 2].min(initial=0.0)
+            bend = -np.diff(lines, 2, axis=0)[lines[1:-1] >= heights.max() - 2].min(initial=0.0)
             if coarse := bend > 1.5 * _STEP_IN_SDS**2:
                 steps[dimension] *= _STEP_IN_SDS / math.sqrt(min(bend, 25.0))
             finished &= not (coarse or any(open_ends))
@@ -178,7 +178,7 @@ def _modes(log_density: Function, starts: FloatArray) -> tuple[FloatArray, Float
         points += moves[..., 0] / np.maximum(np.abs(moves).max(axis=1) / _LONGEST_MOVE * 1.1**move, 1.0)
         if (gradients.mT @ moves).max() < 0.1:
             break
-    matters = heights[:, 0] > heights[:, 0].max() - _NEGLIGIBLE - 10
+    matters = heights[:, 0] >= heights[:, 0].max() - _NEGLIGIBLE - 10
     precisions = (axes * np.maximum(np.abs(curvatures), 0.1)[:, None] * axes).sum(axis=2)
     sds = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
     return points[matters], sds[matters], precisions[matters] ** -0.5

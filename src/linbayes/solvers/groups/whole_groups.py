@@ -5,7 +5,6 @@ reweighted, as for single rows. With one variance component the same is done exa
 """
 
 import math
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -23,7 +22,6 @@ from linbayes.posterior.pareto import smoothed_elpd
 from linbayes.posterior.scoring import ROUNDING
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.groups.collapsed import Collapsed
-from linbayes.solvers.groups.lattice import TooManyNodes
 from linbayes.solvers.groups.model import GroupModel, Term
 from linbayes.solvers.groups.rows import GroupSample
 from linbayes.solvers.groups.sums import GroupBlocks, effects_of
@@ -108,10 +106,9 @@ def exact_scores(model: GroupModel, solution: Collapsed, access: RowAccess) -> F
         rows = np.vstack([top[1:], blocks.within.r]) @ change
         leverage = rows[:, flat] @ inverse_triangle(triangle(model.fixed.r[:, flat]))
         if np.linalg.svd(leverage, compute_uv=False).max(initial=0.0) < 1 - ROUNDING:
-            with suppress(TooManyNodes):
-                log_ratio = partial(_log_ratio, solution, top[0], rows, blocks.observations[0])
-                scores[group] = -solution.log_mean(log_ratio)
-    return scores + log_weights / 2
+            log_ratio = partial(_log_ratio, solution, top[0], rows, blocks.observations[0])
+            scores[group] = -solution.log_mean(log_ratio)
+    return np.where(np.isfinite(scores), scores + log_weights / 2, np.nan)
 
 
 def _own_blocks(term: Term, batch: Batch, rows: DesignRows) -> tuple[dict[int, GroupBlocks], FloatArray]:
@@ -132,7 +129,7 @@ def _log_ratio(
     whitened = rows * np.exp(-(u[:, None] + growth[:, None] * (np.arange(len(rows)) == 0)) / 2)[..., None]
     loads, residuals = whitened[..., :-1] @ roots, whitened[..., -1:] - whitened[..., :-1] @ means[..., None]
     slack, axes = np.linalg.eigh(np.eye(len(rows)) - loads @ loads.mT)
-    slack = slack.clip(1e-15)
+    slack = np.where(slack > ROUNDING, slack, np.nan)
     deviance = ((axes.mT @ residuals)[..., 0] ** 2 / slack - np.log(slack)).sum(axis=1)
     return (deviance + growth + count * (u + math.log(2 * math.pi))) / 2
 
