@@ -206,7 +206,6 @@ def test_the_last_lines_of_a_quoted_cell_are_not_footnotes():
         [["Year", 2019, 2020, "team"]],
         [["Group means"], ["A", 30, 2, "A"]],
         [["N", 12, 12, "A"]],
-        [["", 36.5, 2.1, "A"]],
         [[label, 5, 5, "A"] for label in ("Mean", "SD", "Min", "Max")],
     ],
 )
@@ -217,6 +216,11 @@ def test_a_second_table_gets_the_option_that_leaves_it_out(save, second):
         read(data)
     count = int(re.search(r"--skip-footer (\d+)", str(refusal.value))[1])
     assert read(data, skip_footer=count) == table_of(NAMES)
+
+
+def test_unlabelled_summaries_below_a_table_are_refused(save):
+    with pytest.raises(DataError, match="--skip-footer 2"):
+        read(save([NAMES, *ROWS, [], ["", 36.5, 2.1, ""], ["", 10.8, 1.5, ""]]))
 
 
 def test_a_short_table_is_not_the_title_of_a_long_one(save):

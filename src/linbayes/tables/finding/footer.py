@@ -48,13 +48,13 @@ def _may_be_note(rows: Sequence[Row], position: int, width: int, above_notes: bo
     text = " ".join(cells)
     opens = bool(_OPENING.match(text))
     if len(cells) == 1 < width:
-        return opens or (not is_value(text) and (" " in text or above_notes or len(row) < width))
+        return opens or (
+            text == row[0] and not is_value(text) and (" " in text or above_notes or len(row) < width)
+        )
     if len(cells) > 2 and len(row) == width and not opens:
         return False
     numeric = _columns_above(rows, position, width)
-    fits = {
-        i: _is_result(cell, numeric[i]) for i, cell in enumerate(row) if i in numeric and cell not in MISSING
-    }
+    fits = {i: _is_result(row[i], numeric[i]) for i in numeric if i < len(row) and row[i] not in MISSING}
     has_results = any(fit for i, fit in fits.items() if i or width == 1)
     if len(row) != width:
         return opens or not has_results or (len(_WORD.findall(text)) > 2 and sum(map(is_value, cells)) < 2)
@@ -95,10 +95,8 @@ def refuse_other_rows(
             continue
         column, label = next((i, cell) for i, cell in enumerate(rows[position]) if cell)
         if _TOTAL.fullmatch(label) or (position in gaps and _STATISTIC.fullmatch(label)):
-            labels = [row[column].strip() for row in sample()]
-            recurs = max(labels.count(label), sum(rows[at][column] == label for at in filled)) > 1
-            is_level = label.lower() in ("mean", "average") and 2 * len(set(labels)) <= len(labels) + 1
-            if not (recurs or is_level):
+            in_tail = [rows[at][column] for at in filled]
+            if in_tail.count(label) < 2 and not _is_level(label, [row[column].strip() for row in sample()]):
                 raise totals_error(place(count), f"it is labelled {quoted(label)}", count + footer)
         elif position in gaps and _starts_a_table(rows, position, count):
             raise DataError(
@@ -107,19 +105,21 @@ def refuse_other_rows(
             )
 
 
+def _is_level(label: str, cells: list[str]) -> bool:
+    """Whether a label is one of its column's values, as "Average" may be among ratings and "N" among short codes."""
+    is_rating = label.lower() in ("mean", "average") and 2 * len(set(cells)) <= len(cells) + 1
+    is_code = label.isascii() and all(len(cell) < 3 and not cell.isdigit() for cell in [label, *cells])
+    return is_rating or is_code or cells.count(label) > 1
+
+
 def _starts_a_table(rows: Sequence[Row], position: int, count: int) -> bool:
     """Whether a row is a title, a header of years, or the first of a few rows of notes or of unlabelled results."""
     row = rows[position]
     numeric = _columns_above(rows, position, len(row))
     # Headings of sections start at the top, or come again and again.
     lone = [at for at, other in enumerate(rows) if sum(map(bool, other)) == 1]
-    is_title = (
-        count > 1
-        and lone[:1] == [position]
-        and len(lone) < 3
-        and len(row) > 1
-        and not any(map(is_value, row))
-    )
-    lacks_label = not row[0] and 0 not in numeric and all(other[0] for other in rows[:position] if any(other))
+    is_title = lone[:1] == [position] and len(lone) < 3 and count > 1 and not any(map(is_value, row))
+    labelled = [at for at, other in enumerate(rows) if other and other[0]]
+    lacks_label = 0 not in numeric and labelled == [at for at in range(position) if any(rows[at])]
     is_note = ":" in row[0] and bool(_OPENING.match(row[0]))
     return is_title or are_headings(row, numeric) or (count <= 2 * LAST_ROWS and (lacks_label or is_note))

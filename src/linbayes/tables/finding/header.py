@@ -107,19 +107,15 @@ def _first_row(
     def is_title(earlier: Row, row: Row, after_gap: bool) -> bool:
         if named(row) != named(earlier):
             return named(row) > named(earlier)
-        if _are_units(row) or (
-            not after_gap and len(" ".join(row).split()) > 1.5 * len(" ".join(earlier).split())
-        ):
+        is_wordier = not after_gap and len(" ".join(row).split()) > 1.5 * len(" ".join(earlier).split())
+        if is_wordier or (_are_units(row) and filled(earlier) > 1):
             return False
         if _repeats(row) != _repeats(earlier):
             return _repeats(earlier)  # As a row of group names does.
         are_names = len({row[i] for i in numeric}) > 1 and all(row[i][:1].isalpha() for i in live)
         is_prose = split_words or len("".join(earlier)) > 1.5 * len("".join(row))
-        return (
-            bool(numeric)
-            and (split_words or filled(earlier) <= 3)
-            and (after_gap or (are_names and is_prose))
-        )
+        could_be_title = split_words or filled(earlier) <= 3
+        return bool(numeric) and could_be_title and (after_gap or (are_names and is_prose))
 
     best: int | None = None
     first_data: int | None = None
@@ -184,9 +180,8 @@ def _rows_below_names(names: Row, rows: Sequence[Row], numeric: Columns) -> int:
         if any(map(_NO_RESULT.fullmatch, cells)) and not is_survey:
             break
         if values:
-            are_parts = (
-                is_survey or are_headings(row, numeric) or (is_spanned and "".join(values).isdecimal())
-            )
+            are_periods = values[0] != "0" and are_headings(row, numeric)
+            are_parts = is_survey or are_periods or (is_spanned and "".join(values).isdecimal())
             belongs = _are_scales(values, words) or (are_parts and (count > 0 or not row[0]))
         else:
             is_rule = "-" in "".join(row) and all(cell.strip("-") in MISSING for cell in row)

@@ -225,14 +225,10 @@ def _last_rows(
     """The trimmed rows above `stop`, without comments. Few are needed where no line is blank or short."""
     begin = max(start, stop - max(_WINDOW, 128 * layout.width))
     tail = contents.read(begin, stop).replace(b"\r\r\n", b"\n")
-    between = layout.separator.encode()
-    lines = tail.splitlines()[begin > start :]
-    last = lines[-1].split(between) if lines else []
-    is_even = len(last) == layout.width and any(last[1:])
-    is_even = is_even and not has_empty_line(tail, layout.separator)
-    texts = [
-        line.decode(encoding or "latin_1", "replace") for line in lines[-12 if is_even else -SEARCHED_ROWS :]
-    ]
+    last = tail.rstrip(b"\r\n").rpartition(b"\n")[2].split(layout.separator.encode())
+    is_even = len(last) == layout.width and any(last[1:]) and not has_empty_line(tail, layout.separator)
+    lines = tail.splitlines()[begin > start :][-12 if is_even else -SEARCHED_ROWS :]
+    texts = [line.decode(encoding or "latin_1", "replace") for line in lines]
     # A line whose quotes do not pair up is part of a longer record, and so is whatever comes before it.
     first = max((position + 1 for position, text in enumerate(texts) if text.count('"') % 2), default=0)
     rows = [row or [""] for _, row in records("\n".join(texts[first:]), layout.separator)]

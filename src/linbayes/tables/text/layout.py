@@ -10,7 +10,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import printable
 from linbayes.request.reading import Reading
 from linbayes.tables.cells.labels import tidy
-from linbayes.tables.cells.numbers import is_number
+from linbayes.tables.cells.numbers import is_number, marks_shown
 from linbayes.tables.finding.grid import SEARCHED_ROWS, Row, body_of, is_blank, is_value, numeric_columns
 from linbayes.tables.finding.header import Header, are_row_names, find_header
 from linbayes.tables.text.records import BLANKS, is_comment, records
@@ -42,7 +42,7 @@ class TextLayout:
 
 def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
     """`head` is whole lines from the start of the file."""
-    told = reading.header is False or reading.header_rows is not None or reading.skip_rows
+    told = reading.header is False or reading.header_rows is not None or reading.skip_rows or reading.earlier
     if not told and reading.separator in (None, ",") and (plain := _plain_layout(head)):
         return plain
 
@@ -89,11 +89,12 @@ def _plain_layout(head: str) -> TextLayout | None:
         return None
     names, *rows = ([cell.strip() for cell in line.split(",")] for line in lines[:3])
     first, second = ([*map(is_number, row)] for row in rows)
-    are_alike = first == second and any(first) and rows[0][0] and "(" not in lines[1]
+    are_alike = first == second and sum(first) >= 1 + (len(names) < 4) and rows[0][0] and "(" not in lines[1]
     are_names = all(name[:1].isalpha() and not is_value(name) for name in names)
-    if not (are_alike and are_names and 4 <= len(names) == len(first)):
+    if not (are_alike and are_names and len(names) == len(first)):
         return None
-    return TextLayout(",", Header(0, 1, tuple(map(tidy, names))), 0, 1, is_number(rows[1][0]))
+    decimal = "." if marks_shown(islice(zip(*rows, strict=True), 20)) else None
+    return TextLayout(",", Header(0, 1, tuple(map(tidy, names)), decimal=decimal), 0, 1, first[0])
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -134,7 +135,7 @@ def _is_credible(separator: str, first: Row, usual: list[list[str]]) -> bool:
     body = body_of(usual)
     if separator == "," and len(first) == 1:
         # One column of numbers with commas in them.
-        return not all(is_number(",".join(row)) for row in body)
+        return not all(is_number(",".join(row)) for row in [usual[0], *body])
     if separator == BLANKS:
         cells = [cell for row in body for cell in row]
         cluttered = sum(any(mark in cell for mark in ",;|") and not is_number(cell) for cell in cells)

@@ -10,7 +10,7 @@ from linbayes.core.wording import printable, quoted
 from linbayes.request.reading import SEPARATORS, Reading
 from linbayes.tables.batch import Labels, Table
 from linbayes.tables.cells.conventions import Conventions
-from linbayes.tables.cells.numbers import MISSING, is_number
+from linbayes.tables.cells.numbers import plain_numbers
 from linbayes.tables.column import NUMBER, TEXT, Column
 from linbayes.tables.contents import Contents
 from linbayes.tables.loaded import LoadedTable
@@ -82,8 +82,9 @@ def _load(
     if file.stop - file.start >= POLARS_FROM_BYTES:
         # Only for speed: Polars starts again if one column that it tries as numbers is not.
         rows = list(file.sample_rows(2))[:50]
-        cells = {i: {row[i].strip() for row in rows} - MISSING for i in numeric}
-        numeric = frozenset(i for i in numeric if all(map(is_number, cells[i])))
+        numeric = frozenset(
+            i for i in numeric if plain_numbers([row[i] for row in rows], mark or ".") is not None
+        )
     columns, lines = file.read_piece(0, Wanted(tuple(chosen), numeric, mark or "."))
     if not len(lines):
         raise DataError(f"{printable(file.title)} has a header but no rows of data.")
