@@ -6,6 +6,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
+from linbayes.core.parameters import SIGMA2
 from linbayes.core.wording import quoted, suggestion
 from linbayes.language.quantities import resolve_name
 from linbayes.request.sampling import Sampling
@@ -15,14 +16,17 @@ DISPERSION = 1.5
 
 
 def given_starts(sampling: Sampling, names: Sequence[str]) -> FloatArray:
-    """The user's starting value for each parameter, on the original scale, and NaN where there is none."""
+    """The user's starting value for each parameter, on the original scale, and NaN where there is none.
+
+    `names` are those of a `Sampler`. sigma2 and the parameters after it must be positive.
+    """
     values = np.full(len(names), np.nan)
     for typed, value in sampling.start:
         name = resolve_name(typed, [*names, "sigma"])
         if name is None:
             raise LinbayesError(f"There is no parameter {quoted(typed)} to start. {suggestion(typed, names)}")
-        place = names.index("sigma2" if name == "sigma" else name)
-        if abs(value) > 1e70 or (place >= names.index("sigma2") and value < 1e-70):
+        place = names.index(SIGMA2.name if name == "sigma" else name)
+        if abs(value) > 1e70 or (place >= names.index(SIGMA2.name) and value < 1e-70):
             raise LinbayesError(f"{quoted(name)} cannot start at {value:g}: that is outside its range.")
         values[place] = value**2 if name == "sigma" else value
     return values

@@ -87,7 +87,7 @@ class AveragedPosterior(Posterior):
 
     @cached_property
     def draws(self) -> FloatArray:
-        """Enough to place an interval to 0.02 SD. Where the models were sampled, the iterations are the chains'."""
+        """Enough draws to place an interval to 0.02 SD. For enumerated models, `iterations` sets their number."""
         sampling, count = self.request.sampling, min(_DRAWS, _DRAWN_VALUES // len(self.names))
         if sampling.iterations and not self.mixture.search.sampled:
             count = max(sampling.iterations, _LEAST_DRAWS)

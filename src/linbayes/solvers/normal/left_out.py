@@ -191,7 +191,7 @@ class ExactLeftOut(Scorer):
         return quadrature.log_integral - self.quadrature.log_integral
 
     def _integrate(self, log_density: LogDensity, tail_index: float, squares: float = 0.0) -> Quadrature:
-        """No moments are wanted, and no values between the nodes, so the step can be longer."""
+        """A quadrature with a longer step than usual, since no moments or values between the nodes are wanted."""
         sums = np.array([squares, self._squares])
         sizes = np.append(sums / self.rotation.observations, self.rotation.conflict[0] ** 2)
         landmarks = np.r_[self.quadrature.nodes[[0, -1]], np.log(sizes[sizes > 0]), self.noise.landmarks]

@@ -39,9 +39,8 @@ class NormalSampler(Sampler):
         theta = rotation.draw(v, DISPERSION * rng.standard_normal((1, len(rotation.offset))))
         if np.isnan(self.given).all():
             return theta[0], float(v[0])
-        *coefficients, variance = np.where(
-            np.isnan(self.given), solution.parameters(theta, v)[:, 0], self.given
-        )
+        dispersed = solution.parameters(theta, v)[:, 0]
+        *coefficients, variance = np.where(np.isnan(self.given), dispersed, self.given)
         working = solution.model.coordinates.from_original(np.array(coefficients))
         return rotation.inverse_basis @ (working - rotation.offset), float(variance)
 

@@ -73,7 +73,7 @@ class IntegratedLeftOut(DrawnLeftOut):
 
     @property
     def values_per_row(self) -> int:
-        """Understated, since every call factors M again for each draw."""
+        """Set low so that calls get many rows, since each call factors M again for every draw."""
         return 256
 
     def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:

@@ -47,7 +47,7 @@ def sketch(density: StudentDensity, leverage: FloatArray) -> StudentDensity:
 
 
 def likely_places(density: StudentDensity, least_u: float) -> tuple[FloatArray, FloatArray]:
-    """States near the modes, and all those passed on the way. No seed has any effect."""
+    """States near the modes, and all states that the search passed through. The user's seed plays no part."""
     starts = np.array(list(_starting_weights(density)))
     theta, u = _first_fits(density, starts, least_u)
     trail = reweight(density, theta, u, density.errors.df or _HEAVY_NU, least_u)
