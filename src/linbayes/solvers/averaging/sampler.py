@@ -104,7 +104,7 @@ def _terms_of(space: ModelSpace, columns: IntArray) -> _Terms:
 
 
 class _Chain:
-    """One chain over the models. Its iterations fall into equal batches, which merge in pairs when the length doubles."""
+    """A chain over models. Its iterations fall into equal batches, which merge in pairs when the length doubles."""
 
     def __init__(self, space: ModelSpace, problem: steps.ModelInputs, rng: Generator, most_kept: int) -> None:
         self._problem, self._rng, self._most_kept = problem, rng, most_kept
