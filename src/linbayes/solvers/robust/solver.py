@@ -58,7 +58,7 @@ class RobustSolver(Solver):
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         plain, model = self.plain.solve(_without_priors(problem), access), self.model(problem)
         assert isinstance(plain, ModelPosterior)
-        flat, data = plain.model, problem.data
+        flat = plain.model
         if extra := [printable(name) for name in model.names if name not in flat.names]:
             raise PriorError(
                 f"Robust intervals need the data alone to determine every coefficient, and other columns add up to "
@@ -68,6 +68,11 @@ class RobustSolver(Solver):
             raise DataError(
                 "The columns give the response exactly, so there are no residuals to make robust intervals from."
             )
+        with single_threaded_blas():
+            return self.posterior_type(self.name, problem, model, plain, self._estimate(plain, access))
+
+    def _estimate(self, plain: ModelPosterior, access: RowAccess) -> RobustEstimate:
+        flat, data, design = plain.model, plain.data, plain.design
         r, mean_weight = triangle(flat.r), data.factor.r[0, 0] ** 2 / data.observations
         inverse = flat.coordinates.to_original(inverse_triangle(r[:-1, :-1]))
         coefficients, basis = inverse @ r[:-1, -1], inverse * math.sqrt(mean_weight)
@@ -76,21 +81,17 @@ class RobustSolver(Solver):
         if flat.has_intercept:  # Centring the rows first keeps the digits of a column such as a Unix time.
             centre[1:], loadings[0, 1:] = data.factor.means[1:], 0.0
         found, stand_ins = [], {}
-        for way in ways_of(problem.design.clusters):
+        for way in ways_of(design.clusters):
             whitening = self.completed(Whitening(centre, loadings, mean_weight, way), plain, access)
             read, columns = (
                 partial(access.source.map, whitening, access.scan),
                 whitening.loadings.shape[1] - 1,
             )
-            sizes = [problem.design.groupings[name].size for name in way]
-            weighted = bool(problem.request.weights) and not whitening.as_precisions
-            with single_threaded_blas():
-                found.append(
-                    whitening.discounted(sandwich(read, basis.T, columns, sizes, data.rows, weighted))
-                )
+            sizes = [design.groupings[name].size for name in way]
+            weighted = bool(plain.request.weights) and not whitening.as_precisions
+            found.append(whitening.discounted(sandwich(read, basis.T, columns, sizes, data.rows, weighted)))
             stand_ins |= dict.fromkeys(whitening.stand_ins())
-        estimate = RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
-        return self.posterior_type(self.name, problem, model, plain, estimate)
+        return RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
         plain = self.plain.restore(_without_priors(problem), state["plain"])
