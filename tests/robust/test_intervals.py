@@ -8,15 +8,16 @@ import pytest
 from scipy import integrate, stats
 
 import linbayes as lb
+from linbayes.design import chunks
 from linbayes.solvers.robust import absorbed, estimate, sandwich
 from linbayes.solvers.robust.estimate import robust_estimate
-from linbayes.tables import held
 from tests.robust.obvious import columns, cr2, panel
 from tests.support.shared_data import shared
 
 REFERENCE = Path(__file__).parent / "reference"
 DATA = panel()
 CONTRASTS = {"x": [1.0, 0.0], "x - 3 * z": [1.0, -3.0]}
+CASTLE, BEER = (-0.044268, 0.183065, 36.83), (-1.517219, 0.237260, 7.405)
 
 
 def by(cluster):
@@ -61,13 +62,13 @@ def test_coefficients_contrasts_and_means_are_those_of_estimatr(case, tmp_path):
 @pytest.mark.parametrize(
     ("file", "formula", "cluster", "name", "expected"),
     [
-        ("castle", "l_homicide ~ post | sid + year", "sid", "post", (-0.044268, 0.183065, 36.83)),
-        ("castle", "l_homicide ~ post + factor(sid) + factor(year)", "sid", "post", (-0.044268, 0.183065, 36.83)),
-        ("fatalities", "fatal / pop * 10000 ~ beertax | state + year", "state", "beertax", (-1.517219, 0.237260, 7.405)),
-        ("fatalities", "fatal / pop * 10000 ~ beertax + state + factor(year)", "state", "beertax", (-1.517219, 0.237260, 7.405)),
+        ("castle", "l_homicide ~ post | sid + year", "sid", "post", CASTLE),
+        ("castle", "l_homicide ~ post + factor(sid) + factor(year)", "sid", "post", CASTLE),
+        ("fatalities", "fatal / pop * 10000 ~ beertax | state + year", "state", "beertax", BEER),
+        ("fatalities", "fatal / pop * 10000 ~ beertax + state + factor(year)", "state", "beertax", BEER),
         ("hprice1", "price ~ lotsize + sqrft + bdrms", "row", "lotsize", (-0.016281, 0.020416, 1.439)),
     ],
-)  # fmt: skip
+)
 def test_published_data(file, formula, cluster, name, expected):
     row = lb.fit(formula, shared(f"structured/{file}.csv"), **by(cluster)).summary()[name]
     assert (row.low, row.high) == pytest.approx(expected[:2], abs=6e-7)
@@ -114,8 +115,8 @@ def test_counts_are_repeated_rows(factors, cluster, weights):
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_streamed_sums_in_many_parts_give_the_same(weights, monkeypatch):
     monkeypatch.setattr(estimate, "_HELD_VALUES", 0)
-    monkeypatch.setattr(held, "PART_VALUES", 1)
-    monkeypatch.setattr(held, "FEWEST_PART_ROWS", 1)
+    monkeypatch.setattr(chunks, "_MATRIX_VALUES", 100)
+    monkeypatch.setattr(chunks, "_CACHED_VALUES", 100)
     assert_is_cr2(lb.fit("y ~ x + z", DATA, cluster="g", weights=weights), [], "g", weights)
     assert_is_cr2(lb.fit("y ~ x + z", DATA, robust=True, weights=weights), [], "row", weights)
     assert_is_cr2(lb.fit("y ~ x + z | firm + t", DATA, cluster="g"), ["firm", "t"], "g")
@@ -126,6 +127,7 @@ def test_the_series_for_many_light_clusters_agrees_with_the_eigenvalues(cluster,
     monkeypatch.setattr(estimate, "_HELD_VALUES", held_values)
     rng, rows = np.random.default_rng(0), 180_000 if cluster == "g" else 60_000
     x = np.column_stack([np.ones(rows), rng.normal(size=rows)])
+    x[0, 1] = 15.0
     arrays = x, rng.normal(size=rows) * x[:, 1], [rng.integers(60_000, size=rows)] * (cluster == "g")
     contrasts = np.array([[0.0, 1.0], [1.0, 2.0]])
     quick = robust_estimate(*arrays).spread(contrasts)

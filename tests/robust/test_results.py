@@ -81,6 +81,7 @@ def test_absorbed_effects_predict_the_mean_of_the_dummies_without_an_interval():
     ("formula", "options", "reason"),
     [
         ("y ~ x", {"cluster": "g", "subset": "g == 9"}, "one cluster of 'g'"),
+        ("y ~ treated | g", {"cluster": "g"}, "No coefficient is left"),
         ("I(2 * x) ~ x", {"robust": True}, "no residuals"),
         ("y ~ x + I(2 * x)", {"robust": True, "prior": "weak"}, "data alone"),
         ("y ~ x", {"robust": True, "sampler": "gibbs"}, "no sampler"),
@@ -101,7 +102,7 @@ def test_what_needs_a_likelihood_or_the_old_rows_is_withheld(formula):
             work()
     with pytest.raises(lb.LinbayesError, match="robust"):
         lb.compare(fit, lb.fit("y ~ z", DATA, prior="weak"))
-    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)  # noqa: S301
+    assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
 
 
 @pytest.mark.parametrize("formula", ["y ~ treated", "y ~ x + post | g + t"])

@@ -45,7 +45,9 @@ class Block:
             outer = packed((flat.T @ flat).reshape(2 * t.shape[1:]).swapaxes(1, 2)).transpose(2, 0, 1)
         else:
             t = np.ascontiguousarray((left @ times(self.adjusted, contrasts)).transpose(2, 0, 1))
-            itself, outer = np.sum(t * times(t, metric), axis=2).T, (root**2 * t).swapaxes(1, 2) @ t
+            itself = np.einsum("cgm,cgm->gc", t, t if metric[0, 0] else times(t, metric))
+            t *= root
+            outer = t.swapaxes(1, 2) @ t
         itself *= root * (not self.alone)
         return _inner(own, own, contrasts) - _inner(itself, itself, contrasts), outer
 

@@ -45,11 +45,7 @@ class RobustEstimate:
 
     def without_rows(self) -> "RobustEstimate":
         """The same without blocks from which a row of the data could be read."""
-        kept = (
-            replace(way, blocks=()) if any(b.columns.shape[1] == 1 for b in way.blocks) else way
-            for way in self.sandwiches
-        )
-        return replace(self, sandwiches=tuple(kept))
+        return replace(self, sandwiches=tuple(way.without_rows() for way in self.sandwiches))
 
     def spread(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Standard errors and degrees of freedom, which are NaN where the residuals cannot show them.
@@ -62,9 +58,9 @@ class RobustEstimate:
         if len(variances) > 1:
             variances[2] = variances[0] + variances[1] - variances[2]
         error = np.sqrt(np.max(variances, axis=0, initial=0.0))
-        degrees = np.min([way.degrees(contrasts) for way in ways], axis=0)
-        missed = np.any([way.misses(contrasts) for way in ways], axis=0)
-        return np.where(missed, np.nan, error), np.where(missed, np.nan, degrees)
+        known, degrees = ~np.any([way.misses(contrasts) for way in ways], axis=0), np.full(len(error), np.nan)
+        degrees[known] = np.min([way.degrees(contrasts[:, known]) for way in ways], axis=0)
+        return np.where(known, error, np.nan), degrees
 
     def intervals(self, weights: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
         """The lower and the upper ends."""

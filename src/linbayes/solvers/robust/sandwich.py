@@ -8,7 +8,8 @@ Only the cross-products of a cluster's [U e] matter, so any rows that have the s
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ MANY_CLUSTERS = 50_000
 WIDEST_FORM = 32
 """The most coefficients for which the quartic form is made. Its size grows as the fourth power."""
 _LIGHT, _NEAR_ONE = 5e-4, 1e-3
-_FORM_SIDE, _FORM_WORK, _KEPT_VALUES, _PROBE_VALUES = 2500, 2e11, 10_000_000, 60_000_000
+_FORM_SIDE, _FORM_WORK, _KEPT_VALUES, _PROBE_VALUES, _MOST_WORK = 2500, 2e11, 1e7, 3e7, 2e12
 
 
 class Clusters(NamedTuple):
@@ -34,6 +35,21 @@ class Clusters(NamedTuple):
 
     values: FloatArray
     copies: FloatArray | None = None
+
+
+class _Sums(NamedTuple):
+    """Over some clusters. `own` and `outer` are the `Moments` of those that are not among the `blocks`."""
+
+    clusters: Any = 0.0
+    covariance: Any = 0.0
+    blind: Any = 0.0
+    expected: Any = 0.0
+    own: Any = 0.0
+    outer: Any = 0.0
+    blocks: tuple[Block, ...] = ()
+
+    def plus(self, other: "_Sums") -> "_Sums":
+        return _Sums(*map(add, self, other))
 
 
 @dataclass(frozen=True)
@@ -47,18 +63,26 @@ class Sandwich:
     expected: FloatArray
     """The sum of p_g'p_g."""
     metric: FloatArray
+    probes: FloatArray
+    """The contrasts that are the coefficients themselves."""
     quartic: FloatArray | None = None
+    """The denominator of the degrees of freedom, on the products of two coefficients."""
     blocks: tuple[Block, ...] = ()
-    """In place of `quartic`, where that is too large and they are not."""
-    probes: FloatArray | None = None
-    """With neither: contrasts that form a basis."""
-    norms: FloatArray | None = None
-    """The fourth roots of the denominators of the probes, and then of the axes of Z."""
+    """In its place, where it is too large and they are not."""
+    probed: FloatArray | None = None
+    """With neither: its values at the probes, and then at the axes of Z."""
 
     @property
     def is_exact(self) -> bool:
         """Whether `degrees` is exact for every contrast, and not only for the probes."""
         return self.quartic is not None or bool(self.blocks)
+
+    def without_rows(self) -> "Sandwich":
+        """The same without its blocks, if a row of the data could be read from them."""
+        if all(block.columns.shape[1] > 1 for block in self.blocks):
+            return self
+        probed = self._from_blocks(np.hstack([self.probes, np.eye(len(self.probes))]))
+        return replace(self, blocks=(), probed=probed)
 
     def variances(self, contrasts: FloatArray) -> FloatArray:
         return _form(self.covariance, contrasts)
@@ -78,17 +102,21 @@ class Sandwich:
             for run in runs(len(below), len(i)):
                 below[run] = _form(self.quartic, units[i, run] * units[j, run])
         elif self.blocks:
-            width = len(self.metric)
-            for run in runs(len(below), width * max(width, self.clusters) // 8 + 1):
-                below[run] = denominator((np.zeros(1), 0.0), self.blocks, self.metric, units[:, run])
+            below = self._from_blocks(units)
         else:
-            assert self.probes is not None and self.norms is not None
-            first, second = np.split(self.norms, 2)
-            below = (
-                np.minimum(first @ np.abs(np.linalg.solve(self.probes, units)), second @ np.abs(units)) ** 4
-            )
+            assert self.probed is not None
+            first, second = np.split(self.probed.clip(0.0) ** 0.25, 2)
+            below = np.minimum(first @ abs(np.linalg.solve(self.probes, units)), second @ abs(units)) ** 4
         with np.errstate(all="ignore"):
-            return np.fmax(np.where(below > 0, _form(self.expected, units) ** 2 / below, 1.0), 1.0)
+            # Rounded, so that a balanced design has whole numbers, and 2 of them never give an SD.
+            return np.where(below > 0, _form(self.expected, units) ** 2 / below, 1.0).clip(1.0).round(10)
+
+    def _from_blocks(self, contrasts: FloatArray) -> FloatArray:
+        below = np.empty(contrasts.shape[1])
+        with single_threaded_blas():
+            for run in runs(len(below), 1 << 13):
+                below[run] = denominator((np.zeros(1), 0.0), self.blocks, self.metric, contrasts[:, run])
+        return below
 
 
 def cr2(
@@ -99,9 +127,12 @@ def cr2(
     work = min(clusters, MANY_CLUSTERS * width) * (size * width) ** 2
     as_form = size <= WIDEST_FORM and size * width <= _FORM_SIDE and work <= _FORM_WORK
     keep = not as_form and min(rows, clusters * width) * width <= _KEPT_VALUES
-    if not (as_form or keep) and 2 * size * width**2 > _PROBE_VALUES:
+    values = size * width**2
+    if not as_form and (
+        values * min(clusters, MANY_CLUSTERS) > _MOST_WORK or (values > _PROBE_VALUES and not keep)
+    ):
         raise LinbayesError(
-            f"Robust intervals for {size:,} coefficients on {rows:,} rows would take too much memory. "
+            f"Robust intervals for {size:,} coefficients on {rows:,} rows would take too much time or memory. "
             "Absorb the long factors, as in y ~ x | firm."
         )
     contrasts = None if as_form else np.hstack([probes, np.eye(size)])
@@ -113,19 +144,14 @@ def cr2(
     )
     summing = partial(_sums, metric, size, contrasts, clusters > MANY_CLUSTERS, keep)
     with single_threaded_blas():
-        totals: list[Any] = [0.0] * 6 + [[]]
-        for sums in map_in_order(summing, pieces):
-            totals = [total + more for total, more in zip(totals, sums, strict=True)]
-        count, covariance, blind, expected, own, outer, blocks = totals
-        sandwich = Sandwich(round(count), covariance, blind, expected, metric)
-        if as_form:
-            return replace(sandwich, quartic=denominator((own, outer), blocks, metric, None))
+        count, covariance, blind, expected, own, outer, blocks = reduce(
+            _Sums.plus, map_in_order(summing, pieces)
+        )
+        sandwich = Sandwich(round(count), covariance, blind, expected, metric, probes)
         if keep:
-            sandwich = replace(sandwich, blocks=tuple(blocks))
-            below = _form(expected, contrasts) ** 2 / sandwich.degrees(contrasts)  # type: ignore[arg-type]
-        else:
-            below = denominator((own, outer), blocks, metric, contrasts)
-    return replace(sandwich, probes=probes, norms=np.maximum(below, 0.0) ** 0.25)
+            return replace(sandwich, blocks=blocks)
+        below = denominator((own, outer), blocks, metric, contrasts)
+    return replace(sandwich, quartic=below) if as_form else replace(sandwich, probed=below)
 
 
 def by_cluster(rows: FloatArray, codes: IntArray) -> Iterator[Clusters]:
@@ -142,31 +168,36 @@ def by_cluster(rows: FloatArray, codes: IntArray) -> Iterator[Clusters]:
             inside = steps < sizes[members[run], None]
             stack = rows.take(order[starts[members[run], None] + steps * inside], axis=0)
             stack[~inside] = 0.0
-            yield Clusters(np.linalg.qr(stack, mode="r") if len(steps) > rows.shape[1] else stack)
+            yield Clusters(np.asarray(np.linalg.qr(stack, mode="r")) if len(steps) > rows.shape[1] else stack)
 
 
 def _sums(
     metric: FloatArray, size: int, contrasts: FloatArray | None, many: bool, keep: bool, batch: Clusters
-) -> list[Any]:
-    """The count, the three quadratic forms, the two `Moments`, and the blocks that are left out of those."""
+) -> _Sums:
     values, width = batch.values, len(metric)
-    if values.ndim == 2:
-        i, j = np.triu_indices(width + 1)
-        products = np.ascontiguousarray(values.T)
-        leverage = products[(i == j) & (j < width)].sum(axis=0).max() * np.linalg.norm(metric, 2)
-        place = np.zeros((width + 1, width + 1), np.intp)
-        place[i, j] = place[j, i] = np.arange(len(i))
-        if many and contrasts is None and leverage < _LIGHT:
-            plain = products[place[:-1, -1]]
-            scores = plain[:size] + np.einsum("ijg,jg->ig", products[place[:size, :-1]], metric / 2 @ plain)
-            own, twice = products[j < size], np.where(i == j, 1.0, 2.0)[j < size]
-            expected, quartic = (
-                products.sum(axis=1)[place[:size, :size]],
-                own @ own.T * np.outer(twice, twice),
-            )
-            return [len(values), scores @ scores.T, 0 * expected, expected, quartic, 0.0, []]
-        eigenvalues, vectors = np.linalg.eigh(values[:, place])
-        values = np.sqrt(np.maximum(eigenvalues, 0.0))[..., None] * vectors.swapaxes(1, 2)
+    if values.ndim == 3:
+        return _sums_of_rows(metric, size, contrasts, many, keep, batch)
+    i, j = np.triu_indices(width + 1)
+    place, products = np.zeros((width + 1, width + 1), np.intp), np.ascontiguousarray(values.T)
+    place[i, j] = place[j, i] = np.arange(len(i))
+    leverages = products[place.diagonal()[:-1]].sum(axis=0) * np.linalg.norm(metric, 2)
+    heavy = np.flatnonzero((leverages > _LIGHT) | (not many or contrasts is not None))
+    eigenvalues, vectors = np.linalg.eigh(values[heavy][:, place])
+    rows = np.sqrt(np.maximum(eigenvalues, 0.0))[..., None] * vectors.swapaxes(1, 2)
+    sums = _sums_of_rows(metric, size, contrasts, many, keep, Clusters(rows)) if heavy.size else _Sums()
+    if heavy.size == len(values):
+        return sums
+    products[:, heavy] = 0.0
+    plain, own, twice = products[place[:-1, -1]], products[j < size], np.where(i == j, 1.0, 2.0)[j < size]
+    scores = plain[:size] + np.einsum("ijg,jg->ig", products[place[:size, :-1]], metric / 2 @ plain)
+    expected, quartic = products.sum(axis=1)[place[:size, :size]], own @ own.T * np.outer(twice, twice)
+    return sums.plus(_Sums(len(values) - heavy.size, scores @ scores.T, 0 * expected, expected, quartic))
+
+
+def _sums_of_rows(
+    metric: FloatArray, size: int, contrasts: FloatArray | None, many: bool, keep: bool, batch: Clusters
+) -> _Sums:
+    values, width = batch.values, len(metric)
     copies = np.ones(len(values)) if batch.copies is None else batch.copies
     columns, targets = values[..., :-1], values[..., :size]
     hat = times(columns, metric) @ columns.swapaxes(1, 2)
@@ -180,28 +211,24 @@ def _sums(
     visible[heavy] = vectors @ (turned * seen[..., None])
     alone[heavy] = (seen & (slack < _NEAR_ONE)).any(axis=1)
     # A null vector of B is WZb for coefficients b that touch this cluster alone, so Z' takes it back to b.
-    first = 0 if metric[0, 0] else width // 2
-    clusters, nulls = np.nonzero(~seen)
-    lost = np.einsum(
-        "gr,grk->gk", vectors[clusters, :, nulls], values[heavy[clusters], :, first : first + size]
-    )
+    z = columns[..., 0 if metric[0, 0] else width // 2 :][heavy, :, :size]
+    lost = (vectors.swapaxes(1, 2) @ z)[~seen]
 
-    root, usual = np.sqrt(copies)[:, None], ~light & ~alone
-    scores, flat = (
-        root * np.einsum("grk,gr->gk", adjusted, values[..., -1]),
-        (root[..., None] * visible).reshape(-1, size),
-    )
-    blocks = [
-        Block(columns[[g]], adjusted[[g]], visible[[g]], copies[[g]], True) for g in np.flatnonzero(alone)
-    ]
-    summed = [
-        Block(columns[chosen, :, :used], adjusted[chosen], visible[chosen], copies[chosen])
-        for chosen, used in ((usual, width), (light, 0))
-        if chosen.any()
-    ]
-    moments = [(0.0, 0.0), *(block.moments(metric, contrasts) for block in summed if not keep)]
-    forms = scores.T @ scores, lost.T @ lost, flat.T @ flat
-    return [copies.sum(), *forms, *map(sum, zip(*moments, strict=True)), blocks + summed * keep]
+    root = np.sqrt(copies)[:, None]
+    scores = root * np.einsum("grk,gr->gk", adjusted, values[..., -1])
+    flat = (root[..., None] * visible).reshape(-1, size)
+    sums = _Sums(copies.sum(), scores.T @ scores, lost.T @ lost, flat.T @ flat)
+    for chosen in np.flatnonzero(alone)[:, None]:
+        sums = sums.plus(
+            _Sums(blocks=(Block(columns[chosen], adjusted[chosen], visible[chosen], copies[chosen], True),))
+        )
+    for chosen, used in (~light & ~alone, width), (light, 0):
+        if chosen.any():
+            block = Block(columns[chosen, :, :used], adjusted[chosen], visible[chosen], copies[chosen])
+            sums = sums.plus(
+                _Sums(blocks=(block,)) if keep else _Sums(0, 0, 0, 0, *block.moments(metric, contrasts))
+            )
+    return sums
 
 
 def _form(matrix: FloatArray, vectors: FloatArray) -> FloatArray:

@@ -46,8 +46,6 @@ class RobustSolver(Solver):
             raise LinbayesError(
                 "Robust and clustered intervals are exact, so they take no sampler or options for chains."
             )
-        if not design.columns:
-            raise LinbayesError("The model has no coefficients to give robust intervals for.")
         for name in design.clusters:
             if design.groupings[name].size == 1:
                 raise DataError(
@@ -63,6 +61,10 @@ class RobustSolver(Solver):
             raise PriorError(
                 f"Robust intervals need the data alone to determine every coefficient, and other columns add up to "
                 f"{listed(extra)}. Leave that out."
+            )
+        if not flat.names:
+            raise DataError(
+                "No coefficient is left to give a robust interval for. Fit without one to see why."
             )
         if not flat.residual_sum:
             raise DataError(
@@ -80,7 +82,7 @@ class RobustSolver(Solver):
         loadings = np.vstack([loadings, np.eye(len(basis) + 1)[-1]])
         if flat.has_intercept:  # Centring the rows first keeps the digits of a column such as a Unix time.
             centre[1:], loadings[0, 1:] = data.factor.means[1:], 0.0
-        found, stand_ins = [], {}
+        found, stand_ins = [], dict[str, None]()
         for way in ways_of(design.clusters):
             whitening = self.completed(Whitening(centre, loadings, mean_weight, way), plain, access)
             read, columns = (
