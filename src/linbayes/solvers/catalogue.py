@@ -44,6 +44,6 @@ def solver_for(request: Request, design: Design) -> Solver:
     ]
     plainer = request.but(errors=None)
     works = request.errors and any(solver_named(name).supports(plainer, design) for name in SOLVERS)
-    raise PriorError(
-        f"No solver supports {listed(parts)}." + " The same works with normal errors." * bool(works)
-    )
+    advice = " The same works with normal errors." * bool(works)
+    advice += " In place of absorbing a factor, write it as a factor() term." * bool(design.absorbed)
+    raise PriorError(f"No solver supports {listed(parts)}.{advice}")

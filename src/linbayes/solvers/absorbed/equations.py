@@ -72,14 +72,14 @@ class NormalEquations:
 
     def solve(self, sums: Sequence[FloatArray], squares: FloatArray) -> list[FloatArray]:
         """The tables t for the `sums` D'Wz of columns whose z'Wz are `squares`. Reference levels get 0."""
-        means = np.multiply(sums[self.first], self.inverse_weights[:, None], order="C")
+        means = sums[self.first] * self.inverse_weights[:, None]
         if not self.rest:
             return [means]
-        right = np.vstack([sums[k] - self.cross(k, self.first) @ means for k in self.rest])
+        right = np.vstack([sums[k] - (means.T @ self.cross(self.first, k)).T for k in self.rest])
         found = self.root @ (self.root.T @ right) if self.is_direct else self._iterate(right, squares)
         tables = {k: found[span] for k, span in self.spans.items()}
         for k, table in tables.items():
-            part = self.cross(self.first, k) @ table
+            part = (table.T @ self.cross(k, self.first)).T
             means -= np.multiply(part, self.inverse_weights[:, None], out=part)
         return [(tables | {self.first: means})[k] for k in range(len(sums))]
 
