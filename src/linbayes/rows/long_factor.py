@@ -33,7 +33,9 @@ class LevelMeans:
         counts = np.ones(len(codes)) if rows.counts is None else rows.counts
         reduced = _by_level(rows.matrix, counts * rows.precisions, codes, size)
         return cls(
-            DataSummary.of(rows.matrix, rows.weights, rows.counts), np.bincount(codes, counts, size), *reduced
+            DataSummary.of(rows.matrix, rows.weights, rows.counts),
+            np.bincount(codes, counts, size).astype(float),
+            *reduced,
         )
 
     def merge(self, other: "LevelMeans") -> "LevelMeans":
@@ -71,7 +73,7 @@ def _by_level(
     matrix: FloatArray, weights: FloatArray, codes: IntArray, size: int
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Each level's weight and means, and the factor of the deviations from those."""
-    centre, totals = rough_centre(matrix, weights), np.bincount(codes, weights, size)
+    centre, totals = rough_centre(matrix, weights), np.bincount(codes, weights, size).astype(float)
     deviations, means = np.subtract(matrix, centre, order="F"), np.empty((matrix.shape[1], size))
     for column, mean in zip(deviations.T, means, strict=True):
         mean[:] = np.bincount(codes, column * weights, size) / np.where(totals > 0, totals, 1.0)

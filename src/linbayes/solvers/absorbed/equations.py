@@ -7,7 +7,6 @@ factored if it is small and else solved by conjugate gradients (Abowd, Creecy an
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,11 +84,11 @@ class NormalEquations:
 
     def solve_and_rank(self, sums: Sequence[FloatArray], squares: FloatArray) -> tuple[Any, ...]:
         """What `solve` and `rank` give, side by side where both iterate."""
-        jobs = partial(self.solve, sums, squares), self.rank
+        jobs: list[Any] = [partial(self.solve, sums, squares), self.rank]
         if self.is_direct:
             return tuple(job() for job in jobs)
         _ = self._preconditioner
-        return tuple(map_in_order(call, jobs))
+        return tuple(map_in_order(lambda job: job(), jobs))
 
     def rank(self) -> tuple[int, bool]:
         """The rank of D, and whether that is certain. If not, it is an upper limit."""

@@ -49,5 +49,8 @@ class AbsorbedSolver(Solver):
         return self.restore(problem, {})
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
-        problem = SweptProblem(**vars(problem))
+        problem, data, design = SweptProblem(**vars(problem)), problem.data, problem.design
+        shapes = [(design.groupings[name].size, len(data.factor.shift)) for name in design.absorbed]
+        if not isinstance(data, AbsorbedSummary) or [table.shape for table in data.tables] != shapes:
+            raise LinbayesError("its absorbed effects do not match its groups")
         return AbsorbedPosterior(ExactPosterior.of(problem, problem.model(state)))
