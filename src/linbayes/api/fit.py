@@ -442,7 +442,8 @@ class Fit:
         def verified() -> RowSource:
             same = rows if rows and rows.table is table else None
             source = same or RowSource(posterior.design, table, posterior.design.select(table))
-            return source.verified(posterior.data, advice, posterior.problem.provenance.precision)
+            precision = posterior.problem.provenance.precision
+            return posterior.in_context(source.verified(posterior.data, advice, precision))
 
         return RowAccess(verified, work.scan, work.progress)
 

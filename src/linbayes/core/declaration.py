@@ -15,6 +15,8 @@ class Declaration:
 
     family: ClassVar[str]
     name: ClassVar[str]
+    takes_columns: ClassVar[bool] = False
+    """Whether its settings are columns, which are kept as typed."""
     known: ClassVar[dict[tuple[str, str], type["Declaration"]]] = {}
     """Every subclass that has a name, by family and name, for reading text and saved fits."""
 

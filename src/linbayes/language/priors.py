@@ -23,7 +23,7 @@ from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.parser import parse
 from linbayes.language.quantities import constant_value
-from linbayes.language.tree import Call, Name, Node
+from linbayes.language.tree import Call, Name, Node, Number, Text
 from linbayes.likelihoods.protocol import Likelihood
 
 _FAMILIES: dict[str, Sequence[type[Declaration]]] = {
@@ -65,7 +65,7 @@ def parse_correlation_prior(text: str) -> Prior:
 
 
 def parse_errors(text: str) -> Likelihood:
-    """A likelihood, from "normal", "t" or "t(5)"."""
+    """A likelihood, from "normal", "t(5)" or "ar1(year, by=firm)"."""
     return _parse(text, "error model")
 
 
@@ -147,7 +147,16 @@ def _build(kind: type[Declaration], call: Call) -> Declaration:
             raise value.span.error(f"Name this setting: {setting.name}= is already given.")
     required = sum(setting.default is MISSING for setting in settings)
     given = match_arguments(call, [setting.name for setting in settings], required)
-    return kind(**{setting: _value(node) for setting, node in given.items()})
+    read = _column if kind.takes_columns else _value
+    return kind(**{setting: read(node) for setting, node in given.items()})
+
+
+def _column(node: Node) -> str:
+    if isinstance(node, Number):
+        raise node.span.error("This should be a column, as in ar1(year, by=firm).")
+    if isinstance(node, Text):
+        return node.value if node.value.isidentifier() else f"`{node.value}`"
+    return node.span.text
 
 
 def _value(node: Node) -> Any:

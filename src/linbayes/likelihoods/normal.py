@@ -11,8 +11,9 @@ from linbayes.likelihoods.protocol import Likelihood, Shape
 
 
 @dataclass(frozen=True)
-class NormalErrors(Likelihood):
-    name = "normal"
+class NormalShape(Likelihood):
+    """Errors that are normal, whether or not they are independent."""
+
     needs_rows = False
 
     def in_words(self, shape: Shape) -> str:
@@ -31,3 +32,8 @@ class NormalErrors(Likelihood):
 
     def draw(self, size: tuple[int, ...], shape: Shape, rng: np.random.Generator) -> FloatArray:
         return rng.standard_normal(size)
+
+
+@dataclass(frozen=True)
+class NormalErrors(NormalShape):
+    name = "normal"

@@ -83,12 +83,23 @@ class DrawnPredictor:
     def __call__(self, rows: DesignRows, /) -> Forecast:
         return self.forecast(rows.matrix @ self.centre, rows.matrix @ self.deviations, rows.precisions)
 
-    def forecast(self, mean: FloatArray, shifts: FloatArray, weights: FloatArray | float) -> Forecast:
-        """From each row's mean, and each draw's distance from it in units of `unit`, which is overwritten."""
+    def forecast(
+        self,
+        mean: FloatArray,
+        shifts: FloatArray,
+        weights: FloatArray | float,
+        scales: FloatArray | None = None,
+    ) -> Forecast:
+        """From each row's mean, and each draw's distance from it in units of `unit`, which is overwritten.
+
+        Any `scales`, of shape (row, draw), multiply the errors in the interval.
+        """
         variance = column_squares(shifts.T) / shifts.shape[1] * self.unit**2 + self.error_variance / weights
         # Single precision is ordered twice as fast, and is far finer than the Monte Carlo error.
         coarse = shifts.clip(-1e30, 1e30, out=shifts).astype(np.float32)
         errors = self.errors * np.reshape(weights**-0.5, (-1, 1, 1)).astype(np.float32)
+        if scales is not None:
+            errors = errors * scales[:, None].clip(max=1e30).astype(np.float32)
         tails = (1 - self.level) / 2, (1 + self.level) / 2
         low, high = mean + self.unit * _drawn_quantiles(
             (coarse[:, None] + errors).reshape(len(mean), -1), tails

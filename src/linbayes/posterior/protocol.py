@@ -3,7 +3,7 @@ better."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -18,6 +18,7 @@ from linbayes.core.parameters import COEFFICIENTS, SIGMA2, Parameters, Role
 from linbayes.core.quantiles import probabilities_for
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import listed
+from linbayes.design.design import DesignRows
 from linbayes.diagnostics.density import kernel_density
 from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
@@ -42,6 +43,7 @@ from linbayes.posterior.scoring import Scorer
 from linbayes.render.blocks import Grid
 from linbayes.render.plot_kinds import Plot
 from linbayes.rows.access import RowAccess
+from linbayes.rows.source import RowSource
 from linbayes.samplers.driver import chain_generators
 from linbayes.samplers.verdict import Verdict
 
@@ -228,6 +230,14 @@ class Posterior(ABC):
         return kernel_density(self.draws_of(name).ravel(), lowest, effective_draws)
 
     # Rows
+
+    def in_context(self, source: RowSource) -> RowSource:
+        """Its own rows, with whatever each needs to know of the others in its `side`."""
+        return source
+
+    def placer(self, own: bool) -> Callable[[DesignRows], DesignRows] | None:
+        """If a prediction depends on the rows before it: what adds that to the rows of one pass, given in order."""
+        return None
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         """Intervals that hold `level`. Without `median`, the mean may stand in for that."""

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Densities(NamedTuple):
 
 class Scorer(ABC):
     """Takes rows of [1 X y] to their densities. A cluster needs it to pickle."""
+
+    caveat: ClassVar[str] = ""
+    """What a left-out row is predicted from, where that is not plain."""
 
     approximation: str = ""
     """In words, if it is neither exact nor from draws."""

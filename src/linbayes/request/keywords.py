@@ -36,7 +36,8 @@ class ModelOptions(TypedDict, total=False):
         "P", "jeffreys (default), inverse_gamma(shape=, scale=), flat, exponential(rate=), half_normal(scale=), "
         "half_cauchy(scale=), half_t(df=, scale=), or with group effects fixed(sigma=).", object)]
     errors: Annotated["Likelihood | str | None", _model(
-        "E", "normal (default), t(5), or t to estimate the degrees of freedom.", object)]
+        "E", "normal (default), t(5), t to estimate the degrees of freedom, or for autocorrelation ar1, ar1(year) or "
+        "ar1(year, by=firm).", object)]
     standardize: Annotated[bool, _model(
         None, "Put the prior on the standardized covariates. Results stay on the original scale.", bool, False,
         label="Standardize: put the priors on standardized covariates")]

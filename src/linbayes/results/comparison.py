@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -161,7 +162,8 @@ def compare_posteriors(
     differ = len({scale.stages for scale in scales}) > 1
     contenders = [_Contender(posterior.design, scorer_of(posterior), differ) for posterior in posteriors]
     scan = in_small_parts(scan) if any(each.scorer.draws for each in contenders) else scan
-    if shared:
+    plain, sources = sources, [each.in_context(rows) for each, rows in zip(posteriors, sources, strict=True)]
+    if shared and all(map(is_, plain, sources)):
         widest = max(range(len(posteriors)), key=lambda model: len(posteriors[model].design.columns))
         all_totals = sources[widest].map(partial(_of_batch, contenders, widest), scan)
     else:

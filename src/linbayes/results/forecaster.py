@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,6 +54,8 @@ class Forecaster:
     """Whether rows outside the fit's subset are passed over."""
     keep_rows: bool = False
     """Whether each piece holds its rows of the design matrix, which draws are made from."""
+    place: Callable[[DesignRows], DesignRows] | None = None
+    """From `Posterior.placer`. With it, batches must come in order."""
 
     @classmethod
     def of(
@@ -100,7 +103,7 @@ class Forecaster:
 
     def _piece(self, batch: Batch) -> ForecastChunk:
         rows = self.design.build_new(batch, self.within_subset)
-        unweighted = 0
+        rows, unweighted = self.place(rows) if self.place else rows, 0
         if self.typical_weight and not self.means_only:
             weights = np.full(len(rows.matrix), np.nan) if rows.weights is None else rows.weights
             unweighted = int(np.isnan(weights).sum())

@@ -1,8 +1,9 @@
 """Predictions for new rows, held in memory or written to a file as they are made."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -32,7 +33,7 @@ from linbayes.results.marked_rows import Marked
 from linbayes.results.output import Output
 from linbayes.rows.small_parts import in_small_parts
 from linbayes.rows.source import RowSource, VerifiedRows
-from linbayes.tables.batch import Batch, Scan, Table
+from linbayes.tables.batch import Batch, ColumnSource, Scan, Table
 from linbayes.tables.verbatim import verbatim_chunks
 
 # Every prediction has these keys in JSON, if only as null.
@@ -152,6 +153,8 @@ def predict(
     sample = posterior.as_sample(posterior.draw(draws, rng)) if draws else None
     names, gaps = forecaster.names, _Gaps()
     scan, width = in_small_parts(scan) if forecaster.predictor.draws else scan, len(names) + draws
+    if place := posterior.placer(own):
+        forecaster, scan = replace(forecaster, place=place), partial(_in_order, scan)
 
     def made() -> Iterator[FloatArray]:
         batches = (
@@ -182,6 +185,10 @@ def predict(
     return Prediction(
         response, level, names, kept, gaps.row_counts.read, findings, None if output is None else Path(output)
     )
+
+
+def _in_order(scan: Scan, column_source: ColumnSource, work: Callable[[Batch], Any], /) -> Iterator[Any]:
+    return map(work, scan(column_source, copy))
 
 
 def _of_batch(forecaster: Forecaster, batch: Batch, rows: DesignRows) -> list[ForecastChunk]:

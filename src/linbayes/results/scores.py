@@ -147,6 +147,8 @@ class LooTotals:
 
     def findings(self, labels: Sequence[str], scorers: Sequence[Scorer]) -> Iterator[Finding]:
         """`labels` say which model is meant, as in " under model 2"."""
+        for caveat in dict.fromkeys(scorer.caveat for scorer in scorers if scorer.caveat):
+            yield Finding("conditions_on", caveat)
         left_out = "The totals are over the other rows."
         if self.alone.count:
             yield Finding(

@@ -18,6 +18,8 @@ SOLVERS: dict[str, str | Solver] = {
     "absorbed": "linbayes.solvers.absorbed.solver:AbsorbedSolver",
     "groups": "linbayes.solvers.groups.solver:GroupSolver",
     "robust absorbed": "linbayes.solvers.robust.absorbed:RobustAbsorbedSolver",
+    "sigma_by": "linbayes.solvers.covariance.solver:SpreadSolver",
+    "ar1": "linbayes.solvers.covariance.solver:SeriesSolver",
 }
 _TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 

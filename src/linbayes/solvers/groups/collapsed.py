@@ -83,13 +83,16 @@ class Collapsed:
         constant += model.noise.log_constant + model.prior.independent.log_determinant
         return self.lattice.log_integral + constant
 
+    def h(self, points: FloatArray) -> FloatArray:
+        return points[0]
+
     def u(self, points: FloatArray) -> FloatArray:
         known = self.model.noise.known
         return np.full(points.shape[1], math.log(known)) if known else points[1]
 
     def log_density(self, points: FloatArray) -> FloatArray:
         """Of the posterior, less a constant."""
-        return np.concatenate([self._at(points[:, run])[0] for run in self._runs(points.shape[1])])
+        return np.concatenate([self.at(points[:, run])[0] for run in self._runs(points.shape[1])])
 
     def log_mean(self, log_function: Function) -> float:
         """The log of a positive function's posterior mean, on a lattice of its own. It may be infinite.
@@ -112,7 +115,7 @@ class Collapsed:
         count = len(self.model.names)
         means, roots = np.empty((points.shape[1], count)), np.empty((points.shape[1], count, count))
         for run in self._runs(len(means)):
-            triangles = self._at(points[:, run])[1]
+            triangles = self.at(points[:, run])[1]
             roots[run] = np.linalg.inv(triangles[:, :-1, :-1])
             means[run] = self._centred[0] + (roots[run] @ triangles[:, :-1, -1:])[..., 0]
         return means, roots
@@ -147,12 +150,18 @@ class Collapsed:
         coefficients, points, size = [], [], next(self._runs(count)).stop
         while (missing := count - sum(each.shape[1] for each in points)) > 0:
             tried, floors = self.lattice.proposals(min(2 * missing + 16, size), rng)
-            heights, triangles = self._at(tried)
+            heights, triangles = self.at(tried)
             kept = np.flatnonzero(heights > floors)[:missing]
-            sides = triangles[kept, :-1, -1:] + rng.standard_normal((len(kept), len(self.model.names), 1))
-            coefficients.append(self._centred[0] + np.linalg.solve(triangles[kept, :-1, :-1], sides)[..., 0])
+            coefficients.append(self.draw_given(triangles[kept], rng))
             points.append(tried[:, kept])
-        return self._to_original @ np.vstack(coefficients).T, np.hstack(points)
+        return np.hstack(coefficients), np.hstack(points)
+
+    def draw_given(self, triangles: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One draw of the coefficients for each factor that `at` gave, with shape (coefficient, draw)."""
+        sides = triangles[:, :-1, -1:] + rng.standard_normal((len(triangles), len(self.model.names), 1))
+        return (
+            self._to_original @ (self._centred[0] + np.linalg.solve(triangles[:, :-1, :-1], sides)[..., 0]).T
+        )
 
     @cached_property
     def _to_original(self) -> FloatArray:
@@ -171,9 +180,9 @@ class Collapsed:
         change[:-1, -1] = -np.linalg.solve(both[:-1, :-1], both[:-1, -1])
         return -change[:-1, -1], model.r @ change, prior @ change
 
-    def _at(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def at(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The log density, and the triangular factor of the whitened rows together with the prior's."""
-        (_, r, prior), h, u = self._centred, points[0], self.u(points)
+        (_, r, prior), h, u = self._centred, self.h(points), self.u(points)
         whitening, log_determinant = self.covariance.whitening(h, u)
         rows = np.empty((len(h), len(r) + len(prior), r.shape[1]))
         rows[:, : len(r)], rows[:, len(r) :] = whitening @ r * np.exp(-u / 2)[:, None, None], prior

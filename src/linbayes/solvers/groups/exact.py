@@ -1,8 +1,9 @@
 """The exact posterior of a model with one variance component, as results see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -119,9 +120,9 @@ class ExactGroupPosterior(GroupPosterior):
         return MixturePredictor(self.mixture(), level, order=2 * min(self.solution.tails))
 
     def scorer(self) -> Scorer:
-        weights = self.lattice.weights
-        rim = (self.lattice.outermost | (weights < 1e-9))[weights > 1e-11]
-        return NodeLeftOut(self.mixture(), self.flat_loadings(), self.groups, self.solution, rim)
+        return NodeLeftOut.of(
+            self.solution, partial(NodeMixture.of, self.groups, self.solution), self.flat_loadings()
+        )
 
     def left_out(self, grouping: str, access: RowAccess) -> Columns:
         from linbayes.solvers.groups.whole_groups import exact_scores
@@ -208,9 +209,22 @@ class NodeMixture(Mixture):
 
 @dataclass(frozen=True)
 class NodeLeftOut(MixtureLeftOut):
-    model: GroupModel
     solution: Collapsed
+    mixture_at: Callable[..., Mixture]
+    """From points, their weights and the coefficients' `conditional` there."""
     rim: np.ndarray
+
+    @classmethod
+    def of(
+        cls, solution: Collapsed, mixture_at: Callable[..., Any], flat_loadings: FloatArray
+    ) -> "NodeLeftOut":
+        lattice, used = solution.lattice, solution.lattice.weights > 1e-11
+        mixture = mixture_at(
+            lattice.nodes[:, used], lattice.weights[used], *(each[used] for each in solution.at_nodes)
+        )
+        return cls(
+            mixture, flat_loadings, solution, mixture_at, (lattice.outermost | (lattice.weights < 1e-9))[used]
+        )
 
     @property
     def draws(self) -> None:
@@ -227,7 +241,7 @@ class NodeLeftOut(MixtureLeftOut):
     def _afresh(self, row: DesignRows) -> float:
         def log_weights(points: FloatArray) -> FloatArray:
             given = self.solution.conditional(points)
-            mixture = NodeMixture.of(self.model, self.solution, points, np.ones(points.shape[1]), *given)
+            mixture = self.mixture_at(points, np.ones(points.shape[1]), *given)
             means, variances = mixture.moments(row)
             errors = mixture.errors(row)
             values = left_out(row.matrix[:, -1:] - means, variances, errors)

@@ -1,0 +1,172 @@
+"""The factor of the whitened rows as a function of h, in the form that `Collapsed` integrates."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError
+from linbayes.linalg.factor import inverse_triangle, triangle
+from linbayes.model.model import Model
+from linbayes.model.rowwise import runs
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.covariance.cells import Cells
+from linbayes.solvers.covariance.structure import Structure
+from linbayes.solvers.groups.lattice import Lattice, interpolation
+from linbayes.solvers.normal.exact import exact_solution
+
+Factors = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+"""From h to the triangular factors of the whitened cells, and log det V."""
+
+_TALL, _VALUES_AT_ONCE = 2000, 200_000
+
+
+def in_basis(cells: Cells, model: Model) -> Cells:
+    """With the orthonormal columns Q for which the working [X y] is `Q @ model.r`."""
+    columns, shift, coordinates = (
+        np.append(model.matrix_columns, -1),
+        model.data.factor.shift,
+        model.coordinates,
+    )
+    to_working = np.eye(len(shift))[:, columns]
+    to_working[0] += shift[columns] - np.append(coordinates.centre, 0.0)
+    to_working /= np.append(coordinates.scale, 1.0)
+    # The factor is an echelon with its columns out of order. Its own triangle inverts with no loss of digits.
+    depths = ((model.r != 0) * np.arange(1, len(model.r) + 1)[:, None]).max(axis=0)
+    pivots = [
+        np.where(depths == row + 1, abs(model.r[row]) / model.rounding.clip(1e-300), 0).argmax()
+        for row in range(len(model.r))
+    ]
+    basis = to_working[:, pivots] @ inverse_triangle(model.r[:, pivots])
+    blocks = np.hsplit(cells.rows, cells.rows.shape[1] // len(shift))
+    return replace(cells, rows=np.hstack([block @ basis for block in blocks]))
+
+
+@dataclass(frozen=True)
+class ExactFactors:
+    structure: Structure
+    cells: Cells
+
+    def __call__(self, h: FloatArray) -> tuple[FloatArray, FloatArray]:
+        factors, determinants, step = [], [], max(1, _VALUES_AT_ONCE // self.cells.rows.size)
+        for start in range(0, len(h), step):
+            rows, determinant = self.structure.whitened(self.cells, h[start : start + step])
+            tall = rows.shape[1] > _TALL
+            factors.append(np.array(list(map(triangle, rows))) if tall else np.linalg.qr(rows, mode="r"))
+            determinants.append(determinant)
+        return np.concatenate(factors), np.concatenate(determinants)
+
+
+class ProductFactors:
+    """For `sigma_by`, from weighted sums of cross-products, which is many times faster than QR.
+
+    The columns are first made orthonormal at `centre`, so near that Cholesky's method loses no digits.
+    """
+
+    def __init__(self, exact: ExactFactors, centre: FloatArray) -> None:
+        self._exact, self._centre, cells = exact, centre, exact.cells
+        rows = exact.structure.whitened(cells, centre[None])[0][0]
+        self._factor, self._totals = triangle(rows), 2 * cells.counts @ cells.keys
+        self._rows = rows @ inverse_triangle(self._factor)
+
+    def __call__(self, h: FloatArray) -> tuple[FloatArray, FloatArray]:
+        size, moves = len(self._factor), 2 * (self._centre - h)
+        first, second = np.tril_indices(size)
+        sums, products = np.zeros((len(h), len(first))), np.zeros((len(h), size, size))
+        for run in runs(len(self._rows), len(h) + len(first)):
+            weights, rows = moves @ self._exact.cells.keys[run].T, self._rows[run]
+            sums += np.exp(weights.clip(max=300.0, out=weights), out=weights) @ (
+                rows[:, first] * rows[:, second]
+            )
+        products[:, first, second] = sums
+        # Far out, as a proposal's tails may be, the products have lost the digits of the lighter rows.
+        far = np.abs(moves) @ self._ranges > 40
+        products[far] = np.eye(size)
+        try:
+            factors = np.linalg.cholesky(products).mT @ self._factor
+        except np.linalg.LinAlgError:
+            return self._exact(h)
+        if far.any():
+            factors[far] = self._exact(h[far])[0]
+        return factors, h @ self._totals
+
+    @cached_property
+    def _ranges(self) -> FloatArray:
+        return np.ptp(self._exact.cells.keys, axis=0)
+
+
+@dataclass(frozen=True)
+class FactorTable:
+    """The factors at even steps of one hyperparameter. They stand in for rows that fold into no few cells."""
+
+    start: float
+    step: float
+    factors: FloatArray
+    determinants: FloatArray
+    path: FloatArray
+
+    @classmethod
+    def of(cls, exact: Factors, lattice: Lattice, path: FloatArray) -> "FactorTable":
+        (low, high), step = lattice.span(0), float(lattice.steps[0]) / 2
+        nodes = np.arange(low - 16 * step, high + 16 * step, step)
+        factors, determinants = exact(nodes[:, None])
+        factors *= np.sign(np.diagonal(factors, axis1=1, axis2=2))[:, :, None]
+        mode = lattice.nodes[0, lattice.weights.argmax()]
+        path = np.union1d(path[(low < path) & (path < high)], [mode])
+        return cls(float(nodes[0]), step, factors, determinants, path[:, None])
+
+    def __call__(self, h: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Beyond the table, where there is no mass to speak of, the density falls away as a normal one."""
+        positions = (h[:, 0] - self.start) / self.step
+        inside = positions.clip(0, len(self.factors) - 1)
+        places, weights = interpolation(inside, len(self.factors))
+        determinants = (self.determinants[places] * weights).sum(axis=1) + (positions - inside) ** 2
+        return np.einsum("pk,pkij->pij", weights, self.factors[places]), determinants
+
+
+@dataclass
+class Whitening:
+    """A `Covariance` of any number of hyperparameters. `candidates` are values of them near every mode."""
+
+    structure: Structure
+    model: Model
+    factors: Factors
+    candidates: FloatArray
+    tail: float = math.inf
+
+    def whitening(self, h: FloatArray, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if h.ndim > 1:
+            return self.factors(h)
+        distinct, places = np.unique(h, return_inverse=True)
+        factors, determinants = self.factors(distinct[:, None])
+        return factors[places], determinants[places]
+
+    def log_prior(self, h: FloatArray) -> FloatArray:
+        return self.structure.log_prior(h.reshape(len(h), -1)).sum(axis=1)
+
+    def log_size(self, h: FloatArray) -> FloatArray:
+        return np.zeros_like(h)
+
+    def paths(self) -> list[FloatArray]:
+        """Sigma2 is what least squares leaves, or else what is left if the priors have their way."""
+        model, block = self.model, self.model.prior.independent
+        r = self.factors(self.candidates)[0] @ model.r
+        obeyed = np.dstack([r[:, :, model.prior.flat], r[:, :, -1] - r[:, :, block.columns] @ block.mean])
+        squares = [np.linalg.qr(r, mode="r")[:, -1, -1] ** 2] * bool(model.residual_sum)
+        if block.columns.size or not squares:
+            squares.append(np.linalg.qr(obeyed, mode="r")[:, -1, -1] ** 2 + 2 * model.noise.terms.scale)
+        return [np.vstack([self.candidates.T, np.log(each / model.data.observations)]) for each in squares]
+
+
+def whitening_of(structure: Structure, model: Model, access: RowAccess | None) -> Whitening:
+    """From the summary's cells or else from the rows. It refuses a posterior that is improper."""
+    if exact_solution(model) is None:
+        raise DataError("The columns give the response exactly, so there are no errors to model.")
+    cells = in_basis(structure.kept or structure.read_cells(access), model)  # type: ignore[arg-type]
+    exact = ExactFactors(structure, cells)
+    candidates = structure.candidates(cells, len(model.r) - bool(model.residual_sum))
+    factors = exact if candidates.shape[1] == 1 else ProductFactors(exact, candidates[0])
+    return Whitening(structure, model, factors, candidates)
