@@ -92,3 +92,11 @@ def test_a_transport_file_of_several_data_sets(version, tmp_path):
     assert [read(both, sheet=sheet) for sheet in ("DM", "vs", 2)] == [sets["DM"], sets["VS"], sets["VS"]]
     with pytest.raises(DataError, match="2 data sets: 'DM' and 'VS'"):
         read(both)
+
+
+def test_stata_moments_that_are_shown_as_times_are_dates(tmp_path):
+    milliseconds = (day(2020, 1, 1) - day(1960, 1, 1) + 0.25) * 86_400e3
+    pyreadstat.write_dta(
+        pd.DataFrame({"t": [milliseconds]}), path := tmp_path / "a.dta", variable_format={"t": "%tcHH:MM"}
+    )
+    assert read(path) == {"t": [day(2020, 1, 1) + 0.25]}

@@ -74,9 +74,11 @@ _FORMATS: dict[str, list[tuple[str, Kind, ToDays]]] = {
 }
 
 
-def kind_and_unit(package: str, display_format: str | None) -> tuple[Kind, ToDays]:
+def kind_and_unit(package: str, display_format: str | None, numbers: FloatArray) -> tuple[Kind, ToDays]:
     """The kind of a numeric column, and how to put its values in days if they are dates or durations."""
     name = (display_format or "").strip().rstrip("0123456789.")
+    if name.lower().startswith(("%tc", "%-tc")) and np.any(np.abs(numbers) > 3653 * _MILLISECONDS):
+        name = "%tc"  # Moments that are only shown as times of day: no duration lasts ten years.
     for pattern, kind, to_days in _FORMATS[package]:
         if re.fullmatch(pattern, name if package == "stata" else name.upper()):
             return kind, to_days

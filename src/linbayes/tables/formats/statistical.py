@@ -67,11 +67,11 @@ def _column(name: str, values: Any, about: Any, package: str) -> Column:
     if (stored_as := about.readstat_variable_types[name]) == "string":
         column, labels = list_column(name, values), {tidy(str(code)): tidy(text) for code, text in coded}
         return Column(ColumnInfo(column.info.kind, label, labels), column.cells, declared=bool(labels))
-    kind, to_days = kind_and_unit(package, about.original_variable_types[name])
+    numbers = as_doubles(np.array(values, np.float32 if stored_as == "float" else np.float64))
+    kind, to_days = kind_and_unit(package, about.original_variable_types[name], numbers)
     # Stata's labels for its missing codes .a to .z have text keys even on a column of numbers.
     named = {code: tidy(text) for code, text in coded if not isinstance(code, str)}
     labels = dict(zip(to_days(np.array(list(named), float)).tolist(), named.values(), strict=True))
-    numbers = as_doubles(np.array(values, np.float32 if stored_as == "float" else np.float64))
     info = ColumnInfo(
         kind, label, labels, stored_as="float32" if stored_as == "float" and kind == "number" else None
     )
