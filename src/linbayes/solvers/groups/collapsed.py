@@ -13,6 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.threads import single_threaded_blas
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import runs
@@ -114,10 +115,11 @@ class Collapsed:
         """The working coefficients' mean (point, coefficient), and a root of their covariance, at each point."""
         count = len(self.model.names)
         means, roots = np.empty((points.shape[1], count)), np.empty((points.shape[1], count, count))
-        for run in self._runs(len(means)):
-            triangles = self.at(points[:, run])[1]
-            roots[run] = np.linalg.inv(triangles[:, :-1, :-1])
-            means[run] = self._centred[0] + (roots[run] @ triangles[:, :-1, -1:])[..., 0]
+        with single_threaded_blas(count):
+            for run in self._runs(len(means)):
+                triangles = self.at(points[:, run])[1]
+                roots[run] = np.linalg.inv(triangles[:, :-1, :-1])
+                means[run] = self._centred[0] + (roots[run] @ triangles[:, :-1, -1:])[..., 0]
         return means, roots
 
     @cached_property
@@ -127,7 +129,10 @@ class Collapsed:
     def combinations(self, weights: FloatArray, constant: float = 0.0) -> NormalMixtures:
         """The marginals of `weights @ coefficients + constant`, on the original scale."""
         loads, (means, roots) = weights @ self._to_original, self.at_nodes
-        variances = np.vstack([np.square(loads @ roots[run]).sum(axis=2) for run in self._runs(len(roots))])
+        with single_threaded_blas(len(loads)):
+            variances = np.vstack(
+                [np.square(loads @ roots[run]).sum(axis=2) for run in self._runs(len(roots))]
+            )
         orders = np.full(len(loads), np.inf)
         for dimension, tail in enumerate(self.tails[: len(self.lattice.axes)]):
             if tail <= 1:  # Only what widens without bound as a variance grows can lose a moment by it.

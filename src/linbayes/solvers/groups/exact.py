@@ -31,6 +31,8 @@ from linbayes.solvers.groups.model import GroupModel
 from linbayes.solvers.groups.posterior import GroupPosterior
 from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredictor, left_out, log_average
 
+# Work on rows passes over lighter nodes, which matter only to the moments of the variances.
+_LEAST_WEIGHT = 1e-11
 # A row that moves more of the posterior than this to the rim of the lattice gets a lattice of its own.
 _MOST_AT_THE_RIM = 1e-4
 # Among more groups than this, one moves the posterior little enough for reweighted draws to follow.
@@ -110,7 +112,7 @@ class ExactGroupPosterior(GroupPosterior):
         return np.vstack([coefficients, np.exp(points[1:]), np.exp(self.component.log_size(points[0]) / 2)])
 
     def mixture(self, most: int = 0) -> "NodeMixture":
-        lattice, used = self.lattice, self.lattice.weights > 1e-11
+        lattice, used = self.lattice, self.lattice.weights > _LEAST_WEIGHT
         at_nodes = (each[used] for each in self.solution.at_nodes)
         return NodeMixture.of(
             self.groups, self.solution, lattice.nodes[:, used], lattice.weights[used], *at_nodes
@@ -203,7 +205,8 @@ class NodeMixture(Mixture):
         gain = variances * (z * lengths) / errors
         x = x.T - gain[:, None] * between[:, :-1].T
         means = (self.means[:, None] @ x)[:, 0] + gain * between[:, -1]
-        spread = self.roots.mT @ x
+        with single_threaded_blas(x.shape[1]):
+            spread = self.roots.mT @ x
         return means.T, (np.einsum("kir,kir->kr", spread, spread) + variances * z**2).T
 
 
@@ -218,12 +221,16 @@ class NodeLeftOut(MixtureLeftOut):
     def of(
         cls, solution: Collapsed, mixture_at: Callable[..., Any], flat_loadings: FloatArray
     ) -> "NodeLeftOut":
-        lattice, used = solution.lattice, solution.lattice.weights > 1e-11
+        lattice, used = solution.lattice, solution.lattice.weights > _LEAST_WEIGHT
         mixture = mixture_at(
             lattice.nodes[:, used], lattice.weights[used], *(each[used] for each in solution.at_nodes)
         )
         return cls(
-            mixture, flat_loadings, solution, mixture_at, (lattice.outermost | (lattice.weights < 1e-9))[used]
+            mixture,
+            flat_loadings,
+            solution,
+            mixture_at,
+            (lattice.outermost | (lattice.weights < 100 * _LEAST_WEIGHT))[used],
         )
 
     @property

@@ -152,6 +152,8 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
     sums, names, terms = fixed.data, effect_columns(design), []
     assert isinstance(sums, GroupSums)
     own = {_squeezed(target): (target, prior) for target, prior in request.prior if priors.is_on_sd(target)}
+    if len(own) < sum(priors.is_on_sd(target) for target, _ in request.prior):
+        raise PriorError("There are two priors for one group SD. Give one.")
     spread = float(sums.moments.sd[-1])
     if known := fixed.noise.known:
         spread = max(spread, math.sqrt(known / math.exp(sums.log_weights / sums.observations)))
@@ -180,6 +182,8 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
     for target, _ in own.values():
         advice = suggestion(target, [name for term in terms for name in term.sd_names])
         raise PriorError(f"There is a prior for {quoted(target)}, which is not a parameter. {advice}")
+    if request.correlation_prior and not any(term.eta for term in terms):
+        raise PriorError("There is a correlation prior, but the group effects have no correlations.")
     model = GroupModel(fixed, sums, tuple(terms))
     _require_proper(model)
     return model

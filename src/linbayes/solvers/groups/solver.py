@@ -55,6 +55,10 @@ class GroupSolver(Solver):
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         request, sampling = problem.request, problem.request.sampling
         model = group_model(request, problem.design, problem.model())
+        if not (model.nesting or access.open):
+            raise LinbayesError(
+                "The new rows make the groupings crossed, which needs all the rows. Fit them together."
+            )
         wants_chains = sampling.sampler not in ("auto", "exact") or sampling.chain_options
         if _has_one_component(request, problem.design) and not wants_chains:
             require_room(
