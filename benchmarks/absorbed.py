@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -56,7 +57,7 @@ def _fixest(data: pl.DataFrame) -> list[float]:
     for _, factors, cluster, target in CASES:
         fit = f"feols({SLOPES} | {factors}, data, vcov = {f'~{cluster}' if cluster else repr('iid')})"
         calls.append(f"best(function() capture.output(summary({fit})), {3 if target > 1 else 1})")
-    folder = os.path.dirname(shutil.which(os.environ.get("FIXEST_RSCRIPT", "Rscript")) or "")
+    folder = str(Path(shutil.which(os.environ.get("FIXEST_RSCRIPT", "Rscript")) or "").parent)
     with harness.scratch() as scratch, patch.dict(os.environ, PATH=folder + os.pathsep + os.environ["PATH"]):
         for column in data:
             column.cast(pl.Float64).to_numpy().tofile(scratch / column.name)
