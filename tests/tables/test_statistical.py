@@ -90,8 +90,9 @@ def test_a_transport_file_of_several_data_sets(version, tmp_path):
     )
     both = first + second[240:]
     assert [read(both, sheet=sheet) for sheet in ("DM", "vs", 2)] == [sets["DM"], sets["VS"], sets["VS"]]
-    with pytest.raises(DataError, match="2 data sets: 'DM' and 'VS'"):
+    with pytest.raises(DataError, match="2 data sets: 'DM' and 'VS'") as refusal:
         read(both)
+    assert refusal.value.sheets == ("DM", "VS")
 
 
 def test_stata_moments_that_are_shown_as_times_are_dates(tmp_path):

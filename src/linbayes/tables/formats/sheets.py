@@ -6,6 +6,12 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, listed, printable, quoted, suggestion
 
 
+class ChoiceNeeded(DataError):
+    """`sheets` are the names of the tables to choose from."""
+
+    sheets: tuple[str, ...] = ()
+
+
 def chosen(names: Sequence[str], sheet: str | int | None, title: str, noun: str) -> str:
     """The name that `sheet` gives, itself or by its position from 1. A single table needs no choice."""
     if sheet is None and len(names) == 1:
@@ -15,11 +21,11 @@ def chosen(names: Sequence[str], sheet: str | int | None, title: str, noun: str)
     if sheet is not None and (name := known.get(str(sheet)) or known.get(str(sheet).casefold())):
         return name
     choices = f"{counted(len(names), noun)}: {listed(map(quoted, names), 30)}."
-    if sheet is None:
-        raise DataError(f"{printable(title)} holds {choices} Choose one with --sheet (sheet= in Python).")
-    hint = (
-        f"It has {choices} They are numbered from 1."
-        if str(sheet).isdecimal()
-        else suggestion(str(sheet), names)
-    )
-    raise DataError(f"There is no {noun} {quoted(sheet)} in {printable(title)}. {hint}")
+    message = f"{printable(title)} holds {choices} Choose one with --sheet (sheet= in Python)."
+    if sheet is not None:
+        hint = suggestion(str(sheet), names)
+        hint = f"It has {choices} They are numbered from 1." if str(sheet).isdecimal() else hint
+        message = f"There is no {noun} {quoted(sheet)} in {printable(title)}. {hint}"
+    error = ChoiceNeeded(message)
+    error.sheets = tuple(names)
+    raise error
