@@ -1,8 +1,9 @@
 """The posterior of the mean x'beta of new rows, and the predictive distribution of their responses."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -41,6 +42,30 @@ class Predictor(Protocol):
         """How many it takes to each row. `None` if it is exact."""
 
     def __call__(self, rows: DesignRows, /) -> Forecast: ...
+
+
+class OwnColumn(NamedTuple):
+    """A column that a predictor adds. Without a header it is not printed."""
+
+    name: str
+    header: str
+    kind: Literal["mean", "quantile", "probability"]
+    """Means and quantiles are on the response's scale, and only quantiles survive a curved transform."""
+
+
+@runtime_checkable
+class ExtendedPredictor(Predictor, Protocol):
+    """A predictor with columns of its own."""
+
+    @property
+    def columns(self) -> Sequence[OwnColumn]: ...
+
+    @property
+    def note(self) -> str:
+        """What they mean, for the foot of the table."""
+
+    def extended(self, rows: DesignRows, /) -> tuple[Forecast, Sequence[FloatArray]]:
+        """The forecast and its own columns, all without any offset."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from linbayes.core.wording import quoted
 from linbayes.design.design import Design, DesignRows, RowCounts
 from linbayes.model.rowwise import Estimability, runs
 from linbayes.model.sample import Sample
-from linbayes.posterior.predictive import Predictor
+from linbayes.posterior.predictive import ExtendedPredictor, OwnColumn, Predictor
 from linbayes.posterior.protocol import Posterior
 from linbayes.results.marked_rows import Marked
 from linbayes.tables.batch import Batch
@@ -75,13 +76,26 @@ class Forecaster:
                 "column, with powers only of positive values, so it has no original units. Leave that option out."
             )
 
+    @cached_property
+    def extension(self) -> ExtendedPredictor | None:
+        """The predictor, if it has columns of its own."""
+        return self.predictor if isinstance(self.predictor, ExtendedPredictor) else None
+
+    @cached_property
+    def own(self) -> dict[str, OwnColumn]:
+        """Those of the predictor's own columns that can be given in these units."""
+        curved = self.original_units and not self.design.response_scale.is_linear
+        columns = self.extension.columns if self.extension else ()
+        return {column.name: column for column in columns if not curved or column.kind != "mean"}
+
     @property
     def names(self) -> tuple[str, ...]:
         """The columns. A curved transform carries quantiles over, but not means."""
         names: tuple[str, ...] = (*_ON_RESPONSE_SCALE, *["median"] * self.original_units)
         if self.original_units and not self.design.response_scale.is_linear:
             names = "median", "median_low", "median_high", "low", "high"
-        return tuple(name for name in names if not self.means_only or name not in ("low", "high", "sd"))
+        withheld = ("low", "high", "sd") * self.means_only
+        return *(name for name in names if name not in withheld), *self.own
 
     def __call__(self, batch: Batch) -> list[ForecastChunk]:
         return [self._piece(chunk) for chunk in self.design.chunks(batch)]
@@ -111,13 +125,16 @@ class Forecaster:
         sources = [_SOURCES.get(name, name) for name in self.names]
         values = np.empty((len(sources), len(rows.matrix)))
         for run in runs(len(rows.matrix), self.predictor.values_per_row):
-            forecast = self.predictor(rows.at(run))
+            forecast = self._forecast(rows.at(run))
             for target, source in zip(values, sources, strict=True):
-                target[run] = getattr(forecast, source)
+                target[run] = forecast[source]
+        chances = [name for name, column in self.own.items() if column.kind == "probability"]
         if rows.offset is not None:
-            np.add(values, rows.offset, out=values, where=np.array(sources)[:, None] != "sd")
+            np.add(values, rows.offset, out=values, where=~np.isin(sources, ["sd", *chances])[:, None])
         if self.original_units:
-            values = self._in_original_units(values, sources)
+            values = np.where(
+                np.isin(sources, chances)[:, None], values, self._in_original_units(values, sources)
+            )
         unknown, aliases = Marked(), set[str]()
         if self.estimability:
             broken = self.estimability.broken(rows)
@@ -139,6 +156,12 @@ class Forecaster:
             new_groups,
             rows if self.keep_rows else None,
         )
+
+    def _forecast(self, rows: DesignRows) -> dict[str, FloatArray]:
+        if not self.extension:
+            return self.predictor(rows)._asdict()
+        forecast, more = self.extension.extended(rows)
+        return forecast._asdict() | {c.name: v for c, v in zip(self.extension.columns, more, strict=True)}
 
     def _in_original_units(self, values: FloatArray, sources: list[str]) -> FloatArray:
         scale = self.design.response_scale

@@ -24,6 +24,7 @@ from linbayes.core.wording import counted, figure, listed, printable, quoted, su
 from linbayes.design.matrix import DesignRows
 from linbayes.design.row_filter import RowCounts
 from linbayes.model.rowwise import runs
+from linbayes.posterior.predictive import OwnColumn
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
@@ -58,6 +59,9 @@ class Prediction(Output):
     """The file that holds the predictions, if they went to one."""
     shown: int = 20
     """How many rows it prints."""
+    own: tuple[OwnColumn, ...] = ()
+    """The columns that this kind of model adds, which `note` explains."""
+    note: str = ""
 
     def __len__(self) -> int:
         return self.rows
@@ -83,6 +87,14 @@ class Prediction(Output):
         centre = "mean" if "mean" in self.names else "median"
         keys = centre, f"{centre}_low", f"{centre}_high", "low", "high"
         places = [self.names.index(key) for key in keys if key in self.names]
+        ends, name = numbers.interval_headers(self.level), centre.capitalize()
+        headers = [name, *(f"{name} {end}" for end in ends), *(f"New {end}" for end in ends)][: len(places)]
+        printed = sorted(
+            (each for each in self.own if each.header), key=lambda each: each.kind == "probability"
+        )
+        headers += [each.header for each in printed]
+        places += [self.names.index(each.name) for each in printed]
+        scaled = len(places) - sum(each.kind == "probability" for each in printed)
         needed = np.searchsorted(np.cumsum([chunk.shape[1] for chunk in self.chunks]), self.shown) + 1
         table = np.hstack([chunk[places, : self.shown] for chunk in self.chunks[:needed]])[:, : self.shown]
         with np.errstate(invalid="ignore"):
@@ -90,17 +102,21 @@ class Prediction(Output):
         known = spreads[np.isfinite(spreads)]
         spread = float(np.median(known)) if known.size else 0.0
         rows = [
-            [f"{row:,}", *numbers.to_spread(values, spread)] for row, values in enumerate(table.T.tolist(), 1)
+            [
+                f"{row:,}",
+                *numbers.to_spread(values[:scaled], spread),
+                *map(numbers.probability, values[scaled:]),
+            ]
+            for row, values in enumerate(table.T.tolist(), 1)
         ]
-        ends, name = numbers.interval_headers(self.level), centre.capitalize()
-        headers = ["Row", name, *(f"{name} {end}" for end in ends), *(f"New {end}" for end in ends)]
         notes = [f"New: the {numbers.percent(self.level)} interval for one new observation."] * (
             "low" in self.names
         )
+        notes += [self.note] * bool(self.note)
         if len(rows) < self.rows:
             notes.append(f"These are the first {len(rows):,} of {self.rows:,} rows.")
         return [
-            Grid(headers[: 1 + len(places)], rows, f"Predictions of {self.response}", notes),
+            Grid(["Row", *headers], rows, f"Predictions of {self.response}", notes),
             *self.findings,
         ]
 
@@ -182,8 +198,13 @@ def predict(
         posterior.design.response_scale.column if original_units else None
     ) or posterior.design.response
     findings = tuple(gaps.findings(posterior, forecaster.typical_weight))
+    path, note = (
+        None if output is None else Path(output),
+        forecaster.extension.note if forecaster.extension else "",
+    )
+    added = tuple(forecaster.own.values())
     return Prediction(
-        response, level, names, kept, gaps.row_counts.read, findings, None if output is None else Path(output)
+        response, level, names, kept, gaps.row_counts.read, findings, path, own=added, note=note
     )
 
 
