@@ -1,0 +1,179 @@
+"""Independence Metropolis on the censored posterior, and a Gibbs sampler for where that does not suit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh, lapack
+
+from linbayes.core.arrays import FloatArray
+from linbayes.likelihoods.censored import truncated
+from linbayes.likelihoods.normal import NormalErrors
+from linbayes.samplers.modes import KnownModes
+from linbayes.samplers.protocol import Chain, ChainReport, Sampler
+from linbayes.solvers.censored.density import Rows
+from linbayes.solvers.censored.proposal import Proposal
+from linbayes.solvers.student.independence import IndependenceChain
+from linbayes.solvers.student.solver import require_memory
+
+# Along a direction where censoring hides all but this share of the information, imputing moves slowly.
+_SLOW_BELOW = 0.2
+_LATTICE = np.arange(12.0)
+_UNFELT_SECONDS = 0.005
+
+
+class CensoredMetropolis(Sampler):
+    name = "metropolis"
+    burn_in = 30
+
+    def __init__(self, proposal: Proposal, given: FloatArray) -> None:
+        self._proposal: Any = proposal
+        self._given, self.names, self.seconds_per_iteration = given, proposal.density.names, proposal.seconds
+        self.first_draws = 500 * int(np.clip(_UNFELT_SECONDS / proposal.seconds / 500, 1, 5))
+
+    def start(self, rng: np.random.Generator, index: int) -> Chain:
+        return IndependenceChain(self._proposal, self._proposal.start(self._given, rng, index), rng)
+
+
+class CensoredGibbs(Sampler):
+    """Imputes the censored responses and the latent weights. With those responses integrated out, it also moves along
+    the directions that they would hold back, and jumps between modes."""
+
+    name = "gibbs"
+    burn_in = 300
+
+    def __init__(self, proposal: Proposal, given: FloatArray) -> None:
+        density, width = proposal.density, proposal.density.size + 1
+        parts, h = (density.observed, density.censored), proposal.centres[0, width - 1]
+        require_memory(round(sum(part.counts.sum() for part in parts)), 3 * width, "Censored models")
+        # Each copy of a row has latent values of its own.
+        self.rows = np.vstack(
+            [np.repeat(part.values, part.counts.round().astype(int), axis=0) for part in parts]
+        )
+        self.split, self.ones = round(density.observed.counts.sum()), np.ones(len(self.rows))
+        self.proposal, self.given, self.names, self.density = proposal, given, density.names, density
+        self.seconds_per_iteration = 1.5e-4 + len(self.rows) * (3e-7 + 1e-9 * width**2)
+        independent, conjugate = density.priors
+        self.squares = self.rows.T @ self.rows + conjugate.T @ conjugate
+        self.prior_precision = independent.T @ independent
+        root, complete = proposal.roots[0, :width, :width], self.squares + self.prior_precision / h**2
+        spread = proposal.spreads[0, :width, :width]
+        hidden, directions = eigh(spread.T @ complete @ spread)
+        slow = hidden * _SLOW_BELOW > 1
+        self.slow, self.log_chances = (spread @ directions[:, slow]).T, np.log(hidden[slow])
+        self.log_h_step = min(
+            (2 * (density.uncensored + len(self.rows) - self.split)) ** -0.5, 2 / abs(root[-1, -1] * h)
+        )
+
+    def start(self, rng: np.random.Generator, index: int) -> Chain:
+        return _GibbsChain(self, self.proposal.start(self.given, rng, index), rng)
+
+
+class _GibbsChain(Chain):
+    def __init__(self, sampler: CensoredGibbs, state: FloatArray, rng: np.random.Generator) -> None:
+        self._sampler, self._state, self._rng = sampler, state, rng
+        self._roots: FloatArray | None = None
+        """Those of the latent weights, or `None` where they have been integrated out."""
+        self._visits = np.zeros(len(sampler.proposal.centres), dtype=int)
+
+    def advance(self, iterations: int, keep: slice) -> FloatArray:
+        proposal, states = self._sampler.proposal, np.empty((iterations, len(self._state)))
+        for state in states:
+            if len(self._visits) > 1:
+                self._jump()
+            if len(self._sampler.slow):
+                self._move_slow()
+            self._regress(self._impute())
+            state[:] = self._state
+        self._visits += np.bincount(
+            proposal.log_components(states).argmax(axis=0), minlength=len(self._visits)
+        )
+        return proposal.density.parameters(states[keep])
+
+    def report(self) -> ChainReport:
+        proposal, density = self._sampler.proposal, self._sampler.density
+        size = density.size
+        spreads = (
+            density.whitening.basis
+            @ proposal.spreads[:, :size, :size]
+            / proposal.centres[:, size, None, None]
+        )
+        known = KnownModes(
+            proposal.shares, density.parameters(proposal.centres).T, np.square(spreads).sum(axis=2)
+        )
+        return ChainReport(modes=known.visits(self._visits))
+
+    def _jump(self) -> None:
+        proposal = self._sampler.proposal
+        states = np.vstack([self._state, proposal.draw(1, self._rng)])
+        here, there = proposal.log_ratios(states)
+        if there + self._rng.standard_exponential() > here:
+            self._state, self._roots = states[1], None
+
+    def _move_slow(self) -> None:
+        sampler, rng, width = self._sampler, self._rng, self._sampler.density.size + 1
+        density, split, direction = sampler.density, sampler.split, np.zeros(len(self._state))
+        direction[:width] = sampler.slow[np.argmax(sampler.log_chances + rng.gumbel(size=len(sampler.slow)))]
+        if self._roots is not None:
+            rows, ones = sampler.rows * self._roots[:, None], sampler.ones
+            parts = Rows(rows[:split], ones[:split]), Rows(rows[split:], ones[split:])
+            density = replace(density, errors=NormalErrors(), observed=parts[0], censored=parts[1])
+        self._state = _along_line(density.log_density, self._state, direction, rng)
+
+    def _impute(self) -> FloatArray:
+        """The cross-products of the completed and weighted rows. On the way, nu and the weights are drawn."""
+        sampler, rng, density, split = self._sampler, self._rng, self._sampler.density, self._sampler.split
+        width, nu, rows = density.size + 1, density.nu(self._state), sampler.rows.copy()
+        z, shares = rows[split:] @ self._state[:width], 1 - rng.random(len(rows) - split)
+        if self._roots is None:
+            errors = truncated(z, shares, nu)
+        else:
+            errors = truncated(z * self._roots[split:], shares, None) / self._roots[split:]
+        rows[split:, -1] += (errors - z) / self._state[width - 1]
+        if nu is None:
+            squares = sampler.squares.copy()
+            squares[-1] = squares[:, -1] = rows[:, -1] @ rows + density.priors[1][:, -1] @ density.priors[1]
+            return squares
+        if density.errors.parameters:
+            none = Rows(rows[:0], sampler.ones[:0])
+            complete = replace(
+                density, observed=Rows(rows, sampler.ones), uncensored=len(rows), censored=none
+            )
+            self._state = _along_line(
+                complete.log_density, self._state, sampler.proposal.spreads[0, :, -1], rng
+            )
+            nu = density.nu(self._state)
+        rates = (nu + np.square(rows @ self._state[:width])) / 2
+        self._roots = np.sqrt(rng.standard_gamma((nu + 1) / 2, len(rows)) / rates)
+        rows = np.vstack([rows * self._roots[:, None], density.priors[1]])
+        return rows.T @ rows
+
+    def _regress(self, squares: FloatArray) -> None:
+        """Draw theta, and then h."""
+        sampler, rng, size = self._sampler, self._rng, self._sampler.density.size
+        h, point = self._state[size], np.ones(size + 1)
+        if size:
+            precision = squares * h**2 + sampler.prior_precision
+            root = lapack.dpotrf(precision[:size, :size])[0]
+            centre = lapack.dtrtrs(root, -precision[:size, -1], trans=1)[0]
+            point[:size] = lapack.dtrtrs(root, centre + rng.standard_normal(size))[0]
+        total, power = point @ squares @ point, len(sampler.rows) - sampler.split + size + 1
+
+        def log_density(log_h: FloatArray) -> FloatArray:
+            return (sampler.density.scale_term(log_h) + power * log_h - total * np.exp(2 * log_h) / 2)[:, 0]
+
+        log_h = _along_line(log_density, np.log([h]), np.array([sampler.log_h_step]), rng)
+        self._state = np.append(point * np.exp(log_h), self._state[size + 1 :])
+
+
+def _along_line(
+    log_density: Callable[[FloatArray], FloatArray],
+    state: FloatArray,
+    step: FloatArray,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """A Gibbs draw among evenly spaced points, of which the state is any one with the same chance."""
+    places = (_LATTICE - rng.integers(len(_LATTICE))) * np.exp(rng.uniform(-1.5, 0.7))
+    states = state + places[:, None] * step
+    return states[np.argmax(log_density(states) + rng.gumbel(size=len(states)))]
