@@ -20,6 +20,8 @@ SOLVERS: dict[str, str | Solver] = {
     "robust absorbed": "linbayes.solvers.robust.absorbed:RobustAbsorbedSolver",
     "sigma_by": "linbayes.solvers.covariance.solver:SpreadSolver",
     "ar1": "linbayes.solvers.covariance.solver:SeriesSolver",
+    "censored": "linbayes.solvers.censored.solver:CensoredSolver",
+    "quantile": "linbayes.solvers.quantile.solver:QuantileSolver",
 }
 _TERMS = {"absorbed": "absorbed effects", "groups": "group effects"}
 

@@ -1,0 +1,140 @@
+"""The regression quantile of Koenker and Bassett (1978), by induced smoothing (Brown and Wang 2005).
+
+The check loss is the log of an asymmetric Laplace likelihood, which is only a working one. Here it is averaged over a
+normal window about each row's fitted value, about as wide as that value is uncertain. Its curvature H then estimates
+the sum of f x x', where f is the row's own density at the quantile, and the estimate has the covariance
+q (1 - q) H^-1 X'X H^-1. That is the adjustment of Yang, Wang and He (2016), with no chain needed to find H.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError
+from linbayes.core.progress import Progress
+from linbayes.model.rowwise import runs
+
+_MOST_STEPS = 200
+# Windows widen as the sixth root of the rows behind a fitted value, past this many, which gives Hall and Sheather's
+# (1988) rate.
+_WIDENING_FROM = 3.0
+_NARROWEST = 1e-8
+
+
+@dataclass(frozen=True)
+class WhitenedRows:
+    """Rows [z y] times the roots of their weights, where the counted cross-product of z is the identity."""
+
+    values: FloatArray
+    counts: FloatArray
+    resolution: FloatArray | float
+    """The step to which y is rounded, or 0."""
+
+    def squares(self, matrix: FloatArray) -> FloatArray:
+        """The squared length of each z @ matrix."""
+        parts = (self.values[run, :-1] @ matrix for run in runs(len(self.counts), len(matrix)))
+        return np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
+
+    def curvature(self, weights: FloatArray) -> FloatArray:
+        """The weighted cross-product of z. Most rows of a large table are outside their windows."""
+        near = np.flatnonzero(weights)
+        parts = (near[run] for run in runs(len(near), self.values.shape[1]))
+        total = np.zeros((self.values.shape[1],) * 2)
+        for part in parts:
+            total += ((rows := self.values[part]).T * weights[part]) @ rows
+        return total[:-1, :-1]
+
+
+@dataclass(frozen=True)
+class QuantileEstimate:
+    """The coefficients, less their true values, are about `root` times a standard t with `degrees` of freedom."""
+
+    quantile: float
+    coefficients: FloatArray
+    root: FloatArray
+    degrees: float
+    loss: float
+    """The mean check loss, which is the scale of the working likelihood."""
+    loss_degrees: float
+    """Those of an estimate of variance that is as precise as the square of `loss`."""
+    tied: bool
+    """Whether ties in the response set the windows."""
+
+
+def check_loss(residuals: FloatArray, quantile: float) -> FloatArray:
+    return residuals * (quantile - (residuals < 0))
+
+
+def estimate_quantile(rows: WhitenedRows, quantile: float, progress: Progress) -> QuantileEstimate:
+    """Of the whitened coefficients. Newton's steps alternate with changes of the windows, which start wide."""
+    size, counts, spread = rows.values.shape[1] - 1, rows.counts, quantile * (1 - quantile)
+    leverage, theta, residuals = rows.squares(np.eye(size)), np.zeros(size), rows.values[:, -1]
+    widening = np.sqrt(spread) * np.maximum(1, spread / _WIDENING_FROM / np.maximum(leverage, 1e-300)) ** (
+        1 / 6
+    )
+    # Where so few rows decide a fitted value that its window would grow without end, it is the residuals' own spread.
+    lone = leverage * spread > 0.5 * _normal_density(ndtri(quantile)) ** 2
+    scale = _scale(residuals)
+    windows, rate, last = np.full(len(counts), scale), 1.0, np.zeros(len(counts))
+    least = np.maximum(rows.resolution / 2, _NARROWEST * scale)
+    for step in range(_MOST_STEPS):
+        progress("Fitting the quantile", step / (step + 8))
+        loss, pulls, heights = _smoothed(residuals, windows, counts, quantile)
+        gradient = pulls @ rows.values[:, :-1]
+        inverse = np.linalg.inv(rows.curvature(heights) + np.eye(size) * 1e-7 / windows.max())
+        move, distance = inverse @ gradient, gradient @ gradient / spread
+        shifts = rows.values[:, :-1] @ move
+        for share in 0.5 ** np.arange(50):
+            if distance < 1e-6 or _smoothed(residuals - share * shifts, windows, counts, quantile)[0] < loss:
+                theta, residuals = theta + share * move, residuals - share * shifts
+                break
+        else:
+            distance = 0.0
+        if distance > (0.1 if rate < 1 else 1.0 * size):
+            continue
+        wanted = widening * np.sqrt(rows.squares(inverse))
+        if lone.any():
+            wanted[lone] = _scale(residuals)
+        change = np.log(np.maximum(wanted, least) / windows).clip(-1.5, 1.5)
+        if rate * np.abs(change).max() < 0.01 and distance < 1e-3:
+            break
+        rate /= 1 + (change @ last < -0.3 * last @ last)  # They are swinging to and fro.
+        windows, last = windows * np.exp(rate * change), change
+    # Smoothing moves the quantile outwards by the slope of the density, which this step takes back.
+    move = inverse @ ((heights * residuals / 2) @ rows.values[:, :-1])
+    theta, residuals = theta + move, residuals - rows.values[:, :-1] @ move
+    losses, total = check_loss(residuals, quantile), counts.sum()
+    if not (mean := float(counts @ losses / total)) > 10 * _NARROWEST * scale:
+        raise DataError("The columns give the response exactly, so all its quantiles are the same.")
+    # The curvature is as precise as a count of the rows within their windows.
+    shares = heights * windows
+    degrees = float(shares.sum() ** 2 / (shares @ (shares / counts)))
+    root = inverse * math.sqrt(spread)
+    precision = total**2 / (2 * counts @ np.square(losses / mean - 1) + 1)
+    tied = bool(np.any((wanted < least) & (leverage > 0)))
+    return QuantileEstimate(quantile, theta, root, max(degrees, 3.0), mean, max(float(precision), 5.0), tied)
+
+
+def _smoothed(
+    residuals: FloatArray, windows: FloatArray, counts: FloatArray, quantile: float
+) -> tuple[float, FloatArray, FloatArray]:
+    """The smoothed loss, and each row's part in its first and second derivatives."""
+    pulls, heights = quantile - (residuals < 0), np.zeros(len(counts))
+    near = np.flatnonzero(np.abs(residuals) < 7 * windows)
+    scores = residuals[near] / windows[near]
+    pulls[near], heights[near] = quantile - ndtr(-scores), counts[near] * _normal_density(scores)
+    pulls *= counts
+    return float(pulls @ residuals + heights @ windows), pulls, heights / windows
+
+
+def _normal_density(z: FloatArray) -> FloatArray:
+    return np.exp(-np.square(z) / 2) / math.sqrt(2 * math.pi)
+
+
+def _scale(residuals: FloatArray) -> float:
+    """An SD that wild rows cannot inflate, unless most rows are tied."""
+    gaps = np.abs(residuals - np.median(residuals))
+    return float(1.48 * np.median(gaps) or gaps.mean() or np.abs(residuals).max())

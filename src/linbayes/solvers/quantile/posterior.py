@@ -1,0 +1,261 @@
+"""The posterior of one regression quantile, which treats the estimate as the data, as the robust posterior does."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import ndtri
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.columns import Columns
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import SIGMA2
+from linbayes.core.quantiles import QUANTILES
+from linbayes.core.wording import listed, printable
+from linbayes.design.matrix import DesignRows
+from linbayes.model.model import Model
+from linbayes.model.rescaling import with_scale
+from linbayes.model.rowwise import column_squares, on_matrix
+from linbayes.posterior.estimates import Estimate, exact_estimates
+from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.marginals import Curve, Marginals
+from linbayes.posterior.predictive import Forecast, OwnColumn
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.run import Run
+from linbayes.posterior.scoring import ROUNDING, Densities, Scorer
+from linbayes.posterior.single_model import ModelPosterior
+from linbayes.render.blocks import Grid
+from linbayes.render.plot_kinds import Plot
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.normal.exact import ExactSolution
+from linbayes.solvers.quantile.estimate import QuantileEstimate, check_loss
+from linbayes.solvers.robust.estimate import RobustEstimate
+from linbayes.solvers.robust.solution import RobustSolution
+
+_NO_DISTRIBUTION = "a quantile model assumes no distribution for the errors"
+_METHODS = (
+    "The check loss was minimised with induced smoothing (Brown and Wang, 2005), and that estimate was taken as the "
+    "data (Müller, 2013), with a sandwich covariance and a t distribution that allows for the error in it."
+)
+# A coefficient is thinly supported if fewer than this many of the rows behind it should lie beyond the quantile.
+_THIN = 1.5
+
+
+@dataclass(frozen=True)
+class QuantileFit:
+    """All that the rows say. The columns of [1 X] times `basis` are orthonormal."""
+
+    estimates: tuple[QuantileEstimate, ...]
+    basis: FloatArray
+    rows_behind: FloatArray
+    """For each coefficient, the effective number of rows that decide it."""
+
+
+@dataclass(frozen=True)
+class QuantilePredictor:
+    """The quantile of new rows. Of a new observation it says no more."""
+
+    solution: ExactSolution
+    level: float
+    note: str
+    draws = None
+    columns: Sequence[OwnColumn] = ()
+
+    @property
+    def values_per_row(self) -> int:
+        return len(self.solution.offset) + 3 * len(self.solution.quadrature.nodes)
+
+    def __call__(self, rows: DesignRows, /) -> Forecast:
+        marginals = self.solution.combinations(rows.matrix[:, self.solution.model.matrix_columns])
+        low, median, high = marginals.quantiles(np.array([1 - self.level, 1, 1 + self.level]) / 2).T
+        unknown = np.full(len(low), np.nan)
+        return Forecast(marginals.location, low, high, unknown, unknown, unknown, median)
+
+    def extended(self, rows: DesignRows, /) -> tuple[Forecast, Sequence[FloatArray]]:
+        return self(rows), ()
+
+
+@dataclass(frozen=True)
+class CheckLossScorer(Scorer):
+    """The working density of each row about a fit without it, so that a higher score is a lower check loss."""
+
+    estimate: QuantileEstimate
+    mean: FloatArray
+    """This and the next two are loadings on [1 X]."""
+    basis: FloatArray
+    pulls: FloatArray
+    """How far a unit of each whitened column's score moves the coefficients."""
+    kept: FloatArray
+    """The share of the score's variance that the prior leaves to the data, as a matrix."""
+    approximation = "by one Newton step, and scored by the check loss"
+    values_per_row = 64
+
+    def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:
+        q, scale, roots = self.estimate.quantile, self.estimate.loss, np.sqrt(rows.precisions)
+        columns = rows.matrix[:, :-1].T * roots
+        white, residuals = self.basis @ columns, roots * rows.matrix[:, -1] - self.mean @ columns
+        squares = np.square(q - (residuals < 0))
+        lpd = np.log(q * (1 - q) * roots / scale) - check_loss(residuals, q) / scale
+        optimism = squares * np.einsum("ij,ij->j", white, self.pulls @ columns) / scale
+        elpd = np.where(column_squares(white) > 1 - ROUNDING, np.nan, lpd - optimism)
+        influence = squares * np.einsum("ij,ij->j", white, self.kept @ white) / (2 * q * (1 - q))
+        return Densities(elpd, lpd, elpd + influence, optimism), {
+            "mean": np.full(len(lpd), np.nan),
+            "at_mean": lpd,
+        }
+
+
+class QuantilePosterior(ModelPosterior):
+    """`flat` is the model without its priors."""
+
+    title = "Bayesian quantile regression"
+    exact = True
+    plots: ClassVar[Mapping[str, Plot]] = {
+        "coefficients": Plot("Coefficients", "linbayes.plots.marginals:coefficients"),
+        "residuals": Plot(
+            "Rows below the fitted quantile", "linbayes.plots.quantiles:shares_below", of="rows"
+        ),
+    }
+
+    def __init__(self, solver: str, problem: Problem, model: Model, flat: Model, fit: QuantileFit) -> None:
+        super().__init__(solver, problem, replace(model, noise=flat.noise))
+        self.flat, self.fit, (self.estimate,) = flat, fit, fit.estimates
+        self.estimand = f"{self.estimate.quantile:g} quantile"
+        self.run = Run("exact", [f"exact, with no chains; seed {self.request.sampling.seed}"], _METHODS)
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"fit": self.fit, "flat": super(QuantilePosterior, self._alone).state()}
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        lacking = "likelihood", "new_observations", "error_quantiles", "weights"
+        return (
+            super().withheld
+            | dict.fromkeys(lacking, _NO_DISTRIBUTION)
+            | {
+                "evidence": "a quantile, whose likelihood is only a working one",
+                "update": "a quantile needs all the rows",
+            }
+        )
+
+    @cached_property
+    def solution(self) -> ExactSolution:
+        """Its v is the variance of the estimate as a multiple of the sandwich."""
+        return self._given(self.model, self.estimate.degrees, 1.0)
+
+    @cached_property
+    def _variance(self) -> Any:
+        return self._given(self.flat, self.estimate.loss_degrees, self.estimate.loss**2).variance
+
+    def _given(self, model: Model, degrees: float, multiple: float) -> ExactSolution:
+        estimate = RobustEstimate(self.estimate.coefficients, self.fit.basis, ())
+        return RobustSolution(estimate, model, self.estimate.root).given(degrees, multiple)
+
+    @cached_property
+    def _axes(self) -> FloatArray:
+        """The solution's axes among the whitened scores. They are orthonormal."""
+        rotation = self.solution.rotation
+        return np.linalg.solve(self.estimate.root, rotation.basis / rotation.singular)
+
+    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
+        return self.draw_from(rng.standard_normal((count, len(self.model.names))), rng)
+
+    def draw_from(self, scores: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """From standard normals of shape (draw, whitened column), which may be tied to another quantile's."""
+        v, solution = self.solution.variance.draw(len(scores), rng), self.solution
+        theta = solution.rotation.draw(v, scores @ self._axes)
+        return solution.parameters(theta, self._variance.draw(len(scores), rng))
+
+    def estimates(self, level: float) -> list[Estimate]:
+        rows = exact_estimates(self.model.names, self.solution.coefficients, level)
+        return rows + exact_estimates([SIGMA2.name], self._variance, level)
+
+    def quantiles(self, probabilities: FloatArray) -> FloatArray:
+        return np.vstack(
+            [each.quantiles(probabilities) for each in (self.solution.coefficients, self._variance)]
+        )
+
+    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
+        if not weights[:, -1].any():
+            return self.solution.combinations(weights[:, :-1], constant)
+        alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
+        return self._variance if alone else None
+
+    def predictor(self, level: float, median: bool = False) -> QuantilePredictor:
+        note = f"These are posterior summaries of the {self.estimand} of {self.design.response}, and not of its mean."
+        return QuantilePredictor(self.solution, level, note)
+
+    def fitted(self) -> Fitted:
+        """Residuals are in units of the SD that normal errors with this check loss would have."""
+        loadings = on_matrix(
+            self.model, np.column_stack([self.solution.coefficients.location, self.fit.basis])
+        )
+        variance = 2 * math.pi * math.exp(ndtri(self.estimate.quantile) ** 2) * self.estimate.loss**2
+        return Fitted(loadings, variance, self.likelihood)
+
+    def scorer(self) -> Scorer:
+        rotation, q, loadings = self.solution.rotation, self.estimate.quantile, self.fitted().loadings
+        kept = (self._axes * rotation.conditional(np.ones(1))[1][0] * rotation.singular**2) @ self._axes.T
+        pulls = on_matrix(self.model, self.estimate.root @ kept / math.sqrt(q * (1 - q)))
+        return CheckLossScorer(self.estimate, loadings[0], loadings[1:], pulls, kept)
+
+    def deviance(self, access: RowAccess | None = None) -> None:
+        return None
+
+    @cached_property
+    def _alone(self) -> "QuantilePosterior":
+        return QuantilePosterior(self.solver, self.problem, self.flat, self.flat, self.fit)
+
+    @cached_property
+    def without_priors(self) -> Mapping[str, FloatArray] | None:
+        if not self.model.has_priors:
+            return None
+        return self.model.determined(self.names, self._alone.quantiles(np.array(QUANTILES)))
+
+    def density_without_priors(self, name: str) -> Curve | None:
+        return self._alone.density(name) if name in (self.without_priors or ()) else None
+
+    def priors_in_words(self) -> list[tuple[str, str]]:
+        return [pair for pair in super().priors_in_words() if pair[0] != SIGMA2.name]
+
+    def rescaled(self, part: str, factor: float, access: RowAccess) -> "QuantilePosterior":
+        return QuantilePosterior(
+            self.solver, self.problem, with_scale(self.model, part, factor), self.flat, self.fit
+        )
+
+    def remarks(self) -> Iterator[Finding]:
+        q = self.estimate.quantile
+        if self.estimate.tied:
+            message = (
+                f"Many rows share one value of the response near its {self.estimand}. If the values are rounded, "
+                "these results are for the unrounded ones. If they are counts, or pile up at a bound, the intervals "
+                "cannot be trusted."
+            )
+            yield Finding("tied_response", message, serious=True)
+        beyond = dict(zip(self.model.names, self.fit.rows_behind * min(q, 1 - q), strict=True))
+        if thin := [name for name, rows in beyond.items() if rows < _THIN]:
+            message = (
+                f"So few rows decide {listed(map(printable, thin))} that hardly any of them should lie beyond the "
+                f"{self.estimand}. Such intervals are rough."
+            )
+            yield Finding("few_rows_beyond", message, thin[0])
+        yield from super().remarks()
+
+    def facts(self) -> list[tuple[str, str]]:
+        intervals = f"a sandwich posterior with {self.estimate.degrees:,.0f} degrees of freedom"
+        return [("Quantile", f"{self.estimate.quantile:g}, from {intervals}")]
+
+    def details(self) -> dict[str, Any]:
+        own = {"quantile": self.estimate.quantile, "check_loss": self.estimate.loss}
+        return own | {"errors": "unspecified", "r_squared": None}
+
+    def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
+        main, *others = super().tables(rows, level, full)
+        note = ["sigma2 is the square of the mean check loss."] * any(row.name == SIGMA2.name for row in rows)
+        return [replace(main, notes=[*main.notes, *note]), *others]
+
+    def model_in_words(self) -> str:
+        return f"We fitted the linear regression {self.request.formula} for the {self.estimand} of the response to"

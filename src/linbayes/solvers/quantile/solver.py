@@ -1,0 +1,133 @@
+"""Quantiles: gathering the rows, and refusing what they cannot support."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import DataError, LinbayesError, PriorError
+from linbayes.core.priors import Flat, Normal, Weak
+from linbayes.core.records import rebuilt
+from linbayes.core.threads import single_threaded_blas
+from linbayes.core.wording import counted, listed, printable
+from linbayes.design.design import Design, DesignRows
+from linbayes.likelihoods.normal import NormalErrors
+from linbayes.model.model import Model
+from linbayes.model.rotation import rotate
+from linbayes.model.rowwise import runs
+from linbayes.posterior.problem import Problem
+from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.solver import Solver
+from linbayes.request.request import Request
+from linbayes.rows.access import RowAccess
+from linbayes.solvers.quantile.estimate import WhitenedRows, estimate_quantile
+from linbayes.solvers.quantile.posterior import QuantileFit, QuantilePosterior
+from linbayes.solvers.quantile.several import SeveralQuantiles
+from linbayes.solvers.student.solver import require_memory
+from linbayes.solvers.student.whitening import Whitening
+from linbayes.tables.batch import Batch
+
+_FEWEST_BEYOND = 5
+_NEEDS_ROWS = "Quantiles"
+
+
+class QuantileSolver(Solver):
+    name = "quantile"
+    likelihoods = (NormalErrors,)
+    priors = (Flat, Normal, Weak)
+    options = (*(name for name in Solver.options if name != "noise_prior"), "quantile")
+
+    def supports(self, request: Request, design: Design) -> bool:
+        return bool(request.quantile) and super().supports(request, design)
+
+    def check(self, request: Request, design: Design, rows: int | None) -> None:
+        if request.sampling.sampler not in ("auto", "exact") or request.sampling.chain_options:
+            raise LinbayesError(
+                "A quantile's posterior needs no chains, so it takes no sampler or options for them."
+            )
+        if not design.columns:
+            raise LinbayesError("The model has no coefficients to estimate a quantile by.")
+        require_memory(rows or 0, len(design.columns), _NEEDS_ROWS)
+
+    def solve(self, problem: Problem, access: RowAccess) -> Posterior:
+        for quantile in problem.request.quantile:
+            _require_rows_beyond(quantile, problem.data.observations, 0)
+        model, flat = problem.model(), _without_priors(problem).model()
+        if extra := [printable(name) for name in model.names if name not in flat.names]:
+            raise PriorError(
+                f"A quantile needs the data alone to determine every coefficient, and other columns add up to "
+                f"{listed(extra)}. Leave that out."
+            )
+        for quantile in problem.request.quantile:
+            _require_rows_beyond(quantile, problem.data.observations, len(flat.names))
+        if not flat.residual_sum:
+            raise DataError("The columns give the response exactly, so all its quantiles are the same.")
+        with single_threaded_blas(len(flat.names)):
+            whitening = Whitening(flat, rotate(flat))
+            rows, basis, estimates = _gather(whitening, access), whitening.basis, []
+            for quantile in problem.request.quantile:
+                white = estimate_quantile(rows, quantile, access.progress)
+                coefficients = basis @ white.coefficients + whitening.origin
+                estimates.append(replace(white, coefficients=coefficients, root=basis @ white.root))
+            fit = QuantileFit(tuple(estimates), basis, _rows_behind(rows, basis))
+        return self._posterior(problem, model, flat, fit)
+
+    def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
+        flat = _without_priors(problem).model(state["flat"])
+        return self._posterior(problem, problem.model(state), flat, rebuilt(QuantileFit, state["fit"]))
+
+    def _posterior(self, problem: Problem, model: Model, flat: Model, fit: QuantileFit) -> Posterior:
+        parts = [
+            QuantilePosterior(self.name, problem, model, flat, replace(fit, estimates=(estimate,)))
+            for estimate in fit.estimates
+        ]
+        return parts[0] if len(parts) == 1 else SeveralQuantiles(parts)
+
+
+def _without_priors(problem: Problem) -> Problem:
+    return replace(problem, request=problem.request.without_priors())
+
+
+def _require_rows_beyond(quantile: float, observations: float, coefficients: int) -> None:
+    share, needed = min(quantile, 1 - quantile), max(_FEWEST_BEYOND, coefficients)
+    if round(share * observations, 6) >= needed:
+        return
+    least = math.ceil(1000 * needed / observations) / 1000
+    raise DataError(
+        f"The {quantile:g} quantile is too extreme for {counted(round(observations), 'row')}: about "
+        f"{share * observations:.2g} would lie beyond it, and an interval needs {_FEWEST_BEYOND} there, and one for "
+        f"each coefficient. It takes {math.ceil(round(needed / share, 6)):,} rows"
+        + f", and these allow quantiles from {least:g} to {1 - least:g}" * (least <= 0.5)
+        + "."
+    )
+
+
+def _gather(whitening: Whitening, access: RowAccess) -> WhitenedRows:
+    total, done = whitening.model.data.rows, 0
+    require_memory(total, len(whitening.origin), _NEEDS_ROWS)
+    values, (responses, roots, counts) = np.empty((total, len(whitening.origin) + 1)), np.empty((3, total))
+    for parts in access.source.map(partial(_whitened, whitening), access.scan):
+        span = slice(done, done := done + len(parts[0]))
+        if done <= total:  # If not, the file has changed, and the pass will say so.
+            responses[span], roots[span], counts[span], values[span] = parts
+    steps = np.diff(np.unique(responses))
+    rounded = 0 < len(steps) < counts.sum() / 2
+    return WhitenedRows(values, counts.copy(), np.median(steps) * roots if rounded else 0.0)
+
+
+def _whitened(whitening: Whitening, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
+    counts = 1.0 if rows.counts is None else rows.counts
+    return rows.response, np.sqrt(rows.precisions), counts, whitening.rows(rows.matrix, rows.weights)
+
+
+def _rows_behind(rows: WhitenedRows, basis: FloatArray) -> FloatArray:
+    """One over the sum of the squares of the rows' shares in each coefficient's least-squares variance."""
+    directions = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).T
+    each = runs(len(rows.counts), len(basis))
+    return 1 / np.sum(
+        [rows.counts[run] @ np.square(np.square(rows.values[run, :-1] @ directions)) for run in each], axis=0
+    )
