@@ -147,6 +147,23 @@ def test_every_plot_is_drawn_and_the_report_names_the_model(tmp_path):
     assert "Share of variance" in page
 
 
+def test_the_effect_plot_shows_the_average_group():
+    fit = lb.fit(EXACT, DATA)
+    corners = fit.plot("effect").axes[0].collections[0].get_paths()[0].vertices
+    x = corners[:, 0].min()
+    row = fit.summary(derive=f"Intercept + {x} * x").derived[0]
+    assert np.unique(corners[corners[:, 0] == x, 1]) == pytest.approx([row.low, row.high], abs=1e-4)
+
+
+def test_a_slope_on_a_covariate_far_from_zero_is_warned_of():
+    data = DATA.assign(year=2000 + DATA["x"])
+    far, near = (
+        lb.fit(f"y ~ year + ({z} | g)", data, seed=1, iterations=100) for z in ("year", "I(year - 2001)")
+    )
+    assert ("uncentred_slope", "sd(year | g)") in codes(far)
+    assert "uncentred_slope" not in dict(codes(near))
+
+
 def test_many_groups_do_not_flood_the_output():
     effects = lb.fit(EXACT, simulated([2] * 3000)).group_effects()
     assert len(str(effects).splitlines()) < 30

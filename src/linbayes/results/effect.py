@@ -68,7 +68,8 @@ def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate
 
     A column that is a function of others moves with them.
     """
-    design, seen, forecaster = posterior.design, row_sample.covariates, Forecaster.of(posterior, level)
+    design, seen = posterior.design, row_sample.covariates
+    forecaster = Forecaster.of(posterior, level, average_group=True)
     relations, swept = _relations(design, seen, variable)
     # A product with a dummy varies only in some rows, so the others are held at what is usual there.
     varying = seen[variable.name] != 0 if swept != variable else slice(None)

@@ -53,6 +53,8 @@ class Forecaster:
     """Whether the posterior says nothing of new observations."""
     within_subset: bool = False
     """Whether rows outside the fit's subset are passed over."""
+    average_group: bool = False
+    """Whether every group effect is taken as 0."""
     keep_rows: bool = False
     """Whether each piece holds its rows of the design matrix, which draws are made from."""
     place: Callable[[DesignRows], DesignRows] | None = None
@@ -118,6 +120,9 @@ class Forecaster:
     def _piece(self, batch: Batch) -> ForecastChunk:
         rows = self.design.build_new(batch, self.within_subset)
         rows, unweighted = self.place(rows) if self.place else rows, 0
+        if self.average_group:
+            zeros = {term.key: 0 * rows.side[term.key] for term in self.design.group_terms}
+            rows = replace(rows, side={**rows.side, **zeros})
         if self.typical_weight and not self.means_only:
             weights = np.full(len(rows.matrix), np.nan) if rows.weights is None else rows.weights
             unweighted = int(np.isnan(weights).sum())

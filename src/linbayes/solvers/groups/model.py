@@ -76,7 +76,7 @@ class Term:
         """The density over the logs of the variances and over the correlations, less a constant."""
         each = zip(self.sd_names, self.sd_priors, strict=True)
         total = sum(log_noise_prior(2 * np.log(values[name]), prior.terms) for name, prior in each)
-        return total + ((self.eta or 1) - 1) * np.linalg.slogdet(self.correlations(values))[1]
+        return total + ((self.eta or 1) - 1) * np.linalg.slogdet(self.correlations(values))[1].clip(-40)
 
 
 @dataclass(frozen=True)

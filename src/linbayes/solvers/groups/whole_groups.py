@@ -27,6 +27,8 @@ from linbayes.solvers.groups.rows import GroupSample
 from linbayes.solvers.groups.sums import GroupBlocks, effects_of
 from linbayes.tables.batch import Batch
 
+_VALUES_AT_ONCE = 1 << 18
+
 
 def levels_within(model: GroupModel, grouping: str) -> list[str]:
     """The groupings that are nested in this one, from the innermost out, and then itself."""
@@ -52,7 +54,8 @@ def drawn_scores(
         densities[groups] += more_densities
 
     z, scores = blocks.top[:, :count].transpose(2, 0, 1), []
-    for run in runs(len(sample), 4 * size * count**2):
+    step = max(1, _VALUES_AT_ONCE // (size * count**2))
+    for run in (slice(start, start + step) for start in range(0, len(sample), step)):
         # Given the effects u that remain, the log density is `density + u'score - u'(information)u / 2`.
         variance, values = sample.variance[run], {name: v[run] for name, v in sample.others.items()}
         information = (z.mT @ z)[:, None] / variance[:, None, None]
