@@ -246,3 +246,11 @@ print(sorted({"polars", "pandas", "pyarrow"} & set(sys.modules)))
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert run.stdout == "[]\n"
+
+
+@pytest.mark.parametrize("form", ["id {}", "{}"])
+def test_a_column_of_very_many_levels(form):
+    cells = [None if i == 7 else form.format(i * 7919 % 60_001) for i in range(120_000)]
+    assert read(pl.DataFrame({"g": cells}), factors="g") == {"g": cells}
+    expected = cells if form != "{}" else [cell and float(cell) for cell in cells]
+    assert read(pl.DataFrame({"g": cells})) == {"g": expected}

@@ -76,7 +76,7 @@ class LoadedTable(OpenedTable):
             column = _numbers_or_cells(column, conventions, as_factor)
         if isinstance(column.cells, Labels):
             found = AS_TEXT
-            if not column.declared:
+            if not (column.declared or _is_plainly_text(name, column.cells, conventions, as_factor)):
                 found = infer_format(name, row_counts(column.cells), conventions, as_factor)
             values = convert(name, column.cells, found, conventions, rows)
             info = replace(column.info, kind=found.kind, level_order=tidy_order(column.info, conventions))
@@ -94,7 +94,25 @@ class LoadedTable(OpenedTable):
 
 def _is_long(column: Column) -> bool:
     """Whether it has numbers so large that floats skip whole numbers."""
-    return column.info.kind == "number" and bool(np.any(np.abs(as_doubles(column.cells)) >= EXACT_BELOW))
+    if column.info.kind != "number":
+        return False
+    numbers = np.asarray(column.cells)
+    numbers = as_doubles(numbers) if numbers.dtype == object else numbers
+    return (
+        max(float(np.fmax.reduce(numbers, initial=0)), -float(np.fmin.reduce(numbers, initial=0)))
+        >= EXACT_BELOW
+    )
+
+
+def _is_plainly_text(name: str, cells: Labels, conventions: Conventions, as_factor: bool) -> bool:
+    """Whether a sample shows that a column of very many levels, such as identifiers, is text."""
+    if len(cells.levels) < 50_000:
+        return False
+    sample = labels_of(
+        cells.levels[code] for code in cells.codes[:: 1 + len(cells.codes) // 5000] if code >= 0
+    )
+    found = infer_format(name, row_counts(sample), conventions, as_factor)
+    return found == AS_TEXT and not found.in_doubt
 
 
 def _numbers_or_cells(column: Column, conventions: Conventions, as_factor: bool) -> Column:

@@ -45,6 +45,10 @@ def polars_info(name: str, dtype: "pl.DataType") -> ColumnInfo:
 
 def polars_labels(series: "pl.Series") -> Labels:
     series = series.cast(pl.String)
+    if len(series) > 100_000 and series.gather_every(len(series) // 1000).n_unique() > 950:
+        # With so many levels, pyarrow takes under half the time.
+        coded = series.to_arrow().dictionary_encode()
+        return Labels(coded.indices.fill_null(-1).to_numpy(), tuple(coded.dictionary.to_pylist()))
     levels = series.drop_nulls().unique(maintain_order=True)
     codes = series.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
     return Labels(codes.to_numpy(), tuple(levels.to_list()))

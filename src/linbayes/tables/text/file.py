@@ -44,10 +44,11 @@ class TextFile:
     """Lines left out at the end, blank ones aside."""
     keep_empty: bool
     _rows: dict[int, int] = field(default_factory=dict, init=False, compare=False, repr=False)
-    """The number of rows in each piece that this process has read."""
+    _lines: dict[int, int] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """The numbers of rows and of lines in the pieces where this process has counted them."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_rows": {}}
+        return self.__dict__ | {"_rows": {}, "_lines": {}}
 
     @property
     def piece_count(self) -> int:
@@ -74,9 +75,10 @@ class TextFile:
 
     def span(self, index: int, lines: IntArray) -> RowSpan:
         """Where in the file the rows are that start on some `lines` of a piece. The lines above it are counted."""
-        above = self.layout.first_line
-        for data in map(self.bytes_of, range(index)):
-            above += data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") - data.count(b"\r\r\n")
+        for at in set(range(index)).difference(self._lines):
+            count = self.bytes_of(at).count
+            self._lines[at] = count(b"\n") + count(b"\r") - count(b"\r\n") - count(b"\r\r\n")
+        above = self.layout.first_line + sum(self._lines[at] for at in range(index))
         return RowSpan(self.rows_before(index), len(lines), self.title, lines + above + 1, footer=self.footer)
 
     def sample_rows(self, windows: int) -> Iterator[Row]:
