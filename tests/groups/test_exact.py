@@ -1,5 +1,8 @@
 """One variance component against a dense integration, and against lme4."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +13,7 @@ from linbayes.solvers.groups.component import VarianceComponent
 from tests.groups.dense import Dense, half_t, simulated
 from tests.support.shared_data import shared
 
+LMER = json.loads(Path(__file__).with_name("lmer.json").read_text(encoding="utf-8"))
 HALF_T = "half_t(df=3, scale=2)"
 NORMAL = {"prior": "normal(mean=0.5, sd=2)"}, {"prior": [(0.5, 2.0)] * 2}
 NOISE = {"noise_prior": "exponential(rate=1)"}, {"noise": stats.expon.logpdf}
@@ -204,7 +208,14 @@ def test_the_eight_schools():
     assert [row.mean for row in fit.summary().parameters] == pytest.approx([4.41, 3.60], abs=0.06)
 
 
-def test_high_school_and_beyond_agrees_with_lmer():
-    summary = lb.fit("mAch ~ ses + sector + (1 | school)", shared("structured/hsb82.csv")).summary()
-    assert summary["sector[Public]"].mean == pytest.approx(-2.101, abs=0.002)
-    assert summary["sector[Public]"].sd == pytest.approx(0.341, rel=0.015)
+@pytest.mark.parametrize("peer", LMER, ids=lambda peer: peer["data"])
+def test_real_data_agrees_with_lmer(peer):
+    """REML ignores the doubt about the variances, so its standard errors are lower, and more so with six batches."""
+    *coefficients, sigma2, sd = (
+        lb.fit(peer["formula"], shared(f"structured/{peer['data']}.csv")).summary().parameters
+    )
+    for row, estimate, se in zip(coefficients, peer["estimate"], peer["se"], strict=True):
+        assert row.mean == pytest.approx(estimate, abs=0.05 * se)
+        assert 1 < row.sd / se < (1.05 if peer["sd"] else 1.6)
+    assert sigma2.median == pytest.approx(peer["sigma"] ** 2, abs=0.25 * sigma2.sd)
+    assert sd.hpd_low - 1e-3 < peer["sd"] < sd.hpd_high

@@ -37,6 +37,7 @@ MODELS = {
     "fixed sigma": (EXACT, {"noise_prior": "fixed(sigma=1.5)", "weights": "w"}),
     "slopes": (SLOPES, {"counts": "c"}),
     "nested": (NESTED, {"weights": "w"}),
+    "student": (EXACT, {"errors": "t(5)"}),
     "crossed": ("y ~ x + (1 | g) + (1 | item)", {}),
 }
 
@@ -272,6 +273,25 @@ def test_a_group_prior_that_makes_the_result_is_reported(formula):
     assert not {code for code, _ in codes(lb.fit(formula, DATA, seed=1))} & {"prior_influential"}
     tight = lb.fit(formula, DATA, seed=1, group_prior="half_normal(scale=0.1)")
     assert ("prior_influential", "sd(Intercept | g)") in codes(tight)
+
+
+def test_three_groups_leave_the_default_prior_a_say():
+    (first, *_) = lb.fit(EXACT, DATA, subset="g < 3").posterior.findings
+    assert (first.code, first.parameter) == ("prior_influential", "sd(Intercept | g)")
+    assert "With so few groups" in first.message
+
+
+def test_compare_gives_each_group_prior_to_the_models_that_have_its_parameter():
+    priors = {
+        "group_prior": "half_normal(scale=1)",
+        "correlation_prior": "lkj(eta=3)",
+        "prior": "sd(x | g): flat",
+    }
+    models = lb.compare("y ~ x", EXACT, SLOPES, data=DATA, seed=1, **priors).to_dict()["models"]
+    (exact,) = (model for model in models if model["formula"] == EXACT)
+    assert exact["elpd_loo"] == pytest.approx(
+        lb.fit(EXACT, DATA, group_prior=priors["group_prior"]).loo().elpd_loo
+    )
 
 
 def test_sensitivity_varies_the_group_priors():

@@ -22,7 +22,7 @@ T = TypeVar("T")
 def fit_on_common_rows(
     request: Request, formulas: Sequence[str], table: Table, scan: Scan, progress: Progress
 ) -> tuple[list[Posterior], list[RowSource]]:
-    """They share one seed. A prior or start for one coefficient goes to the models that have it."""
+    """They share one seed. A prior or start for one parameter goes to the models that have it."""
     sources = []
     for place, formula in enumerate(formulas):
         others = [*formulas[:place], *formulas[place + 1 :]]
@@ -37,6 +37,11 @@ def fit_on_common_rows(
         request.but(formula=formula, prior=own, sampling=sampling.but(start=start))
         for formula, own, start in zip(formulas, priors, starts, strict=True)
     ]
+    for option, takes in ("group_prior", _has_groups), ("correlation_prior", _has_correlations):
+        dealt = _dealt([getattr(request, option)], designs, takes)
+        requests = [
+            each if own else each.but(**{option: None}) for each, own in zip(requests, dealt, strict=True)
+        ]
     return [fit_rows(*pair, scan, progress) for pair in zip(requests, sources, strict=True)], sources
 
 
@@ -51,6 +56,14 @@ def _dealt(
         )
         for place in range(len(designs))
     ]
+
+
+def _has_groups(design: Design, prior: Prior | None) -> bool:
+    return bool(design.group_terms)
+
+
+def _has_correlations(design: Design, prior: Prior | None) -> bool:
+    return any(term.correlated and len(term.columns) > 1 for term in design.group_terms)
 
 
 def _takes_prior(design: Design, prior: tuple[str, Prior]) -> bool:

@@ -30,9 +30,8 @@ def assign_priors(declared: tuple[tuple[str, priors.Prior], ...], design: Design
     wanted: dict[tuple[int, ...] | None, tuple[str, priors.Prior]] = {}
     for target, prior in declared:
         if priors.is_on_sd(target):
-            if design.group_terms:
-                continue
-            raise PriorError(f"There is a prior for {quoted(target)}, but the formula has no group effects.")
+            sd_named(target, design)
+            continue
         if not isinstance(prior, priors.COEFFICIENT_PRIORS):
             choices = ", ".join(kind.name for kind in priors.COEFFICIENT_PRIORS)
             raise PriorError(f"{prior.name} is not a prior for coefficients. The choices are {choices}.")
@@ -56,6 +55,16 @@ def assign_priors(declared: tuple[tuple[str, priors.Prior], ...], design: Design
         if columns.size:
             assignments.append(Assignment(target, prior, columns))
     return sorted(assignments, key=lambda assignment: (assignment.target == OTHERS, assignment.columns[0]))
+
+
+def sd_named(target: str, design: Design) -> str:
+    """The group SD that a prior's target names. Blanks do not matter, and 1 stands for the intercept."""
+    names = [f"sd({column} | {term.grouping})" for term in design.group_terms for column in term.columns]
+    for name in names:
+        if name.replace(" ", "") == target.replace(" ", "").replace("(1|", "(Intercept|"):
+            return name
+    advice = suggestion(target, names) if names else "The formula has no group effects."
+    raise PriorError(f"There is a prior for {quoted(target)}, which is not a parameter. {advice}")
 
 
 def _columns_named(target: str, design: Design) -> tuple[int, ...]:

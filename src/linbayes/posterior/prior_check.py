@@ -17,7 +17,7 @@ MATERIAL_STRETCH = 4 / 3
 
 _QUARTILES_IN_SDS = 1.349
 _INTERVAL_IN_SDS = 3.92
-_ADVICE = (
+ADVICE = (
     " That is as it should be if the prior holds what you know. If it was meant to be vague, it is not vague in "
     "these units: widen it or leave it out. sensitivity shows what other scales give."
 )
@@ -29,6 +29,7 @@ def prior_findings(
     alone: Mapping[str, FloatArray],
     shrunk: Sequence[str],
     confounded: Collection[str],
+    advice: str = ADVICE,
 ) -> Iterator[Finding]:
     """One for each parameter that the prior changes materially, the largest move first.
 
@@ -37,7 +38,7 @@ def prior_findings(
     # The strength of a shrinkage prior is measured against sigma, so a move in it says nothing new.
     if shared := Parameters(p for p in parameters if p.name in alone and p.role is not Role.HYPER):
         ours, theirs = (np.array([side[name] for name in shared.names()]) for side in (posterior, alone))
-        yield from _changes(shared, ours, theirs, np.isin(shared.names(), shrunk))
+        yield from _changes(shared, ours, theirs, np.isin(shared.names(), shrunk), advice)
     if undetermined := [name for name in posterior if name not in alone and name not in confounded]:
         which = listed(map(printable, undetermined)) if shared else "the parameters"
         cause = "some columns are collinear" if shared else "the columns can fit the response exactly"
@@ -48,7 +49,7 @@ def prior_findings(
 
 
 def _changes(
-    parameters: Parameters, ours: FloatArray, theirs: FloatArray, shrunk: BoolArray
+    parameters: Parameters, ours: FloatArray, theirs: FloatArray, shrunk: BoolArray, advice: str
 ) -> Iterator[Finding]:
     names, noise = parameters.names(), parameters.place.get(SIGMA2.name)
     positive = np.array([[parameter.positive] for parameter in parameters])
@@ -75,7 +76,7 @@ def _changes(
         if place == noise and abs(through_noise) > 0.05:
             message += f" That alone scales the coefficients' intervals by {np.exp(through_noise):.2f}."
         serious = bool(shift[place] > CONFLICTING_SHIFT)
-        yield Finding("prior_influential", message + _ADVICE * (rank == 0), names[place], serious)
+        yield Finding("prior_influential", message + advice * (rank == 0), names[place], serious)
 
 
 def _in_words(quantiles: FloatArray, label: str = "") -> str:

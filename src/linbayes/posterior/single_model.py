@@ -22,7 +22,7 @@ from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import on_matrix
 from linbayes.posterior.alias_findings import alias_finding
 from linbayes.posterior.marginals import CURVE_POINTS, Curve
-from linbayes.posterior.prior_check import prior_findings
+from linbayes.posterior.prior_check import ADVICE, prior_findings
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
@@ -68,11 +68,18 @@ class ModelPosterior(Posterior):
         basis[flat] = inverse_triangle(triangle(model.r[:, flat]))
         return on_matrix(model, model.coordinates.to_original(basis))
 
+    @property
+    def prior_advice(self) -> str:
+        """What follows the first finding that a prior is influential."""
+        return ADVICE
+
     def remarks(self) -> Iterator[Finding]:
         if self.without_priors is not None:
             shrunk = [self.model.names[place] for place in self.model.prior.shrunk]
             ours = self.standard_quantiles
-            yield from prior_findings(self.parameters, ours, self.without_priors, shrunk, self.confounded)
+            yield from prior_findings(
+                self.parameters, ours, self.without_priors, shrunk, self.confounded, self.prior_advice
+            )
         yield from (alias_finding(alias, self.design, self.model) for alias in self.aliases)
 
     def checks(self) -> list[str]:

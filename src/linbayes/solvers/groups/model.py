@@ -16,9 +16,10 @@ from linbayes.core import priors
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, PriorError
 from linbayes.core.parameters import Parameter, Role
-from linbayes.core.wording import counted, quoted, suggestion
+from linbayes.core.wording import counted, quoted
 from linbayes.design.design import Design
 from linbayes.linalg.echelon import reduce_to_echelon
+from linbayes.model.assignment import sd_named
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import LEAST_TAIL_INDEX, NoisePrior, log_noise_prior, noise_prior
@@ -151,7 +152,7 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
     """Give each term its priors, or say why the rows cannot support it."""
     sums, names, terms = fixed.data, effect_columns(design), []
     assert isinstance(sums, GroupSums)
-    own = {_squeezed(target): (target, prior) for target, prior in request.prior if priors.is_on_sd(target)}
+    own = {sd_named(target, design): prior for target, prior in request.prior if priors.is_on_sd(target)}
     if len(own) < sum(priors.is_on_sd(target) for target, _ in request.prior):
         raise PriorError("There are two priors for one group SD. Give one.")
     spread = float(sums.moments.sd[-1])
@@ -174,14 +175,13 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
         eta = eta if declared.correlated and len(places) > 1 else None
         size = design.groupings[grouping].size
         term = Term(declared.key, grouping, size, declared.columns, tuple(places), (), scales, eta)
-        chosen = [
-            own.pop(_squeezed(name), (name, request.group_prior or priors.HalfT(df=DEFAULT_DF, scale=scale)))
+        sd_priors = (
+            _sd_prior(
+                name, own.get(name, request.group_prior or priors.HalfT(df=DEFAULT_DF, scale=scale)), term
+            )
             for name, scale in zip(term.sd_names, scales, strict=True)
-        ]
-        terms.append(replace(term, sd_priors=tuple(_sd_prior(*each, term) for each in chosen)))
-    for target, _ in own.values():
-        advice = suggestion(target, [name for term in terms for name in term.sd_names])
-        raise PriorError(f"There is a prior for {quoted(target)}, which is not a parameter. {advice}")
+        )
+        terms.append(replace(term, sd_priors=tuple(sd_priors)))
     if request.correlation_prior and not any(term.eta for term in terms):
         raise PriorError("There is a correlation prior, but the group effects have no correlations.")
     model = GroupModel(fixed, sums, tuple(terms))
@@ -206,10 +206,6 @@ def _require_proper(model: GroupModel) -> None:
                 "piles up at sigma2 = 0. Either the response does not vary within the groups, or they have too few "
                 "rows for their effects. Use fewer group effects, or the noise prior inverse_gamma."
             )
-
-
-def _squeezed(name: str) -> str:
-    return name.replace(" ", "").replace("(1|", "(Intercept|")
 
 
 def _sd_prior(name: str, declared: priors.Prior, term: Term) -> NoisePrior:

@@ -165,6 +165,15 @@ class GroupPosterior(ModelPosterior):
         model = build_model(request, self.design, self.data) if self.model.has_priors else self.model
         return group_model(request, self.design, model).with_scale("groups", _VAGUE)
 
+    @property
+    def prior_advice(self) -> str:
+        if self.model.has_priors or self.request.group_prior or self.request.correlation_prior:
+            return super().prior_advice
+        return (
+            " With so few groups the data says little about their SD, so its prior matters. Give one that holds what "
+            "you know. sensitivity shows what other scales give."
+        )
+
     @staticmethod
     def priors_matter(log_ratios: FloatArray, weights: FloatArray) -> bool:
         """From the vague priors' density over these priors', at points of the posterior with these weights."""
