@@ -132,6 +132,7 @@ def test_the_series_for_many_light_clusters_agrees_with_the_eigenvalues(cluster,
     contrasts = np.array([[0.0, 1.0], [1.0, 2.0]])
     quick = robust_estimate(*arrays).spread(contrasts)
     monkeypatch.setattr(sandwich, "MANY_CLUSTERS", np.inf)
+    monkeypatch.setattr(sandwich, "_SERIES", 1e-12)
     slow = robust_estimate(*arrays).spread(contrasts)
     assert quick[0] == pytest.approx(slow[0], rel=1e-8)
     assert quick[1] == pytest.approx(slow[1], rel=1e-3)

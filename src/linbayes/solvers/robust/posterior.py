@@ -13,6 +13,7 @@ from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2, Role
 from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import as_json
+from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.model.model import Model
 from linbayes.model.rescaling import with_scale
@@ -87,7 +88,8 @@ class RobustPosterior(ModelPosterior):
 
     @cached_property
     def _marginals(self) -> tuple[Marginals, Marginals]:
-        coefficients = self.solution.marginals(np.eye(len(self.model.names)))
+        with single_threaded_blas():
+            coefficients = self.solution.marginals(np.eye(len(self.model.names)))
         return cast(Marginals, coefficients), cast(Marginals, self.plain.marginal(SIGMA2.name))
 
     def estimates(self, level: float) -> list[Estimate]:
@@ -197,8 +199,9 @@ class RobustPosterior(ModelPosterior):
         ]
 
     def details(self) -> dict[str, Any]:
-        names, spread = self.model.names, self.estimate.spread(np.eye(len(self.model.names)))
-        errors, degrees = (dict(zip(names, as_json(values), strict=True)) for values in spread)
+        with single_threaded_blas():
+            spread = self.estimate.spread(np.eye(len(self.model.names)))
+        errors, degrees = (dict(zip(self.model.names, as_json(values), strict=True)) for values in spread)
         robust = {"method": "CR2", "clusters": self._clusters(), "standard_errors": errors, "df": degrees}
         return self.plain.details() | {"robust": robust}
 

@@ -23,10 +23,10 @@ from linbayes.posterior.scoring import ROUNDING
 from linbayes.solvers.robust.degrees import Block, denominator, times
 
 MANY_CLUSTERS = 50_000
-"""Among more than these, a cluster of leverage below `_LIGHT` takes two terms of a series and no cross terms."""
+"""Among more than these, a cluster of leverage below `_LIGHT` has no cross terms, and may take a shorter series."""
 WIDEST_FORM = 32
 """The most coefficients for which the quartic form is made. Its size grows as the fourth power."""
-_LIGHT, _NEAR_ONE = 5e-4, 1e-3
+_LIGHT, _SERIES, _NEAR_ONE = 5e-4, 0.05, 1e-3
 _FORM_SIDE, _FORM_WORK, _KEPT_VALUES, _PROBE_VALUES, _MOST_WORK = 2500, 2e11, 1e7, 3e7, 2e12
 
 
@@ -182,8 +182,7 @@ def _sums(
     place[i, j] = place[j, i] = np.arange(len(i))
     leverages = products[place.diagonal()[:-1]].sum(axis=0) * np.linalg.norm(metric, 2)
     heavy = np.flatnonzero((leverages > _LIGHT) | (not many or contrasts is not None))
-    eigenvalues, vectors = np.linalg.eigh(values[heavy][:, place])
-    rows = np.sqrt(np.maximum(eigenvalues, 0.0))[..., None] * vectors.swapaxes(1, 2)
+    rows = _roots(values[heavy][:, place])
     sums = _sums_of_rows(metric, size, contrasts, many, keep, Clusters(rows)) if heavy.size else _Sums()
     if heavy.size == len(values):
         return sums
@@ -201,10 +200,12 @@ def _sums_of_rows(
     copies = np.ones(len(values)) if batch.copies is None else batch.copies
     columns, targets = values[..., :-1], values[..., :size]
     hat = times(columns, metric) @ columns.swapaxes(1, 2)
-    light = many & (np.einsum("gij,gij->g", hat, hat) < _LIGHT**2)
-    adjusted, visible = targets + hat / 2 @ targets, targets.copy()
-
-    heavy, alone = np.flatnonzero(~light), np.zeros(len(values), bool)
+    leverages = np.sqrt(np.einsum("gij,gij->g", hat, hat))
+    light, heavy = many & (leverages < _LIGHT), np.flatnonzero(leverages > _SERIES)
+    # The binomial series of (I - hat)^(-1/2), to 12 digits, is much quicker than the eigenvalues.
+    adjusted, visible, alone = targets, targets.copy(), np.zeros(len(values), bool)
+    for power in range(int(-12 / np.log10(leverages.max(where=leverages <= _SERIES, initial=1e-9))), 0, -1):
+        adjusted = targets + (1 - 0.5 / power) * (hat @ adjusted)
     slack, vectors = np.linalg.eigh(np.eye(hat.shape[1]) - hat[heavy])
     seen, turned = slack > ROUNDING, vectors.swapaxes(1, 2) @ targets[heavy]
     adjusted[heavy] = vectors @ (turned * (seen / np.sqrt(np.maximum(slack, ROUNDING)))[..., None])
@@ -229,6 +230,16 @@ def _sums_of_rows(
                 _Sums(blocks=(block,)) if keep else _Sums(0, 0, 0, 0, *block.moments(metric, contrasts))
             )
     return sums
+
+
+def _roots(products: FloatArray) -> FloatArray:
+    """Rows with these cross-products. Those of a small cluster are singular, so the diagonal gains a rounding error."""
+    try:
+        one = np.eye(products.shape[1])
+        return np.linalg.cholesky(products * (1 + 1e-13 * one) + 1e-300 * one).swapaxes(1, 2)
+    except np.linalg.LinAlgError:
+        eigenvalues, vectors = np.linalg.eigh(products)
+        return np.sqrt(eigenvalues.clip(0.0))[..., None] * vectors.swapaxes(1, 2)
 
 
 def _form(matrix: FloatArray, vectors: FloatArray) -> FloatArray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.priors import InverseGamma
+from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import DesignRows
 from linbayes.linalg.factor import column_norms
 from linbayes.model.coordinates import Coordinates
@@ -63,8 +64,8 @@ class RobustSolution:
 
     def shapes(self, weights: FloatArray) -> FloatArray:
         """For each combination, the degrees of freedom and its variance as a multiple of what V gives."""
-        error, degrees = self.estimate.spread(weights)
-        lengths = column_norms((weights @ self.root).T)
+        with single_threaded_blas():
+            (error, degrees), lengths = self.estimate.spread(weights), column_norms((weights @ self.root).T)
         return np.column_stack(
             [degrees, np.divide(error, lengths, out=1 + 0 * error, where=lengths > 0) ** 2]
         )
