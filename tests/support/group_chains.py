@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
+import linbayes.likelihoods.student  # noqa: F401  It makes "t" known to the parser.
 from linbayes.core.progress import silent
 from linbayes.design.learn import learn_design
 from linbayes.model.building import build_model

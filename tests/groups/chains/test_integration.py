@@ -22,7 +22,7 @@ DATA = {
     "n": 1 + (ROWS % 5 == 0),
 }
 DATA["y"] = 1 + DATA["x"] * (DATA["a"] - 1) + DATA["a"] + 0.8 * rng.normal(size=12)
-DATA["far"] = 3 + DATA["x"]
+DATA["far"] = 7 + DATA["x"]
 
 
 def point(value):
@@ -47,7 +47,7 @@ STUDENT = {
     "estimated nu": (
         "y ~ x + (1 | a/inner)",
         {"errors": "t(shape=3, rate=0.5)", "counts": "n"},
-        {"nu_prior": type("Gamma", (), {"ppf": NU.icdf})},
+        {"nu_prior": type("Gamma", (), {"ppf": NU.icdf}), "power": 17},
     ),
 }
 

@@ -10,9 +10,11 @@ from linbayes.core.progress import Progress
 from linbayes.likelihoods.student import StudentT
 from linbayes.samplers.protocol import Chain, Sampler
 from linbayes.solvers.groups.chains import sweeps
+from linbayes.solvers.groups.chains.jumps import jumps_for
 from linbayes.solvers.groups.chains.kept import Keeper
 from linbayes.solvers.groups.chains.layout import Layout, Rows
 
+_BETWEEN_JUMPS, _BETWEEN_JUMPS_IN_BURN_IN = 20, 2
 _FIRST_NUS = 4.0, 30.0, 2.0, 10.0
 
 
@@ -31,6 +33,7 @@ class CollapsedGibbs(Sampler):
     ) -> None:
         self.layout, self.names, self._given, self._keeper = layout, layout.names, given, keeper
         self._regions, self._response = layout.regions(rows), rows.xy[-1]
+        self.jumps = list(jumps_for(layout, self._regions))
         self.keepers: list[Keeper] = []
         errors = layout.model.fixed.likelihood
         student = errors if isinstance(errors, StudentT) else None
@@ -70,20 +73,21 @@ class CollapsedGibbs(Sampler):
         await_compiling(lambda: self.sweep(self.inputs, state, np.empty((0, 0)), rng), progress)
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
-        (diagonal, nu), region = self._given, self._regions[index % len(self._regions)]
+        (sds, nu), region = self._given, self._regions[index % len(self._regions)]
         spread = np.exp(rng.normal(0, 0.5, len(region)))
         spread[-1] **= self.inputs.draws_sigma
+        root = region * spread
         nu = self._nu or (_FIRST_NUS[index % len(_FIRST_NUS)] if np.isnan(nu) else nu)
         self.keepers.append(self._keeper())
-        state = self._state(np.where(np.isnan(diagonal), region * spread, diagonal), nu)
+        state = self._state(root * np.nan_to_num(sds / np.linalg.norm(root, axis=1), nan=1.0)[:, None], nu)
         return _GibbsChain(self, state, self.keepers[-1], rng)
 
-    def _state(self, diagonal: FloatArray, nu: float) -> sweeps.State:
-        size, count = self.layout.size, len(diagonal) - 1
+    def _state(self, root: FloatArray, nu: float) -> sweeps.State:
+        size, count = self.layout.size, len(root) - 1
         width, groups = self.inputs.steps[:, 2:4].max(axis=0)
         return sweeps.State(
             np.zeros(size),
-            np.diag(diagonal),
+            root,
             np.array([nu], float),
             np.zeros((count, groups)),
             self._response.copy(),
@@ -122,14 +126,19 @@ class _GibbsChain(Chain):
     def advance(self, iterations: int, keep: slice) -> FloatArray:
         sampler, layout, state = self._sampler, self._sampler.layout, self._state
         path, kept = np.empty((iterations, layout.size + state.root.size + 1)), np.arange(iterations)[keep]
-        chosen, done, effects = np.flatnonzero(self._chooser.random(len(kept)) < self._keeper.rate), 0, []
-        for stop in (kept[chosen] + 1).tolist():
-            sampler.sweep(sampler.inputs, state, path[done:stop], self._rng)
-            done = stop
-            values = state.root[:-1, :-1] @ state.standardized
-            effects.append(
-                self._keeper.reduced({each.name: values[each.span, : each.size] for each in layout.levels})
-            )
+        chosen, done, effects = self._chooser.random(len(kept)) < self._keeper.rate, 0, []
+        wanted, gap = set(kept[chosen].tolist()), _BETWEEN_JUMPS if len(kept) else _BETWEEN_JUMPS_IN_BURN_IN
+        tries = range(0, iterations if sampler.jumps else 0, gap)
+        for last in sorted({*wanted, *tries}):
+            sampler.sweep(sampler.inputs, state, path[done : last + 1], self._rng)
+            done = last + 1
+            if last in wanted:
+                values = state.root[:-1, :-1] @ state.standardized
+                effects.append(
+                    self._keeper.reduced({e.name: values[e.span, : e.size] for e in layout.levels})
+                )
+            for jump in sampler.jumps if last in tries else ():
+                jump.attempt(sampler.inputs, state, self._rng)
         sampler.sweep(sampler.inputs, state, path[done:], self._rng)
         values = path[keep].T
         roots = values[layout.size : -1].reshape(*state.root.shape, -1)

@@ -27,7 +27,7 @@ from linbayes.tables.batch import Batch
 # The rows as they are read, joined and whitened, and each chain's residuals and weights.
 _COPIES, _OTHER_VALUES_A_ROW = 3, 12
 # Below this share of the response's spread, sigma is lost in rounding error.
-_LEAST_SIGMA = 1e-9
+_LEAST_SIGMA = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,27 +131,34 @@ class Layout:
         return Rows(np.ascontiguousarray(z), xy, dict(zip(names, codes, strict=True)), counts)
 
     def regions(self, rows: Rows) -> FloatArray:
-        """The diagonal of a root in each region that could hold the mass, of shape (region, row of the root).
+        """A root in each region that could hold the mass, of shape (region, row, column).
 
-        In the first, the errors and the effects share what least squares leaves. In each other, one of them alone
-        takes up all that is left when the coefficients obey their prior.
+        In the first, the errors and the effects share what least squares leaves, and effects are as correlated as
+        the origins of their columns make them. In each other there is no correlation, and the errors or one level
+        alone takes up all that is left when the coefficients obey their prior.
         """
         fixed, r = self.model.fixed, self.model.fixed.r
         block, flat = fixed.prior.independent, r[:, fixed.prior.flat]
         left = r[:, -1] - r[:, block.columns] @ block.mean
         left -= flat @ np.linalg.lstsq(flat, left)[0]
         usual = np.sqrt(fixed.residual_sum / self.observations) or self._spread
-        units = np.append(np.sqrt(self.observations / (rows.z**2 @ rows.counts)), 1.0)
-        regions = np.tile(usual * units / 2, (2 + len(self.levels), 1))
-        regions[1:] /= 10
-        for region, span in zip(regions[1:], [*(level.span for level in self.levels), -1], strict=True):
+        squares = rows.z * rows.counts @ rows.z.T / self.observations
+        units = np.diag(np.append(np.diagonal(squares) ** -0.5, 1.0))
+        regions = np.tile(usual * units / 20, (2 + len(self.levels), 1, 1))
+        regions[0] *= 10
+        for span in (span for term, span in self.spans.items() if term.eta):
+            precision = squares[span, span] * (1 + 1e-13 * np.eye(span.stop - span.start))
+            regions[0, span, span] = (
+                usual / 2 * np.linalg.inv(np.linalg.cholesky(precision[::-1, ::-1]).T)[::-1, ::-1]
+            )
+        for region, span in zip(regions[1:], [-1, *(level.span for level in self.levels[::-1])], strict=True):
             region[span] = max(usual, np.linalg.norm(left) / np.sqrt(self.observations)) * units[span]
         if self.known:
-            regions[:, -1] = np.sqrt(self.known)
+            regions[:, -1, -1] = np.sqrt(self.known)
         return regions
 
     def given_starts(self, sampling: Sampling) -> tuple[FloatArray, float]:
-        """The user's start for the diagonal of the root, and for nu. Each is NaN if there is none."""
+        """The user's starts for the SDs and sigma in the order of the root, and for nu. Each is NaN if there is none."""
         given = dict(zip(self.names, given_starts(sampling, self.names), strict=True))
         sds = [given.pop(name) for term in self.spans for name in term.sd_names]
         diagonal = np.array([*sds, np.nan if self.known else np.sqrt(given.pop("sigma2"))])
@@ -164,10 +171,13 @@ class Layout:
 
     def parameters(self, whitened: FloatArray, roots: FloatArray, *shape: FloatArray) -> FloatArray:
         """The draws in the order of `names`, from whitened coefficients, roots, and any of nu. Draws come last."""
-        if not (roots[-1, -1] > _LEAST_SIGMA * self._spread).all() and not self.known:
+        if not (
+            np.isfinite(whitened).all()
+            and (self.known or (roots[-1, -1] > _LEAST_SIGMA * self._spread).all())
+        ):
             raise DataError(
-                "The groups' effects can fit the response exactly, so sigma falls to 0. Leave out a group term, or "
-                "give sigma a prior that keeps it from 0, such as inverse_gamma or fixed."
+                "Beside the groups' effects, sigma falls to rounding error: they can fit the response exactly. Leave "
+                "out a group term, or give sigma a prior that keeps it from 0, such as inverse_gamma."
             )
         working = self.whiten[:-1, :-1] @ whitened - self.whiten[:-1, -1:]
         values = [

@@ -34,7 +34,11 @@ class CollapsedMetropolis(Sampler):
             for term, span in self.layout.spans.items()
             for i, j in term.pairs.values()
         ]
-        self._starts = np.pad(np.log(regions[:, : self._sds]), ((0, 0), (0, len(self._pairs))))
+        angles = [
+            np.arcsinh(regions[:, row, column] / np.linalg.norm(regions[:, row, column + 1 :], axis=1))
+            for row, column, _ in self._pairs
+        ]
+        self._starts = np.column_stack([np.log(np.linalg.norm(regions[:, : self._sds], axis=2)), *angles])
         self._given = np.append(np.log(given[: self._sds]), np.full(len(self._pairs), np.nan))
         each = np.clip(_PILOT_SECONDS / self.seconds_per_iteration, _LEAST_PILOT, _PILOT_A_COORDINATE)
         self.proposal, self.efficiency = fit_proposal(

@@ -86,7 +86,7 @@ def _metropolis(
         and (model.nesting or seconds_per_value(layout) < _MOST_CROSSED_SECONDS)
     ):
         sampler = CollapsedMetropolis(Collapsed(layout, rows), layout.regions(rows), given)
-        if asked or sampler.efficiency > _LEAST_EFFICIENCY:
+        if sampler.efficiency > _LEAST_EFFICIENCY / (10 if asked else 1):
             return sampler
     if asked:
         raise LinbayesError(

@@ -18,7 +18,7 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.linalg.loops import add_multiple, dot, set_multiple
 from linbayes.model.noise import NoiseTerms, log_noise_prior
 
-_SLICE_WIDTH, _MOST_SHRINKS = 4.0, 100
+_SLICE_WIDTH, _MOST_SHRINKS = 8.0, 100
 
 Likelihood = tuple[float, float, float, float]
 """(sign, slope, bend, count): a move by t adds slope s - bend s² / 2 to the log likelihood, where s is sign t. If it
@@ -292,7 +292,7 @@ def _log_density(inputs: Inputs, state: State, k: int, j: int, likelihood: Likel
         variance = 0.0
         for c in range(i + 1):
             variance += (state.root[i, c] + (c == k) * change * state.root[i, j]) ** 2
-        value += _log_prior(inputs.priors[i], variance) - inputs.priors[i, 6] * math.log(variance)
+        value += log_prior(inputs.priors[i], variance) - inputs.priors[i, 6] * math.log(variance)
     return value
 
 
@@ -309,10 +309,11 @@ def _log_nu_density(inputs: Inputs, state: State, t: float) -> float:
         total += inputs.counts[i] * math.log(1 + state.residuals[i] ** 2 / scale)
     each = math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) - math.log(scale) / 2
     prior = t + (inputs.nu_prior[0] - 1) * math.log(nu) - inputs.nu_prior[1] * nu
-    return inputs.observations * each - (nu + 1) / 2 * total + prior + _log_prior(inputs.priors[-1], sigma**2)
+    return inputs.observations * each - (nu + 1) / 2 * total + prior + log_prior(inputs.priors[-1], sigma**2)
 
 
-def _log_prior(row: FloatArray, variance: float) -> float:
+def log_prior(row: FloatArray, variance: float) -> float:
+    """The density of the log of a variance, from its row of `Inputs.priors`."""
     return log_noise_prior(math.log(variance), NoiseTerms(row[0], row[1], row[2], row[3], row[4], row[5]))
 
 
