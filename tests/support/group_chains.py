@@ -22,7 +22,7 @@ from linbayes.tables.open import open_table
 
 class Run:
     def __init__(self, formula, data, seed=1, **options):
-        request, scan = Request.from_plain(formula, options | {"seed": seed}), LocalScan()
+        request, scan = Request.of(formula, options | {"seed": seed}), LocalScan()
         table = open_table(data, request.reading)
         self.design, columns = learn_design(request, table, scan)
         source = RowSource(self.design, table, columns)

@@ -50,10 +50,10 @@ class TestHardCases:
 
 
 def test_of_two_modes_metropolis_finds_the_heavier_and_gibbs_does_not_pass(monkeypatch):
-    """Either the intercept is 45 prior SDs out, at a cost of 1,000, or 200 effects are, at 200 log(45) = 760."""
+    """The intercept m costs m² / 2, which is 1,000 at 45. Or the effects cost 200 log(45 - m), least at m = 5."""
     monkeypatch.setattr(driver, "CAP_ITERATIONS", 1000)
     data, options = simulated(200, level=45), {"prior": "normal(0, sd=1)"}
-    assert median(Run(SLOPES, data, **options), "sd(Intercept | g)") == pytest.approx(45, rel=0.05)
+    assert median(Run(SLOPES, data, **options), "sd(Intercept | g)") == pytest.approx(40, rel=0.05)
     assert not verdict_on_chains(Run(SLOPES, data, sampler="gibbs", **options).chains).converged
 
 
@@ -108,7 +108,8 @@ def test_a_large_grouping_keeps_only_its_moments(sampler, monkeypatch):
 def test_kept_effects_go_with_their_draws_when_a_long_run_is_thinned(monkeypatch):
     """With a tiny sigma the fitted values are all but exact, but only if the effects and coefficients match."""
     monkeypatch.setattr(driver, "_MOST_DRAWS", 1000)
-    monkeypatch.setattr(driver, "GOAL_ESS", 3500)
+    monkeypatch.setattr(driver, "GOAL_ESS", 10**6)
+    monkeypatch.setattr(driver, "CAP_ITERATIONS", 10_000)
     data = simulated(sigma=0.001)
     run = Run(SLOPES, data, errors="t(5)")
     effects = run.effects()

@@ -121,11 +121,12 @@ class _GibbsChain(Chain):
         self, sampler: CollapsedGibbs, state: sweeps.State, keeper: Keeper, rng: np.random.Generator
     ) -> None:
         self._sampler, self._state, self._keeper, self._rng = sampler, state, keeper, rng
-        self._chooser = rng.spawn(1)[0]
+        self._chooser, self._done = rng.spawn(1)[0], 0
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
         sampler, layout, state = self._sampler, self._sampler.layout, self._state
         path, kept = np.empty((iterations, layout.size + state.root.size + 1)), np.arange(iterations)[keep]
+        self._keeper.thin(self._done + keep.start, keep.step)
         chosen, done, effects = self._chooser.random(len(kept)) < self._keeper.rate, 0, []
         wanted, gap = set(kept[chosen].tolist()), _BETWEEN_JUMPS if len(kept) else _BETWEEN_JUMPS_IN_BURN_IN
         tries = range(0, iterations if sampler.jumps else 0, gap)
@@ -145,5 +146,6 @@ class _GibbsChain(Chain):
         draws = layout.parameters(
             values[: layout.size], roots, *[values[-1]] * bool(len(sampler.inputs.nu_prior))
         )
-        self._keeper.keep(draws[:, chosen], effects)
+        self._keeper.keep(self._done + kept[chosen], draws[:, chosen], effects)
+        self._done += iterations
         return draws

@@ -38,8 +38,8 @@ class Keeper:
 
     def __init__(self, layout: Layout, rate: float, capacity: int) -> None:
         self.rate, self._capacity = rate, capacity
-        self.draws: dict[bytes, dict[str, FloatArray]] = {}
-        """By the parameters that they go with, since the driver may thin a run after the event."""
+        self.draws: list[tuple[int, bytes, dict[str, FloatArray]]] = []
+        """Each has its iteration, and the parameters that it goes with, by which it is found among the run's draws."""
         self.products = {
             level.name: np.zeros((level.width + 1, level.width + 1, level.size))
             for level in filter(is_large, layout.levels)
@@ -54,16 +54,25 @@ class Keeper:
             name: values.astype(np.float32) for name, values in effects.items() if name not in self.products
         }
 
-    def keep(self, parameters: FloatArray, effects: Sequence[dict[str, FloatArray]]) -> None:
-        self.draws |= zip((draw.tobytes() for draw in parameters.T), effects, strict=True)
+    def keep(
+        self, iterations: IntArray, parameters: FloatArray, effects: Sequence[dict[str, FloatArray]]
+    ) -> None:
+        self.draws += zip(
+            iterations.tolist(), (draw.tobytes() for draw in parameters.T), effects, strict=True
+        )
         while len(self.draws) > self._capacity:
-            self.draws, self.rate = dict(list(self.draws.items())[::2]), self.rate / 2
+            self.draws, self.rate = self.draws[::2], self.rate / 2
+
+    def thin(self, coming: int, step: int) -> None:
+        """Make room, if the driver has thinned the run so far to every `step` back from the `coming` draw."""
+        left = [draw for draw in self.draws if (coming - draw[0]) % step == 0]
+        self.draws, self.rate = left, self.rate * (len(self.draws) + 1) / (len(left) + 1)
 
 
 def gathered(keepers: Sequence[Keeper], chains: Chains, most: int) -> Kept:
     """What the chains kept for up to `most` of the run's draws."""
     parameters = chains.draws.reshape(len(chains.names), -1)
-    known = {key: effects for keeper in keepers for key, effects in keeper.draws.items()}
+    known = {key: effects for keeper in keepers for _, key, effects in keeper.draws}
     found = np.flatnonzero([draw.tobytes() in known for draw in parameters.T])
     places = found[spaced(len(found), most)]
     each = [known[draw.tobytes()] for draw in parameters.T[places]]

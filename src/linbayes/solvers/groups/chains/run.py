@@ -98,8 +98,9 @@ def _metropolis(
 
 def _kept_afterwards(collapsed: Collapsed, chains: Chains, most: int, seed: int | None) -> Kept:
     draws, keeper = chains.draws.reshape(len(chains.names), -1), Keeper(collapsed.layout, 1.0, most)
-    chosen = draws[:, spaced(draws.shape[1], most)]
-    keeper.keep(chosen, [keeper.reduced(effects) for effects in _drawn(collapsed, chosen, seed)])
+    places = spaced(draws.shape[1], most)
+    chosen = draws[:, places]
+    keeper.keep(places, chosen, [keeper.reduced(effects) for effects in _drawn(collapsed, chosen, seed)])
     return gathered([keeper], chains, most)
 
 
