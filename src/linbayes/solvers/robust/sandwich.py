@@ -236,7 +236,9 @@ def _roots(products: FloatArray) -> FloatArray:
     """Rows with these cross-products. Those of a small cluster are singular, so the diagonal gains a rounding error."""
     try:
         one = np.eye(products.shape[1])
-        return np.linalg.cholesky(products * (1 + 1e-13 * one) + 1e-300 * one).swapaxes(1, 2)
+        return np.asarray(np.linalg.cholesky(products * (1 + 1e-13 * one) + 1e-300 * one), float).swapaxes(
+            1, 2
+        )
     except np.linalg.LinAlgError:
         eigenvalues, vectors = np.linalg.eigh(products)
         return np.sqrt(eigenvalues.clip(0.0))[..., None] * vectors.swapaxes(1, 2)
