@@ -37,7 +37,7 @@ class Dense:
         tau, sigma = (
             each.ravel() for each in np.meshgrid(np.exp(self.log_tau), np.exp(self.log_sigma), indexing="ij")
         )
-        mean, sd = np.array(prior).T if prior else (np.zeros(x.shape[1]), np.full(x.shape[1], np.inf))
+        mean, sd = np.array(prior, float).T if prior else (np.zeros(x.shape[1]), np.full(x.shape[1], np.inf))
         inverse = 1 / (sigma[:, None] ** 2 + tau[:, None] ** 2 * spectrum)
         precision = np.tensordot(inverse, x[:, :, None] * x[:, None], 1) + np.diag(sd**-2)
         covariance = np.linalg.inv(precision)

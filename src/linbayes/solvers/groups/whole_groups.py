@@ -21,6 +21,7 @@ from linbayes.model.rowwise import runs
 from linbayes.posterior.pareto import smoothed_elpd
 from linbayes.posterior.scoring import ROUNDING
 from linbayes.rows.access import RowAccess
+from linbayes.rows.small_parts import in_small_parts
 from linbayes.solvers.groups.collapsed import Collapsed
 from linbayes.solvers.groups.model import GroupModel, Term
 from linbayes.solvers.groups.rows import GroupSample
@@ -49,11 +50,11 @@ def drawn_scores(
     count, size = len(blocks.top), len(blocks.observations)
     products, densities = np.zeros((count, size, len(sample))), np.zeros((size, len(sample)))
     work = partial(_products, access.source.design, replace(sample, terms=others), levels[0])
-    for groups, more_products, more_densities in access.source.map(work, access.scan):
-        products[:, groups] += more_products
-        densities[groups] += more_densities
+    for present, more_products, more_densities in access.source.map(work, in_small_parts(access.scan)):
+        products[:, present] += more_products
+        densities[present] += more_densities
 
-    z, scores = blocks.top[:, :count].transpose(2, 0, 1), []
+    z, groups = blocks.top[:, :count].transpose(2, 0, 1), len(model.sums.blocks[levels[-1]].observations)
     step = max(1, _VALUES_AT_ONCE // (size * count**2))
     for run in (slice(start, start + step) for start in range(0, len(sample), step)):
         # Given the effects u that remain, the log density is `density + u'score - u'(information)u / 2`.
@@ -73,8 +74,9 @@ def drawn_scores(
                 score, information, density = (
                     _summed(parents, each) for each in (score, information, density)
                 )
-        scores.append(density)
-    return smoothed_elpd(np.hstack(scores))
+        densities[:groups, run] = density
+    elpd, k = np.hstack([smoothed_elpd(densities[:groups][run]) for run in runs(groups, len(sample))])
+    return elpd, k
 
 
 def _products(
