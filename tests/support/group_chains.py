@@ -102,4 +102,4 @@ def integrated(run, sd_prior, sigma_prior, eta, precision=0.0, nu_prior=None, po
     weights /= weights.sum()
     return {
         name: (weights @ m, weights @ (v + m**2) - (weights @ m) ** 2) for name, (m, v) in moments.items()
-    }, 1 / (weights @ weights)
+    }

@@ -58,7 +58,7 @@ def agree(formula, options, oracle, samplers):
         Run(formula, DATA, sampler=each, iterations=2500, chains=4, **priors | options) for each in samplers
     ]
     half_t = type("HalfT", (), {"ppf": lambda p: stats.t.ppf((1 + p) / 2, 3)})
-    truth, effective = integrated(
+    truth = integrated(
         runs[0], **{"sd_prior": half_t, "sigma_prior": stats.halfnorm(0, 1.5), "eta": 2} | oracle
     )
     for run, sampler in zip(runs, samplers, strict=True):

@@ -94,7 +94,8 @@ class Collapsed:
     def _factor(self, roots: FloatArray) -> tuple[FloatArray, FloatArray, list[FloatArray]]:
         """The log likelihood, the factor of the dense columns with y as a last row, and each nested level's blocks."""
         layout, sigma, blocks = self.layout, roots[-1, -1], []
-        value, handed = (layout.size - layout.observations) * np.log(sigma), []
+        value = (layout.size - layout.observations) * np.log(sigma)
+        handed: list[FloatArray] = []
         for level, block, (order, sizes) in zip(layout.nest, self._blocks, self._orders, strict=True):
             if handed:
                 own = np.broadcast_to(block, (*block.shape[:2], len(sigma), level.size))

@@ -86,18 +86,19 @@ class CollapsedGibbs(Sampler):
         size, count = self.layout.size, len(root) - 1
         width, groups = self.inputs.steps[:, 2:4].max(axis=0)
         return sweeps.State(
-            np.zeros(size),
-            root,
-            np.array([nu], float),
-            np.zeros((count, groups)),
-            self._response.copy(),
-            self.inputs.counts.copy(),
-            np.zeros((count, width + size, groups)),
-            np.zeros((size + 1, size + 1)),
-            np.zeros((width, count)),
-            *np.zeros((2, width, width + size + 1, groups)),
-            np.zeros((size, size + 1, 1)),
-            np.zeros((width, groups)),
+            coefficients=np.zeros(size),
+            root=root,
+            nu=np.array([nu], float),
+            standardized=np.zeros((count, groups)),
+            residuals=self._response.copy(),
+            weights=self.inputs.counts.copy(),
+            products=np.zeros((count, width + size, groups)),
+            gram=np.zeros((size + 1, size + 1)),
+            shifts=np.zeros((width, count)),
+            curvature=np.zeros((width, width + size + 1, groups)),
+            block=np.zeros((width, width + size + 1, groups)),
+            dense=np.zeros((size, size + 1, 1)),
+            changes=np.zeros((width, groups)),
         )
 
 

@@ -16,7 +16,7 @@ from linbayes.core.errors import DataError, LimitError, LinbayesError
 from linbayes.core.memory import free_memory
 from linbayes.core.wording import quoted
 from linbayes.design.design import DesignRows
-from linbayes.linalg.factor import inverse_triangle, triangle
+from linbayes.linalg.factor import inverse_triangle, solve_triangle, triangle
 from linbayes.model.noise import NoiseTerms
 from linbayes.request.sampling import Sampling
 from linbayes.rows.access import RowAccess
@@ -151,14 +151,15 @@ class Layout:
             regions[0, span, span] = (
                 usual / 2 * np.linalg.inv(np.linalg.cholesky(precision[::-1, ::-1]).T)[::-1, ::-1]
             )
-        for region, span in zip(regions[1:], [-1, *(level.span for level in self.levels[::-1])], strict=True):
+        spans = [slice(-1, None), *(level.span for level in self.levels[::-1])]
+        for region, span in zip(regions[1:], spans, strict=True):
             region[span] = max(usual, np.linalg.norm(left) / np.sqrt(self.observations)) * units[span]
         if self.known:
             regions[:, -1, -1] = np.sqrt(self.known)
         return regions
 
     def given_starts(self, sampling: Sampling) -> tuple[FloatArray, float]:
-        """The user's starts for the SDs and sigma in the order of the root, and for nu. Each is NaN if there is none."""
+        """The user's starts for the SDs and sigma in the order of the root, and for nu. NaN stands for none."""
         given = dict(zip(self.names, given_starts(sampling, self.names), strict=True))
         sds = [given.pop(name) for term in self.spans for name in term.sd_names]
         diagonal = np.array([*sds, np.nan if self.known else np.sqrt(given.pop("sigma2"))])
@@ -204,7 +205,7 @@ class Layout:
             sds = np.array([values[name] for name in term.sd_names])
             roots[span, span] = sds[:, None] * axes.transpose(1, 2, 0) * np.sqrt(squares.clip(0)).T
         working = self.model.fixed.coordinates.from_original(draws[: self.size])
-        return np.linalg.solve(self.whiten[:-1, :-1], working + self.whiten[:-1, -1:]), roots
+        return solve_triangle(self.whiten[:-1, :-1], working + self.whiten[:-1, -1:]), roots
 
 
 def _read(

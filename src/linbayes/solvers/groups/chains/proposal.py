@@ -52,7 +52,7 @@ class Mixture:
         return heights[:, None] * (1 + squares / _DF) ** (-(_DF + len(points)) / 2)
 
     @cached_property
-    def _inverses_and_heights(self) -> tuple[FloatArray, FloatArray]:
+    def _inverses_and_heights(self) -> tuple[np.ndarray, FloatArray]:
         return np.linalg.inv(self.roots), self.shares / abs(np.linalg.det(self.roots))
 
     def defended(self, modes: "Mixture") -> "Mixture":

@@ -179,7 +179,7 @@ def _draw_effects(inputs: Inputs, state: State, step: int, rng: np.random.Genera
 
 
 def _eliminate(block: FloatArray, count: int, last: int, groups: int, prior: float) -> None:
-    """Each group's upper Cholesky factor in place, once `prior` is added to the diagonal, with the columns up to `last` solved for."""
+    """Each group's upper Cholesky factor in place, after adding `prior` to the diagonal. Later columns are solved."""
     for a in range(count):
         for g in range(groups):
             block[a, a, g] = 1 / math.sqrt(block[a, a, g] + prior)
