@@ -88,7 +88,7 @@ def _ours(formula: str, data: pd.DataFrame, repeats: int) -> tuple[float, float]
     fit = lb.fit(formula, data, seed=1)
     assert fit.converged
     seconds = harness.best_time(lambda: str(lb.fit(formula, data, seed=1)), repeats, warm_ups=0)
-    return seconds, min(row.ess_bulk for row in fit.summary())
+    return seconds, min(row.ess_bulk for row in fit.summary().parameters)
 
 
 def _lmer(formula: str, path: Path, groupings: str, repeats: int) -> float:
