@@ -18,13 +18,25 @@ def table(rows: int) -> pl.DataFrame:
     mean, group = 1 + columns["x1"] - columns["x2"], rng.integers(4, size=rows)
     spread = mean + rng.normal(size=rows) * (1 + group)
     serial = mean + lfilter([1], [1, -0.7], rng.normal(size=rows))
-    more = {"g": np.array(list("abcd"))[group], "t": rng.permutation(rows), "spread": spread, "serial": serial}
+    more = {
+        "g": np.array(list("abcd"))[group],
+        "t": rng.permutation(rows),
+        "spread": spread,
+        "serial": serial,
+    }
     return pl.DataFrame(columns | more)
 
 
 def run(share: float = 1.0) -> Iterator[Row]:
     cases = [
-        ("Variance by 4 groups", 50_000, "spread", {"sigma_by": "g"}, "weights = varIdent(form = ~ 1 | g)", 2),
+        (
+            "Variance by 4 groups",
+            50_000,
+            "spread",
+            {"sigma_by": "g"},
+            "weights = varIdent(form = ~ 1 | g)",
+            2,
+        ),
         ("AR(1)", 2000, "serial", {"errors": "ar1"}, "correlation = corAR1()", 50),
     ]
     with scratch() as folder:

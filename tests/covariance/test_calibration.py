@@ -14,9 +14,12 @@ REFERENCE = Path(__file__).with_name("reference")
 DATA = panel()
 
 
+@pytest.mark.filterwarnings("ignore::linbayes.ConvergenceWarning")
 @pytest.mark.parametrize("model", ["ar1", "firm", "firm + x"])
 def test_true_values_have_uniform_ranks(model):
-    x = DATA["x"]
+    x, q = DATA["x"], DATA["firm"] == "q"
+    sd = np.std(x - np.where(q, x[q].mean(), x[~q].mean()), ddof=1)
+    steps = np.array([[1, (x[~q].mean() - x[q].mean()) / sd], [0, 1 / sd]])
 
     def replicate(rng):
         beta, v = rng.normal(0.5, 0.6, 2), 2 / rng.gamma(2)
@@ -24,11 +27,9 @@ def test_true_values_have_uniform_ranks(model):
             own, options = rng.uniform(-1, 1, 1), {"errors": "ar1(t, by=firm)"}
             root = np.linalg.cholesky(ar1(own[0], DATA["t"], DATA["firm"]))
         else:
-            own, options = (
-                rng.normal(0, 2.5 / np.array([1, x.std(ddof=1)]))[: 1 + ("x" in model)],
-                {"sigma_by": model},
-            )
-            root = np.diag(np.exp(own @ np.array([DATA["firm"] == "q", x - x.mean()])[: len(own)]))
+            h, options = rng.normal(0, 2.5, 1 + ("x" in model)), {"sigma_by": model}
+            own = steps[: len(h), : len(h)] @ h
+            root = np.diag(np.exp(own @ np.array([q, x - x[~q].mean()])[: len(h)]))
         y = beta[0] + beta[1] * x + np.sqrt(v) * root @ rng.normal(size=len(x))
         seed = int(rng.integers(10**6))
         fit = lb.fit("y ~ x", DATA | {"y": y}, iterations=300, seed=seed, **options, **PRIORS["normal"])

@@ -177,3 +177,9 @@ def test_a_saved_fit_forecasts_and_knows_the_order_of_its_rows(tmp_path):
         loaded.loo(pd.DataFrame(data).sort_values("x"))
     with pytest.raises(lb.LinbayesError, match="cannot be updated"):
         loaded.update(series(seed=1))
+
+
+@pytest.mark.parametrize(("y", "rho"), [(np.repeat([1.0, 4, 2], 4), "1"), (np.tile([1.0, -1], 6), "-1")])
+def test_errors_that_follow_each_other_exactly_are_refused(y, rho):
+    with pytest.raises(lb.DataError, match=f"With rho = {rho} each error"):
+        lb.fit("y ~ 1", {"y": y, "firm": np.repeat([1, 2, 3], 4)}, errors="ar1(by=firm)")

@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
-from tests.covariance.dense import panel
+from tests.covariance.dense import dense, models, panel
+from tests.support.calibration import standard_errors_off
 
 DATA = panel()
 
@@ -87,3 +88,41 @@ def test_intervals_and_residuals_follow_the_spread():
 def test_refusals(options, reason):
     with pytest.raises(lb.LinbayesError, match=reason):
         lb.fit(**{"formula": "y ~ x", "data": DATA} | options)
+
+
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_a_tiny_reference_group_only_turns_the_contrast_round(size):
+    rng = np.random.default_rng(0)
+    data = {"y": rng.normal(size=500 + size), "g": np.arange(500 + size) < size}
+    one, other = (lb.fit("y ~ g", data, sigma_by=terms).posterior for terms in ("g", "I(1 - g)"))
+    tails = np.array([0.025, 0.5, 0.975])
+    assert other.run.sampler == "exact"
+    assert one.quantiles(tails)[:2] == pytest.approx(other.quantiles(tails)[:2], rel=1e-4, abs=1e-6)
+    assert one.quantiles(tails)[3] == pytest.approx(-other.quantiles(tails)[3, ::-1], abs=1e-4)
+    shares = np.mean(other.draws_of("sigma2").ravel() < other.quantiles(tails)[2, :, None], axis=1)
+    assert shares == pytest.approx(tails, abs=0.02)
+
+
+def test_the_origin_of_a_number_does_not_matter_in_a_product():
+    data = simulated(300)
+    near, far = (
+        lb.fit("y ~ x", data.assign(t=data.x + origin), sigma_by="g * t", seed=1) for origin in (0, 2000)
+    )
+    for ours, theirs in zip(near.posterior.estimates(0.95), far.posterior.estimates(0.95), strict=True):
+        if ours.name not in ("log_sigma:g[b]", "log_sigma:g[c]"):
+            assert ours.mean == pytest.approx(theirs.mean, abs=4 * np.hypot(ours.mcse, theirs.mcse))
+
+
+def test_the_chains_for_many_terms_agree_with_brute_force(monkeypatch):
+    monkeypatch.setattr("linbayes.solvers.covariance.solver.MOST_FOR_PROPOSALS", 1)
+    mean, sd = dense(DATA, models(DATA)["three groups"][1], "weak", "w").moments()
+    fit = lb.fit("y ~ x", DATA, sigma_by="g", prior="weak", weights="w", seed=1)
+    assert fit.verdict.converged and fit.posterior.run.burn_in == 100
+    assert np.delete(standard_errors_off(fit.posterior.draws, mean, sd), [5, 7]).max() < 4
+
+
+def test_many_groups_converge():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(40), 8)
+    assert lb.fit(
+        "y ~ 1", {"y": rng.normal(size=320), "g": g}, sigma_by="factor(g)", seed=1
+    ).verdict.converged

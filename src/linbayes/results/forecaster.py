@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class Forecaster:
 
     @classmethod
     def of(
-        cls, posterior: Posterior, level: float, original_units: bool = False, **more: bool
+        cls, posterior: Posterior, level: float, original_units: bool = False, **more: Any
     ) -> "Forecaster":
         design, data, estimability = posterior.design, posterior.data, posterior.estimability()
         weight = math.exp(data.log_weights / data.observations) if posterior.request.weights else None

@@ -11,11 +11,13 @@ from scipy.special import expit, logit
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
+from linbayes.core.errors import DataError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import Parameter, Role
 from linbayes.core.wording import counted, figure
 from linbayes.design.design import DesignRows
 from linbayes.likelihoods.ar1 import TIME
+from linbayes.linalg.factor import triangle
 from linbayes.model.sample import Sample
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.scoring import Densities, Scorer
@@ -27,6 +29,7 @@ from linbayes.solvers.covariance.series import Clock, SeriesRows, SeriesSummary
 from linbayes.solvers.covariance.structure import ErrorSample, Structure
 
 RHO = Parameter("rho", Role.SHAPE)
+_FARTHEST, _MANY_ROWS = 24.0, 10_000
 _DAYS = {
     "year": 365.25,
     "month": 365.25 / 12,
@@ -71,7 +74,7 @@ class SeriesLeftOut(Scorer):
 class Autoregression(Structure):
     """Rho is uniform over its range, and h is the logit of its place there."""
 
-    parameters = (RHO,)
+    parameters, shear = (RHO,), np.zeros(1)
     residual_note = "Each residual is what the one before it in its series does not predict."
     why_no_update = "new rows may fall anywhere in a series, between rows that the fit has not kept"
 
@@ -95,7 +98,16 @@ class Autoregression(Structure):
         ) @ cells.counts
 
     def candidates(self, cells: Cells, rank: int) -> FloatArray:
-        return np.arange(-12.0, 25.0)[:, None]
+        for rho in (1.0, self._lowest) if cells.rows.shape[1] > 2 * rank else ():
+            # Exact innovations leave only the first rows, whose squares fall with 1 - rho^2.
+            ends = np.array([[_FARTHEST], [_FARTHEST + 2]]) * (2 * (rho > 0) - 1)
+            near, nearer = (triangle(rows)[-1, -1] ** 2 for rows in self.whitened(cells, ends)[0])
+            if nearer < near / 2 and self._data.rows - len(self._data.last_times) > rank:
+                raise DataError(
+                    f"With rho = {rho:g} each error follows exactly from the one before it, so sigma2 would be 0. "
+                    "Is the response the same throughout each series?"
+                )
+        return np.arange(-_FARTHEST, _FARTHEST + 1, 1 if len(cells.rows) < _MANY_ROWS else 4)[:, None]
 
     def log_prior(self, h: FloatArray) -> FloatArray:
         return -np.logaddexp(0, h) - np.logaddexp(0, -h)

@@ -28,8 +28,7 @@ from linbayes.posterior.scoring import Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.covariance.posterior import CovariancePosterior, structure_of
 from linbayes.solvers.covariance.structure import ErrorSample, Structure
-from linbayes.solvers.covariance.whitening import FactorTable, Whitening, whitening_of
-from linbayes.solvers.groups.collapsed import Collapsed
+from linbayes.solvers.covariance.whitening import FactorTable, Sheared, Whitening, in_basis, whitening_of
 from linbayes.solvers.groups.exact import NodeLeftOut
 from linbayes.solvers.groups.lattice import Lattice
 from linbayes.solvers.normal.quadrature import Quadrature
@@ -45,7 +44,7 @@ class ExactPosterior(CovariancePosterior):
 
     def __init__(self, solver: str, problem: Problem, whitening: Whitening) -> None:
         super().__init__(solver, problem, whitening.model)
-        self.whitening, self.solution = whitening, Collapsed(self.model, whitening)
+        self.whitening, self.solution = whitening, Sheared(self.model, whitening)
         self.prior_check = PriorCheck()
         with single_threaded_blas(len(self.names)):
             self.log_marginal_likelihood, lattice = (
@@ -68,11 +67,12 @@ class ExactPosterior(CovariancePosterior):
     @classmethod
     def of(cls, solver: str, problem: Problem, model: Model, access: RowAccess) -> "ExactPosterior":
         """Rows that the summary does not hold as cells give way to a table of their factors."""
-        whitening = whitening_of(structure_of(problem), model, access)
-        if not whitening.structure.kept:
-            table = FactorTable.of(
-                whitening.factors, Collapsed(model, whitening).lattice, whitening.candidates
-            )
+        structure = structure_of(problem)
+        whitening = whitening_of(
+            structure, model, in_basis(structure.kept or structure.read_cells(access), model)
+        )
+        if not structure.kept:
+            table = FactorTable.of(whitening.factors, Sheared(model, whitening).lattice, whitening.candidates)
             whitening = replace(whitening, factors=table, candidates=table.path)
         return cls(solver, problem, whitening)
 
@@ -99,19 +99,20 @@ class ExactPosterior(CovariancePosterior):
         return None if constant else next((self._marginals[name,] for name in alone), None)
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
-        coefficients, (h, u) = self.solution.draw(count, rng)
-        return np.vstack([coefficients, np.exp(u), self.structure.values(h)])
+        coefficients, points = self.solution.draw(count, rng)
+        return np.vstack([coefficients, np.exp(self.solution.u(points)), self.structure.values(points[0])])
 
     def exact_scorer(self) -> Scorer | None:
-        """A row may move h beyond a table. And where the rows are many, draws do as well at less cost."""
-        if not self.structure.kept or self.data.rows * len(self.names) > _MOST_FOR_EXACT_SCORES:
+        """Not for many rows, where draws do as well; a table, which a row may leave; or a sigma that may be 0."""
+        many = self.data.rows * len(self.names) > _MOST_FOR_EXACT_SCORES
+        if many or not self.structure.kept or not self.model.residual_sum:
             return None
         return NodeLeftOut.of(self.solution, self._nodes, self.flat_loadings())
 
     def _nodes(
         self, points: FloatArray, weights: FloatArray, means: FloatArray, roots: FloatArray
     ) -> "_Nodes":
-        others = np.exp(points[1]), self.structure.values(points[0])
+        others = np.exp(self.solution.u(points)), self.structure.values(points[0])
         to_original = self.model.coordinates.to_original
         samples = [
             self.as_sample(np.vstack([to_original(means.T + move), *others])) for move in (0, *roots.T)
@@ -173,7 +174,7 @@ class HyperparameterMarginal(VarianceMarginal):
 
     def __init__(self, lattice: Lattice, structure: Structure) -> None:
         log_density, step, self._structure = lattice.log_marginal(0), lattice.steps[0] / 2, structure
-        nodes = np.arange(*lattice.span(0), step)
+        nodes = np.arange(lattice.span(0)[0], lattice.span(0)[1], step)
         total = (weights := np.exp(log_density(nodes))).sum()
         super().__init__(log_density, Quadrature(nodes, weights / total, step, math.log(total * step), 0.0))
         values = structure.values(nodes)

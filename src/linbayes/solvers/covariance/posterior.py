@@ -116,5 +116,5 @@ class CovariancePosterior(ModelPosterior):
 
 class SampledPosterior(ChainPosterior, CovariancePosterior):
     methods = ChainPosterior.methods | {
-        "metropolis": "an independence Metropolis sampler on the variances, with the coefficients integrated out,"
+        "metropolis": "a Metropolis sampler on the variances, with the coefficients drawn given them,"
     }

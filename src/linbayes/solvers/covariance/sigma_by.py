@@ -1,4 +1,4 @@
-"""Row i has the SD `sigma * exp(z[i] @ gamma)`. z is measured from the reference levels, and from numbers' means."""
+"""Row i has the SD `sigma * exp(z[i] @ gamma)`. z is measured from the reference levels, and the means there."""
 
 import math
 from dataclasses import dataclass, replace
@@ -25,7 +25,10 @@ from linbayes.solvers.covariance.structure import ErrorSample, Structure
 from linbayes.tables.batch import Batch, Scan
 
 SIGMA_BY = "sigma_by"
-_MOST_STEPS, _WIDEST_RATIO, _LARGEST_EXPONENT = 100, 1e12, 150.0
+_MOST_STEPS, _LARGEST_EXPONENT = 100, 150.0
+# Logs of ratios of SDs. At the first, only the prior keeps a sigma from 0. At the second, rounding in the rows of
+# the smaller would pass for a column of X.
+_UNBOUNDED, _UNRESOLVED = 16.0, 22.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +96,10 @@ def summarize_spread(source: RowSource, scan: Scan) -> tuple[DataSummary, RowCou
 
 
 class Spread(Structure):
-    """h is the change in log(sigma) for a step of each column: from 0 to 1 for an indicator, and else one SD."""
+    """h is the change in log(sigma) from 0 to 1 of an indicator, or for one SD of a number.
+
+    Each number is first freed of the indicators and the numbers before it, so no origin matters, even in a product.
+    """
 
     residual_note = "Each residual is in units of its own row's sigma."
 
@@ -111,11 +117,11 @@ class Spread(Structure):
             data.factor.shift,
             data.indicators[1:],
         )
-        self._origin = np.where(self._indicators, 0.0, data.terms.means[1:])
-        sd = data.terms.centred_norms[1:] / math.sqrt(data.observations - 1)
-        self._steps = np.where(self._indicators, 1.0, sd)
+        self._origin, self._steps = _standardizing(data)
         self.parameters = tuple(Parameter(f"log_sigma:{name}", Role.SHAPE) for name in self._columns)
+        self.shear = 2 * data.terms.means[1:] * self._indicators
         self.kept = data.cells and self._standardized(data.cells)
+        self._ranges = np.ptp(self.kept.keys, axis=0) if self.kept else np.ones(len(self._columns))
         self.why_no_update = None if self.kept else "a spread that changes with a number needs all the rows"
 
     def read_cells(self, access: RowAccess) -> Cells:
@@ -129,9 +135,10 @@ class Spread(Structure):
         )
 
     def _standardized(self, cells: Cells) -> Cells:
-        return replace(cells, keys=(cells.keys - self._origin) / self._steps)
+        return replace(cells, keys=(cells.keys - self._origin) @ self._steps)
 
     def whitened(self, cells: Cells, h: FloatArray) -> tuple[FloatArray, FloatArray]:
+        h = h.clip(-_UNRESOLVED / self._ranges, _UNRESOLVED / self._ranges)
         return _exp(-h @ cells.keys.T)[:, :, None] * cells.rows, 2 * h @ (cells.counts @ cells.keys)
 
     def mode(self, cells: Cells, rank: int) -> FloatArray:
@@ -144,14 +151,14 @@ class Spread(Structure):
             centred = z - spare @ z / spare.sum()
             score = (spare.sum() * rows[:, -1] ** 2 - spare) @ centred - h / WEAK_WIDTH**2
             step = np.linalg.solve(2 * centred.T * spare @ centred + np.eye(len(h)) / WEAK_WIDTH**2, score)
-            h += step / max(np.abs(step).max(), 1.0)
-            if np.ptp(z @ h) > math.log(_WIDEST_RATIO):
+            h += step / max(np.abs(step).max(), -(centred @ step).min(), 1.0)
+            if np.abs(h * self._ranges).max() > _UNBOUNDED:
                 name = printable(self.parameters[np.abs(h).argmax()].name)
                 raise DataError(
                     f"The model fits some rows exactly, or almost, so {name} has no bound. Is the response the "
                     "same throughout a group? Leave it out, or join it to another."
                 )
-            if score @ step < 0.1:
+            if score @ step < 0.01:
                 break
         return h
 
@@ -163,30 +170,31 @@ class Spread(Structure):
         return -((h / WEAK_WIDTH) ** 2 + math.log(2 * math.pi * WEAK_WIDTH**2)) / 2
 
     def values(self, h: FloatArray) -> FloatArray:
-        return h / self._steps
+        return h * self._steps[0] if len(self._steps) == 1 else h @ self._steps.T
 
     def coordinates(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return values * self._steps, self._steps
+        slopes = 1 / np.linalg.norm(self._steps, axis=1)
+        return values * slopes, slopes
 
     def sample(self, plain: Sample) -> ErrorSample:
         return SpreadSample(**vars(plain), origin=self._origin)
 
     def priors_in_words(self) -> list[tuple[str, str]]:
         kinds = [f"normal(mean=0, sd={WEAK_WIDTH:g}) for a level"] * bool(self._indicators.any())
-        kinds += [f"normal(mean=0, sd={WEAK_WIDTH:g} / SD of the term) for a number"] * (
+        kinds += [f"normal(mean=0, sd={WEAK_WIDTH:g} / its own SD) for a number"] * (
             not self._indicators.all()
         )
         return [("log_sigma", "; ".join(kinds))]
 
     def in_words(self) -> tuple[str, list[str]]:
-        numbers = zip(self._columns, self._origin, self._indicators, strict=True)
-        means = listed((f"{name} = {figure(mean, 6)}" for name, mean, level in numbers if not level), 4)
-        where = ["the reference levels"] * bool(self._indicators.any()) + [f"the means ({means})"] * bool(
+        numbers = zip(self._columns, self._origin, strict=True)
+        means = listed((f"{name} = {figure(mean, 6)}" for name, mean in numbers if mean), 4)
+        where = ["the reference levels"] * bool(self._indicators.any()) + [f"mean values ({means})"] * bool(
             means
         )
         return "Spread", [
             f"log(sigma) is linear in {self._terms}",
-            f"sigma2 is the variance at {listed(where)}",
+            f"sigma2 is the variance at {listed(where) or 'the means'}",
         ]
 
 
@@ -207,6 +215,21 @@ class SpreadSample(ErrorSample):
     def _ratios(self, rows: DesignRows) -> FloatArray:
         exponents = 2 * (rows.side[SIGMA_BY][:, 1:] - self.origin) @ np.array(list(self.others.values()))
         return _exp(exponents) / np.reshape(rows.precisions, (-1, 1))
+
+
+def _standardizing(data: SpreadSummary) -> tuple[FloatArray, FloatArray]:
+    """The origin of z, and the matrix that takes z from there to the columns whose coefficients are h."""
+    levels, count = data.indicators, int(data.indicators.sum())
+    order, centre = np.argsort(~levels, kind="stable"), data.terms.means * ~levels
+    r, change = triangle(data.terms.about(centre)[:, order]), np.eye(len(order))
+    change[:, count:] = (inverse_triangle(r) * np.sign(np.diagonal(r)))[:, count:] * math.sqrt(
+        data.observations - 1
+    )
+    change = change[np.ix_(np.argsort(order), np.argsort(order))]
+    origin = centre[1:] - np.linalg.solve(change[1:, 1:].T, change[0, 1:])
+    return np.where(np.abs(origin) > 1e-9 * data.terms.centred_norms[1:] / abs(r[0, 0]), origin, 0.0), change[
+        1:, 1:
+    ]
 
 
 def _cells_of(shift: FloatArray, batch: Batch, rows: DesignRows) -> Cells:

@@ -23,11 +23,18 @@ from linbayes.rows.source import RowSource
 from linbayes.samplers.driver import require_room, run_chains
 from linbayes.samplers.protocol import Chains
 from linbayes.solvers.covariance.exact import ExactPosterior
+from linbayes.solvers.covariance.hamiltonian import HamiltonianSampler
 from linbayes.solvers.covariance.posterior import SampledPosterior, structure_of
-from linbayes.solvers.covariance.sampler import HyperparameterMetropolis
+from linbayes.solvers.covariance.sampler import IndependenceSampler
 from linbayes.solvers.covariance.series import SeriesSummary, summarize_series, time_kind
 from linbayes.solvers.covariance.sigma_by import SIGMA_BY, SpreadSummary, check_terms, summarize_spread
-from linbayes.solvers.covariance.whitening import FactorTable, Whitening, whitening_of
+from linbayes.solvers.covariance.whitening import (
+    MOST_FOR_PROPOSALS,
+    FactorTable,
+    Whitening,
+    in_basis,
+    whitening_of,
+)
 from linbayes.solvers.groups.lattice import TooManyNodes
 from linbayes.tables.batch import Scan
 
@@ -39,7 +46,7 @@ class CovarianceSolver(Solver):
         sampling = request.sampling
         if sampling.sampler == "gibbs" or sampling.start or sampling.proposal:
             raise LinbayesError(
-                "Chains for this model are Metropolis ones that draw afresh from a proposal fitted at the mode. "
+                "Chains for this model are Metropolis ones that set themselves up at the mode. "
                 "So there is no Gibbs sampler, and no start or proposal to choose."
             )
         if sampling.sampler == "exact" and (options := sampling.chain_options):
@@ -70,8 +77,11 @@ class CovarianceSolver(Solver):
     def run(self, problem: Problem, model: Model, access: RowAccess) -> SampledPosterior:
         structure = structure_of(problem)
         with single_threaded_blas():
-            rows = len(structure.kept.rows) if structure.kept else problem.data.rows
-            sampler = HyperparameterMetropolis(whitening_of(structure, model, access), rows)
+            cells = in_basis(structure.kept or structure.read_cells(access), model)
+            kind = (
+                IndependenceSampler if len(structure.parameters) <= MOST_FOR_PROPOSALS else HamiltonianSampler
+            )
+            sampler = kind(whitening_of(structure, model, cells), cells)
         chains = run_chains(sampler, problem.request.sampling, access.progress)
         return SampledPosterior(self, problem, model, chains)  # type: ignore[arg-type]
 
@@ -81,10 +91,14 @@ class CovarianceSolver(Solver):
         if "chains" in state:
             posterior = SampledPosterior(self, problem, model, rebuilt(Chains, state["chains"]))  # type: ignore[arg-type]
         elif structure.kept:
-            posterior = ExactPosterior(self.name, problem, whitening_of(structure, model, None))
+            posterior = ExactPosterior(
+                self.name, problem, whitening_of(structure, model, in_basis(structure.kept, model))
+            )
         else:
             table = rebuilt(FactorTable, state["table"])
-            posterior = ExactPosterior(self.name, problem, Whitening(structure, model, table, table.path))
+            posterior = ExactPosterior(
+                self.name, problem, Whitening(structure, model, table, table.path, structure.shear)
+            )
         posterior.prior_check = rebuilt(PriorCheck, state["prior_check"])
         return posterior
 

@@ -51,6 +51,8 @@ class Structure(ABC):
 
     residual_note: str
     parameters: tuple[Parameter, ...]
+    shear: FloatArray
+    """How much each coordinate of h adds to the log variance of an average row."""
     kept: Cells | None
     """Of the columns of [1 X y] less the summary's shift, if the summary holds them."""
     why_no_update: str | None
@@ -73,11 +75,11 @@ class Structure(ABC):
 
     @abstractmethod
     def values(self, h: FloatArray) -> FloatArray:
-        """The parameters. Each is a rising function of its own coordinate."""
+        """The parameters. If there is only one, it is a rising function of h, which may then have any shape."""
 
     @abstractmethod
     def coordinates(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The inverse of `values`, which is NaN outside their range, and its slope."""
+        """For each parameter alone: the value with the prior of a coordinate that it stands for, and the slope."""
 
     @abstractmethod
     def sample(self, plain: Sample) -> ErrorSample: ...

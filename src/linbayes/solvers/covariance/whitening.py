@@ -12,16 +12,20 @@ from linbayes.core.errors import DataError
 from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.model import Model
 from linbayes.model.rowwise import runs
-from linbayes.rows.access import RowAccess
+from linbayes.posterior.marginals import Marginals
 from linbayes.solvers.covariance.cells import Cells
+from linbayes.solvers.covariance.sigma_by import Spread
 from linbayes.solvers.covariance.structure import Structure
-from linbayes.solvers.groups.lattice import Lattice, interpolation
+from linbayes.solvers.groups.collapsed import Collapsed
+from linbayes.solvers.groups.lattice import Lattice, exponential_marginal, interpolation
 from linbayes.solvers.normal.exact import exact_solution
 
 Factors = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 """From h to the triangular factors of the whitened cells, and log det V."""
 
-_TALL, _VALUES_AT_ONCE = 2000, 200_000
+MOST_FOR_PROPOSALS = 10
+"""Hyperparameters. With more, the samplers ask for one value of them at a time."""
+_TALL, _VALUES_AT_ONCE, _FAR = 2000, 200_000, 24.0
 
 
 def in_basis(cells: Cells, model: Model) -> Cells:
@@ -83,15 +87,16 @@ class ProductFactors:
             )
         products[:, first, second] = sums
         # Far out, as a proposal's tails may be, the products have lost the digits of the lighter rows.
-        far = np.abs(moves) @ self._ranges > 40
+        far = np.abs(moves) @ self._ranges > _FAR
         products[far] = np.eye(size)
         try:
             factors = np.linalg.cholesky(products).mT @ self._factor
         except np.linalg.LinAlgError:
             return self._exact(h)
+        determinants = h @ self._totals
         if far.any():
-            factors[far] = self._exact(h[far])[0]
-        return factors, h @ self._totals
+            factors[far], determinants[far] = self._exact(h[far])
+        return factors, determinants
 
     @cached_property
     def _ranges(self) -> FloatArray:
@@ -135,17 +140,18 @@ class Whitening:
     model: Model
     factors: Factors
     candidates: FloatArray
+    shear: FloatArray
     tail: float = math.inf
 
     def whitening(self, h: FloatArray, u: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if h.ndim > 1:
+        if h.shape[1] > 1:
             return self.factors(h)
-        distinct, places = np.unique(h, return_inverse=True)
+        distinct, places = np.unique(h[:, 0], return_inverse=True)
         factors, determinants = self.factors(distinct[:, None])
         return factors[places], determinants[places]
 
     def log_prior(self, h: FloatArray) -> FloatArray:
-        return self.structure.log_prior(h.reshape(len(h), -1)).sum(axis=1)
+        return self.structure.log_prior(h).sum(axis=1)
 
     def log_size(self, h: FloatArray) -> FloatArray:
         return np.zeros_like(h)
@@ -155,18 +161,56 @@ class Whitening:
         model, block = self.model, self.model.prior.independent
         r = self.factors(self.candidates)[0] @ model.r
         obeyed = np.dstack([r[:, :, model.prior.flat], r[:, :, -1] - r[:, :, block.columns] @ block.mean])
-        squares = [np.linalg.qr(r, mode="r")[:, -1, -1] ** 2] * bool(model.residual_sum)
-        if block.columns.size or not squares:
-            squares.append(np.linalg.qr(obeyed, mode="r")[:, -1, -1] ** 2 + 2 * model.noise.terms.scale)
-        return [np.vstack([self.candidates.T, np.log(each / model.data.observations)]) for each in squares]
+        fits = [r] * bool(model.residual_sum) + [obeyed] * bool(block.columns.size or not model.residual_sum)
+        squares = (np.linalg.qr(each)[1][:, -1, -1] ** 2 + 2 * model.noise.terms.scale for each in fits)
+        levels = (np.log(each / model.data.observations) + self.candidates @ self.shear for each in squares)
+        return [np.vstack([self.candidates.T, level]) for level in levels]
 
 
-def whitening_of(structure: Structure, model: Model, access: RowAccess | None) -> Whitening:
-    """From the summary's cells or else from the rows. It refuses a posterior that is improper."""
+@dataclass(frozen=True)
+class Sheared(Collapsed):
+    """Points hold every hyperparameter, and then `u + shear @ h`: the log variance of an average row.
+
+    That is nearly independent of h, whereas u and h lie on a thin ridge if the reference group is small.
+    """
+
+    covariance: Whitening
+
+    def h(self, points: FloatArray) -> FloatArray:
+        return points[:-1].T
+
+    def u(self, points: FloatArray) -> FloatArray:
+        return points[-1] - self.covariance.shear @ points[:-1]
+
+    def at(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
+        with np.errstate(all="ignore"):
+            heights, triangles = super().at(points)
+        return np.where(np.isfinite(heights), heights, -np.inf), triangles
+
+    @cached_property
+    def variance(self) -> Marginals:
+        lattice, shear = self.lattice, float(self.covariance.shear[0])
+        steps, nodes = lattice.steps * [shear, 1], self.u(lattice.nodes)
+
+        def log_density(u: FloatArray) -> FloatArray:
+            """A sum over the finer axis, with the other interpolated."""
+            if steps[0] < steps[1]:
+                return np.logaddexp.reduce(lattice.along(1, u[..., None] + shear * lattice.axes[0]), axis=-1)
+            return np.logaddexp.reduce(lattice.along(0, (lattice.axes[1] - u[..., None]) / shear), axis=-1)
+
+        span = np.array([nodes.min(), nodes.max()])
+        return exponential_marginal(log_density, span, steps.max() / 2, self.tails[1])
+
+
+def whitening_of(structure: Structure, model: Model, cells: Cells) -> Whitening:
+    """From cells `in_basis`. It refuses a posterior that is improper."""
     if exact_solution(model) is None:
         raise DataError("The columns give the response exactly, so there are no errors to model.")
-    cells = in_basis(structure.kept or structure.read_cells(access), model)  # type: ignore[arg-type]
-    exact = ExactFactors(structure, cells)
+    factors: Factors = ExactFactors(structure, cells)
     candidates = structure.candidates(cells, len(model.r) - bool(model.residual_sum))
-    factors = exact if candidates.shape[1] == 1 else ProductFactors(exact, candidates[0])
-    return Whitening(structure, model, factors, candidates)
+    many_values = 1 < candidates.shape[1] <= MOST_FOR_PROPOSALS or (
+        candidates.shape[1] == 1 and len(cells.rows) > _TALL
+    )
+    if isinstance(structure, Spread) and many_values:
+        factors = ProductFactors(ExactFactors(structure, cells), candidates[len(candidates) // 2])
+    return Whitening(structure, model, factors, candidates, structure.shear)

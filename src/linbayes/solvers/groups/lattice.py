@@ -127,10 +127,12 @@ def integrate(log_density: Function, starts: FloatArray, tilts: Sequence[Functio
         tilted = [heights, *(heights + tilt(points) for tilt in tilts)]
         matters = np.any([each >= each.max() - _NEGLIGIBLE for each in tilted], axis=0)
         heights, matters = (each.reshape(sizes.astype(int)) for each in (heights, matters))
-        finished = True
+        # Where a ridge leaves by one side, the others only seem to have room to spare.
+        finished, growing = True, matters.sum() > matters[(slice(1, -1),) * len(axes)].sum()
         for dimension, (axis, used) in enumerate(zip(axes, np.nonzero(matters), strict=True)):
             open_ends, lines = (used.min() == 0, used.max() == len(axis) - 1), heights.swapaxes(0, dimension)
             margins = np.where(open_ends, max(len(axis) // 2, 6), 2) * steps[dimension]
+            used = np.array([0, len(axis) - 1]) if growing else used
             low[dimension], high[dimension] = axis[used.min()] - margins[0], axis[used.max()] + margins[1]
             bend = -np.diff(lines, 2, axis=0)[lines[1:-1] >= heights.max() - 2].min(initial=0.0)
             if coarse := bend > 1.5 * _STEP_IN_SDS**2:
