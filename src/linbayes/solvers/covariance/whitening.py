@@ -189,17 +189,17 @@ class Sheared(Collapsed):
 
     @cached_property
     def variance(self) -> Marginals:
-        lattice, shear = self.lattice, float(self.covariance.shear[0])
-        steps, nodes = lattice.steps * [shear, 1], self.u(lattice.nodes)
+        nodes, step = self.u(self.lattice.nodes), (self.lattice.steps * [*self.covariance.shear, 1]).max()
+        return exponential_marginal(
+            self._log_marginal, np.array([nodes.min(), nodes.max()]), step / 2, self.tails[1]
+        )
 
-        def log_density(u: FloatArray) -> FloatArray:
-            """A sum over the finer axis, with the other interpolated."""
-            if steps[0] < steps[1]:
-                return np.logaddexp.reduce(lattice.along(1, u[..., None] + shear * lattice.axes[0]), axis=-1)
-            return np.logaddexp.reduce(lattice.along(0, (lattice.axes[1] - u[..., None]) / shear), axis=-1)
-
-        span = np.array([nodes.min(), nodes.max()])
-        return exponential_marginal(log_density, span, steps.max() / 2, self.tails[1])
+    def _log_marginal(self, u: FloatArray) -> FloatArray:
+        """Less a constant: a sum over the finer axis, with the other interpolated."""
+        lattice, shear = self.lattice, self.covariance.shear[0]
+        if shear * lattice.steps[0] < lattice.steps[1]:
+            return np.logaddexp.reduce(lattice.along(1, u[..., None] + shear * lattice.axes[0]), axis=-1)
+        return np.logaddexp.reduce(lattice.along(0, (lattice.axes[1] - u[..., None]) / shear), axis=-1)
 
 
 def whitening_of(structure: Structure, model: Model, cells: Cells) -> Whitening:

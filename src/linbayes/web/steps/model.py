@@ -17,7 +17,7 @@ from linbayes.web.tasks import Task, Work, following
 from linbayes.web.visit import Visit, offer, shown
 
 MODEL_OPTIONS = w.names_in(ModelOptions, but=["prior", "noise_prior", "errors"])
-_ERRORS = {"normal": "Normal", "t": "Student-t, which resists outliers"}
+_ERRORS = {"normal": "Normal", "t": "Student-t, which resists outliers", "ar1": "Autocorrelated"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ def panel() -> Tag:
             "",
             ui.input_radio_buttons("errors", "Errors", _ERRORS, inline=True),
             w.when("errors=t", w.text_box("errors_df", "Degrees of freedom", placeholder="Estimate them")),
+            w.when(
+                "errors=ar1", w.text_box("errors_time", "Time column", placeholder="The order of the rows")
+            ),
+            w.when("errors=ar1", w.text_box("errors_by", "Series column", placeholder="One series")),
             *map(w.option, MODEL_OPTIONS),
             rows,
             class_="labelled",
@@ -89,6 +93,9 @@ def serve(visit: Visit, data: Data) -> ModelStep:
         return shown(draft(), _verdict)
 
     def errors() -> Declared:
+        if visit.text("errors") == "ar1":
+            columns = {key: visit.text(f"errors_{key}") for key in ("time", "by")}
+            return Declared(f"ar1({', '.join(f'{key}={text!r}' for key, text in columns.items() if text)})")
         df = visit.text("errors_df")
         return Declared("t", {"df": df} if df else {}) if visit.text("errors") == "t" else Declared("normal")
 
