@@ -87,3 +87,35 @@ def check_rows(fit, truth):
     assert abs(predicted - expected) < STANDARD_ERRORS * np.hypot(error, ours)
     # Both sides are noisy, most of all for the worst row; a wrong weight or count would shift most rows by far more.
     assert np.median(np.abs(fit.loo(DATA).pointwise["elpd_loo"] - truth.left_out())) < 0.02
+
+
+@pytest.mark.parametrize(
+    "option", [{"censored_below": -1e3}, {"quantile": 0.5}], ids=["censored", "quantile"]
+)
+@pytest.mark.parametrize(("prior", "errors", "rows"), list(product(PRIORS, ["normal", "t(5)"], ROWS)))
+def test_censoring_and_quantiles(prior, errors, rows, option):
+    """A limit that no row reaches must change nothing, and a median must be near the mean of these normal errors."""
+    weights, counts = ROWS[rows]
+    options = {
+        "prior": PRIORS[prior],
+        "errors": errors,
+        "weights": weights,
+        "counts": counts,
+        "seed": 1,
+    } | option
+    offered = prior not in ("ridge", "lasso", "horseshoe")
+    if "quantile" in option:
+        offered = errors == "normal" and prior in ("flat", "normal", "weak")
+    else:
+        options["noise_prior"] = NOISE_PRIOR
+    if not offered:
+        with pytest.raises(lb.LinbayesError, match="No solver supports"):
+            lb.fit("y ~ x1 + x2", DATA, **options)
+        return
+    truth = brute_force(DATA, prior, errors, weights, counts, False)
+    draws = lb.fit("y ~ x1 + x2", DATA, **options).posterior.draws
+    if "quantile" in option:
+        gaps = draws[:3].mean(axis=(1, 2)) - truth.mean(truth.draws[:3])[0]
+        assert (np.abs(gaps) < 2 * draws[:3].std(axis=(1, 2))).all()
+    else:
+        check_draws(draws, truth)

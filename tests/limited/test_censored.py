@@ -165,6 +165,28 @@ def test_a_level_that_is_censored_on_both_sides_is_proper():
     assert lb.fit("y ~ x", {"x": x, "y": y}, censored_below=0, censored_above=5, seed=1).verdict.converged
 
 
+def test_few_uncensored_rows_match_brute_force_without_a_long_run():
+    data = {name: values[:120] for name, values in DATA.items()}
+    limit = np.sort(data["y"])[-9]
+    axes = np.linspace(-9, 5, 43), np.linspace(-2.5, 6, 37), np.linspace(-1, 1.5, 21)
+    points, masses, _ = on_grid(
+        data, axes, lambda a, b, s: -(a**2 + b**2) / 18 - np.exp(2 * s) / 2 + s, limit
+    )
+    options = NORMAL | {"prior": "normal(mean=0, sd=3)", "censored_below": limit, "seed": 1}
+    for sampler in "auto", "gibbs":
+        fit = lb.fit("y ~ x", data, sampler=sampler, **options)
+        assert_matches(fit, points, masses)
+        assert fit.posterior.run.iterations < 3000
+
+
+def test_tiny_noise_keeps_its_digits():
+    noise = np.random.default_rng(0).normal(size=600)
+    fit = lb.fit("y ~ z", DATA | {"y": DATA["z"] + 1e-9 * noise}, censored_below=0, seed=1)
+    assert fit.summary()["sigma2"].median ** 0.5 == pytest.approx(
+        1e-9 * noise[DATA["z"] > 0].std(), rel=0.02, abs=0
+    )
+
+
 def test_counts_and_predictions(fit):
     record = fit.summary().to_dict()
     below, above = np.sum(DATA["y"] <= DATA["limit"]), np.sum(DATA["y"] >= 3)

@@ -96,9 +96,8 @@ def replicates(posterior: Posterior, row_sample: ResidualSample) -> Replicates:
     """Every curve is smoothed alike, so that they differ only as the data sets do."""
     typical, rng = row_sample.typical, posterior.problem.generator()
     observed, sample = typical["observed"], posterior.as_sample(posterior.draw(_REPLICATES, rng))
-    simulated = (
-        sample.simulate(DesignRows.from_columns(typical), rng)
-        + (observed - typical["matrix"][:, -1])[:, None]
+    simulated = sample.simulate(DesignRows.from_columns(typical), rng) + np.reshape(
+        typical.get("offset", 0.0), (-1, 1)
     )
     outer, inner = np.quantile(observed, [0.001, 0.999]), np.quantile(simulated, [0.005, 0.995, 0.25, 0.75])
     width = 0.9 * (inner[3] - inner[2]) / 1.34 * len(observed) ** -0.2

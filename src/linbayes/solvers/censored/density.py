@@ -6,7 +6,7 @@ Arrays of states have shape (state, coordinate).
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -65,6 +65,12 @@ class CensoredDensity:
         blocks = self.whitening.independent, self.whitening.conjugate
         return [np.column_stack([rows[:, :-1], rows @ contrast(self.origin)]) for rows in blocks]
 
+    def recentred(self, theta: FloatArray) -> "CensoredDensity":
+        """The same with its origin moved by theta. The rows are overwritten."""
+        for rows in self.observed.values, self.censored.values:
+            rows[:, -1] = rows @ contrast(theta)
+        return replace(self, origin=self.origin + theta)
+
     def nu(self, states: FloatArray) -> Any:
         return degrees(self.errors, {NU.name: 1 + states[..., -1] ** 3} if self.errors.parameters else {})
 
@@ -94,7 +100,7 @@ class CensoredDensity:
                 )
             for rows, counts in self.censored.runs(len(states)):
                 value += counts @ log_chance(rows @ contrasts, nu)
-            for rows, unit in zip(self.priors, (h, 1.0), strict=True):
+            for rows, unit in zip(self.priors, (h, np.ones(1)), strict=True):
                 if len(rows):
                     value -= np.square(rows @ contrasts / unit).sum(axis=0) / 2
             if isinstance(self.errors, StudentT) and self.errors.df is None:

@@ -68,8 +68,7 @@ class CensoredFitted(Fitted):
         columns["residual"][chosen] = signs[chosen] * truncated(
             z, shares, degrees(self.likelihood, self.shape)
         )
-        # The checks take the offset to be what the observed response has beyond the matrix's.
-        return columns | {"observed": rows.response}
+        return columns
 
 
 @dataclass(frozen=True)

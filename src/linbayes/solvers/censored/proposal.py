@@ -19,7 +19,10 @@ _LEAST_SHARE, _SHARE_WORTH_A_START = 1e-8, 0.01
 _LEAST_EFFICIENCY, _GOOD_EFFICIENCY = 0.25, 0.6
 # A chain lingers where the posterior is this many times denser than the proposal, and seldom gets there.
 _STICKY_RATIO, _MOST_STICKY_MASS = 20.0, 0.001
+# Student-t errors with fewer uncensored rows to spare than this may have tails that a pilot misses.
 _FEWEST_SPARE = 15
+# In SDs. Beyond this the coordinates are so correlated that their curvature loses its digits.
+_FAR_FROM_ORIGIN = 1e4
 _LOOSE_SD, _MOST_PROBED = 0.3, 32
 _PROBES = np.sinh(np.linspace(-4.0, 4.0, 33))
 
@@ -43,7 +46,12 @@ class Proposal:
                 modes.append((centre, root))
         centres, roots = map(np.array, zip(*modes, strict=True))
         shares = softmax(density.log_density(centres) - np.linalg.slogdet(roots)[1])
-        kept = np.argsort(-shares)[: np.count_nonzero(shares > _LEAST_SHARE)]
+        kept, size = np.argsort(-shares)[: np.count_nonzero(shares > _LEAST_SHARE)], density.size
+        best = centres[kept[0]]
+        if np.linalg.norm(roots[kept[0], :size, :size] @ best[:size]) > _FAR_FROM_ORIGIN:
+            shift = best[:size] / best[size]
+            centres[:, :size] -= np.outer(centres[:, size], shift)
+            return cls.about_modes(density.recentred(-shift), centres[kept], progress)
         return cls(density, centres[kept], roots[kept], shares[kept] / shares[kept].sum())
 
     @cached_property
@@ -95,7 +103,11 @@ class Proposal:
     def suited(self) -> "Proposal | None":
         """For independence Metropolis, after a pilot with fixed random numbers. `None` if that would not do."""
         spare = self.density.uncensored - self.density.size
-        if len(self.centres) > 1 or spare < _FEWEST_SPARE or self._has_heavy_tail():
+        if (
+            len(self.centres) > 1
+            or spare < (_FEWEST_SPARE if self.density.errors.has_weights else 4)
+            or self._has_heavy_tail()
+        ):
             return None
         proposal, rng = self, np.random.default_rng(0)
         count = int(np.clip(0.02 / self.seconds, 200, 1000 + 1000 * len(self.density.errors.parameters)))

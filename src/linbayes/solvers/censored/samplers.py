@@ -58,10 +58,11 @@ class CensoredGibbs(Sampler):
         self.squares = self.rows.T @ self.rows + conjugate.T @ conjugate
         self.prior_precision = independent.T @ independent
         root, complete = proposal.roots[0, :width, :width], self.squares + self.prior_precision / h**2
+        complete[-1, -1] += 2 * (len(self.rows) - self.split) / h**2
         spread = proposal.spreads[0, :width, :width]
         hidden, directions = eigh(spread.T @ complete @ spread)
         slow = hidden * _SLOW_BELOW > 1
-        self.slow, self.log_chances = (spread @ directions[:, slow]).T, np.log(hidden[slow])
+        self.slow, self.log_chances = (spread @ directions[:, slow]).T, np.log(hidden[slow]) / 2
         self.log_h_step = min(
             (2 * (density.uncensored + len(self.rows) - self.split)) ** -0.5, 2 / abs(root[-1, -1] * h)
         )
@@ -80,7 +81,7 @@ class _GibbsChain(Chain):
     def advance(self, iterations: int, keep: slice) -> FloatArray:
         proposal, states = self._sampler.proposal, np.empty((iterations, len(self._state)))
         for state in states:
-            if len(self._visits) > 1:
+            if len(self._visits) > 1 or len(self._sampler.slow) > 1:
                 self._jump()
             if len(self._sampler.slow):
                 self._move_slow()

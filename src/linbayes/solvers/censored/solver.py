@@ -126,13 +126,12 @@ def _density_and_starts(
     if isinstance(errors, StudentT) and not unseen_directions(whitening, factor).size:
         starts = _robust_fits(whitening, errors, observed, access) + starts
     origin = starts[0][0]
-    for rows in observed.values, censored.values:
-        rows[:, -1] = rows @ contrast(origin)
+    density = CensoredDensity(whitening, errors, 0 * origin, observed, uncensored, censored).recentred(origin)
     states = [
         np.append(contrast(theta - origin) / sigma, [w] * len(errors.parameters))
         for theta, sigma, w in starts
     ]
-    return CensoredDensity(whitening, errors, origin, observed, uncensored, censored), np.array(states)
+    return density, np.array(states)
 
 
 def _whitened(whitening: Whitening, limits: Limits, batch: Batch, rows: DesignRows) -> tuple[Rows, Rows]:
@@ -150,7 +149,9 @@ def _least_squares(whitening: Whitening) -> list[Start]:
         variance = max(squares, 2 * whitening.model.noise.terms.scale) / rotation.observations
         variance = variance or whitening.model.data.response_sd**2 or 1.0
         theta = rotation.inverse_basis @ (rotation.offset - whitening.origin)
-        starts.append((theta + rotation.conditional(np.array([variance]))[0][0], variance**0.5, _LIGHT_W))
+        starts.append(
+            (theta + rotation.conditional(np.array([variance]))[0][0], float(variance**0.5), _LIGHT_W)
+        )
     return starts if starts[1][1] > 1.2 * starts[0][1] else starts[:1]
 
 

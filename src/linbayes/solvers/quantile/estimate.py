@@ -21,7 +21,7 @@ _MOST_STEPS = 200
 # Windows widen as the sixth root of the rows behind a fitted value, past this many, which gives Hall and Sheather's
 # (1988) rate.
 _WIDENING_FROM = 3.0
-_NARROWEST = 1e-8
+_NARROWEST = 1e-12
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def estimate_quantile(rows: WhitenedRows, quantile: float, progress: Progress) -
         loss, pulls, heights = _smoothed(residuals, windows, counts, quantile)
         gradient = pulls @ rows.values[:, :-1]
         inverse = np.linalg.inv(rows.curvature(heights) + np.eye(size) * 1e-7 / windows.max())
-        move, distance = inverse @ gradient, gradient @ gradient / spread
+        move, distance = inverse @ gradient, float(gradient @ gradient) / spread
         shifts = rows.values[:, :-1] @ move
         for share in 0.5 ** np.arange(50):
             if distance < 1e-6 or _smoothed(residuals - share * shifts, windows, counts, quantile)[0] < loss:
@@ -122,7 +122,7 @@ def _smoothed(
     residuals: FloatArray, windows: FloatArray, counts: FloatArray, quantile: float
 ) -> tuple[float, FloatArray, FloatArray]:
     """The smoothed loss, and each row's part in its first and second derivatives."""
-    pulls, heights = quantile - (residuals < 0), np.zeros(len(counts))
+    pulls, heights = np.where(residuals < 0, quantile - 1, quantile), np.zeros(len(counts))
     near = np.flatnonzero(np.abs(residuals) < 7 * windows)
     scores = residuals[near] / windows[near]
     pulls[near], heights[near] = quantile - ndtr(-scores), counts[near] * _normal_density(scores)

@@ -158,7 +158,7 @@ class QuantilePosterior(ModelPosterior):
     def _axes(self) -> FloatArray:
         """The solution's axes among the whitened scores. They are orthonormal."""
         rotation = self.solution.rotation
-        return np.linalg.solve(self.estimate.root, rotation.basis / rotation.singular)
+        return np.linalg.solve(self.estimate.root, rotation.basis / rotation.singular).astype(float)
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         return self.draw_from(rng.standard_normal((count, len(self.model.names))), rng)
