@@ -14,9 +14,11 @@ from linbayes.core.checking import checked_level
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
 from linbayes.core.priors import BetaBinomial
+from linbayes.engine.checks import with_checks
 from linbayes.engine.fitting import fit_table
 from linbayes.request.keywords import (
     DEFAULT_LEVEL,
+    Checks,
     Client,
     FitOptions,
     Full,
@@ -35,6 +37,7 @@ def fit(
     formula: str,
     data: Any,
     *,
+    checks: Checks = True,
     progress: OnProgress = None,
     scheduler: Scheduler = None,
     client: Client = None,
@@ -55,6 +58,8 @@ def fit(
     request = _request(formula, data, known_keywords(FitOptions, options))
     with working(progress, data, scheduler, client) as work:
         posterior, rows = fit_table(request, work.open(data, request.reading), work.scan, work.progress)
+        if checks:
+            posterior = with_checks(posterior, rows, work.scan, work.progress)
     return judged(Fit(posterior, rows, data))
 
 

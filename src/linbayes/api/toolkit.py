@@ -1,6 +1,7 @@
 """What an interface needs to declare options, lay out results and write files. It imports nothing heavy."""
 
 from linbayes.core.checking import checked_level, require_choice
+from linbayes.core.dialect import speaking
 from linbayes.core.files import (
     passing_inputs,
     replacing,
@@ -42,6 +43,7 @@ __all__ = [
     "require_choice",
     "require_separate_files",
     "silent",
+    "speaking",
     "table_path",
     "writable_folder",
     "write_files",

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import linbayes as lb
 from linbayes.api.keywords import (
+    Checks,
     FitOptions,
     FittedRows,
     OriginalUnits,
@@ -29,10 +30,11 @@ def fit(
     options: FitOptions,
     results: ResultOptions,
     printer: Printer,
+    checks: Checks = True,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit a model and summarise its posterior."""
-    printer.print(results.deliver(lb.fit(formula, data, scheduler=scheduler, **options)))
+    printer.print(results.deliver(lb.fit(formula, data, checks=checks, scheduler=scheduler, **options)))
 
 
 def select(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import click
 
 from linbayes import ConvergenceWarning, LinbayesError, __version__
-from linbayes.api.toolkit import passing_inputs
+from linbayes.api.toolkit import passing_inputs, speaking
 from linbayes.cli import after_fit, fit
 from linbayes.cli.app import app as web_app
 from linbayes.cli.command import SETTINGS, Command
@@ -47,7 +47,11 @@ def run(arguments: list[str]) -> int:
     click.version_option(__version__, message="linbayes %(version)s", help="Print the version.")(overview)
     try:
         # The output has the verdict.
-        with passing_inputs(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with (
+            speaking("command"),
+            passing_inputs(),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
             overview.main(arguments or ["--help"], "linbayes", windows_expand_args=False)
     except SystemExit as stop:
         return int(stop.code or 0)

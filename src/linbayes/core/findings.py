@@ -1,6 +1,10 @@
 """Things about a result that its reader should know."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from linbayes.core.dialect import as_typed
 
 
 @dataclass(frozen=True)
@@ -11,3 +15,9 @@ class Finding:
     message: str
     parameter: str | None = None
     serious: bool = False
+    remedy: Mapping[str, Any] | None = field(default=None, hash=False)
+    """Keywords of `fit` that mend it."""
+
+    def with_advice(self) -> "Finding":
+        """The same, with the remedy at the end of its message."""
+        return replace(self, message=f"{self.message} Use {as_typed(self.remedy)}.") if self.remedy else self

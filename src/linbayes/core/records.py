@@ -39,6 +39,8 @@ def rebuilt(kind: type[R], plain: Any) -> R:
 
 
 def _rebuilt(kind: Any, plain: Any) -> Any:
+    if kind is Any:
+        return plain
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (UnionType, Union):
         return None if plain is None and type(None) in parts else _rebuilt(parts[0], plain)

@@ -34,9 +34,14 @@ def cut(batch: Batch, width: int) -> Iterator[Batch]:
         return
     most = -(-batch.size // -(-batch.size // most))
     for start in range(0, batch.size, most):
-        rows = slice(start, start + most)
-        columns = {
-            name: Labels(values.codes[rows], values.levels) if isinstance(values, Labels) else values[rows]
-            for name, values in batch.columns.items()
-        }
-        yield Batch(columns, min(most, batch.size - start), _Stretch(batch.origin, rows))
+        yield stretch(batch, start, start + most)
+
+
+def stretch(batch: Batch, start: int, stop: int) -> Batch:
+    """Some consecutive rows of the batch."""
+    rows = slice(start, stop)
+    columns = {
+        name: Labels(values.codes[rows], values.levels) if isinstance(values, Labels) else values[rows]
+        for name, values in batch.columns.items()
+    }
+    return Batch(columns, min(stop, batch.size) - start, _Stretch(batch.origin, rows))

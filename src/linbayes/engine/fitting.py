@@ -65,4 +65,5 @@ def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -
         old, sources=sources, row_counts=old.row_counts.merge(row_counts), note=column_source.note
     )
     problem = Problem(request, design, fitted.merge(data), provenance)
-    return solver.solve(problem, RowAccess(None, scan, progress))
+    updated = solver.solve(problem, RowAccess(None, scan, progress))
+    return updated.with_assumptions(posterior.assumptions.after_update())

@@ -304,3 +304,11 @@ def _require_few(terms: _Terms) -> None:
             f"The formula has more than {limits.DESIGN_COLUMNS:,} terms, which is the limit on design "
             "columns. Use fewer columns or a lower order of interaction."
         )
+
+
+def with_terms(formula: str, terms: str) -> str:
+    """The formula with terms such as "+ log(x)" after its own, and before any absorbed factors."""
+    tree = parse(formula)
+    assert isinstance(tree, Infix)
+    end = right.operands[0].span.end if _is_bar(right := tree.operands[1]) else len(formula.rstrip())
+    return f"{formula[:end]} {terms}{formula[end:]}"

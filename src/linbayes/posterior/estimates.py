@@ -40,6 +40,16 @@ class Estimate:
     ess_tail: float = math.nan
     df: float = math.nan
     """The degrees of freedom of a robust or clustered interval."""
+    revised_low: float = math.nan
+    revised_high: float = math.nan
+    """The interval under the remedy for a broken assumption."""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The one to go by: the revised interval where there is one."""
+        return (
+            (self.low, self.high) if math.isnan(self.revised_low) else (self.revised_low, self.revised_high)
+        )
 
     @property
     def median(self) -> float:
@@ -64,6 +74,7 @@ class Estimate:
         values = {"Mean": self.mean, "SD": self.sd, "Median": self.median, "low": self.low, "high": self.high}
         values |= dict(zip(map(numbers.percent, QUANTILES), self.quantiles, strict=True))
         values |= {"HPD low": self.hpd_low, "HPD high": self.hpd_high}
+        values |= {"revised_low": self.revised_low, "revised_high": self.revised_high}
         # The quartiles give a spread even where the SD does not exist or a tail inflates it.
         spread = min(self.quantiles[3] - self.quantiles[1], self.sd)
         spread = abs(self.mean) if math.isnan(spread) else spread
@@ -132,6 +143,9 @@ def estimate_grids(
     if drawn:
         keys += ["Naive SE", "MCSE", "ESS", "R-hat"]
         notes.append("MCSE is the time-series SE of the mean; the naive SE ignores autocorrelation.")
+    if not all(math.isnan(row.revised_low) for row in rows):
+        keys = [*(key for key in keys if key not in ("Median", "Naive SE")), "revised_low", "revised_high"]
+        notes.append("Revised: the interval to go by, which allows for the first warning about the errors.")
     grids = [cell_grid(cells, keys, level, title, notes)]
     if full:
         keys = [*map(numbers.percent, QUANTILES), "HPD low", "HPD high"]
@@ -150,6 +164,7 @@ def cell_grid(
 ) -> Grid:
     """The names, and then the chosen columns of `Estimate.cells`."""
     ends = dict(zip(("low", "high"), numbers.interval_headers(level), strict=True))
+    ends |= {f"revised_{end}": f"Revised {header}" for end, header in ends.items()}
     keys = [*keys, *["df"] * ("P(>0)" in keys and any(row.get("df") for row in cells))]
     rows = [[row[key] for key in ("name", *keys)] for row in cells]
     return Grid([label, *(ends.get(key, key) for key in keys)], rows, title, notes)
@@ -160,11 +175,12 @@ def signs_in_words(rows: Sequence[Estimate], level: float) -> list[str]:
     if all(math.isnan(row.low) for row in rows):
         return []
     groups = {
-        "above 0": [row.name for row in rows if row.low > 0],
-        "below 0": [row.name for row in rows if row.high < 0],
+        "above 0": [row.name for row in rows if row.interval[0] > 0],
+        "below 0": [row.name for row in rows if row.interval[1] < 0],
     }
-    interval = f"The {numbers.percent(level)} interval"
+    revised = "revised " * any(not math.isnan(row.revised_low) for row in rows)
+    interval = f"The {revised}{numbers.percent(level)} interval"
     sentences = [f"{interval} lies {side} for {listed(names)}." for side, names in groups.items() if names]
-    if unclear := [row.name for row in rows if row.low <= 0 <= row.high]:
+    if unclear := [row.name for row in rows if row.interval[0] <= 0 <= row.interval[1]]:
         sentences.append(f"{interval} includes 0 for {listed(unclear)}, so the sign there is uncertain.")
     return [" ".join([sentences[0], *(later.replace(interval, "It", 1) for later in sentences[1:])])]

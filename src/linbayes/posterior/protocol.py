@@ -1,12 +1,13 @@
 """All that results may ask of a posterior. The defaults work from draws, so a subclass overrides only what it knows
 better."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
 from linbayes.model.rowwise import Estimability
 from linbayes.model.sample import Sample
+from linbayes.posterior.assumptions import Assumptions
 from linbayes.posterior.deviance import Deviance, deviance_of_rows, normal_deviance
 from linbayes.posterior.estimates import (
     Estimate,
@@ -75,6 +77,9 @@ class Posterior(ABC):
         "noise": "scale of the prior on sigma",
     }
     """The priors that `rescaled` may vary, each with what is then multiplied."""
+    assumptions = Assumptions(unchecked="the checks were not run")
+    revised: "Posterior | None" = None
+    """The posterior under the remedy for a broken assumption, whose intervals are shown beside its own."""
     plots: ClassVar[Mapping[str, Plot]] = {}
     """Kinds of plot of its own. They come before the general ones, and replace any of the same name."""
 
@@ -119,6 +124,12 @@ class Posterior(ABC):
         if names and lacking.issuperset(names):
             raise LinbayesError(f"There is no interval for {listed(names)}. The summary says why.")
         return [name for name in names if name not in lacking]
+
+    def with_assumptions(self, assumptions: Assumptions, revised: "Posterior | None" = None) -> Self:
+        checked = copy.copy(self)
+        checked.assumptions, checked.revised = assumptions, revised
+        vars(checked).pop("findings", None)
+        return checked
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
@@ -311,7 +322,8 @@ class Posterior(ABC):
     def findings(self) -> tuple[Finding, ...]:
         """What a reader should know, the serious things first."""
         failure = self.verdict.finding if self.verdict else None
-        found = [*filter(None, [failure]), *self.problem.provenance.findings(), *self.remarks()]
+        broken = (finding.with_advice() for finding in self.assumptions.findings)
+        found = [*filter(None, [failure]), *broken, *self.problem.provenance.findings(), *self.remarks()]
         return tuple(sorted(found, key=lambda finding: not finding.serious))
 
     def remarks(self) -> Iterator[Finding]:

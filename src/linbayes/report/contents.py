@@ -54,11 +54,9 @@ def report_html(summary: Summary, access: RowAccess) -> str:
 
 def _checked(posterior: Posterior, plots: Sequence[str]) -> Paragraph:
     """Silence must not pass for a clean bill of health."""
+    advice = " The plots under Model checks show what such tests can miss." * bool(plots)
     return Paragraph(
-        f"The fit looked for {listed(posterior.checks())}. It did not test the model's own assumptions: a linear "
-        "mean, independent rows, and errors of one spread and shape."
-        + " Judge those by the plots under Model checks."
-        * bool(plots)
+        f"The fit looked for {listed(posterior.checks())}. {posterior.assumptions.in_words()}{advice}"
     )
 
 

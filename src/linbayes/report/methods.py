@@ -2,6 +2,7 @@
 
 from linbayes.core.version import __version__
 from linbayes.core.wording import counted, listed
+from linbayes.posterior.assumptions import TROUBLES
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 
@@ -25,6 +26,9 @@ def methods_paragraph(posterior: Posterior, level: float) -> str:
     sentences.append(posterior.run.methods)
     if posterior.verdict and not posterior.verdict.converged:
         sentences.append("Those checks failed, so the results should not be relied on.")
+    sentences.append(posterior.assumptions.in_words())
+    if found := [TROUBLES[finding.code] for finding in posterior.assumptions.findings]:
+        sentences.append(f"The data showed {listed(found)}, which the model does not allow for.")
     sentences.append(f"Intervals are equal-tail {numbers.percent(level)} credible intervals.")
     return " ".join(
         [*sentences, f"The software was linbayes {__version__}, with seed {request.sampling.seed}."]

@@ -145,6 +145,8 @@ Derive = Annotated[str | Sequence[str], _output(
     "EXPR", 'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0".', repeated=True)]
 ShowStandardized = Annotated[bool, _output(None, "Add the coefficients of the standardized covariates.", bool)]
 ShowGroups = Annotated[bool, _output(None, "Add the effect of each group, or absorbed level.", bool)]
+Checks = Annotated[bool, _model(
+    None, "Whether to check the model's assumptions, as it does by default.", bool, flag="--checks/--no-checks")]
 Full = Annotated[bool, _output(None, "Add quartiles and HPD intervals, and print every term, however long.", bool)]
 Lags = Annotated[int | Sequence[int], _output(
     "N", "Of an autocorrelation (1, 5, 10, 50).", int, repeated=True, flag="--lag")]

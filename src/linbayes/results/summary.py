@@ -94,7 +94,9 @@ class Summary(Output):
             "Sampler": posterior.run.lines,
         }
         lines = [(label * (not i), text) for label, texts in sections.items() for i, text in enumerate(texts)]
-        return Facts(lines + posterior.facts())
+        sample = posterior.assumptions.sample
+        checks = [("Checks", f"on a sample of {sample:,} rows")] if sample else []
+        return Facts(lines + posterior.facts() + checks)
 
     def tables(self, full: bool) -> list[Grid]:
         grids = self.posterior.tables(self._listed(self.parameters), self.level, full)
@@ -172,7 +174,7 @@ def summarize(
     return Summary(
         posterior,
         level,
-        tuple(row for row in posterior.estimates(level) if row.name in shown),
+        tuple(row for row in _with_revisions(posterior, level) if row.name in shown),
         tuple(row for row in _standardized(posterior, level) if row.name in shown) if standardized else (),
         tuple(derive(posterior, expression, level) for expression in expressions),
         full,
@@ -204,6 +206,20 @@ def chosen_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
 def listed_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
     """The same, but by default without the coefficients of long terms."""
     return chosen_names(posterior, show) if show else posterior.unfolded(posterior.names)
+
+
+def _with_revisions(posterior: Posterior, level: float) -> list[Estimate]:
+    rows = posterior.estimates(level)
+    if not (revised := posterior.revised):
+        return rows
+    coefficients = set(revised.parameters.names(*COEFFICIENTS))
+    others = {row.name: row for row in revised.estimates(level) if row.name in coefficients}
+    return [
+        replace(row, revised_low=other.low, revised_high=other.high)
+        if (other := others.get(row.name))
+        else row
+        for row in rows
+    ]
 
 
 def _standardized(posterior: Posterior, level: float) -> list[Estimate]:

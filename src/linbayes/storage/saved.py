@@ -19,6 +19,7 @@ from linbayes.core.records import as_plain, rebuilt
 from linbayes.core.version import __version__
 from linbayes.core.wording import quoted
 from linbayes.design.design import Design
+from linbayes.posterior.assumptions import Assumptions
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.provenance import Provenance
@@ -35,7 +36,7 @@ _LARGEST_BYTES = 16 * limits.STORED_VALUES
 
 def save(posterior: Posterior, target: PathLike) -> None:
     """Write the file atomically."""
-    problem, arrays = posterior.problem, list[np.ndarray]()
+    arrays = list[np.ndarray]()
 
     def set_aside(value: Any) -> Any:
         if not isinstance(value, np.ndarray):
@@ -47,6 +48,18 @@ def save(posterior: Posterior, target: PathLike) -> None:
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": __version__,
+        **_record(posterior),
+    }
+    with replacing(target) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(_RECORD, json.dumps(as_plain(record, set_aside), indent=1), zipfile.ZIP_DEFLATED)
+        for number, array in enumerate(arrays, 1):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _record(posterior: Posterior) -> dict[str, Any]:
+    problem = posterior.problem
+    return {
         "formula": problem.request.formula,
         "options": problem.request.keywords,
         "design": problem.design.to_dict(),
@@ -54,12 +67,9 @@ def save(posterior: Posterior, target: PathLike) -> None:
         "provenance": problem.provenance,
         "solver": posterior.solver,
         "state": posterior.state(),
+        "assumptions": posterior.assumptions,
+        "revised": posterior.revised and _record(posterior.revised),
     }
-    with replacing(target) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(_RECORD, json.dumps(as_plain(record, set_aside), indent=1), zipfile.ZIP_DEFLATED)
-        for number, array in enumerate(arrays, 1):
-            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def is_saved_fit(source: PathLike) -> bool:
@@ -121,4 +131,7 @@ def _rebuild(record: Mapping[str, Any]) -> Posterior:
         raise DataError("its factor array does not match its model")
     request = Request.from_plain(record["formula"], record["options"])
     problem = Problem(request, design, data, rebuilt(Provenance, record["provenance"]))
-    return solver.restore(problem, record["state"])
+    revised = record["revised"] and _rebuild(record["revised"])
+    return solver.restore(problem, record["state"]).with_assumptions(
+        rebuilt(Assumptions, record["assumptions"]), revised
+    )

@@ -56,6 +56,8 @@ def from_version_1(old: Mapping[str, Any], array: Callable[[str], np.ndarray]) -
         },
         "solver": "student" if asked["errors"] else "shrinkage" if shrunk else "normal",
         "state": state,
+        "assumptions": {"unchecked": "it was saved by release 0.1.0"},
+        "revised": None,
     }
 
 

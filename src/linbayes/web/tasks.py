@@ -18,6 +18,7 @@ from weakref import WeakSet
 from shiny import reactive
 from shiny.session import require_active_session
 
+from linbayes.api.toolkit import speaking
 from linbayes import LinbayesError
 from linbayes.api.toolkit import Progress
 
@@ -73,7 +74,8 @@ class Task(Generic[T]):
     def _attempt(self, work: Work[T]) -> Outcome[T]:
         try:
             self._report(*self._latest)
-            value = work(self._report)
+            with speaking("app"):
+                value = work(self._report)
         except _Stopped:
             return Outcome()
         except BaseException as error:  # A panic in a compiled library is not an `Exception`.

@@ -1,0 +1,136 @@
+"""All the checks, in an order that gives one finding for one cause."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from linbayes.assumptions.dependence import related_rows
+from linbayes.assumptions.excerpt import Excerpt, excerpt_of
+from linbayes.assumptions.residuals import Residuals, Trouble
+from linbayes.assumptions.shape import bend, dominant_row, pile
+from linbayes.assumptions.spread import skewed_errors, unequal_variance
+from linbayes.core.errors import LinbayesError
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import COEFFICIENTS, Role
+from linbayes.core.threads import single_threaded_blas
+from linbayes.core.wording import counted, figure
+from linbayes.posterior.assumptions import TROUBLES, Assumptions
+from linbayes.posterior.protocol import Posterior
+from linbayes.request.keywords import DEFAULT_LEVEL
+from linbayes.rows.source import RowSource
+from linbayes.tables.batch import Scan
+
+Refit = Callable[[Mapping[str, Any]], tuple[dict[str, Any], Posterior]]
+"""From a remedy to all the keywords that it takes, and the posterior under them."""
+
+_REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
+_MOST_COLUMNS, _FEWEST_SPARE = 200, 6
+# A row is named beside a bend or unequal variance, which make such rows, only if it moves a slope by this many SDs.
+_BEYOND_OTHER_CAUSES = 4.0
+
+
+def checked(posterior: Posterior, source: RowSource, scan: Scan, refit: Refit) -> Posterior:
+    """The same posterior with what was found, and with the posterior under the first remedy for its intervals."""
+    if reason := _unchecked(posterior):
+        return posterior.with_assumptions(Assumptions(unchecked=reason))
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        excerpt = excerpt_of(posterior, source, scan)
+        residuals = Residuals.of(posterior, excerpt) if len(excerpt) > _FEWEST_SPARE else None
+        if residuals is None or residuals.spare < _FEWEST_SPARE or not residuals.variance > 0:
+            return posterior.with_assumptions(Assumptions(unchecked="too few rows are left to judge them by"))
+        troubles = [
+            each for each in _troubles(posterior, excerpt, residuals) if each and _is_open(each, posterior)
+        ]
+    findings, revised = [], None
+    for trouble in troubles:
+        words, remedy = trouble.words, trouble.remedy
+        if remedy and (trouble.code == "dominant_row" or (trouble.code in _REVISING and not revised)):
+            with suppress(LinbayesError):
+                remedy, mended = refit(remedy)
+                words += _consequence(
+                    posterior, mended, "Allowing for that" if trouble.code in _REVISING else "Without it"
+                )
+                revised = mended if trouble.code in _REVISING else revised
+        findings.append(Finding(trouble.code, words, serious=True, remedy=remedy))
+    looked_for = tuple(code for code in TROUBLES if _is_open(Trouble(code, "", None), posterior))
+    sample = len(excerpt) if len(excerpt) < posterior.data.rows else None
+    return posterior.with_assumptions(Assumptions(tuple(findings), looked_for, sample), revised)
+
+
+def _unchecked(posterior: Posterior) -> str | None:
+    request = posterior.request
+    if request.counts:
+        return "its rows stand for several each"
+    if (
+        posterior.design.group_terms
+        or request.sides
+        or request.quantile
+        or posterior.likelihood.name not in ("normal", "t")
+    ):
+        return "the checks are not made for this kind of model"
+    if request.censored_below is not None or request.censored_above is not None:
+        return "the checks are not made for this kind of model"
+    if len(posterior.design.columns) > _MOST_COLUMNS:
+        return f"it has more than {counted(_MOST_COLUMNS, 'column')}"
+    return posterior.withheld.get("spread")
+
+
+def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> Iterator[Trouble | None]:
+    """The one that matters most comes first. Each is sought with those that could mimic it taken out."""
+    design, heavy_tails = posterior.design, posterior.likelihood.has_weights
+    piled, row = pile(excerpt, design), None if heavy_tails else dominant_row(residuals, excerpt, posterior)
+    skewed = skewed_errors(excerpt) if heavy_tails else None
+    if row:
+        residuals = Residuals.of(posterior, excerpt := excerpt.without(row[0]))
+    # A bound bends the mean and narrows the spread near it.
+    curve = None if piled else bend(residuals, excerpt, design)
+    residuals = curve.straightened if curve else residuals
+    related = related_rows(residuals, excerpt, design) if residuals.variance > 0 else None
+    unequal = unequal_variance(residuals, excerpt) if residuals.variance > 0 and not piled else None
+    inflation = max((each.inflation for each in (related, unequal) if each), default=1.0)
+    bent = curve.trouble if curve and curve.is_clear(inflation) else None
+    yield from (skewed, related if not (piled and "robust" not in (piled.remedy or ())) else None, piled)
+    yield related if piled and "robust" not in (piled.remedy or ()) else None
+    yield from (bent, None if related and related.code == "dependent_rows" else unequal)
+    yield row[2] if row and (row[1] > _BEYOND_OTHER_CAUSES or not (bent or unequal or related)) else None
+
+
+def _is_open(trouble: Trouble, posterior: Posterior) -> bool:
+    """Whether the model is open to it: a remedy that is in use is not offered again."""
+    request, heavy_tails = posterior.request, posterior.likelihood.has_weights
+    if trouble.code == "unequal_variance" or trouble.remedy == {"robust": True}:
+        return not (request.robust or request.cluster)
+    closed = {
+        "serial_correlation": request.cluster,
+        "dominant_row": heavy_tails,
+        "skewed_errors": not heavy_tails,
+    }
+    return not closed.get(trouble.code)
+
+
+def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> str:
+    """For the slope that changes most, or first one that is no longer clear of 0."""
+    before, after = ({row.name: row for row in each.estimates(DEFAULT_LEVEL)} for each in (posterior, mended))
+    names = posterior.unfolded(
+        posterior.parameters.names(Role.SLOPE) or posterior.parameters.names(*COEFFICIENTS)
+    )
+
+    def change(name: str) -> tuple[bool, float]:
+        old, new = before[name], after[name]
+        moved = (abs(new.low - old.low) + abs(new.high - old.high)) / (old.high - old.low)
+        return old.low * old.high > 0 > new.low * new.high and moved > 0.1, moved
+
+    if not (names := [name for name in names if name in after and np.isfinite(change(name)[1])]):
+        return ""
+    name = max(names, key=change)
+    old, new = before[name], after[name]
+    if change(name)[1] < 0.1:
+        return " The slopes' intervals hardly change."
+    spread = min(old.high - old.low, new.high - new.low)
+    ends = [
+        figure(round(end, 2 - int(np.floor(np.log10(spread)))), 8)
+        for end in (new.low, new.high, old.low, old.high)
+    ]
+    return f" {opening}, {name} lies between {ends[0]} and {ends[1]}, not {ends[2]} and {ends[3]}."

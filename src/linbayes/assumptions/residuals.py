@@ -1,0 +1,123 @@
+"""Least squares on an excerpt: the residuals that every check starts from, and the tail of a test on them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaincc
+
+from linbayes.assumptions.excerpt import Excerpt
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.parameters import Role
+from linbayes.model.rowwise import column_squares
+from linbayes.posterior.protocol import Posterior
+
+MATTERS = 1.12
+"""An SD that is understated by this factor leaves a 95% interval covering 92%."""
+_MOST_SLOPES, _MOST_SWEEPS = 10, 50
+_NOTHING = 1e-12
+
+
+class Trouble(NamedTuple):
+    """A broken assumption. It may make the variance of an estimate `inflation` times what the model thinks."""
+
+    code: str
+    words: str
+    remedy: dict[str, Any] | None
+    inflation: float = 1.0
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Rows are scaled to weight 1, and the intercept or the absorbed effects are swept out of every column."""
+
+    roots: FloatArray
+    """The square roots of the weights."""
+    swept: tuple[IntArray, ...]
+    basis: FloatArray
+    """Orthonormal columns that span the others."""
+    errors: FloatArray
+    slack: FloatArray
+    """1 - leverage."""
+    slopes: tuple[str, ...] = ()
+    influence: FloatArray = np.zeros((0, 0))  # noqa: RUF009
+    """Of shape (row, slope), with columns of length 1: how each row's response moves each of the `slopes`."""
+
+    @classmethod
+    def of(cls, posterior: Posterior, excerpt: Excerpt) -> "Residuals":
+        """Under heavy tails the residuals are first limited, since the model expects wild ones."""
+        design, rows = posterior.design, excerpt.fitted
+        roots = np.sqrt(rows["weight"] / rows["weight"].mean())
+        errors = (rows["observed"] - rows["fitted"]) * roots
+        if posterior.likelihood.has_weights:
+            reach = 3.5 * np.median(np.abs(errors))
+            errors = errors.clip(-reach, reach)
+        swept = [np.unique(rows[f"side {name}"], return_inverse=True)[1] for name in design.absorbed]
+        swept = swept or [np.zeros(len(roots), dtype=int)] * design.has_intercept
+        slack = np.ones(len(roots))
+        for codes in swept:
+            slack *= 1 - roots**2 / np.bincount(codes, roots**2)[codes]
+        bare = cls(roots, tuple(swept), np.zeros((len(roots), 0)), errors, slack)
+        bare = replace(bare, errors=bare.unexplained(errors[:, None] / roots[:, None])[:, 0])
+        basis, loadings = bare.spanning(rows["matrix"][:, 1:-1])
+        slopes = posterior.unfolded(posterior.parameters.names(Role.SLOPE))[:_MOST_SLOPES]
+        columns = np.array([posterior.parameters.by_name[name].column for name in slopes], dtype=int) - 1
+        influence = basis @ loadings[columns].T
+        lengths = np.sqrt(column_squares(influence))
+        known = tuple(name for name, length in zip(slopes, lengths, strict=True) if length > 0)
+        return replace(
+            bare.given(basis), slopes=known, influence=influence[:, lengths > 0] / lengths[lengths > 0]
+        )
+
+    @cached_property
+    def spare(self) -> float:
+        """The degrees of freedom."""
+        return float(self.slack.sum())
+
+    @cached_property
+    def variance(self) -> float:
+        return float(self.errors @ self.errors / self.spare)
+
+    @cached_property
+    def studentized(self) -> FloatArray:
+        """Each has variance 1 if the model holds, but is 0 where the leverage is 1."""
+        return self.errors / np.sqrt(self.variance * np.where(self.slack > 1e-6, self.slack, np.inf))
+
+    def unexplained(self, columns: FloatArray) -> FloatArray:
+        """What the model's own columns leave of others, which are not yet weighted."""
+        columns, weights = np.array(columns, order="F"), self.roots**2
+        for _ in range(_MOST_SWEEPS if len(self.swept) > 1 else 1):
+            before = column_squares(columns)
+            for codes in self.swept:
+                if len(sizes := np.bincount(codes, weights)) == 1:
+                    columns -= weights @ columns / sizes
+                    continue
+                for column in columns.T:
+                    column -= (np.bincount(codes, column * weights) / sizes)[codes]
+            if np.all(np.abs(before - column_squares(columns)) <= 1e-6 * before):
+                break
+        columns *= self.roots[:, None]
+        return columns - self.basis @ (self.basis.T @ columns)
+
+    def spanning(self, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """An orthonormal basis of what the columns add, and the loadings of their coefficients on it."""
+        if self.swept:
+            columns = columns - columns[0]
+        scales = np.sqrt(column_squares(columns))
+        left = self.unexplained(columns) / np.where(scales > 0, scales, np.inf)
+        values, vectors = np.linalg.eigh(left.T @ left)
+        loadings = vectors[:, values > _NOTHING] / np.sqrt(values[values > _NOTHING])
+        return left @ loadings, loadings
+
+    def given(self, more: FloatArray) -> "Residuals":
+        """With more orthonormal columns in the model."""
+        errors, slack = self.errors - more @ (self.errors @ more), self.slack - column_squares(more.T)
+        return replace(self, basis=np.hstack([self.basis, more]), errors=errors, slack=slack.clip(0))
+
+
+def upper_tail(values: Any, variances: Any, third_cumulants: Any) -> Any:
+    """The chance of as much from a statistic of mean 0, by the gamma distribution with the same three moments."""
+    variances = np.where(variances > _NOTHING, variances, np.inf)
+    shape = 4 / np.maximum(third_cumulants / variances**1.5, 0.02) ** 2
+    return gammaincc(shape, np.maximum(shape + values * np.sqrt(shape / variances), 0))

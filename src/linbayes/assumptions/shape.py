@@ -1,0 +1,172 @@
+"""Whether the mean bends, whether one row decides a slope, and whether the response piles up at a bound."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy.special import fdtrc, stdtr
+
+from linbayes.assumptions.dependence import is_time
+from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.residuals import Residuals, Trouble
+from linbayes.core.arrays import FloatArray
+from linbayes.core.wording import counted, quoted
+from linbayes.design.design import Design
+from linbayes.language.formulas import with_terms
+from linbayes.language.tokens import spelled
+from linbayes.model.rowwise import column_squares
+from linbayes.posterior.protocol import Posterior
+
+_BEND_LEVEL, _ROW_LEVEL = 0.008, 0.004
+_BEND_THAT_MATTERS, _SHIFT_THAT_MATTERS = 0.02, 1.5
+_MOST_BENDS, _SCREENED_DEGREE, _HIGHEST_DEGREE = 20, 5, 10
+_SMALLEST_PILE, _FEWEST_VALUES = 0.05, 10
+
+
+@dataclass(frozen=True)
+class Bend:
+    """`straightened` are the residuals once the remedy's terms are in."""
+
+    trouble: Trouble
+    straightened: Residuals
+    gain: float
+    """What the terms take from the sum of squares, over the variance that is left."""
+    terms: int
+    searched: int
+
+    def is_clear(self, inflation: float = 1.0) -> bool:
+        """Even where other troubles inflate the variance of what was estimated."""
+        tail = fdtrc(self.terms, self.straightened.spare, self.gain / self.terms / inflation)
+        return bool(tail * self.searched < _BEND_LEVEL)
+
+
+def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
+    """Each number is tried with a square and with a polynomial. The remedy is the simplest that BIC prefers."""
+    numbers = [c.name for c in design.covariates if c.kind == "number" and c.levels is None][:_MOST_BENDS]
+    numbers = [name for name in numbers if np.isfinite(span := np.ptp(excerpt.columns[name])) and span > 0]
+    if not numbers or residuals.spare < 2 * _SCREENED_DEGREE:
+        return None
+    powers = _polynomials(np.column_stack([excerpt.columns[name] for name in numbers]), _SCREENED_DEGREE)
+    left = residuals.unexplained(powers.reshape(len(powers), -1)).T.reshape(
+        len(numbers), _SCREENED_DEGREE, -1
+    )
+    grams = left @ left.transpose(0, 2, 1) + 1e-9 * len(powers) * np.eye(_SCREENED_DEGREE)
+    gains = np.linalg.solve(np.linalg.cholesky(grams), (left @ residuals.errors)[..., None])[..., 0] ** 2
+    gains, terms = gains.cumsum(axis=1)[:, [1, -1]] / residuals.variance, np.array([1, _SCREENED_DEGREE - 1])
+    spare = residuals.spare - terms
+    tails = fdtrc(terms, spare, gains / terms / np.maximum(residuals.spare - gains, 1e-12) * spare)
+    if tails.min() * tails.size > _BEND_LEVEL:
+        return None
+    name = numbers[int(np.where(tails == tails.min(), gains, 0).max(axis=1).argmax())]
+    found = []
+    for text, columns in _remedies(name, excerpt.columns[name], design).items():
+        basis = residuals.spanning(columns)[0]
+        if basis.shape[1] and (after := residuals.given(basis)).spare > 3:
+            rest = max(after.variance * after.spare, 1e-12 * residuals.variance)
+            score = len(powers) * math.log(rest) + basis.shape[1] * math.log(len(powers))
+            found.append((score, text, after, rest, basis.shape[1]))
+    if not found:
+        return None
+    _, text, after, rest, count = min(found, key=lambda each: each[0])
+    share = 1 - rest / (residuals.variance * residuals.spare)
+    words = f"The mean bends with {quoted(name)}: a curve explains {share:.0%} of the variance that the model leaves."
+    trouble = Trouble("curvature", words, {"formula": with_terms(design.formula, text)})
+    result = Bend(trouble, after, after.spare * share / (1 - share), count, tails.size)
+    return result if share > _BEND_THAT_MATTERS and result.is_clear() else None
+
+
+def _polynomials(values: FloatArray, degree: int) -> FloatArray:
+    """Of degrees 1 to `degree`, along a new last axis."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    return chebvander((2 * values - low - high) / (high - low), degree)[..., 1:]
+
+
+def _remedies(name: str, values: FloatArray, design: Design) -> dict[str, FloatArray]:
+    """A wiggly curve in time, or in a few values, would only mimic related errors."""
+    x, labels = spelled(name), {term.label for term in design.terms}
+    highest = (
+        2
+        if is_time(name) and np.all(values % 1 == 0)
+        else np.clip(len(np.unique(values)) // 4, 2, _HIGHEST_DEGREE)
+    )
+    powers, line = _polynomials(values, int(highest)), "" if name in labels else f"+ {x} "
+    remedies = {f"{line}+ I({x}^2)": powers[:, :2]}
+    if values.min() > 0:
+        remedies[f"+ log({x})"] = np.log(values)[:, None]
+    for degree in range(3, powers.shape[1] + 1):
+        remedies[f"- {x} " * (not line) + f"+ poly({x}, {degree})"] = powers[:, :degree]
+    return remedies
+
+
+def dominant_row(
+    residuals: Residuals, excerpt: Excerpt, posterior: Posterior
+) -> tuple[int, float, Trouble] | None:
+    """The row whose loss moves a slope most, and by how many SDs, if the others also predict it badly."""
+    if not residuals.slopes or residuals.spare < 4:
+        return None
+    spare, squares = residuals.spare - 1, residuals.studentized**2
+    surprise = np.sqrt(squares * spare / np.maximum(residuals.spare - squares, 1e-12))
+    slack = np.maximum(residuals.slack, 1e-6)
+    reach = np.sqrt((residuals.influence**2).max(axis=1) / slack)
+    shift = float(surprise[row := int((surprise * reach).argmax())] * reach[row])
+    # Any row might have been picked that has the leverage to matter with an error of that size.
+    searched = np.count_nonzero(reach * surprise[row] >= _SHIFT_THAT_MATTERS)
+    if shift < _SHIFT_THAT_MATTERS or 2 * stdtr(spare, -surprise[row]) * searched > _ROW_LEVEL:
+        return None
+    slope = residuals.slopes[int(np.abs(residuals.influence[row]).argmax())]
+    words = (
+        f"One row, {excerpt.where(row)}, moves {slope} by {shift:.1f} SDs. Check that its values are right."
+    )
+    return row, shift, Trouble("dominant_row", words, _without(row, excerpt, posterior))
+
+
+def _without(row: int, excerpt: Excerpt, posterior: Posterior) -> dict[str, str] | None:
+    """A subset that leaves out the row alone, by the most unusual of its numbers that no other row has."""
+    own = {}
+    for name in posterior.design.bound_formula.columns:
+        values = excerpt.columns[name]
+        if excerpt.kinds[name] == "number" and np.count_nonzero(values == values[row]) == 1:
+            own[name] = abs(values[row] - values.mean()) / math.sqrt(
+                column_squares(values[:, None] - values.mean())[0]
+            )
+    if not (own := {name: size for name, size in own.items() if math.isfinite(size)}):
+        return None
+    name = max(own, key=own.__getitem__)
+    condition, given = f"{spelled(name)} != {_typed(excerpt.columns[name][row])}", posterior.request.subset
+    return {"subset": f"({given}) & {condition}" if given else condition}
+
+
+def pile(excerpt: Excerpt, design: Design) -> Trouble | None:
+    """Far more responses at the lowest or highest value than at any between, or only two values in all."""
+    values, counts = np.unique(excerpt.fitted["observed"], return_counts=True)
+    response, total = quoted(design.response), int(counts.sum())
+    if len(values) == 2:
+        words = (
+            f"{response} has only two values, so a coefficient is a change in the share of rows with the higher one. "
+            "The errors' spread changes with that share, and predictions can fall outside its range."
+        )
+        return Trouble("piled_at_bound", words, {"robust": True})
+    if len(values) <= _FEWEST_VALUES:
+        return None
+    enough = max(5, _SMALLEST_PILE * total, 3 * counts[1:-1].max())
+    ends = {
+        option: end
+        for option, end in (("censored_below", 0), ("censored_above", -1))
+        if counts[end] >= enough
+    }
+    if not ends:
+        return None
+    where = " and ".join(
+        f"{counted(int(counts[end]), 'row')} at its {'highest' if end else 'lowest'} value, {values[end]:.6g},"
+        for end in ends.values()
+    )
+    words = (
+        f"{response} has {where} of {total:,}. If they stand for values beyond that, the slopes are drawn towards 0, "
+        "and the response is censored."
+    )
+    return Trouble("piled_at_bound", words, {option: float(values[end]) for option, end in ends.items()})
+
+
+def _typed(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")

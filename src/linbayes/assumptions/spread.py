@@ -1,0 +1,66 @@
+"""Whether the errors have one spread, and under heavy tails whether they are symmetric."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.residuals import MATTERS, Residuals, Trouble, upper_tail
+from linbayes.core.wording import figure, quoted
+from linbayes.model.rowwise import column_squares
+
+_VARIANCE_LEVEL, _SKEW_LEVEL = 0.02, 0.005
+_SPREADS_THAT_MATTER, _TAILS_THAT_MATTER = 1.4, 1.3
+
+
+def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
+    """Glejser's test, as Machado and Santos Silva (2000) correct it for skewed errors.
+
+    It is aimed at the fitted value, and at each row's influence on each slope, with its sign and without.
+    """
+    free = residuals.slack > 1e-6
+    errors, influence = residuals.studentized[free], residuals.influence[free]
+    sizes = np.abs(errors) - np.sign(errors).mean() * errors
+    sizes -= sizes.mean()
+    aims = np.column_stack([excerpt.fitted["fitted"][free], influence, np.abs(influence)])
+    lengths = np.sqrt(column_squares(aims))
+    aims -= aims.mean(axis=0)
+    centred = np.sqrt(column_squares(aims))
+    aims /= np.where(centred > 1e-12 * lengths, centred, np.inf)
+    # Residuals that share much leverage, as the two of a pair do, repeat each other.
+    variance = np.mean(sizes**2) / residuals.slack[free].mean()
+    sums, skews = sizes @ aims, np.mean(sizes**2 * sizes) * np.einsum("ij,ij->j", aims * aims, aims)
+    tails = np.minimum(upper_tail(sums, variance, skews), upper_tail(-sums, variance, -skews))
+    best = int(np.abs(sums).argmax() if tails.min() == 0 else tails.argmin())
+    # A single slope's influence repeats the fitted value, and its size can only rise with the spread to matter.
+    if tails[best] * (3 * len(residuals.slopes) + 1) > _VARIANCE_LEVEL:
+        return None
+    inflation = float(np.max(errors**2 @ influence**2, initial=1.0))
+    high = aims[:, best] > 0
+    ratio = float(np.sqrt(np.mean(errors[high] ** 2) / np.mean(errors[~high] ** 2)))
+    if inflation < MATTERS**2 and max(ratio, 1 / ratio) < _SPREADS_THAT_MATTER:
+        return None
+    names = ["the fitted value", *map(quoted, residuals.slopes * 2)]
+    words = (
+        f"The errors' spread changes with {names[best]}: it is {figure(max(ratio, 1 / ratio), 2)} times as wide in "
+        "one part of the rows as in the rest, so intervals for new observations are too narrow there."
+    )
+    return Trouble("unequal_variance", words, {"robust": True}, inflation)
+
+
+def skewed_errors(excerpt: Excerpt) -> Trouble | None:
+    """By the 10% and 90% points, which a few wild rows on one side do not move."""
+    rows = excerpt.fitted
+    errors = (rows["observed"] - rows["fitted"]) * np.sqrt(rows["weight"])
+    low, middle, high = np.quantile(errors, [0.1, 0.5, 0.9])
+    below, above = middle - low, high - middle
+    if max(below, above) <= _TAILS_THAT_MATTER * min(below, above):
+        return None
+    # Under Student-t errors of 3 degrees of freedom this skewness has SD 1.5 / sqrt(n), and less under lighter tails.
+    if 2 * ndtr(-abs(above - below) / (above + below) * np.sqrt(len(errors)) / 1.5) > _SKEW_LEVEL:
+        return None
+    words = (
+        f"The errors are skewed: their 10% and 90% points lie {figure(below)} below and {figure(above)} above their "
+        "median. Student-t errors discount the long side, so the coefficients describe something nearer the "
+        "commonest response than the mean, which normal errors estimate."
+    )
+    return Trouble("skewed_errors", words, {"errors": "normal", "robust": True})
