@@ -72,19 +72,19 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self._columns(matrix), {"y": response, role: amounts}, bool(self.fit_intercept)
         )
         options, seed = (
-            {name: getattr(self, name) for name in _PASSED_ON} | roles | {"checks": False},
+            {name: getattr(self, name) for name in _PASSED_ON} | roles,
             self.random_state,
         )
         options["seed"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
         try:
-            self.fit_ = fit(formula, columns, **options)
+            self.fit_ = fit(formula, columns, checks=False, **options)
         except PriorError:
             variance = np.cov(response, aweights=amounts, ddof=0)
             if self.prior != "weak" or self.noise_prior is not None or not variance > 0:
                 raise
             # The columns fit y exactly, and the posterior needs a floor under sigma2 to be proper.
             options["noise_prior"] = InverseGamma(shape=1, scale=float(_NOISE_FLOOR * variance))
-            self.fit_ = fit(formula, columns, **options)
+            self.fit_ = fit(formula, columns, checks=False, **options)
         means = self.fit_.posterior.fitted().loadings[0]
         self.intercept_, self.coef_ = float(means[0]), means[1:]
         return self

@@ -18,6 +18,7 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, figure
 from linbayes.posterior.assumptions import TROUBLES, Assumptions
 from linbayes.posterior.protocol import Posterior
+from linbayes.posterior.solver import Solver
 from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.rows.source import RowSource
 from linbayes.tables.batch import Scan
@@ -26,6 +27,7 @@ Refit = Callable[[Mapping[str, Any]], tuple[dict[str, Any], Posterior]]
 """From a remedy to all the keywords that it takes, and the posterior under them."""
 
 _REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
+_KNOWN_OPTIONS, _KNOWN_ERRORS = {*Solver.options, "robust", "cluster"}, ("normal", "t")
 _MOST_COLUMNS, _FEWEST_SPARE = 200, 6
 # A row is named beside a bend or unequal variance, which make such rows, only if it moves a slope by this many SDs.
 _BEYOND_OTHER_CAUSES = 4.0
@@ -63,14 +65,8 @@ def _unchecked(posterior: Posterior) -> str | None:
     request = posterior.request
     if request.counts:
         return "its rows stand for several each"
-    if (
-        posterior.design.group_terms
-        or request.sides
-        or request.quantile
-        or posterior.likelihood.name not in ("normal", "t")
-    ):
-        return "the checks are not made for this kind of model"
-    if request.censored_below is not None or request.censored_above is not None:
+    known = set(request.given()) <= _KNOWN_OPTIONS and request.likelihood.name in _KNOWN_ERRORS
+    if not known or not posterior.design.structure <= {"absorbed"}:
         return "the checks are not made for this kind of model"
     if len(posterior.design.columns) > _MOST_COLUMNS:
         return f"it has more than {counted(_MOST_COLUMNS, 'column')}"

@@ -37,7 +37,7 @@ class _Groups(NamedTuple):
 class Candidates:
     """The columns that could be groups, with each row's group, and those that could be times."""
 
-    groups: dict[str, IntArray]
+    groups: Mapping[str, IntArray]
     times: list[str]
 
     @classmethod
@@ -106,7 +106,9 @@ def _related(
     expected, fourth = np.maximum(squares.sum(axis=1), 1e-300), column_squares(squares.T)
     searched = 2 * len(groups) * np.array([1, *[len(residuals.slopes)] * len(residuals.slopes)])
     for name, codes in groups.items():
-        sums, sizes = (np.array([np.bincount(codes, row) for row in rows]) for rows in (scores, squares))
+        sums, sizes = (
+            np.array([np.bincount(codes, row) for row in rows], float) for rows in (scores, squares)
+        )
         ratios, second = column_squares(sums.T) / expected, np.maximum(column_squares(sizes.T), 1e-300)
         shared = 1 - fourth / second
         third = 8 * np.einsum("ij,ij->i", sizes * sizes, sizes) * shared**2

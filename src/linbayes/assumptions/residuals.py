@@ -1,6 +1,6 @@
 """Least squares on an excerpt: the residuals that every check starts from, and the tail of a test on them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class Residuals:
     slack: FloatArray
     """1 - leverage."""
     slopes: tuple[str, ...] = ()
-    influence: FloatArray = np.zeros((0, 0))  # noqa: RUF009
+    influence: FloatArray = field(default_factory=lambda: np.zeros((0, 0)))
     """Of shape (row, slope), with columns of length 1: how each row's response moves each of the `slopes`."""
 
     @classmethod

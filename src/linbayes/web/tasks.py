@@ -18,9 +18,8 @@ from weakref import WeakSet
 from shiny import reactive
 from shiny.session import require_active_session
 
-from linbayes.api.toolkit import speaking
 from linbayes import LinbayesError
-from linbayes.api.toolkit import Progress
+from linbayes.api.toolkit import Progress, speaking
 
 T = TypeVar("T")
 Work = Callable[[Progress], T]
