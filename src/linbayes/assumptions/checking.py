@@ -1,19 +1,19 @@
 """All the checks, in an order that gives one finding for one cause."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from linbayes.assumptions.dependence import related_rows
 from linbayes.assumptions.excerpt import Excerpt, excerpt_of
-from linbayes.assumptions.residuals import Residuals, Trouble
+from linbayes.assumptions.residuals import Residuals, Trouble, main_slopes
 from linbayes.assumptions.shape import bend, dominant_row, pile
 from linbayes.assumptions.spread import skewed_errors, unequal_variance
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.parameters import COEFFICIENTS, Role
+from linbayes.core.parameters import COEFFICIENTS
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, figure
 from linbayes.posterior.assumptions import TROUBLES, Assumptions
@@ -23,17 +23,23 @@ from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.rows.source import RowSource
 from linbayes.tables.batch import Scan
 
-Refit = Callable[[Mapping[str, Any]], tuple[dict[str, Any], Posterior]]
-"""From a remedy to all the keywords that it takes, and the posterior under them."""
+
+class Remedies(Protocol):
+    def workable(self, remedy: Mapping[str, Any]) -> dict[str, Any] | None:
+        """With whatever else must change for a solver to take it, or `None` if none would."""
+
+    def fit(self, keywords: Mapping[str, Any]) -> Posterior: ...
+
 
 _REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
 _KNOWN_OPTIONS, _KNOWN_ERRORS = {*Solver.options, "robust", "cluster"}, ("normal", "t")
 _MOST_COLUMNS, _FEWEST_SPARE = 200, 6
 # A row is named beside a bend or unequal variance, which make such rows, only if it moves a slope by this many SDs.
 _BEYOND_OTHER_CAUSES = 4.0
+_GREAT_BEND = 0.1
 
 
-def checked(posterior: Posterior, source: RowSource, scan: Scan, refit: Refit) -> Posterior:
+def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remedies) -> Posterior:
     """The same posterior with what was found, and with the posterior under the first remedy for its intervals."""
     if reason := _unchecked(posterior):
         return posterior.with_assumptions(Assumptions(unchecked=reason))
@@ -47,10 +53,10 @@ def checked(posterior: Posterior, source: RowSource, scan: Scan, refit: Refit) -
         ]
     findings, revised = [], None
     for trouble in troubles:
-        words, remedy = trouble.words, trouble.remedy
+        words, remedy = trouble.words, trouble.remedy and remedies.workable(trouble.remedy)
         if remedy and (trouble.code == "dominant_row" or (trouble.code in _REVISING and not revised)):
             with suppress(LinbayesError):
-                remedy, mended = refit(remedy)
+                mended = remedies.fit(remedy)
                 words += _consequence(
                     posterior, mended, "Allowing for that" if trouble.code in _REVISING else "Without it"
                 )
@@ -83,13 +89,18 @@ def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> I
     # A bound bends the mean and narrows the spread near it.
     curve = None if piled else bend(residuals, excerpt, design)
     residuals = curve.straightened if curve else residuals
-    related = related_rows(residuals, excerpt, design) if residuals.variance > 0 else None
+    is_censored = bool(piled and "robust" not in (piled.remedy or ()))
+    related = related_rows(residuals, excerpt, design, not is_censored) if residuals.variance > 0 else None
+    in_clusters = (
+        related and related.code == "dependent_rows"
+    )  # Their remedy allows for unequal variance too.
     unequal = unequal_variance(residuals, excerpt) if residuals.variance > 0 and not piled else None
     inflation = max((each.inflation for each in (related, unequal) if each), default=1.0)
     bent = curve.trouble if curve and curve.is_clear(inflation) else None
-    yield from (skewed, related if not (piled and "robust" not in (piled.remedy or ())) else None, piled)
-    yield related if piled and "robust" not in (piled.remedy or ()) else None
-    yield from (bent, None if related and related.code == "dependent_rows" else unequal)
+    ranked = [*filter(None, [related, None if in_clusters else unequal])]
+    ranked.sort(key=lambda each: each.of_slopes * (1.3 if each is related else 1.0), reverse=True)
+    yield from (skewed, piled) if is_censored or not related else (skewed,)
+    yield from (bent, *ranked) if curve and curve.share > _GREAT_BEND else (*ranked, bent)
     yield row[2] if row and (row[1] > _BEYOND_OTHER_CAUSES or not (bent or unequal or related)) else None
 
 
@@ -109,9 +120,7 @@ def _is_open(trouble: Trouble, posterior: Posterior) -> bool:
 def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> str:
     """For the slope that changes most, or first one that is no longer clear of 0."""
     before, after = ({row.name: row for row in each.estimates(DEFAULT_LEVEL)} for each in (posterior, mended))
-    names = posterior.unfolded(
-        posterior.parameters.names(Role.SLOPE) or posterior.parameters.names(*COEFFICIENTS)
-    )
+    names = main_slopes(posterior) or list(posterior.parameters.names(*COEFFICIENTS))
 
     def change(name: str) -> tuple[bool, float]:
         old, new = before[name], after[name]

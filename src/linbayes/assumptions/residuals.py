@@ -15,7 +15,7 @@ from linbayes.posterior.protocol import Posterior
 
 MATTERS = 1.12
 """An SD that is understated by this factor leaves a 95% interval covering 92%."""
-_MOST_SLOPES, _MOST_SWEEPS = 10, 50
+_MOST_SLOPES, _MOST_LEVELS, _MOST_SWEEPS = 10, 4, 50
 _NOTHING = 1e-12
 
 
@@ -26,6 +26,8 @@ class Trouble(NamedTuple):
     words: str
     remedy: dict[str, Any] | None
     inflation: float = 1.0
+    of_slopes: float = 1.0
+    """The same for the slopes alone."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Residuals:
         bare = cls(roots, tuple(swept), np.zeros((len(roots), 0)), errors, slack)
         bare = replace(bare, errors=bare.unexplained(errors[:, None] / roots[:, None])[:, 0])
         basis, loadings = bare.spanning(rows["matrix"][:, 1:-1])
-        slopes = posterior.unfolded(posterior.parameters.names(Role.SLOPE))[:_MOST_SLOPES]
+        slopes = main_slopes(posterior)[:_MOST_SLOPES]
         columns = np.array([posterior.parameters.by_name[name].column for name in slopes], dtype=int) - 1
         influence = basis @ loadings[columns].T
         lengths = np.sqrt(column_squares(influence))
@@ -114,6 +116,15 @@ class Residuals:
         """With more orthonormal columns in the model."""
         errors, slack = self.errors - more @ (self.errors @ more), self.slack - column_squares(more.T)
         return replace(self, basis=np.hstack([self.basis, more]), errors=errors, slack=slack.clip(0))
+
+
+def main_slopes(posterior: Posterior) -> list[str]:
+    """Those that a reader looks at: not the levels of long factors, which are mostly there to be allowed for."""
+    design, slopes = posterior.design, posterior.parameters.names(Role.SLOPE)
+    long = {
+        design.columns[c] for term in design.terms if len(term.columns) > _MOST_LEVELS for c in term.columns
+    }
+    return [name for name in slopes if name not in long] or list(slopes)
 
 
 def upper_tail(values: Any, variances: Any, third_cumulants: Any) -> Any:

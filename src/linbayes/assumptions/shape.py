@@ -7,11 +7,11 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import fdtrc, stdtr
 
-from linbayes.assumptions.dependence import is_time
+from linbayes.assumptions.candidates import is_time
 from linbayes.assumptions.excerpt import Excerpt
 from linbayes.assumptions.residuals import Residuals, Trouble
 from linbayes.core.arrays import FloatArray
-from linbayes.core.wording import counted, quoted
+from linbayes.core.wording import quoted
 from linbayes.design.design import Design
 from linbayes.language.formulas import with_terms
 from linbayes.language.tokens import spelled
@@ -32,6 +32,7 @@ class Bend:
     straightened: Residuals
     gain: float
     """What the terms take from the sum of squares, over the variance that is left."""
+    share: float
     terms: int
     searched: int
 
@@ -71,8 +72,10 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     _, text, after, rest, count = min(found, key=lambda each: each[0])
     share = 1 - rest / (residuals.variance * residuals.spare)
     words = f"The mean bends with {quoted(name)}: a curve explains {share:.0%} of the variance that the model leaves."
-    trouble = Trouble("curvature", words, {"formula": with_terms(design.formula, text)})
-    result = Bend(trouble, after, after.spare * share / (1 - share), count, tails.size)
+    trouble = Trouble(
+        "curvature", words, {"formula": with_terms(design.formula, text, name if "+ poly(" in text else None)}
+    )
+    result = Bend(trouble, after, after.spare * share / (1 - share), share, count, tails.size)
     return result if share > _BEND_THAT_MATTERS and result.is_clear() else None
 
 
@@ -94,8 +97,10 @@ def _remedies(name: str, values: FloatArray, design: Design) -> dict[str, FloatA
     remedies = {f"{line}+ I({x}^2)": powers[:, :2]}
     if values.min() > 0:
         remedies[f"+ log({x})"] = np.log(values)[:, None]
+    elif values.min() == 0:
+        remedies[f"+ log({x} + 1)"] = np.log1p(values)[:, None]
     for degree in range(3, powers.shape[1] + 1):
-        remedies[f"- {x} " * (not line) + f"+ poly({x}, {degree})"] = powers[:, :degree]
+        remedies[f"+ poly({x}, {degree})"] = powers[:, :degree]
     return remedies
 
 
@@ -158,14 +163,21 @@ def pile(excerpt: Excerpt, design: Design) -> Trouble | None:
     if not ends:
         return None
     where = " and ".join(
-        f"{counted(int(counts[end]), 'row')} at its {'highest' if end else 'lowest'} value, {values[end]:.6g},"
+        f"its {'highest' if end else 'lowest'} value, {values[end]:.6g}, in {counts[end]:,}"
         for end in ends.values()
     )
     words = (
-        f"{response} has {where} of {total:,}. If they stand for values beyond that, the slopes are drawn towards 0, "
-        "and the response is censored."
+        f"{response} has {where} of {total:,} rows. If they stand for values beyond that, the slopes are drawn "
+        "towards 0, and the response is censored."
     )
-    return Trouble("piled_at_bound", words, {option: float(values[end]) for option, end in ends.items()})
+    return Trouble(
+        "piled_at_bound",
+        words,
+        {
+            option: int(values[end]) if values[end] == 0 else float(values[end])
+            for option, end in ends.items()
+        },
+    )
 
 
 def _typed(value: float) -> str:

@@ -44,7 +44,7 @@ def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
         f"The errors' spread changes with {names[best]}: it is {figure(max(ratio, 1 / ratio), 2)} times as wide in "
         "one part of the rows as in the rest, so intervals for new observations are too narrow there."
     )
-    return Trouble("unequal_variance", words, {"robust": True}, inflation)
+    return Trouble("unequal_variance", words, {"robust": True}, inflation, inflation)
 
 
 def skewed_errors(excerpt: Excerpt) -> Trouble | None:

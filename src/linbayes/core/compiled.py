@@ -19,7 +19,7 @@ _steps_asked: Counter[Callable[..., Any]] = Counter()
 
 
 def compiled(loop: Loop, helpers: tuple[Callable[..., Any], ...] = (), tight: bool = False) -> Loop:
-    """The loop as machine code that releases the GIL. 
+    """The loop as machine code that releases the GIL.
 
     `helpers` are the plain functions that it calls, which by default are found from its code.
     A `tight` loop may reorder its sums, and its helpers, which must make no arrays, cost nothing to call.

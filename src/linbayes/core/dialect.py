@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any, Literal
 
 from linbayes.core.checking import several
+from linbayes.core.wording import listed
 
 Dialect = Literal["python", "command", "app"]
 
@@ -24,12 +25,22 @@ def speaking(dialect: Dialect) -> Iterator[None]:
 
 def as_typed(keywords: Mapping[str, Any]) -> str:
     """Such as `cluster='firm'`, `--cluster firm` or `Cluster "firm"`."""
-    if (dialect := _current.get()) == "python":
-        return ", ".join(f"{name}={value!r}" for name, value in keywords.items())
-    words = []
+    dialect, words, dropped = _current.get(), [], []
     for name, value in keywords.items():
-        label = name.replace("_", " ").capitalize() if dialect == "app" else f"--{name.replace('_', '-')}"
-        quote = (lambda text: f'"{text}"') if dialect == "app" else shlex.quote
-        label = "the formula" if name == "formula" else label
-        words += [label if each is True else f"{label} {quote(str(each))}" for each in several(value)]
-    return (" and " if dialect == "app" else " ").join(words)
+        label = {
+            "python": name,
+            "command": f"--{name.replace('_', '-')}",
+            "app": name.replace("_", " ").capitalize(),
+        }[dialect]
+        if value is None:
+            dropped.append(label)
+        elif dialect == "python":
+            words.append(f"{name}={value!r}")
+        else:
+            label, quote = (
+                "the formula" if name == "formula" else label,
+                '"{}"'.format if dialect == "app" else shlex.quote,
+            )
+            words += [label if each is True else f"{label} {quote(str(each))}" for each in several(value)]
+    typed = {"python": ", ", "command": " ", "app": " and "}[dialect].join(words)
+    return f"{typed}, without {listed(dropped, last='or')}" if dropped else typed

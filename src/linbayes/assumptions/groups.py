@@ -1,0 +1,122 @@
+"""Whether rows that share a value of some column have related errors."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.residuals import MATTERS, Residuals, upper_tail
+from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.design.design import Design
+from linbayes.model.rowwise import column_squares
+
+_GROUPS_LEVEL, _TREND_LEVEL = 0.025, 0.003
+FEWEST_GROUPS = 5
+# The inflation of the variance of the overall mean, which concerns users less than a slope does.
+_MEAN_THAT_MATTERS = 1.5
+
+
+class Groups(NamedTuple):
+    """A column whose groups have related errors. `tail` is the chance of as much evidence, allowing for the search."""
+
+    name: str
+    codes: IntArray
+    tail: float
+    inflation: float
+    of_slopes: float
+
+
+def related_groups(
+    residuals: Residuals, excerpt: Excerpt, groups: Mapping[str, IntArray], design: Design
+) -> Groups | None:
+    """The clearest of those that matter about as much as any. An identifier goes before a covariate."""
+    found = list(_related(residuals, residuals.errors, excerpt, groups))
+    most = max((each.of_slopes for each in found), default=0.0)
+    covariates = {each.name for each in design.covariates if each.levels is None}
+    return min(
+        (each for each in found if each.of_slopes >= 0.6 * most),
+        key=lambda each: (each.name in covariates, max(each.tail, 1e-100), -each.codes.max()),
+        default=None,
+    )
+
+
+def _related(
+    residuals: Residuals, errors: FloatArray, excerpt: Excerpt, groups: Mapping[str, IntArray]
+) -> Iterator[Groups]:
+    """Test the squared sums by group of the residuals, and of their products with each slope's influence.
+
+    The second kind shows what is left when the groups' own means are in the model. The null distribution is
+    that under random signs, so unequal variance does not disturb it.
+    """
+    aims = np.vstack([residuals.roots, residuals.influence.T])
+    scores = aims * errors / np.sqrt(residuals.variance)
+    squares = scores**2 / np.where(residuals.slack > 1e-6, residuals.slack, np.inf)
+    expected, fourth = np.maximum(squares.sum(axis=1), 1e-300), column_squares(squares.T)
+    searched = 2 * len(groups) * np.array([1, *[len(residuals.slopes)] * len(residuals.slopes)])
+    intercept = [residuals.roots / np.sqrt(len(errors))] * bool(residuals.swept)
+    own = np.column_stack([*intercept, residuals.basis[:, : len(aims)]])
+    for name, codes in groups.items():
+        sums, sizes = (
+            np.array([np.bincount(codes, row) for row in rows], float) for rows in (scores, squares)
+        )
+        ratios, second = column_squares(sums.T) / expected, np.maximum(column_squares(sizes.T), 1e-300)
+        shared = 1 - fourth / second
+        third = 8 * np.einsum("ij,ij->i", sizes * sizes, sizes) * shared**2
+        second, third = 2 * second * shared / expected**2, third / expected**3
+        if (
+            ratios[0] > 1.05
+        ):  # The model's own columns take a share of the sums, which is large if the groups are few.
+            taken = np.array([np.bincount(codes, residuals.roots * column) for column in own.T])
+            left = max(1 - np.sum(taken**2) / len(codes), 0.05)
+            ratios[0], second[0], third[0] = ratios[0] / left, second[0] / left, third[0] / left**2
+        tails = searched * upper_tail(ratios - 1, second, third)
+        if tails.min() > _GROUPS_LEVEL:
+            continue
+        # Moulton's (1986) factor for a random intercept, which is far less noisy than the ratio itself.
+        together = np.array([np.sum(np.bincount(codes, aim) ** 2) / (aim @ aim) for aim in aims]) - 1
+        ratios = np.where(tails < _GROUPS_LEVEL, ratios, 1.0)
+        of_slopes = np.max([ratios, 1 + (ratios[0] - 1) * together / together[0]], axis=0)[1:].max(
+            initial=1.0
+        )
+        if (
+            sums.shape[1] < FEWEST_GROUPS
+        ):  # Such a column is a left-out covariate, unless a slope rests on it.
+            matters = tails[0] < _GROUPS_LEVEL and together[1:].max(initial=0.0) > 0.8 * together[0]
+        else:
+            matters = of_slopes > MATTERS**2 or ratios[0] > _MEAN_THAT_MATTERS
+        if matters and not (tails[0] < _GROUPS_LEVEL and _is_covariate(name, codes, errors, excerpt)):
+            yield Groups(name, codes, float(tails.min()), float(max(of_slopes, ratios[0])), float(of_slopes))
+
+
+def _is_covariate(name: str, codes: IntArray, errors: FloatArray, excerpt: Excerpt) -> bool:
+    """Whether the groups' errors follow the column's own values, or the column is a copy of the response."""
+    sizes, observed = np.bincount(codes), excerpt.fitted["observed"]
+    means = np.bincount(codes, errors) / sizes
+    within = observed - (np.bincount(codes, observed) / sizes)[codes]
+    if within.var() < 1e-6 * observed.var() and (errors - means[codes]).var() > 1e-6 * errors.var():
+        return True
+    if excerpt.kinds[name] == "text" or len(sizes) < FEWEST_GROUPS:
+        return False
+    ranks, means = (np.cumsum(sizes) - sizes / 2) / len(codes) - 0.5, means * np.sqrt(sizes)
+    trend = np.linalg.qr(np.vander(ranks, 3) * np.sqrt(sizes)[:, None])[0]
+    explained, spare = np.sum((means @ trend) ** 2), len(sizes) - 3
+    rest = max(means @ means - explained, 1e-300) / spare
+    return bool(fdtrc(2, spare, explained / 2 / rest) < _TREND_LEVEL and explained > rest * spare / 4)
+
+
+def second_way(
+    residuals: Residuals, excerpt: Excerpt, groups: Mapping[str, IntArray], first: IntArray
+) -> Groups | None:
+    """A grouping that crosses the first, and is related once the first's means are taken off."""
+    errors = residuals.errors - (np.bincount(first, residuals.errors) / np.bincount(first))[first]
+    crossed = {
+        name: codes
+        for name, codes in groups.items()
+        if len(np.unique(first * len(first) + codes)) > 2 * max(first.max(), codes.max())
+    }
+    found = [
+        each for each in _related(residuals, errors, excerpt, crossed) if each.of_slopes > _MEAN_THAT_MATTERS
+    ]
+    return min(found, key=lambda each: each.tail, default=None)

@@ -1,0 +1,111 @@
+"""Whether each row's error follows that of the row before it, in one series or in each of a panel's."""
+
+from collections.abc import Iterator
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from linbayes.assumptions.candidates import Candidates
+from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.groups import FEWEST_GROUPS
+from linbayes.assumptions.residuals import MATTERS, Residuals
+from linbayes.core.arrays import FloatArray, IntArray
+
+_SERIAL_LEVEL, _CORRELATION_THAT_MATTERS = 0.01, 0.3
+_MOST_PANELS = 6
+
+
+class Series(NamedTuple):
+    """`time` is empty for the order of the rows, and `unit` is the column that tells a panel's series apart."""
+
+    time: str
+    unit: str | None
+    earlier: IntArray
+    later: IntArray
+    correlation: float = 0.0
+    of_slopes: float = 1.0
+
+    @property
+    def inflation(self) -> float:
+        return (1 + self.correlation) / (1 - self.correlation)
+
+    def is_due_to(self, codes: IntArray, residuals: Residuals) -> bool:
+        """Whether the correlation clearly stops at the ends of these groups, or goes with their means."""
+        errors, ends = residuals.studentized, codes[self.earlier] != codes[self.later]
+        across = self.products(residuals)[ends]
+        if np.sum(self.correlation / 2 - across) > 0 and np.sum(self.correlation - across) > 2.5 * np.sqrt(
+            len(across)
+        ):
+            return True
+        sizes = np.bincount(codes)
+        errors = errors - (np.bincount(codes, errors) / sizes)[codes]
+        left = errors[self.earlier] @ errors[self.later] / np.mean(errors**2) + np.sum(~ends) * len(
+            sizes
+        ) / len(codes)
+        return bool(ends.mean() < 0.6 and left < 2.5 * np.sqrt(len(ends)))
+
+    def products(self, residuals: Residuals) -> FloatArray:
+        return residuals.studentized[self.earlier] * residuals.studentized[self.later]
+
+
+def related_neighbours(residuals: Residuals, excerpt: Excerpt, candidates: Candidates) -> Series | None:
+    """The clearest order, of those in which the correlation matters. One with a time's name is preferred."""
+    orders, found = list(_orders(excerpt, candidates)), []
+    scales = np.sqrt(np.where(residuals.slack > 1e-6, residuals.slack, np.inf))
+    for series in orders:
+        earlier, later = series.earlier, series.later
+        # The fit itself correlates the residuals, by the entries of its hat matrix.
+        shared = np.einsum("ij,ij->i", residuals.basis[earlier], residuals.basis[later])
+        for codes in residuals.swept:
+            shared += (codes[earlier] == codes[later]) / np.bincount(codes)[codes[later]]
+        shared -= (len(residuals.swept[1:])) / len(scales)
+        products = series.products(residuals)
+        total = products.sum() + np.sum(shared / (scales[earlier] * scales[later]))
+        clarity = total / np.sqrt(max(len(products), products @ products / 2))
+        if not ndtr(-clarity) * len(orders) < _SERIAL_LEVEL:
+            continue
+        correlation = min(float(total / len(products)), 0.98)
+        lagged = correlation * np.einsum("ij,ij->j", residuals.influence[earlier], residuals.influence[later])
+        series = series._replace(
+            correlation=correlation, of_slopes=float(np.max((1 + lagged) / (1 - lagged), initial=1))
+        )
+        if series.of_slopes > MATTERS**2 or correlation > _CORRELATION_THAT_MATTERS:
+            found.append(
+                (clarity * (1.1 if series.time in candidates.dated else 1.0 if series.time else 1.05), series)
+            )
+    return max(found, key=lambda each: each[0])[1] if found else None
+
+
+def unit_of(series: Series, residuals: Residuals, candidates: Candidates) -> str | None:
+    """The finest grouping into runs of neighbours, to which the correlation is due."""
+    sizes = {
+        name: codes.max() + 1
+        for name, codes in candidates.groups.items()
+        if name not in candidates.dated
+        and codes.max() + 1 >= FEWEST_GROUPS
+        and np.count_nonzero(codes[series.earlier] != codes[series.later]) <= codes.max()
+        and series.is_due_to(codes, residuals)
+    }
+    return max(sizes, key=sizes.__getitem__, default=None)
+
+
+def _orders(excerpt: Excerpt, candidates: Candidates) -> Iterator[Series]:
+    columns, groups, rows = excerpt.columns, candidates.groups, len(excerpt)
+    for name in "", *candidates.times:
+        order = np.argsort(columns[name]) if name else np.arange(rows)
+        steps = np.diff(excerpt.fitted["observed"][order])
+        if (
+            name in candidates.dated or steps.min() < 0 < steps.max()
+        ):  # Otherwise the order is the response's own.
+            yield Series(name, None, order[:-1], order[1:])
+    sizes, panels = {name: int(codes.max()) + 1 for name, codes in groups.items()}, 0
+    for time, unit in permutations(sorted(groups, key=lambda name: name not in candidates.dated), 2):
+        cells = sizes[time] * sizes[unit]
+        is_time = time in candidates.dated or (excerpt.kinds[time] == "number" and cells <= 1.25 * rows)
+        if is_time and unit not in candidates.dated and cells >= rows and panels < _MOST_PANELS:
+            order = np.argsort(keys := groups[unit] * sizes[time] + groups[time])
+            if np.diff(keys[order]).all():
+                within, panels = np.diff(groups[unit][order]) == 0, panels + 1
+                yield Series(time, unit, order[:-1][within], order[1:][within])
