@@ -95,12 +95,12 @@ def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> I
         related and related.code == "dependent_rows"
     )  # Their remedy allows for unequal variance too.
     unequal = unequal_variance(residuals, excerpt) if residuals.variance > 0 and not piled else None
-    inflation = max((each.inflation for each in (related, unequal) if each), default=1.0)
+    inflation = max((1.5 * each.inflation for each in (related, unequal) if each), default=1.0)
     bent = curve.trouble if curve and curve.is_clear(inflation) else None
     ranked = [*filter(None, [related, None if in_clusters else unequal])]
     ranked.sort(key=lambda each: each.of_slopes * (1.3 if each is related else 1.0), reverse=True)
     yield from (skewed, piled) if is_censored or not related else (skewed,)
-    yield from (bent, *ranked) if curve and curve.share > _GREAT_BEND else (*ranked, bent)
+    yield from (bent, *ranked) if curve and curve.share > _GREAT_BEND and not related else (*ranked, bent)
     yield row[2] if row and (row[1] > _BEYOND_OTHER_CAUSES or not (bent or unequal or related)) else None
 
 

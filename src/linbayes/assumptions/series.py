@@ -39,12 +39,14 @@ class Series(NamedTuple):
             len(across)
         ):
             return True
+        if across.sum() > 2.5 * np.sqrt(len(across)):
+            return False
         sizes = np.bincount(codes)
         errors = errors - (np.bincount(codes, errors) / sizes)[codes]
         left = errors[self.earlier] @ errors[self.later] / np.mean(errors**2) + np.sum(~ends) * len(
             sizes
         ) / len(codes)
-        return bool(ends.mean() < 0.6 and left < 2.5 * np.sqrt(len(ends)))
+        return bool(left < 2.5 * np.sqrt(len(ends)))
 
     def products(self, residuals: Residuals) -> FloatArray:
         return residuals.studentized[self.earlier] * residuals.studentized[self.later]
@@ -97,7 +99,7 @@ def _orders(excerpt: Excerpt, candidates: Candidates) -> Iterator[Series]:
         order = np.argsort(columns[name]) if name else np.arange(rows)
         steps = np.diff(excerpt.fitted["observed"][order])
         if (
-            name in candidates.dated or steps.min() < 0 < steps.max()
+            name in candidates.dated or min(np.mean(steps < 0), np.mean(steps > 0)) > 0.05
         ):  # Otherwise the order is the response's own.
             yield Series(name, None, order[:-1], order[1:])
     sizes, panels = {name: int(codes.max()) + 1 for name, codes in groups.items()}, 0
