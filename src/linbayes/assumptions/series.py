@@ -65,7 +65,7 @@ def related_neighbours(residuals: Residuals, excerpt: Excerpt, candidates: Candi
         shared -= (len(residuals.swept[1:])) / len(scales)
         products = series.products(residuals)
         total = products.sum() + np.sum(shared / (scales[earlier] * scales[later]))
-        clarity = total / np.sqrt(max(len(products), products @ products / 2))
+        clarity = total / np.sqrt(max(len(products), float(products @ products) / 2))
         if not ndtr(-clarity) * len(orders) < _SERIAL_LEVEL:
             continue
         correlation = min(float(total / len(products)), 0.98)

@@ -11,9 +11,9 @@ _CACHED_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Some:
     whole: Origin
-    rows: slice
+    rows: slice | IntArray
 
     @property
     def file(self) -> str | None:
@@ -23,7 +23,9 @@ class _Stretch:
         return self.whole.row_numbers()[self.rows]
 
     def place(self, index: int) -> str:
-        return self.whole.place(self.rows.start + index)
+        return self.whole.place(
+            self.rows.start + index if isinstance(self.rows, slice) else int(self.rows[index])
+        )
 
 
 def cut(batch: Batch, width: int) -> Iterator[Batch]:
@@ -34,14 +36,14 @@ def cut(batch: Batch, width: int) -> Iterator[Batch]:
         return
     most = -(-batch.size // -(-batch.size // most))
     for start in range(0, batch.size, most):
-        yield stretch(batch, start, start + most)
+        yield rows_of(batch, slice(start, min(start + most, batch.size)))
 
 
-def stretch(batch: Batch, start: int, stop: int) -> Batch:
-    """Some consecutive rows of the batch."""
-    rows = slice(start, stop)
+def rows_of(batch: Batch, rows: slice | IntArray) -> Batch:
     columns = {
         name: Labels(values.codes[rows], values.levels) if isinstance(values, Labels) else values[rows]
         for name, values in batch.columns.items()
     }
-    return Batch(columns, min(stop, batch.size) - start, _Stretch(batch.origin, rows))
+    return Batch(
+        columns, rows.stop - rows.start if isinstance(rows, slice) else len(rows), _Some(batch.origin, rows)
+    )

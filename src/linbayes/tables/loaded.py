@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.notation import ColumnFormat
 from linbayes.tables.batch import Batch, ColumnSource, InMemoryPart, Labels, Part
 from linbayes.tables.cells.conventions import Conventions
@@ -27,6 +27,8 @@ class LoadedTable(OpenedTable):
     """Gives the columns at some positions in the header."""
     load_verbatim: Callable[[list[int], Collection[int]], tuple[list[Column], RowSpan]] | None = None
     """For text: like `load`, but the columns at the second list of positions are left as they were typed."""
+    load_rows: Callable[[list[int], IntArray], list[Column]] | None = None
+    """Like `load` for some rows alone, where that is quicker."""
 
     def cells(self, chosen: list[int], verbatim: Collection[int]) -> tuple[list[Column], RowSpan]:
         return self.load_verbatim(chosen, verbatim) if self.load_verbatim else self.load(chosen)
@@ -37,7 +39,7 @@ class LoadedTable(OpenedTable):
         columns: dict[str, Column] = {}
         formats: dict[str, ColumnFormat] = {}
         for name, column in zip(names, loaded, strict=True):
-            settled, formats[name] = self._settled(name, column, name in factors, rows)
+            settled, formats[name] = self.settled(name, column, name in factors, rows)
             cells = as_fitted(name, settled.cells, settled.info, formats[name], self.conventions)
             columns[name] = replace(settled, cells=cells)
         if not self.conventions.typed and self.conventions.reading.skip_footer != 0:
@@ -68,7 +70,7 @@ class LoadedTable(OpenedTable):
             return self.cells(chosen, codes | categories)
         return loaded, rows
 
-    def _settled(
+    def settled(
         self, name: str, column: Column, as_factor: bool, rows: RowSpan
     ) -> tuple[Column, ColumnFormat]:
         conventions = self.conventions

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
@@ -41,7 +42,30 @@ def memory_table(source: Any, reading: Reading) -> LoadedTable:
             fetched = list(_aligned(dict(fetched), source.values()).items())
         return [_column(*pair) for pair in fetched[: len(positions)]], RowSpan(0, sizes[0])
 
-    return LoadedTable("the data", header, Conventions(reading, typed=True), load=load)
+    def load_rows(positions: list[int], rows: IntArray) -> list[Column]:
+        return [
+            _column(header[position], _at(header[position], fetch(position), rows)) for position in positions
+        ]
+
+    # Series in a dict may yet have to be put in one order.
+    by_place = not isinstance(source, Mapping) or not any(map(_has_index, source.values()))
+    return LoadedTable(
+        "the data",
+        header,
+        Conventions(reading, typed=True),
+        load=load,
+        load_rows=load_rows if by_place else None,
+    )
+
+
+def _at(name: str, values: Any, rows: IntArray) -> Any:
+    if (size := _length(name, values)) <= rows[-1]:
+        raise DataError(f"Column {quoted(name)} is shorter than the others.")
+    if size == len(rows):
+        return values
+    if hasattr(values, "take") and getattr(values, "ndim", 1) == 1:
+        return values.take(rows)
+    return values[rows] if library_of(values) == "polars" else [values[row] for row in rows.tolist()]
 
 
 def numeric_arrays(given: Mapping[str, Any]) -> dict[str, np.ndarray]:

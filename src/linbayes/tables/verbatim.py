@@ -1,22 +1,19 @@
 """A table's columns as their source has them, to be copied into output beside what was computed from them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from linbayes.core.errors import DataError
 from linbayes.core.polars import pl
 from linbayes.core.threads import map_in_order
 from linbayes.tables.batch import ColumnInfo, Labels, Table
 from linbayes.tables.column import Column, as_doubles
+from linbayes.tables.glance import usable
 from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.opened import part_rows
 from linbayes.tables.streamed import StreamedTable
 from linbayes.tables.text.columns import Wanted
 from linbayes.tables.text.file import TextFile
 from linbayes.tables.text.store import TextStore
-
-T = TypeVar("T")
 
 
 def verbatim_chunks(table: Table) -> Iterator["pl.DataFrame"]:
@@ -31,7 +28,7 @@ def verbatim_chunks(table: Table) -> Iterator["pl.DataFrame"]:
         names = list(_unique_names(table.header))
         yield from map_in_order(lambda piece: _text_chunk(*piece, names), pieces)
     else:
-        names = _usable(table.names, lambda some: table.select(some, some))
+        names = usable(table.names, lambda some: table.select(some, some))
         column_source = table.select(names, names)
         for batch in (part.read() for part in column_source.parts()):
             yield pl.DataFrame(
@@ -49,15 +46,6 @@ def _unique_names(header: Sequence[str | None]) -> Mapping[str, int]:
     return positions
 
 
-def _usable(columns: Sequence[T], read: Callable[[list[T]], object]) -> list[T]:
-    """The columns that can be read without an error, found by halving."""
-    with suppress(DataError):
-        read(list(columns))
-        return list(columns)
-    half = len(columns) // 2
-    return _usable(columns[:half], read) + _usable(columns[half:], read) if half else []
-
-
 def _loaded_chunks(table: LoadedTable) -> Iterator["pl.DataFrame"]:
     positions = _unique_names(table.header)
     columns: dict[str, Column] = {}
@@ -66,7 +54,7 @@ def _loaded_chunks(table: LoadedTable) -> Iterator["pl.DataFrame"]:
         chosen = [positions[name] for name in names]
         columns.update(zip(names, table.cells(chosen, chosen)[0], strict=True))
 
-    _usable(list(positions), load)
+    usable(list(positions), load)
     frame = pl.DataFrame({name: _series(column.info, column.cells) for name, column in columns.items()})
     yield from frame.iter_slices(part_rows(frame.width))
 

@@ -1,0 +1,148 @@
+"""What a fit says of its own assumptions, in each interface and for each kind of source."""
+
+import json
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+
+import linbayes as lb
+from tests.support.shared_data import shared
+
+
+def sites(count=30, size=20, seed=1):
+    rng, site = np.random.default_rng(seed), np.repeat(np.arange(count), size)
+    x = rng.normal(size=count)[site]
+    y = 0.1 * x + rng.normal(size=count)[site] + rng.normal(size=len(x))
+    return pl.DataFrame({"y": y, "x": x, "site": np.char.add("s", site.astype(str))})
+
+
+def remedies(fit):
+    return {finding.code: finding.remedy for finding in fit.findings}
+
+
+@pytest.mark.parametrize(
+    ("file", "formula", "options", "code", "remedy"),
+    [
+        (
+            "wage1",
+            "wage ~ educ + exper + I(exper^2) + tenure + female",
+            {},
+            "unequal_variance",
+            {"robust": True},
+        ),
+        ("hsb82", "mAch ~ ses + sector", {}, "dependent_rows", {"cluster": "school"}),
+        ("castle", "l_homicide ~ post | sid + year", {}, "dependent_rows", {"cluster": "sid"}),
+        (
+            "fatalities",
+            "fatal / pop ~ beertax + state + factor(year)",
+            {},
+            "dependent_rows",
+            {"cluster": "state"},
+        ),
+        ("sleepstudy", "Reaction ~ Days", {}, "dependent_rows", {"cluster": "Subject"}),
+        ("intdef", "i3 ~ inf + def", {}, "serial_correlation", {"errors": "ar1(Year)"}),
+        ("mroz", "hours ~ nwifeinc + educ + exper + age", {}, "piled_at_bound", {"censored_below": 0}),
+        ("mcycle", "accel ~ times", {}, "curvature", {"formula": "accel ~ poly(times, 10)"}),
+        ("hprice1", "price ~ lotsize + sqrft + bdrms", {}, "dominant_row", {"subset": "lotsize != 92681"}),
+        ("jtrain2", "re78 ~ train", {"errors": "t"}, "skewed_errors", {"errors": "normal", "robust": True}),
+    ],
+)
+def test_real_troubles_come_first_in_any_order_of_rows(file, formula, options, code, remedy):
+    path = shared(f"structured/{file}.csv")
+    for data in (
+        path,
+        pl.read_csv(path, null_values="NA", infer_schema_length=None).sample(
+            fraction=1, shuffle=True, seed=1
+        ),
+    ):
+        first = lb.fit(formula, data, seed=1, **options).findings[0]
+        assert (first.code, first.remedy) == (code, remedy)
+    assert code not in remedies(lb.fit(data=path, seed=1, **{"formula": formula, **options, **remedy}))
+
+
+def test_the_revised_interval_is_the_remedys_and_the_models_own_stays():
+    fit, data = lb.fit("y ~ x", sites()), sites()
+    for level in 0.8, 0.95:
+        row, own, mended = (
+            each.summary(level)["x"]
+            for each in (fit, lb.fit("y ~ x", data, checks=False), lb.fit("y ~ x", data, cluster="site"))
+        )
+        assert (row.revised_low, row.revised_high) == pytest.approx((mended.low, mended.high))
+        assert (row.low, row.high) == (own.low, own.high) and own.to_dict()["revised_low"] is None
+    assert "Revised 2.5%" in repr(fit)
+
+
+def test_the_sentences_follow_the_revised_interval():
+    summary = lb.fit("l_homicide ~ post | sid + year", shared("structured/castle.csv")).summary()
+    assert summary["post"].low > 0 and "includes 0 for post" in summary.gist[0]
+    assert "post lies between -0.044 and 0.183, not 0.004 and 0.135" in repr(summary).replace(
+        "\n        ", ""
+    )
+
+
+def test_the_remedy_is_worded_for_the_interface(command):
+    sites().write_csv("sites.csv")
+    assert lb.fit("y ~ x", "sites.csv").findings[0].message.endswith("Use cluster='site'.")
+    assert command("fit", "sites.csv", "y ~ x", "--save", "f.linbayes").status == 0
+    (finding,) = json.loads(command("show", "f.linbayes", "--json").out)["findings"]
+    assert finding["message"].endswith("Use --cluster site.") and finding["remedy"] == {"cluster": "site"}
+    assert json.loads(command("fit", "sites.csv", "y ~ x", "--json", "--no-checks").out)["findings"] == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"errors": "t"},
+        {"sampler": "gibbs", "burn_in": 50},
+        {"prior": "ridge"},
+        {"noise_prior": "half_normal(5)"},
+    ],
+)
+def test_a_remedy_includes_what_must_go_for_it(options):
+    remedy = lb.fit("y ~ x", sites(), seed=1, **options).findings[0].remedy
+    assert lb.fit("y ~ x", sites(), **options | remedy).options["cluster"] == ("site",)
+
+
+def test_findings_outlive_saving_pickling_and_updating(tmp_path):
+    fit = lb.fit("y ~ x", sites())
+    fit.save(tmp_path / "fit.linbayes")
+    for other in lb.load(tmp_path / "fit.linbayes"), pickle.loads(pickle.dumps(fit)):
+        assert other.summary().to_dict() == fit.summary().to_dict()
+    assert (
+        fit.update(sites(seed=2)).findings[0].message.startswith("Before the update: Rows that share 'site'")
+    )
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", None])
+def test_large_data_is_sampled_and_unreadable_columns_are_passed_over(suffix, tmp_path):
+    data = sites(3000, 100).with_columns(half=pl.int_range(pl.len()).cast(pl.String).replace("7", "seven"))
+    if suffix != "csv":
+        data = data.with_columns(nested=pl.concat_list("x", "y"))
+    if suffix:
+        getattr(data, f"write_{suffix}")(data := tmp_path / f"sites.{suffix}")
+    fit = lb.fit("y ~ x", data)
+    assert remedies(fit) == {"dependent_rows": {"cluster": "site"}} and "on a sample of 4,000 rows" in repr(
+        fit
+    )
+
+
+def test_copies_of_the_response_and_left_out_covariates_are_not_groups():
+    rng = np.random.default_rng(1)
+    x, age = rng.normal(size=2000), rng.integers(20, 60, 2000)
+    y = (x + age / 10 + rng.normal(size=2000)).round(1)
+    data = pl.DataFrame({"y": y, "x": x, "age": age, "tenths": (10 * y).round(), "band": y // 2}).sort("y")
+    assert lb.fit("y ~ x", data).findings == ()
+
+
+def test_a_response_of_two_values_is_not_called_censored():
+    data = sites(300, 1).with_columns(pl.col("y") > 0)
+    assert remedies(lb.fit("y ~ x", data)) == {"piled_at_bound": {"robust": True}}
+    assert lb.fit("y ~ x", data, robust=True).findings == ()
+
+
+def test_the_report_says_what_was_checked(tmp_path):
+    for checks, words in (True, "were checked for unequal variance"), (False, "were not checked"):
+        lb.fit("y ~ x", sites(100, 1), checks=checks).report(tmp_path / "report.html")
+        assert words in (tmp_path / "report.html").read_text(encoding="utf-8")
