@@ -97,7 +97,7 @@ def test_the_remedy_is_worded_for_the_interface(command):
         {"errors": "t"},
         {"sampler": "gibbs", "burn_in": 50},
         {"prior": "ridge"},
-        {"noise_prior": "half_normal(5)"},
+        {"noise_prior": "half_normal(scale=5)"},
     ],
 )
 def test_a_remedy_includes_what_must_go_for_it(options):

@@ -10,7 +10,7 @@ from linbayes.assumptions.excerpt import Excerpt
 from linbayes.core.arrays import IntArray
 from linbayes.design.design import Design
 
-_FEWEST_PAIRS = 5
+_FEWEST_PAIRS, _FEWEST_OF_A_COVARIATE = 5, 15
 _TIME_NAME = re.compile(r"(?i)^t$|^yr$|time|year|date|day|week|month|quarter|period|wave")
 
 
@@ -31,12 +31,15 @@ class Candidates:
             name for name in kinds if kinds[name] == "date" or (kinds[name] == "number" and is_time(name))
         }
         used, response = design.bound_formula.columns, design.bound_formula.response.columns()
+        covariates = {each.name for each in design.covariates if each.levels is None} - dated
         for name, values in excerpt.columns.items():
             whole = kinds[name] == "date" or not np.any(values[:50] % 1 > 0)
             if name in response or not (whole or (name in used and _repeats(values))):
                 continue
             found, codes = np.unique(values, return_inverse=True, equal_nan=False)
-            if len(found) > 2 and len(values) - len(found) >= max(_FEWEST_PAIRS, len(values) / 50):
+            # A few values of a covariate, such as a count of rooms, show a misfit of the mean and not groups.
+            fewest = _FEWEST_OF_A_COVARIATE if name in covariates else 3
+            if len(found) >= fewest and len(values) - len(found) >= max(_FEWEST_PAIRS, len(values) / 50):
                 groups[name] = codes
             elif len(found) == len(values) and whole and kinds[name] != "text" and np.isfinite(found[-1]):
                 times += [name] * (name in dated or bool(np.ptp(found) < 3 * len(found)))
