@@ -6,10 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from linbayes.assumptions.bounds import pile
+from linbayes.assumptions.curvature import bend
 from linbayes.assumptions.dependence import related_rows
+from linbayes.assumptions.dominance import dominant_row
 from linbayes.assumptions.excerpt import Excerpt, excerpt_of
 from linbayes.assumptions.residuals import Residuals, Trouble, main_slopes
-from linbayes.assumptions.shape import bend, dominant_row, pile
 from linbayes.assumptions.spread import skewed_errors, unequal_variance
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
@@ -36,7 +38,7 @@ _KNOWN_OPTIONS, _KNOWN_ERRORS = {*Solver.options, "robust", "cluster"}, ("normal
 _MOST_COLUMNS, _FEWEST_SPARE = 200, 6
 # A row is named beside a bend or unequal variance, which make such rows, only if it moves a slope by this many SDs.
 _BEYOND_OTHER_CAUSES = 4.0
-_GREAT_BEND = 0.1
+_GREAT_BEND, _ROUNDING = 0.1, 1e-20
 
 
 def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remedies) -> Posterior:
@@ -82,26 +84,32 @@ def _unchecked(posterior: Posterior) -> str | None:
 def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> Iterator[Trouble | None]:
     """The one that matters most comes first. Each is sought with those that could mimic it taken out."""
     design, heavy_tails = posterior.design, posterior.likelihood.has_weights
-    piled, row = pile(excerpt, design), None if heavy_tails else dominant_row(residuals, excerpt, posterior)
-    skewed = skewed_errors(excerpt) if heavy_tails else None
-    if row:
-        residuals = Residuals.of(posterior, excerpt := excerpt.without(row[0]))
+    yield skewed_errors(excerpt) if heavy_tails else None
+    piled = pile(excerpt, design)
+    is_censored = bool(piled and "robust" not in (piled.remedy or ()))
+    if row := None if heavy_tails else dominant_row(residuals, excerpt, posterior):
+        excerpt = excerpt.without(row.place)
+        residuals = Residuals.of(posterior, excerpt)
     # A bound bends the mean and narrows the spread near it.
     curve = None if piled else bend(residuals, excerpt, design)
     residuals = curve.straightened if curve else residuals
-    is_censored = bool(piled and "robust" not in (piled.remedy or ()))
-    related = related_rows(residuals, excerpt, design, not is_censored) if residuals.variance > 0 else None
-    in_clusters = (
-        related and related.code == "dependent_rows"
-    )  # Their remedy allows for unequal variance too.
-    unequal = unequal_variance(residuals, excerpt) if residuals.variance > 0 and not piled else None
-    inflation = max((1.5 * each.inflation for each in (related, unequal) if each), default=1.0)
-    bent = curve.trouble if curve and curve.is_clear(inflation) else None
-    ranked = [*filter(None, [related, None if in_clusters else unequal])]
-    ranked.sort(key=lambda each: each.of_slopes * (1.3 if each is related else 1.0), reverse=True)
-    yield from (skewed, piled) if is_censored or not related else (skewed,)
-    yield from (bent, *ranked) if curve and curve.share > _GREAT_BEND and not related else (*ranked, bent)
-    yield row[2] if row and (row[1] > _BEYOND_OTHER_CAUSES or not (bent or unequal or related)) else None
+    related = unequal = None
+    if residuals.variance > _ROUNDING * excerpt.fitted["observed"].var():
+        related = related_rows(residuals, excerpt, design, in_series=not is_censored)
+        unequal = None if piled else unequal_variance(residuals, excerpt)
+    of_errors = [each for each in (related, unequal) if each]
+    # The curve has taken up some of what related errors would show, hence the margin.
+    is_bent = curve and curve.is_clear(max((1.5 * each.inflation for each in of_errors), default=1.0))
+    if related and related.code == "dependent_rows":  # Clustering allows for unequal variance too.
+        of_errors, piled = [related], piled if is_censored else None
+    elif related and unequal and unequal.of_slopes > 1.3 * related.of_slopes:
+        of_errors.reverse()
+    found = [*filter(None, [piled]), *of_errors]
+    if curve and is_bent:
+        found.insert(0 if curve.share > _GREAT_BEND and not related else len(found), curve.trouble)
+    if row and (row.shift > _BEYOND_OTHER_CAUSES or not (is_bent or of_errors)):
+        found.append(row.trouble)
+    yield from found
 
 
 def _is_open(trouble: Trouble, posterior: Posterior) -> bool:

@@ -65,9 +65,8 @@ def _related(
         shared = 1 - fourth / second
         third = 8 * np.einsum("ij,ij->i", sizes * sizes, sizes) * shared**2
         second, third = 2 * second * shared / expected**2, third / expected**3
-        if (
-            ratios[0] > 1.05
-        ):  # The model's own columns take a share of the sums, which is large if the groups are few.
+        # The model's own columns take a share of the sums, which is large if the groups are few.
+        if ratios[0] > 1.05:
             taken = np.array([np.bincount(codes, residuals.roots * column) for column in own.T])
             left = max(1 - np.sum(taken**2) / len(codes), 0.05)
             ratios[0], second[0], third[0] = ratios[0] / left, second[0] / left, third[0] / left**2
@@ -80,9 +79,8 @@ def _related(
         of_slopes = np.max([ratios, 1 + (ratios[0] - 1) * together / together[0]], axis=0)[1:].max(
             initial=1.0
         )
-        if (
-            sums.shape[1] < FEWEST_GROUPS
-        ):  # Such a column is a left-out covariate, unless a slope rests on it.
+        # Such a column is a left-out covariate, unless a slope rests on it.
+        if sums.shape[1] < FEWEST_GROUPS:
             matters = tails[0] < _GROUPS_LEVEL and together[1:].max(initial=0.0) > 0.8 * together[0]
         else:
             matters = of_slopes > MATTERS**2 or ratios[0] > _MEAN_THAT_MATTERS

@@ -98,9 +98,8 @@ def _orders(excerpt: Excerpt, candidates: Candidates) -> Iterator[Series]:
     for name in "", *candidates.times:
         order = np.argsort(columns[name]) if name else np.arange(rows)
         steps = np.diff(excerpt.fitted["observed"][order])
-        if (
-            name in candidates.dated or min(np.mean(steps < 0), np.mean(steps > 0)) > 0.05
-        ):  # Otherwise the order is the response's own.
+        # Otherwise the order is the response's own.
+        if name in candidates.dated or min(np.mean(steps < 0), np.mean(steps > 0)) > 0.05:
             yield Series(name, None, order[:-1], order[1:])
     sizes, panels = {name: int(codes.max()) + 1 for name, codes in groups.items()}, 0
     for time, unit in permutations(sorted(groups, key=lambda name: name not in candidates.dated), 2):

@@ -1,11 +1,11 @@
-"""Whether the mean bends, whether one row decides a slope, and whether the response piles up at a bound."""
+"""Whether the mean bends with a covariate."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
-from scipy.special import fdtrc, stdtr
+from scipy.special import fdtrc
 
 from linbayes.assumptions.candidates import is_time
 from linbayes.assumptions.excerpt import Excerpt
@@ -15,13 +15,9 @@ from linbayes.core.wording import quoted
 from linbayes.design.design import Design
 from linbayes.language.formulas import with_terms
 from linbayes.language.tokens import spelled
-from linbayes.model.rowwise import column_squares
-from linbayes.posterior.protocol import Posterior
 
-_BEND_LEVEL, _ROW_LEVEL = 0.008, 0.004
-_BEND_THAT_MATTERS, _SHIFT_THAT_MATTERS = 0.02, 1.5
+_BEND_LEVEL, _BEND_THAT_MATTERS = 0.008, 0.02
 _MOST_BENDS, _SCREENED_DEGREE, _HIGHEST_DEGREE = 20, 5, 10
-_SMALLEST_PILE, _FEWEST_VALUES = 0.05, 10
 
 
 @dataclass(frozen=True)
@@ -102,83 +98,3 @@ def _remedies(name: str, values: FloatArray, design: Design) -> dict[str, FloatA
     for degree in range(3, powers.shape[1] + 1):
         remedies[f"+ poly({x}, {degree})"] = powers[:, :degree]
     return remedies
-
-
-def dominant_row(
-    residuals: Residuals, excerpt: Excerpt, posterior: Posterior
-) -> tuple[int, float, Trouble] | None:
-    """The row whose loss moves a slope most, and by how many SDs, if the others also predict it badly."""
-    if not residuals.slopes or residuals.spare < 4:
-        return None
-    spare, squares = residuals.spare - 1, residuals.studentized**2
-    surprise = np.sqrt(squares * spare / np.maximum(residuals.spare - squares, 1e-12))
-    slack = np.maximum(residuals.slack, 1e-6)
-    reach = np.sqrt((residuals.influence**2).max(axis=1) / slack)
-    shift = float(surprise[row := int((surprise * reach).argmax())] * reach[row])
-    # Any row might have been picked that has the leverage to matter with an error of that size.
-    searched = np.count_nonzero(reach * surprise[row] >= _SHIFT_THAT_MATTERS)
-    if shift < _SHIFT_THAT_MATTERS or 2 * stdtr(spare, -surprise[row]) * searched > _ROW_LEVEL:
-        return None
-    slope = residuals.slopes[int(np.abs(residuals.influence[row]).argmax())]
-    words = (
-        f"One row, {excerpt.where(row)}, moves {slope} by {shift:.1f} SDs. Check that its values are right."
-    )
-    return row, shift, Trouble("dominant_row", words, _without(row, excerpt, posterior))
-
-
-def _without(row: int, excerpt: Excerpt, posterior: Posterior) -> dict[str, str] | None:
-    """A subset that leaves out the row alone, by the most unusual of its numbers that no other row has."""
-    own = {}
-    for name in posterior.design.bound_formula.columns:
-        values = excerpt.columns[name]
-        if excerpt.kinds[name] == "number" and np.count_nonzero(values == values[row]) == 1:
-            own[name] = abs(values[row] - values.mean()) / math.sqrt(
-                column_squares(values[:, None] - values.mean())[0]
-            )
-    if not (own := {name: size for name, size in own.items() if math.isfinite(size)}):
-        return None
-    name = max(own, key=own.__getitem__)
-    condition, given = f"{spelled(name)} != {_typed(excerpt.columns[name][row])}", posterior.request.subset
-    return {"subset": f"({given}) & {condition}" if given else condition}
-
-
-def pile(excerpt: Excerpt, design: Design) -> Trouble | None:
-    """Far more responses at the lowest or highest value than at any between, or only two values in all."""
-    values, counts = np.unique(excerpt.fitted["observed"], return_counts=True)
-    response, total = quoted(design.response), int(counts.sum())
-    if len(values) == 2:
-        words = (
-            f"{response} has only two values, so a coefficient is a change in the share of rows with the higher one. "
-            "The errors' spread changes with that share, and predictions can fall outside its range."
-        )
-        return Trouble("piled_at_bound", words, {"robust": True})
-    if len(values) <= _FEWEST_VALUES:
-        return None
-    enough = max(5, _SMALLEST_PILE * total, 3 * counts[1:-1].max())
-    ends = {
-        option: end
-        for option, end in (("censored_below", 0), ("censored_above", -1))
-        if counts[end] >= enough
-    }
-    if not ends:
-        return None
-    where = " and ".join(
-        f"its {'highest' if end else 'lowest'} value, {values[end]:.6g}, in {counts[end]:,}"
-        for end in ends.values()
-    )
-    words = (
-        f"{response} has {where} of {total:,} rows. If they stand for values beyond that, the slopes are drawn "
-        "towards 0, and the response is censored."
-    )
-    return Trouble(
-        "piled_at_bound",
-        words,
-        {
-            option: int(values[end]) if values[end] == 0 else float(values[end])
-            for option, end in ends.items()
-        },
-    )
-
-
-def _typed(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")

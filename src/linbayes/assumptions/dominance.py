@@ -1,0 +1,62 @@
+"""Whether one row decides a slope."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr
+
+from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.residuals import Residuals, Trouble
+from linbayes.language.tokens import spelled
+from linbayes.model.rowwise import column_squares
+from linbayes.posterior.protocol import Posterior
+
+_ROW_LEVEL, _SHIFT_THAT_MATTERS = 0.004, 1.5
+
+
+class DominantRow(NamedTuple):
+    place: int
+    shift: float
+    """In SDs of the slope that it moves most."""
+    trouble: Trouble
+
+
+def dominant_row(residuals: Residuals, excerpt: Excerpt, posterior: Posterior) -> DominantRow | None:
+    """The row whose loss moves a slope most, and by how many SDs, if the others also predict it badly."""
+    if not residuals.slopes or residuals.spare < 4:
+        return None
+    spare, squares = residuals.spare - 1, residuals.studentized**2
+    surprise = np.sqrt(squares * spare / np.maximum(residuals.spare - squares, 1e-12))
+    slack = np.maximum(residuals.slack, 1e-6)
+    reach = np.sqrt((residuals.influence**2).max(axis=1) / slack)
+    shift = float(surprise[row := int((surprise * reach).argmax())] * reach[row])
+    # Any row might have been picked that has the leverage to matter with an error of that size.
+    searched = np.count_nonzero(reach * surprise[row] >= _SHIFT_THAT_MATTERS)
+    if shift < _SHIFT_THAT_MATTERS or 2 * stdtr(spare, -surprise[row]) * searched > _ROW_LEVEL:
+        return None
+    slope = residuals.slopes[int(np.abs(residuals.influence[row]).argmax())]
+    words = (
+        f"One row, {excerpt.where(row)}, moves {slope} by {shift:.1f} SDs. Check that its values are right."
+    )
+    return DominantRow(row, shift, Trouble("dominant_row", words, _without(row, excerpt, posterior)))
+
+
+def _without(row: int, excerpt: Excerpt, posterior: Posterior) -> dict[str, str] | None:
+    """A subset that leaves out the row alone, by the most unusual of its numbers that no other row has."""
+    own = {}
+    for name in posterior.design.bound_formula.columns:
+        values = excerpt.columns[name]
+        if excerpt.kinds[name] == "number" and np.count_nonzero(values == values[row]) == 1:
+            own[name] = abs(values[row] - values.mean()) / math.sqrt(
+                column_squares(values[:, None] - values.mean())[0]
+            )
+    if not (own := {name: size for name, size in own.items() if math.isfinite(size)}):
+        return None
+    name = max(own, key=own.__getitem__)
+    condition, given = f"{spelled(name)} != {_typed(excerpt.columns[name][row])}", posterior.request.subset
+    return {"subset": f"({given}) & {condition}" if given else condition}
+
+
+def _typed(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
