@@ -35,6 +35,20 @@ CASES = {
         {"prior": "normal(mean=9, sd=0.5)"} | NOISE[0],
         {"prior": [(9, 0.5)] * 2} | NOISE[1],
     ),
+    "two modes": (
+        simulated([4] * 5, tau=3, seed=21),
+        {
+            "prior": ["normal(0, sd=1)", "Intercept: normal(30, sd=1)"],
+            "group_prior": "half_normal(scale=3)",
+            "noise_prior": "half_cauchy(scale=1)",
+        },
+        {
+            "prior": [(30, 1), (0, 1)],
+            "tau_prior": stats.halfnorm(0, 3).logpdf,
+            "noise": half_t(1, 1),
+            "step": 0.05,
+        },
+    ),
     "fixed sigma": (PLAIN, NORMAL[0] | {"noise_prior": "fixed(sigma=1.5)"}, NORMAL[1] | {"noise": 1.5}),
     "exponential": (
         PLAIN,

@@ -14,6 +14,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.threads import single_threaded_blas
+from linbayes.linalg.factor import triangle
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import runs
@@ -152,7 +153,8 @@ class Collapsed:
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Independent draws of the coefficients, of shape (coefficient, draw), and the points that they go with."""
-        coefficients, points, size = [], [], next(self._runs(count)).stop
+        points: list[FloatArray] = []
+        coefficients, size = [], next(self._runs(count)).stop
         while (missing := count - sum(each.shape[1] for each in points)) > 0:
             tried, floors = self.lattice.proposals(min(2 * missing + 16, size), rng)
             heights, triangles = self.at(tried)
@@ -180,7 +182,7 @@ class Collapsed:
         prior = np.zeros((max(len(block.columns), count + 1 - len(model.r)), count + 1))
         prior[: len(block.columns), block.columns] = block.root
         prior[: len(block.columns), -1] = block.root @ block.mean
-        both = np.linalg.qr(np.vstack([model.r / (model.data.response_sd or 1.0), prior]), mode="r")
+        both = triangle(np.vstack([model.r / (model.data.response_sd or 1.0), prior]))
         change = np.eye(count + 1)
         change[:-1, -1] = -np.linalg.solve(both[:-1, :-1], both[:-1, -1])
         return -change[:-1, -1], model.r @ change, prior @ change
@@ -191,7 +193,7 @@ class Collapsed:
         whitening, log_determinant = self.covariance.whitening(h, u)
         rows = np.empty((len(h), len(r) + len(prior), r.shape[1]))
         rows[:, : len(r)], rows[:, len(r) :] = whitening @ r * np.exp(-u / 2)[:, None, None], prior
-        triangles = np.linalg.qr(rows, mode="r")
+        triangles = np.asarray(np.linalg.qr(rows, mode="r"))
         pivots = np.abs(np.diagonal(triangles, axis1=1, axis2=2))
         deviance = self.model.data.observations * u + log_determinant + pivots[:, -1] ** 2
         log_prior = self.covariance.log_prior(h) + log_noise_prior(u, self.model.noise.terms)

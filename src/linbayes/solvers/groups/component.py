@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy.special import wrightomega
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import PriorError
 from linbayes.core.wording import counted, quoted
 from linbayes.linalg.echelon import reduce_to_echelon
@@ -124,15 +124,16 @@ class VarianceComponent:
         r = model.r
         if at_prior or not model.residual_sum:
             r = np.column_stack([r[:, model.prior.flat], r[:, -1] - r[:, block.columns] @ block.mean])
-        squares = np.linalg.qr(self._whitening(log_ratios)[0] @ r, mode="r")[:, -1, -1] ** 2
+        squares = np.asarray(np.linalg.qr(self._whitening(log_ratios)[0] @ r, mode="r"))[:, -1, -1] ** 2
         return np.log((squares + 2 * model.noise.terms.scale) / model.data.observations)
 
 
 def _pooled(sizes: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Sizes that stand for all, with the number of groups and the flattened cross-products of the rows at each."""
-    distinct, places = np.unique(sizes, return_inverse=True)
+    distinct = np.unique(sizes)
+    places: IntArray
     if len(distinct) <= _MOST_SIZES:
-        places, shares = places[:, None], np.ones((len(sizes), 1))
+        places, shares = np.searchsorted(distinct, sizes)[:, None], np.ones((len(sizes), 1))
     else:
         positions = np.log(sizes / distinct[0]) / _SIZE_STEP + ORDER // 2
         distinct = distinct[0] * np.exp(_SIZE_STEP * np.arange(-(ORDER // 2), int(positions.max()) + 1))
@@ -143,5 +144,5 @@ def _pooled(sizes: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray
         (rows[at // places.shape[1]].T * shares.ravel()[at]) @ rows[at // places.shape[1]]
         for at in np.split(order, ends)
     ]
-    counts = np.bincount(places.ravel(), shares.ravel(), len(distinct))
+    counts = np.bincount(places.ravel(), shares.ravel(), len(distinct)).astype(float)
     return distinct, counts, np.reshape(products, (len(distinct), -1))

@@ -67,12 +67,17 @@ class Lattice:
 
     def log_marginal(self, dimension: int) -> Function:
         """The log density of one coordinate. It is -inf beyond the lattice."""
-        sums = np.logaddexp.reduce(self._lines(dimension), axis=1, keepdims=True)
-        return partial(self._marginal, sums, dimension)
+        # Where two modes meet, the log of the sum bends more sharply than its terms, so they are refined first.
+        axis = self.axes[dimension]
+        halves = np.linspace(axis[0], axis[-1], 2 * len(axis) - 1)
+        sums = np.logaddexp.reduce(self.along(dimension, halves[:, None]), axis=1, keepdims=True)
+        return partial(_on_one_line, halves, sums)
 
     def along(self, dimension: int, points: FloatArray) -> FloatArray:
         """The log density times the other dimension's step. The last axis of `points` is that dimension's."""
-        return self._interpolated(self._lines(dimension), dimension, points)
+        axis, steps = self.axes[dimension], self.steps
+        lines = (self.heights.swapaxes(0, dimension).reshape(len(axis), -1) - self.log_integral).clip(-1e3)
+        return _on_lines(axis, lines + math.log(steps.prod() / steps[dimension]), points)
 
     def span(self, dimension: int) -> FloatArray:
         """The lowest and highest value of one coordinate that matter."""
@@ -85,20 +90,6 @@ class Lattice:
         cells = rng.choice(len(mass), count, p=mass / mass.sum())
         points = self.nodes[:, cells] + self.steps[:, None] * (rng.random((len(self.axes), count)) - 0.5)
         return points, ceilings[cells] + _ENVELOPE_MARGIN - rng.standard_exponential(count)
-
-    def _marginal(self, sums: FloatArray, dimension: int, points: FloatArray) -> FloatArray:
-        return self._interpolated(sums, dimension, points[..., None])[..., 0]
-
-    def _lines(self, dimension: int) -> FloatArray:
-        lines = self.heights.swapaxes(0, dimension).reshape(len(self.axes[dimension]), -1) - self.log_integral
-        return lines.clip(-1e3) + math.log(self.steps.prod() / self.steps[dimension])
-
-    def _interpolated(self, lines: FloatArray, dimension: int, points: FloatArray) -> FloatArray:
-        axis = self.axes[dimension]
-        inside = points.clip(axis[0], axis[-1])
-        places, weights = interpolation((inside - axis[0]) / self.steps[dimension], len(axis))
-        values = (lines[places, np.arange(lines.shape[1])[:, None]] * weights).sum(axis=-1)
-        return np.where(np.abs(inside - points) < 1e-9, values, -np.inf)
 
 
 def integrate(log_density: Function, starts: FloatArray, tilts: Sequence[Function], most: int) -> Lattice:
@@ -126,7 +117,7 @@ def integrate(log_density: Function, starts: FloatArray, tilts: Sequence[Functio
         heights = heights_at(points)
         tilted = [heights, *(heights + tilt(points) for tilt in tilts)]
         matters = np.any([each >= each.max() - _NEGLIGIBLE for each in tilted], axis=0)
-        heights, matters = (each.reshape(sizes.astype(int)) for each in (heights, matters))
+        heights, matters = heights.reshape(sizes.astype(int)), np.reshape(matters, sizes.astype(int))
         # Where a ridge leaves by one side, the others only seem to have room to spare.
         finished, growing = True, matters.sum() > matters[(slice(1, -1),) * len(axes)].sum()
         for dimension, (axis, used) in enumerate(zip(axes, np.nonzero(matters), strict=True)):
@@ -160,6 +151,18 @@ def interpolation(positions: FloatArray, size: int) -> tuple[IntArray, FloatArra
     gaps = positions[..., None] - places
     gaps[gaps == 0] = 1e-30
     return places, gaps.prod(axis=-1, keepdims=True) / (gaps * _DENOMINATORS)
+
+
+def _on_lines(axis: FloatArray, lines: FloatArray, points: FloatArray) -> FloatArray:
+    """Interpolate logs of shape (node, line), at points of shape (..., line)."""
+    inside = points.clip(axis[0], axis[-1])
+    places, weights = interpolation((inside - axis[0]) / (axis[-1] - axis[0]) * (len(axis) - 1), len(axis))
+    values = (lines[places, np.arange(lines.shape[1])[:, None]] * weights).sum(axis=-1)
+    return np.where(np.abs(inside - points) < 1e-9, values, -np.inf)
+
+
+def _on_one_line(axis: FloatArray, line: FloatArray, points: FloatArray) -> FloatArray:
+    return _on_lines(axis, line, points[..., None])[..., 0]
 
 
 def _modes(log_density: Function, starts: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:

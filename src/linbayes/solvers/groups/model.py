@@ -130,7 +130,7 @@ class GroupModel:
         (z, between, within), flat = self.blocks(grouping), self.fixed.prior.flat
         unit = z[:, :, [place]] / np.linalg.norm(z[:, :, [place]], axis=1, keepdims=True).clip(1e-300)
         rest = np.vstack([within, *(between - unit @ (unit.mT @ between))] if z.shape[1] > 1 else [within])
-        kept = reduce_to_echelon(rest[:, flat], self.fixed.rounding[flat]).pivots if flat.size else []
+        kept = reduce_to_echelon(rest[:, flat], self.fixed.rounding[flat]).pivots if flat.size else flat
         return [self.fixed.names[column] for column in np.delete(flat, kept)]
 
     def with_scale(self, part: str, factor: float) -> "GroupModel":

@@ -117,7 +117,8 @@ class GroupPosterior(ModelPosterior):
                     table[2:, run] = mixture.quantiles(means, variances, tails).T
                 order = self.moment_orders().get(f"sd({column} | {term.grouping})", math.inf)
                 table[:2][np.array([1, 2]) >= order] = np.nan
-                found.append(EffectByGroup(term.grouping, column, labels, rows, *table, note=note))
+                mean, sd, low, high = table
+                found.append(EffectByGroup(term.grouping, column, labels, rows, mean, sd, low, high, note))
         return found
 
     def group_scores(self, grouping: str, access: RowAccess) -> Columns:
@@ -254,7 +255,7 @@ class GroupPosterior(ModelPosterior):
         return np.einsum("kig,kjg->ij", z, z) / total, self.data.observations / total
 
     def facts(self) -> list[tuple[str, str]]:
-        lines = []
+        lines: list[tuple[str, str]] = []
         for name in self.groups.sums.blocks:
             rows = self._rows(name)
             sizes = f"{rows.min():,.0f} to " * bool(np.ptp(rows)) + counted(round(rows.max()), "row")

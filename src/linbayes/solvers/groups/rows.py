@@ -148,7 +148,8 @@ class MixturePredictor:
             return self.drawn.forecast(mean, shifts, rows.precisions)
         low, high, median = mixture.quantiles(means, variances, tails).T
         new = normal_mixtures(means, variances + mixture.errors(rows), mixture.weights, self.order)
-        return Forecast(mean, low, high, *new.quantiles(tails[:2]).T, new.sd, median)
+        ends = new.quantiles(tails[:2])
+        return Forecast(mean, low, high, ends[:, 0], ends[:, 1], new.sd, median)
 
 
 @dataclass(frozen=True, kw_only=True)

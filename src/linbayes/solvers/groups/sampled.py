@@ -124,7 +124,8 @@ class SampledGroupPosterior(ChainPosterior, GroupPosterior):
         return MixtureLeftOut(self.mixture(most), self.flat_loadings())
 
     def shares(self, probabilities: FloatArray) -> FloatArray:
-        sample, parts = self._sample(), dict.fromkeys(self.groups.sums.blocks, 0.0)
+        sample = self._sample()
+        parts = {name: np.zeros(len(sample)) for name in self.groups.sums.blocks}
         squares, errors = self.mean_squares()
         for term in self.groups.terms:
             own = squares[np.ix_(term.places, term.places)]

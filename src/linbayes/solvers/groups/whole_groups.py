@@ -64,7 +64,7 @@ def drawn_scores(
         for level, outer in zip(levels, [*levels[1:], None], strict=True):
             covariance = np.zeros((len(variance), count, count))
             for term in (term for term in model.terms if term.grouping == level):
-                covariance[:, *np.ix_(term.places, term.places)] += term.covariances(values)
+                covariance[:, np.array(term.places)[:, None], term.places] += term.covariances(values)
             inflation = np.eye(count) + information @ covariance
             shrunk = np.linalg.solve(inflation, np.concatenate([score, information], axis=-1))
             gain = (score.mT @ covariance @ shrunk[..., :1])[..., 0, 0] - np.linalg.slogdet(inflation)[1]
@@ -101,9 +101,10 @@ def _products(
 
 def exact_scores(model: GroupModel, solution: Collapsed, access: RowAccess) -> FloatArray:
     """log p(a group's rows | the other groups) under one variance component. NaN if a flat prior leaves it open."""
-    (term,), own, log_weights = model.terms, {}, 0.0
-    for blocks, more in access.source.map(partial(_own_blocks, term), access.scan):
-        own |= {group: own[group].merge(each) if group in own else each for group, each in blocks.items()}
+    own: dict[int, GroupBlocks] = {}
+    term, log_weights = model.terms[0], np.zeros(model.terms[0].size)
+    for some, more in access.source.map(partial(_own_blocks, term), access.scan):
+        own |= {group: own[group].merge(each) if group in own else each for group, each in some.items()}
         log_weights += more
     scores, flat = np.full(term.size, np.nan), model.fixed.prior.flat
     for group, blocks in own.items():
@@ -122,7 +123,7 @@ def _own_blocks(term: Term, batch: Batch, rows: DesignRows) -> tuple[dict[int, G
         some = rows.at(np.flatnonzero(codes == group))
         blocks[group] = GroupBlocks.of(0 * some.side[term.grouping], 1, list(some.side[term.key].T), some)
     logs = np.log(rows.precisions) * (np.ones(len(codes)) if rows.counts is None else rows.counts)
-    return blocks, np.bincount(codes, logs, term.size)
+    return blocks, np.bincount(codes, logs, term.size).astype(float)
 
 
 def _log_ratio(
