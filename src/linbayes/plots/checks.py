@@ -147,11 +147,12 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     held = f", at {listed(record.held, most=6)}" * bool(record.held)
     held += f", with {listed(record.moving, most=6)} moving too" * bool(record.moving)
     most = f" The {len(record.x)} commonest levels are shown." * (len(variable.levels or ()) > len(record.x))
+    has_band = any(np.isfinite(curve.low).any() for curve in record.curves)
+    band = f" and its {numbers.percent(subject.level)} interval" * has_band
     unknown = " Gaps are not estimable." * any(np.isnan(curve.mean).any() for curve in record.curves)
     canvas.footnote(
         figure,
-        f"The {posterior.estimand} and its {numbers.percent(subject.level)} interval{held}. "
-        f"Dots are partial residuals.{most}{unknown}",
+        f"The {posterior.estimand}{band}{held}. Dots are partial residuals.{most}{unknown}",
     )
     return figure
 
