@@ -78,7 +78,10 @@ def _unchecked(posterior: Posterior) -> str | None:
         return "the checks are not made for this kind of model"
     if len(posterior.design.columns) > _MOST_COLUMNS:
         return f"it has more than {counted(_MOST_COLUMNS, 'column')}"
-    return posterior.withheld.get("spread")
+    factor = posterior.data.factor
+    return (
+        "the fit is perfect" if factor.r[-1, -1] ** 2 <= _ROUNDING * factor.centred_norms[-1] ** 2 else None
+    )
 
 
 def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> Iterator[Trouble | None]:

@@ -55,9 +55,9 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     tails = fdtrc(terms, spare, gains / terms / np.maximum(residuals.spare - gains, 1e-12) * spare)
     if tails.min() * tails.size > _BEND_LEVEL:
         return None
-    name = numbers[int(np.where(tails == tails.min(), gains, 0).max(axis=1).argmax())]
-    found = []
-    for text, columns in _remedies(name, excerpt.columns[name], design).items():
+    best = int(np.where(tails == tails.min(), gains, 0).max(axis=1).argmax())
+    name, is_wiggly, found = numbers[best], np.ptp(gains[best]) > math.log(len(powers)), []
+    for text, columns in _remedies(name, excerpt.columns[name], design, is_wiggly).items():
         basis = residuals.spanning(columns)[0]
         if basis.shape[1] and (after := residuals.given(basis)).spare > 3:
             rest = max(after.variance * after.spare, 1e-12 * residuals.variance)
@@ -81,14 +81,11 @@ def _polynomials(values: FloatArray, degree: int) -> FloatArray:
     return chebvander((2 * values - low - high) / (high - low), degree)[..., 1:]
 
 
-def _remedies(name: str, values: FloatArray, design: Design) -> dict[str, FloatArray]:
+def _remedies(name: str, values: FloatArray, design: Design, is_wiggly: bool) -> dict[str, FloatArray]:
     """A wiggly curve in time, or in a few values, would only mimic related errors."""
     x, labels = spelled(name), {term.label for term in design.terms}
-    highest = (
-        2
-        if is_time(name) and np.all(values % 1 == 0)
-        else np.clip(len(np.unique(values)) // 4, 2, _HIGHEST_DEGREE)
-    )
+    is_plain = not is_wiggly or (is_time(name) and np.all(values % 1 == 0))
+    highest = 2 if is_plain else np.clip(len(np.unique(values)) // 4, 2, _HIGHEST_DEGREE)
     powers, line = _polynomials(values, int(highest)), "" if name in labels else f"+ {x} "
     remedies = {f"{line}+ I({x}^2)": powers[:, :2]}
     if values.min() > 0:

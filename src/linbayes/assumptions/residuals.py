@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc
+from scipy.special import ndtr
 
 from linbayes.assumptions.excerpt import Excerpt
 from linbayes.core.arrays import FloatArray, IntArray
@@ -128,7 +128,7 @@ def main_slopes(posterior: Posterior) -> list[str]:
 
 
 def upper_tail(values: Any, variances: Any, third_cumulants: Any) -> Any:
-    """The chance of as much from a statistic of mean 0, by the gamma distribution with the same three moments."""
-    variances = np.where(variances > _NOTHING, variances, np.inf)
-    shape = 4 / np.maximum(third_cumulants / variances**1.5, 0.02) ** 2
-    return gammaincc(shape, np.maximum(shape + values * np.sqrt(shape / variances), 0))
+    """The chance of as much from a statistic of mean 0, by Wilson and Hilferty's form of the like gamma."""
+    sds = np.sqrt(np.where(variances > _NOTHING, variances, np.inf))
+    skews = np.maximum(third_cumulants / sds**3, 0.01)
+    return ndtr((1 - np.cbrt(1 + skews * values / sds / 2)) * 6 / skews - skews / 6)

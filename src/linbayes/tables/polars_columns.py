@@ -9,10 +9,13 @@ from typing import Any
 from linbayes.core.polars import pl
 from linbayes.tables.array_columns import list_column
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
+from linbayes.tables.cells.labels import labels_of
 from linbayes.tables.cells.recognition import EXACT_BELOW
 from linbayes.tables.column import BOOLEAN, DATE, NUMBER, SINGLE, TEXT, Column, unusable
 from linbayes.tables.origins import RowSpan
 
+# Up to here, each call to Polars costs more than the work.
+_FEW_ROWS = 5000
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
@@ -44,7 +47,9 @@ def polars_info(name: str, dtype: "pl.DataType") -> ColumnInfo:
 
 
 def polars_labels(series: "pl.Series") -> Labels:
-    series = series.cast(pl.String)
+    series = series if series.dtype == pl.String else series.cast(pl.String)
+    if len(series) <= _FEW_ROWS:
+        return labels_of(series.to_list())
     if len(series) > 100_000 and series.gather_every(len(series) // 1000).n_unique() > 950:
         # With so many levels, pyarrow takes under half the time.
         coded = series.to_arrow().dictionary_encode()
@@ -59,7 +64,9 @@ def polars_column(name: str, series: "pl.Series") -> Column:
     dtype = series.dtype
     info = polars_info(name, dtype)
     if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.UInt64, pl.Int32):
-        return Column(info, series)
+        return Column(
+            info, series.to_numpy() if len(series) <= _FEW_ROWS and not series.null_count() else series
+        )
     if info.kind == "text":
         return Column(info, polars_labels(series), declared=dtype != pl.String)
     if dtype.is_temporal():
