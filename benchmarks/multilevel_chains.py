@@ -86,7 +86,7 @@ def run() -> Iterator[Row]:
 def _ours(formula: str, data: pd.DataFrame, repeats: int) -> tuple[float, float]:
     """The seconds, and the least effective sample size of any parameter."""
     fit = lb.fit(formula, data, seed=1)
-    assert fit.converged
+    assert fit.verdict and fit.verdict.converged
     seconds = harness.best_time(lambda: str(lb.fit(formula, data, seed=1)), repeats, warm_ups=0)
     return seconds, min(row.ess_bulk for row in fit.summary().parameters)
 

@@ -49,12 +49,13 @@ class TestHardCases:
         assert 1e29 * median(scaled, "sd(x | g)") == pytest.approx(median(plain, "sd(x | g)"), rel=0.03)
 
 
-def test_of_two_modes_metropolis_finds_the_heavier_and_gibbs_does_not_pass(monkeypatch):
+def test_of_two_modes_metropolis_finds_the_heavier_and_gibbs_does_not_pass():
     """The intercept m costs m² / 2, which is 1,000 at 45. Or the effects cost 200 log(45 - m), least at m = 5."""
-    monkeypatch.setattr(driver, "CAP_ITERATIONS", 1000)
     data, options = simulated(200, level=45), {"prior": "normal(0, sd=1)"}
     assert median(Run(SLOPES, data, **options), "sd(Intercept | g)") == pytest.approx(40, rel=0.05)
-    assert not verdict_on_chains(Run(SLOPES, data, sampler="gibbs", **options).chains).converged
+    assert not verdict_on_chains(
+        Run(SLOPES, data, sampler="gibbs", iterations=1000, **options).chains
+    ).converged
 
 
 def test_a_wild_response_does_not_move_a_student_fit():

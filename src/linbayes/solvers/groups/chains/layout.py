@@ -130,6 +130,16 @@ class Layout:
         z, xy, codes, counts = map(np.hstack, zip(*access.source.map(work, access.scan), strict=True))
         return Rows(np.ascontiguousarray(z), xy, dict(zip(names, codes, strict=True)), counts)
 
+    @cached_property
+    def residual_sds(self) -> tuple[float, float]:
+        """Without the groups: that of least squares, and that left when the coefficients obey their prior."""
+        fixed, r = self.model.fixed, self.model.fixed.r
+        block, flat = fixed.prior.independent, r[:, fixed.prior.flat]
+        left = r[:, -1] - r[:, block.columns] @ block.mean
+        left -= flat @ np.linalg.lstsq(flat, left)[0]
+        usual = np.sqrt(fixed.residual_sum / self.observations) or self._spread
+        return usual, max(usual, float(np.linalg.norm(left) / np.sqrt(self.observations)))
+
     def regions(self, rows: Rows) -> FloatArray:
         """A root in each region that could hold the mass, of shape (region, row, column).
 
@@ -137,11 +147,7 @@ class Layout:
         the origins of their columns make them. In each other there is no correlation, and the errors or one level
         alone takes up all that is left when the coefficients obey their prior.
         """
-        fixed, r = self.model.fixed, self.model.fixed.r
-        block, flat = fixed.prior.independent, r[:, fixed.prior.flat]
-        left = r[:, -1] - r[:, block.columns] @ block.mean
-        left -= flat @ np.linalg.lstsq(flat, left)[0]
-        usual = np.sqrt(fixed.residual_sum / self.observations) or self._spread
+        usual, obedient = self.residual_sds
         squares = rows.z * rows.counts @ rows.z.T / self.observations
         units = np.diag(np.append(np.diagonal(squares) ** -0.5, 1.0))
         regions = np.tile(usual * units / 20, (2 + len(self.levels), 1, 1))
@@ -153,7 +159,7 @@ class Layout:
             )
         spans = [slice(-1, None), *(level.span for level in self.levels[::-1])]
         for region, span in zip(regions[1:], spans, strict=True):
-            region[span] = max(usual, np.linalg.norm(left) / np.sqrt(self.observations)) * units[span]
+            region[span] = obedient * units[span]
         if self.known:
             regions[:, -1, -1] = np.sqrt(self.known)
         return regions

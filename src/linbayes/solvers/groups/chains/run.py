@@ -24,6 +24,7 @@ __all__ = ["Kept", "effects_given", "run_group_chains"]
 
 # Beyond these, Gibbs is the quicker. A fitted proposal also fails in many dimensions.
 _MOST_CROSSED_SECONDS, _MOST_COORDINATES, _LEAST_EFFICIENCY = 2e-4, 9, 0.4
+_CONFLICT = 2.0
 
 
 def run_group_chains(model: GroupModel, sampling: Sampling, access: RowAccess) -> tuple[Chains, Kept | None]:
@@ -46,6 +47,10 @@ def run_group_chains(model: GroupModel, sampling: Sampling, access: RowAccess) -
             )
         from linbayes.solvers.groups.chains.gibbs import CollapsedGibbs
 
+        usual, obedient = layout.residual_sds
+        if obedient > _CONFLICT * usual and not sampling.chains:
+            # Gibbs cannot move between the modes of a conflict with the prior, so each region needs a chain.
+            sampling = sampling.but(chains=max(DEFAULT_CHAINS, 2 + len(layout.levels)))
         count = sampling.chains or (1 if sampling.iterations else DEFAULT_CHAINS)
         planned = sampling.iterations // (sampling.thin or 1) if sampling.iterations else Sampler.first_draws
         rate = 0.0 if summed else most / (count * planned)
