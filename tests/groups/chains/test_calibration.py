@@ -45,6 +45,7 @@ def replicate(rng, terms, scale, eta, options):
         group_prior=f"half_normal(scale={scale})",
         correlation_prior=f"lkj(eta={eta})" if any(term[2] for term in terms) else None,
         weights="w",
+        chains=1,
         iterations=800,
         thin=20,
         **options,
