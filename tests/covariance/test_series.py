@@ -102,6 +102,10 @@ def test_near_a_unit_root(rho):
     assert [row.mean for row in rows] == pytest.approx(mean, abs=1e-4)
     assert [row.sd for row in rows[1:]] == pytest.approx(sd[1:], rel=1e-3)
     assert truth.cdf(0, rows[0].high) == pytest.approx(0.975, abs=1e-5)
+    assert all(0 < row["leverage"] < 0.99 for row in fit.loo().influential if row["row"] > 1)
+    new = fit.predict({"x": [0.0]}), fit.predict()
+    assert new[1]["mean"] == pytest.approx(mean[0] + mean[1] * data["x"], abs=0.05 * sd[2] ** 0.5)
+    assert np.isfinite(new[0]["sd"]).all() and np.isnan(new[1]["sd"]).all() == (rho > 0)
     assert np.isnan(rows[0].sd) == (rho > 0) == ("no_moments" in [finding.code for finding in fit.findings])
 
 
@@ -124,7 +128,8 @@ def test_forecasts_are_the_conditional_normal_of_the_whole_covariance():
         "w": np.full(4, 2.0),
     }
     both, means, covariances = {name: np.append(DATA[name], new[name]) for name in new}, [], []
-    for a, b, v, rho in fit.posterior.spaced_draws(8000).T:
+    used = fit.posterior.predictor(0.95).sample
+    for (a, b), v, rho in zip(used.coefficients, used.variance, used.others["rho"], strict=True):
         whole = v * ar1(rho, both["t"], both["firm"]) / np.sqrt(np.outer(both["w"], both["w"]))
         gain = np.linalg.solve(whole[:-4, :-4], whole[:-4, -4:]).T
         means.append(a + b * new["x"] + gain @ (DATA["y"] - a - b * DATA["x"]))
@@ -183,3 +188,12 @@ def test_a_saved_fit_forecasts_and_knows_the_order_of_its_rows(tmp_path):
 def test_errors_that_follow_each_other_exactly_are_refused(y, rho):
     with pytest.raises(lb.DataError, match=f"With rho = {rho} each error"):
         lb.fit("y ~ 1", {"y": y, "firm": np.repeat([1, 2, 3], 4)}, errors="ar1(by=firm)")
+
+
+def test_a_series_may_run_across_files(tmp_path):
+    data = pd.DataFrame(series())
+    for part in range(3):
+        data[20 * part : 20 * part + 20].to_parquet(tmp_path / f"{part}.parquet", index=False)
+    whole, parts = (lb.fit("y ~ x", source, errors="ar1", seed=1) for source in (data, tmp_path))
+    assert parts.loo().pointwise["elpd_loo"] == pytest.approx(whole.loo().pointwise["elpd_loo"], abs=1e-5)
+    assert whole.predict(tmp_path)["mean"] == pytest.approx(whole.predict(data)["mean"])

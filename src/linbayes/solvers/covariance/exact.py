@@ -21,13 +21,14 @@ from linbayes.model.rescaling import with_scale
 from linbayes.posterior.chains import PriorCheck
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.marginals import Marginals
+from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.run import Run
 from linbayes.posterior.scoring import Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.covariance.posterior import CovariancePosterior, structure_of
-from linbayes.solvers.covariance.structure import ErrorSample, Structure
+from linbayes.solvers.covariance.structure import ErrorPredictor, ErrorSample, Structure
 from linbayes.solvers.covariance.whitening import FactorTable, Sheared, Whitening, in_basis, whitening_of
 from linbayes.solvers.groups.exact import NodeLeftOut
 from linbayes.solvers.groups.lattice import Lattice
@@ -101,6 +102,15 @@ class ExactPosterior(CovariancePosterior):
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         coefficients, points = self.solution.draw(count, rng)
         return np.vstack([coefficients, np.exp(self.solution.u(points)), self.structure.values(points[0])])
+
+    def predictor(self, level: float, median: bool = False) -> Predictor:
+        """Each draw comes with its mirror image, or near a unit root one far intercept would move every mean."""
+        draws = self.spaced_draws(min(SIMULATED // 2, self.draws[0].size))
+        h, mirrored = self.structure.coordinates(draws[-1])[0], draws.copy()
+        means = self.solution.conditional(np.array([h, np.log(draws[-2]) + self.structure.shear * h]))[0]
+        mirrored[:-2] = 2 * self.model.coordinates.to_original(means.T) - draws[:-2]
+        sample = self.as_sample(np.hstack([draws, mirrored]))
+        return ErrorPredictor(sample, DrawnPredictor.of(sample, level, median), self.whitening.tail == 1)
 
     def exact_scorer(self) -> Scorer | None:
         """Not for many rows, where draws do as well; a table, which a row may leave; or a sigma that may be 0."""

@@ -25,7 +25,7 @@ from linbayes.solvers.covariance.autoregression import Autoregression
 from linbayes.solvers.covariance.sigma_by import Spread
 from linbayes.solvers.covariance.structure import ErrorPredictor, ErrorSample, Structure, WhitenedFitted
 
-_DEVIANCE_DRAWS = 2000
+_DEVIANCE_DRAWS, _FEWEST_NEAREST = 2000, 400
 
 
 def structure_of(problem: Problem) -> Structure:
@@ -80,7 +80,12 @@ class CovariancePosterior(ModelPosterior):
 
     def fitted(self) -> Fitted:
         typical = self.as_sample(np.array([[self.median(name)] for name in self.names]))
-        return WhitenedFitted(**vars(super().fitted()), typical=typical)
+        draws = self.draws.reshape(len(self.names), -1)
+        if len(self.structure.parameters) == 1:
+            # Leverages are given the hyperparameter. Near a unit root its other values would swamp them.
+            nearest = np.argsort(np.abs(draws[-1] - self.median(self.names[-1])))
+            draws = draws[:, nearest[: max(len(nearest) // 5, _FEWEST_NEAREST)]]
+        return WhitenedFitted(**vars(Fitted.of(self.as_sample(draws))), typical=typical)
 
     def deviance(self, access: RowAccess | None = None) -> Deviance | None:
         return deviance_of_rows(self._joint, access) if access and access.open else None

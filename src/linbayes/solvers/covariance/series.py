@@ -1,7 +1,7 @@
 """Putting rows in order of series and time, and measuring the gaps between them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -195,7 +195,7 @@ class SeriesRows(VerifiedRows):
             start = 0
             for batch, rows in VerifiedRows.map(self, _both, scan):
                 sides = series.sides(slice(start, start := start + len(rows.matrix)))
-                yield batch, DesignRows(**vars(rows) | {"side": {**rows.side, **sides}})
+                yield batch, replace(rows, side={**rows.side, **sides})
 
         return map_in_order(lambda pair: work(*pair), placed())
 

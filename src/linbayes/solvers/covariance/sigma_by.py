@@ -181,7 +181,7 @@ class Spread(Structure):
 
     def priors_in_words(self) -> list[tuple[str, str]]:
         kinds = [f"normal(mean=0, sd={WEAK_WIDTH:g}) for a level"] * bool(self._indicators.any())
-        kinds += [f"normal(mean=0, sd={WEAK_WIDTH:g} / its own SD) for a number"] * (
+        kinds += [f"normal(mean=0, sd={WEAK_WIDTH:g} / SD of the term) for a number"] * (
             not self._indicators.all()
         )
         return [("log_sigma", "; ".join(kinds))]

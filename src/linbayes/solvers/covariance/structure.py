@@ -108,6 +108,8 @@ class Structure(ABC):
 class ErrorPredictor:
     sample: ErrorSample
     drawn: DrawnPredictor
+    unit_root: bool = False
+    """If so, only a forecast from a last residual has an SD."""
 
     @property
     def values_per_row(self) -> int:
@@ -121,7 +123,10 @@ class ErrorPredictor:
         means, ratios = self.sample.predictive(rows)
         mean = means.mean(axis=1)
         forecast = self.drawn.forecast(mean, (means - mean[:, None]) / self.drawn.unit, 1.0, np.sqrt(ratios))
-        return forecast._replace(sd=np.sqrt(means.var(axis=1) + ratios @ self.sample.variance / self.draws))
+        sd = np.sqrt(means.var(axis=1) + ratios @ self.sample.variance / self.draws)
+        if self.unit_root:
+            sd[rows.side["last"][:, -1] == 0 if "last" in rows.side else slice(None)] = np.nan
+        return forecast._replace(sd=sd)
 
 
 @dataclass(frozen=True, kw_only=True)
