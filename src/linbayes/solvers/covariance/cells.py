@@ -26,9 +26,9 @@ class Cells:
     def folded(self, most: float) -> "Cells | None":
         """With the rows of each key as one triangle. `None` if there are more keys than `most`."""
         # One number for each key is sorted many times faster than the keys themselves.
-        digest, mixers = np.zeros(len(self.keys)), np.random.default_rng(0).uniform(1, 2, self.keys.shape[1])
-        for column, mixer in zip(self.keys.T, mixers, strict=True):
-            digest += (column - column[0]) * (mixer / (np.ptp(column) or 1.0))
+        digest, rng = np.zeros(len(self.keys)), np.random.default_rng(0)
+        for column in self.keys.T:
+            digest += (column - column[0]) * (rng.uniform(1, 2) / (np.ptp(column) or 1.0))
         order = np.argsort(digest)
         starts = np.flatnonzero(np.diff(digest[order])) + 1
         if len(starts) >= most:
