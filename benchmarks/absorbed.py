@@ -1,10 +1,6 @@
-"""Absorbed effects against fixest, from a frame to the summary. FIXEST_RSCRIPT names an R that has it."""
+"""Absorbed effects against fixest, from a frame to the summary."""
 
-import os
-import shutil
 from collections.abc import Iterator
-from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -57,14 +53,14 @@ def _fixest(data: pl.DataFrame) -> list[float]:
     for _, factors, cluster, target in CASES:
         fit = f"feols({SLOPES} | {factors}, data, vcov = {f'~{cluster}' if cluster else repr('iid')})"
         calls.append(f"best(function() capture.output(summary({fit})), {3 if target > 1 else 1})")
-    folder = str(Path(shutil.which(os.environ.get("FIXEST_RSCRIPT", "Rscript")) or "").parent)
-    with harness.scratch() as scratch, patch.dict(os.environ, PATH=folder + os.pathsep + os.environ["PATH"]):
+    with harness.scratch() as scratch:
         for column in data:
             column.cast(pl.Float64).to_numpy().tofile(scratch / column.name)
-        return in_r(f"""
+        script = f"""
             library(fixest); setFixest_nthreads(parallel::detectCores()); setwd("{scratch}")
             data <- as.data.frame(sapply(dir(), readBin, "double", {len(data)}, simplify = FALSE))
             for (name in c("worker", "year", "firm", "employer")) data[[name]] <- as.integer(data[[name]])
             data$name <- paste0("w", data$worker); data$employer <- paste0("f", data$employer)
             answer(times = c({", ".join(calls)}))
-        """)["times"]
+        """
+        return in_r(script, conda=True)["times"]

@@ -1,6 +1,7 @@
 """What the benchmark modules share. Each has `run()`, which yields rows of the table."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -94,9 +95,14 @@ def process_time(command: Sequence[str], repeats: int = 7) -> float:
     return best_time(lambda: subprocess.run(command, check=True, capture_output=True), repeats, warm_ups=1)
 
 
-def in_r(script: str) -> dict[str, Any]:
-    """Run R code that ends in `answer(name = value, ...)`. It can time a function with `best(work, repeats)`."""
-    return _last_line_of(["Rscript", "-"], _R_PRELUDE + script)
+def in_r(script: str, conda: bool = False) -> dict[str, Any]:
+    """Run R code that ends in `answer(name = value, ...)`. It can time a function with `best(work, repeats)`.
+
+    `conda` is for the packages that Debian lacks, which are in the R that CONDA_RSCRIPT names.
+    """
+    return _last_line_of(
+        [os.environ.get("CONDA_RSCRIPT", "Rscript") if conda else "Rscript", "-"], _R_PRELUDE + script
+    )
 
 
 def in_fresh_python(script: str) -> dict[str, Any]:

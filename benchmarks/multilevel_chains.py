@@ -1,13 +1,8 @@
-"""Sampled multilevel models against lme4, MCMCglmm and rstanarm, from a data frame to a converged summary.
-
-MCMCGLMM_RSCRIPT names an R that has MCMCglmm, if the usual one lacks it.
-"""
+"""Sampled multilevel models against lme4, MCMCglmm and rstanarm, from a data frame to a converged summary."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -52,9 +47,9 @@ def run() -> Iterator[Row]:
     path = FOLDER / "sleepstudy.csv"
     seconds, effective = _ours("Reaction ~ Days + (Days | Subject)", pd.read_csv(path), 10)
     for peer, script, target in ("MCMCglmm", _MCMCGLMM, 20), ("stan_lmer", _STAN, 500):
-        folder = Path(shutil.which(os.environ.get(f"{peer.upper()}_RSCRIPT", "Rscript")) or "").parent
-        with patch.dict(os.environ, PATH=f"{folder}{os.pathsep}{os.environ['PATH']}"):
-            rate = harness.in_r(_READ.format(path=path, groupings='"Subject"') + script)["rate"]
+        rate = harness.in_r(_READ.format(path=path, groupings='"Subject"') + script, peer == "MCMCglmm")[
+            "rate"
+        ]
         yield harness.higher(
             "sleepstudy with slopes, effective draws", peer, effective / seconds, rate, target
         )

@@ -132,7 +132,16 @@ def test_copies_of_the_response_and_left_out_covariates_are_not_groups():
     rng = np.random.default_rng(1)
     x, age = rng.normal(size=2000), rng.integers(20, 60, 2000)
     y = (x + age / 10 + rng.normal(size=2000)).round(1)
-    data = pl.DataFrame({"y": y, "x": x, "age": age, "tenths": (10 * y).round(), "band": y // 2}).sort("y")
+    data = pl.DataFrame(
+        {
+            "y": y,
+            "x": x,
+            "age": age,
+            "tenths": (10 * y).round(),
+            "band": y // 2,
+            "bracket": np.char.add("b", (y // 1.5).astype(str)),
+        }
+    ).sort("y")
     assert lb.fit("y ~ x", data).findings == ()
 
 
@@ -146,3 +155,40 @@ def test_the_report_says_what_was_checked(tmp_path):
     for checks, words in (True, "were checked for unequal variance"), (False, "were not checked"):
         lb.fit("y ~ x", sites(100, 1), checks=checks).report(tmp_path / "report.html")
         assert words in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("source", ["numbers", "text", "parquet"])
+def test_a_large_panel_sorted_by_year_is_sampled_by_whole_firms(source, tmp_path):
+    rng, (year, firm) = np.random.default_rng(1), np.indices((10, 9000)).reshape(2, -1)
+    y = rng.normal(size=(10, 9000)).cumsum(axis=0).ravel()
+    data = pl.DataFrame({"y": y, "x": 1.0 * ((firm % 2 == 0) & (year >= 5)), "firm": firm, "year": year})
+    data = data if source == "numbers" else data.with_columns(pl.format("f{}", "firm").alias("firm"))
+    if source == "parquet":
+        data.write_parquet(data := tmp_path / "panel.parquet", row_group_size=20_000)
+    fit = lb.fit("y ~ x | firm + year", data)
+    assert remedies(fit) == {"dependent_rows": {"cluster": "firm"}} and "on a sample of" in repr(fit)
+
+
+def test_no_sign_is_claimed_for_one_treated_group():
+    fit = lb.fit(
+        "y ~ x + treated",
+        sites().with_columns(
+            treated=1.0 * (pl.col("site") == "s3"), y=pl.col("y") + 3 * (pl.col("site") == "s3")
+        ),
+    )
+    assert fit.summary()["treated"].low > 0 and "above 0 for treated" not in fit.summary().gist[0]
+    assert "cannot say how uncertain treated is" in fit.findings[0].message and "inf" not in repr(fit)
+    fit.plot("coefficients").image("png")
+
+
+def test_a_remedy_that_would_lose_many_rows_revises_nothing():
+    data = sites(60).with_columns(
+        site=pl.when(pl.col("x") > 0).then("site"), x=pl.col("x") + np.random.default_rng(0).normal(size=1200)
+    )
+    fit = lb.fit("y ~ x", data.sample(fraction=1, shuffle=True, seed=1))
+    assert "leaves out" in fit.findings[0].message and fit.summary()["x"].to_dict()["revised_low"] is None
+
+
+def test_serial_correlation_takes_the_place_of_robust_intervals():
+    fit = lb.fit("i3 ~ inf + def", shared("structured/intdef.csv"), robust=True)
+    assert fit.findings[0].remedy == {"errors": "ar1(Year)", "robust": None}

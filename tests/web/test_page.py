@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 import rdata
 import xlsxwriter
 from playwright.sync_api import expect
@@ -200,3 +201,30 @@ def test_a_file_of_several_tables_offers_them(visitor, tmp_path):
     visitor.send(path)
     visitor["sheet"].select_option("two")
     expect(visitor["formula"]).to_have_value("two ~ x")
+
+
+def test_a_finding_names_the_boxes_that_mend_it(visitor):
+    rng, site = np.random.default_rng(1), np.repeat(np.arange(30), 20)
+    x, z = rng.normal(size=30)[site], rng.normal(size=600)
+    data = pl.DataFrame(
+        {
+            "y": x + rng.normal(size=30)[site] + rng.normal(size=600),
+            "x": x,
+            "z": z,
+            "half": z > 0,
+            "site": np.char.add("s", site.astype(str)),
+        }
+    )
+    visitor.upload("sites.csv", data.write_csv().encode())
+    visitor.open("Model")
+    visitor["formula"].fill("y ~ x | half")
+    visitor.page.locator("[data-term=z]").check()
+    expect(visitor["formula"]).to_have_value("y ~ x + z | half")
+    revised = visitor.go()["x"]["Revised 2.5%"]
+    expect(visitor["summary"]).to_contain_text('Use Cluster "site"')
+    visitor["show_groups"].check()
+    expect(visitor["summary"]).to_contain_text("by half")
+    visitor["show_groups"].uncheck()
+    visitor.open("Model")
+    visitor["cluster"].select_option("site")
+    assert float(visitor.go()["x"]["2.5%"]) == pytest.approx(float(revised), abs=0.002)

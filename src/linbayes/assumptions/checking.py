@@ -1,7 +1,6 @@
 """All the checks, in an order that gives one finding for one cause."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +16,7 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import COEFFICIENTS
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import counted, figure
+from linbayes.core.wording import counted, figure, listed
 from linbayes.posterior.assumptions import TROUBLES, Assumptions
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.solver import Solver
@@ -38,7 +37,7 @@ _KNOWN_OPTIONS, _KNOWN_ERRORS = {*Solver.options, "robust", "cluster"}, ("normal
 _MOST_COLUMNS, _FEWEST_SPARE = 200, 6
 # A row is named beside a bend or unequal variance, which make such rows, only if it moves a slope by this many SDs.
 _BEYOND_OTHER_CAUSES = 4.0
-_GREAT_BEND, _ROUNDING = 0.1, 1e-20
+_GREAT_BEND, _NEARLY_ALL, _ROUNDING = 0.1, 0.95, 1e-20
 
 
 def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remedies) -> Posterior:
@@ -55,14 +54,19 @@ def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remed
         ]
     findings, revised = [], None
     for trouble in troubles:
+        revises = trouble.code in _REVISING and not revised
         words, remedy = trouble.words, trouble.remedy and remedies.workable(trouble.remedy)
-        if remedy and (trouble.code == "dominant_row" or (trouble.code in _REVISING and not revised)):
-            with suppress(LinbayesError):
+        if remedy and (revises or trouble.code == "dominant_row"):
+            try:
                 mended = remedies.fit(remedy)
-                words += _consequence(
-                    posterior, mended, "Allowing for that" if trouble.code in _REVISING else "Without it"
-                )
-                revised = mended if trouble.code in _REVISING else revised
+            except LinbayesError as error:
+                words, remedy = f"{words} The usual remedy fails here. {error}", None
+            else:
+                if revises and (lost := posterior.data.rows - mended.data.rows):
+                    words += f" The remedy leaves out {counted(lost, 'row')} with no value of that."
+                if not revises or mended.data.rows >= _NEARLY_ALL * posterior.data.rows:
+                    words += _consequence(posterior, mended, "Allowing for that" if revises else "Without it")
+                    revised = mended if revises else revised
         findings.append(Finding(trouble.code, words, serious=True, remedy=remedy))
     looked_for = tuple(code for code in TROUBLES if _is_open(Trouble(code, "", None), posterior))
     sample = len(excerpt) if len(excerpt) < posterior.data.rows else None
@@ -138,6 +142,8 @@ def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> str:
         moved = (abs(new.low - old.low) + abs(new.high - old.high)) / (old.high - old.low)
         return old.low * old.high > 0 > new.low * new.high and moved > 0.1, moved
 
+    if unknown := [name for name in names if name in mended.without_spread]:
+        return f" {opening}, the data cannot say how uncertain {listed(unknown)} {'are' if unknown[1:] else 'is'}."
     if not (names := [name for name in names if name in after and np.isfinite(change(name)[1])]):
         return ""
     name = max(names, key=change)

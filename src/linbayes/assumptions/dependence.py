@@ -24,7 +24,7 @@ def related_rows(residuals: Residuals, excerpt: Excerpt, design: Design, in_seri
     groups = related_groups(residuals, excerpt, candidates.groups, design)
     series = related_neighbours(residuals, excerpt, candidates) if in_series else None
     if series and (not groups or not series.is_due_to(groups.codes, residuals)):
-        unit = series.unit or unit_of(series, residuals, candidates)
+        unit = series.unit or unit_of(series, residuals, candidates, design.bound_formula.factors)
         if not unit or candidates.groups[unit].max() + 1 < FEWEST_GROUPS:
             return _in_series(series)
         groups = Groups(unit, candidates.groups[unit], 0.0, series.inflation, series.of_slopes)

@@ -1,6 +1,7 @@
 """The rows that the checks look at, with the data's other columns beside them."""
 
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -21,8 +22,9 @@ from linbayes.tables.streamed import spread
 
 _FEWEST_ROWS, _MOST_ROWS, _SHARE = 4000, 50_000, 0.002
 _MOST_VALUES = 200_000
-_STRETCHES, _MOST_PARTS, _PARTS_FOR_EACH_READ = 8, 4, 16
-MOST_OTHER_COLUMNS = 100
+_RUNS, _MOST_PARTS, _PARTS_FOR_EACH_READ = 8, 4, 16
+_MOST_OTHER_COLUMNS, _FEWEST_GROUPS = 100, 30
+_SCRAMBLE = 2654435769  # 2^32 over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -57,56 +59,89 @@ class _Piece(NamedTuple):
 
 
 def excerpt_of(posterior: Posterior, source: RowSource, scan: Scan) -> Excerpt:
-    """A column that the model does not use is passed over if it cannot be read."""
-    table, columns, data = source.table, source.column_source, posterior.data
-    others = [name for name in table.names if name not in columns.columns][:MOST_OTHER_COLUMNS]
-    wanted = min(np.clip(_SHARE * data.rows, _FEWEST_ROWS, _MOST_ROWS), _MOST_VALUES / len(data.factor.shift))
-    size = (
-        None if data.rows <= 2 * wanted else wanted * posterior.problem.provenance.row_counts.read / data.rows
+    """All the rows if they are few. Otherwise runs of neighbours, or whole groups where those would split them."""
+    data, design, columns = posterior.data, posterior.design, source.column_source
+    width, read = len(data.factor.shift), posterior.problem.provenance.row_counts.read
+    if data.rows <= min(_MOST_ROWS, 2 * _MOST_VALUES / width):
+        return _excerpt(posterior, source, scan, _all_rows)
+    share = min(np.clip(_SHARE * data.rows, _FEWEST_ROWS, _MOST_ROWS), _MOST_VALUES / width) / data.rows
+    is_loaded = isinstance(source.table, LoadedTable)
+    parts = int(
+        np.clip((columns.part_count or 0) // (1 if is_loaded else _PARTS_FOR_EACH_READ), 1, _MOST_PARTS)
     )
+    excerpt = _excerpt(
+        posterior, source, scan, partial(_runs, int(share * read / parts), _RUNS // parts), parts
+    )
+    if design.absorbed:
+        largest = max(design.absorbed, key=lambda name: design.groupings[name].size)
+        groups, seen = design.groupings[largest].size, len(np.unique(excerpt.fitted[f"side {largest}"]))
+        if share * groups > _FEWEST_GROUPS and seen > 1.5 * share * groups:
+            key = next(iter(design.bound_formula.groupings[largest][0].columns()))
+            return _excerpt(posterior, source, scan, partial(_whole_groups, key, share, is_loaded))
+    return excerpt
 
-    def read(columns: ColumnSource, parts: int) -> list[_Piece]:
-        if size:
+
+def _all_rows(batch: Batch) -> IntArray:
+    return np.arange(batch.size)
+
+
+def _runs(size: int, count: int, batch: Batch) -> IntArray:
+    taken = np.arange(size := min(size, batch.size))
+    return taken + taken * count // max(size, 1) * ((batch.size - size) // max(count - 1, 1))
+
+
+def _whole_groups(key: str, share: float, share_levels: bool, batch: Batch) -> IntArray:
+    """The rows whose value of one column has a low hash. Batches that do not share their levels hash the text."""
+    cells = batch.columns[key]
+    if not isinstance(cells, Labels):
+        with np.errstate(invalid="ignore"):
+            numbers = cells.astype(np.int64).astype(np.uint32)
+    elif share_levels:
+        numbers = cells.codes.astype(np.uint32)
+    else:
+        numbers = np.array([*(zlib.crc32(level.encode()) for level in cells.levels), 0], np.uint32)[
+            cells.codes
+        ]
+    return np.flatnonzero(numbers * np.uint32(_SCRAMBLE) < share * 2**32)
+
+
+def _excerpt(
+    posterior: Posterior,
+    source: RowSource,
+    scan: Scan,
+    choose: Callable[[Batch], IntArray],
+    parts: int | None = None,
+) -> Excerpt:
+    """The chosen rows of so many parts. A column that the model does not use is passed over if it cannot be read."""
+    table, used = source.table, source.column_source
+    others = [name for name in table.names if name not in used.columns][:_MOST_OTHER_COLUMNS]
+    work = partial(_piece, posterior.design, posterior.fitted(), choose)
+
+    def read(columns: ColumnSource) -> list[_Piece]:
+        if parts:
             chosen = spread(list(columns.parts()), parts) if parts > 1 else [next(columns.parts())]
             columns = replace(columns, parts=partial(iter, chosen), part_count=len(chosen))
-        parts = columns.part_count or 1
-        work = partial(
-            _piece, posterior.design, posterior.fitted(), size and int(size / parts), _STRETCHES // parts
-        )
         return list(scan(columns, work))
 
     if isinstance(table, LoadedTable):
-        pieces = read(columns, _MOST_PARTS)
-        return _joined(
-            pieces, columns, glance(table, others, np.concatenate([piece.rows for piece in pieces]))
-        )
-
-    def with_others(names: Sequence[str]) -> ColumnSource:
-        return (
-            table.select([*columns.columns, *names], posterior.design.bound_formula.factors)
-            if names
-            else columns
-        )
-
-    parts = min((columns.part_count or 0) // _PARTS_FOR_EACH_READ, _MOST_PARTS)
-    pieces, wider = [], columns
+        pieces = read(used)
+        rows = np.concatenate([piece.rows for piece in pieces])
+        return _joined(pieces, used, glance(table, others, rows) if len(rows) else {})
+    excerpts = []
 
     def read_with(names: Sequence[str]) -> None:
-        nonlocal pieces, wider
-        pieces, wider = read(selected := with_others(names), parts), selected
+        factors = posterior.design.bound_formula.factors
+        columns = table.select([*used.columns, *names], factors) if names else used
+        excerpts.append(_joined(read(columns), columns, {}))
 
     if (readable := usable(others, read_with)) != others or not others:
         read_with(readable)
-    return _joined(pieces, wider, {})
+    return excerpts[-1]
 
 
-def _piece(design: Design, fitted: Fitted, size: int | None, runs: int, batch: Batch) -> _Piece:
-    """About `size` rows of the batch, in so many runs of neighbours."""
-    taken = np.arange(min(size or batch.size, batch.size))
-    first = getattr(batch.origin, "first", 0)
-    if len(taken) < batch.size:
-        taken += taken * runs // len(taken) * ((batch.size - len(taken)) // max(runs - 1, 1))
-        batch = rows_of(batch, taken)
+def _piece(design: Design, fitted: Fitted, choose: Callable[[Batch], IntArray], batch: Batch) -> _Piece:
+    taken, first = choose(batch), getattr(batch.origin, "first", 0)
+    batch = rows_of(batch, taken) if len(taken) < batch.size else batch
     rows = design.build(batch)
     kept, values = rows.numbers - 1, fitted(rows)
     own = rows.as_columns() | {"observed": values["observed"], "fitted": values["fitted"], "place": kept}

@@ -31,13 +31,18 @@ class Groups(NamedTuple):
 def related_groups(
     residuals: Residuals, excerpt: Excerpt, groups: Mapping[str, IntArray], design: Design
 ) -> Groups | None:
-    """The clearest of those that matter about as much as any. An identifier goes before a covariate."""
+    """The clearest of those that matter about as much as any. One without gaps goes first, and then an identifier."""
     found = list(_related(residuals, residuals.errors, excerpt, groups))
     most = max((each.of_slopes for each in found), default=0.0)
     covariates = {each.name for each in design.covariates if each.levels is None}
     return min(
         (each for each in found if each.of_slopes >= 0.6 * most),
-        key=lambda each: (each.name in covariates, max(each.tail, 1e-100), -each.codes.max()),
+        key=lambda each: (
+            np.isnan(excerpt.columns[each.name]).mean().round(2),
+            each.name in covariates,
+            max(each.tail, 1e-100),
+            -each.codes.max(),
+        ),
         default=None,
     )
 
@@ -89,12 +94,15 @@ def _related(
 
 
 def _is_covariate(name: str, codes: IntArray, errors: FloatArray, excerpt: Excerpt) -> bool:
-    """Whether the groups' errors follow the column's own values, or the column is a copy of the response."""
+    """Whether the groups' errors follow the column's own values, or the column is the response in bands."""
     sizes, observed = np.bincount(codes), excerpt.fitted["observed"]
     means = np.bincount(codes, errors) / sizes
-    within = observed - (np.bincount(codes, observed) / sizes)[codes]
-    if within.var() < 1e-6 * observed.var() and (errors - means[codes]).var() > 1e-6 * errors.var():
-        return True
+    order = np.lexsort((observed, codes))
+    lows, highs = observed[order[np.cumsum(sizes) - sizes]], observed[order[np.cumsum(sizes) - 1]]
+    if np.all(np.sort(highs)[:-1] <= np.sort(lows)[1:]):
+        are_bands = np.sum(highs - lows) > np.ptp(observed) / 2
+        if are_bands or (np.all(highs == lows) and (errors - means[codes]).var() > 1e-6 * errors.var()):
+            return True
     if excerpt.kinds[name] == "text" or len(sizes) < FEWEST_GROUPS:
         return False
     ranks, means = (np.cumsum(sizes) - sizes / 2) / len(codes) - 0.5, means * np.sqrt(sizes)

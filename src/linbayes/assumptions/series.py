@@ -1,6 +1,6 @@
 """Whether each row's error follows that of the row before it, in one series or in each of a panel's."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import permutations
 from typing import NamedTuple
 
@@ -80,15 +80,17 @@ def related_neighbours(residuals: Residuals, excerpt: Excerpt, candidates: Candi
     return max(found, key=lambda each: each[0])[1] if found else None
 
 
-def unit_of(series: Series, residuals: Residuals, candidates: Candidates) -> str | None:
-    """The finest grouping into runs of neighbours, to which the correlation is due."""
+def unit_of(
+    series: Series, residuals: Residuals, candidates: Candidates, factors: Collection[str]
+) -> str | None:
+    """The finest grouping into runs of neighbours, that is one of the model's factors or explains the correlation."""
     sizes = {
         name: codes.max() + 1
         for name, codes in candidates.groups.items()
         if name not in candidates.dated
         and codes.max() + 1 >= FEWEST_GROUPS
         and np.count_nonzero(codes[series.earlier] != codes[series.later]) <= codes.max()
-        and series.is_due_to(codes, residuals)
+        and (name in factors or series.is_due_to(codes, residuals))
     }
     return max(sizes, key=sizes.__getitem__, default=None)
 

@@ -16,7 +16,7 @@ from linbayes.solvers.catalogue import solver_for
 from linbayes.tables.batch import Scan
 
 # What a remedy may have to give up as well, the least first.
-_PLAINER = {"errors": "normal", "noise_prior": None, "prior": "weak"}
+_PLAINER = {"errors": "normal", "robust": None, "noise_prior": None, "prior": "weak"}
 
 
 def with_checks(posterior: Posterior, source: RowSource, scan: Scan, progress: Progress) -> Posterior:

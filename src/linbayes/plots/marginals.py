@@ -3,9 +3,11 @@
 import numpy as np
 
 from linbayes.core.parameters import Role
+from linbayes.core.wording import listed
 from linbayes.plots.catalogue import Subject
 from linbayes.render import canvas
 from linbayes.render.numbers import percent
+from linbayes.results.summary import revised_estimates
 
 _MOST_INTERVALS = 60
 _MOST_TILES = 15
@@ -18,8 +20,11 @@ def coefficients(subject: Subject) -> canvas.Figure:
     posterior = subject.posterior
     slopes = posterior.parameters.names(Role.SLOPE) or posterior.parameters.names(Role.INTERCEPT)
     names, level = set(subject.chosen if subject.show else posterior.unfolded(slopes)), subject.level
-    rows = [row for row in posterior.estimates(level) if row.name in names and not np.isnan(row.low)]
+    rows = [row for row in revised_estimates(posterior, level) if row.name in names and not np.isnan(row.low)]
     note = f"Medians, with 50% (thick) and {percent(level)} (thin) intervals."
+    note += " Orange: the revised intervals, to go by." * bool(posterior.revised)
+    if unknown := [name for name in (posterior.revised or posterior).without_spread if name in names]:
+        note += f" There is no sound interval for {listed(unknown, most=4)}."
     if len(rows) > _MOST_INTERVALS:
         note += f" The {_MOST_INTERVALS} of {len(rows):,} that are furthest from 0 for their spread."
         distance = [abs(row.median) / (row.high - row.low or 1) for row in rows]
@@ -39,6 +44,9 @@ def coefficients(subject: Subject) -> canvas.Figure:
         axes.axvline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
         axes.hlines(places, low, high, color=canvas.BLUE, linewidth=1.2)
         axes.hlines(places, first, third, color=canvas.BLUE, linewidth=3.5)
+        revised = np.array([[row.revised_low, row.revised_high] for row in group]).T
+        if (known := np.isfinite(revised[0])).any():
+            axes.hlines(places[known] + 0.22, *revised[:, known], color=canvas.ORANGE, linewidth=1.6)
         axes.plot(median, places, "o", color=canvas.INK, markerfacecolor="white", markersize=4.5)
         axes.set_yticks(places, [canvas.plain(row.name) for row in group], fontsize=canvas.NORMAL - 1)
         axes.set_ylim(len(group) - 0.4, -0.6)
@@ -46,7 +54,7 @@ def coefficients(subject: Subject) -> canvas.Figure:
         axes.spines["left"].set_visible(False)
         if apart:
             # Centring every 0 lets the eye compare signs and certainty down the page.
-            reach = 1.08 * max(abs(low[0]), abs(high[0])) or 1.0
+            reach = 1.08 * np.abs([low[0], high[0], *revised[:, known].ravel()]).max() or 1.0
             axes.set_xlim(-reach, reach)
             axes.xaxis.set_major_formatter("{x:.4g}")
     canvas.footnote(figure, note)

@@ -1,5 +1,6 @@
 """The posterior summary of a fit."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -174,7 +175,7 @@ def summarize(
     return Summary(
         posterior,
         level,
-        tuple(row for row in _with_revisions(posterior, level) if row.name in shown),
+        tuple(row for row in revised_estimates(posterior, level) if row.name in shown),
         tuple(row for row in _standardized(posterior, level) if row.name in shown) if standardized else (),
         tuple(derive(posterior, expression, level) for expression in expressions),
         full,
@@ -208,15 +209,20 @@ def listed_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
     return chosen_names(posterior, show) if show else posterior.unfolded(posterior.names)
 
 
-def _with_revisions(posterior: Posterior, level: float) -> list[Estimate]:
+def revised_estimates(posterior: Posterior, level: float) -> list[Estimate]:
     rows = posterior.estimates(level)
     if not (revised := posterior.revised):
         return rows
     coefficients = set(revised.parameters.names(*COEFFICIENTS))
-    others = {row.name: row for row in revised.estimates(level) if row.name in coefficients}
+    # A coefficient that then has no interval could be anything.
+    ends = {
+        row.name: (-math.inf, math.inf) if math.isnan(row.low) else (row.low, row.high)
+        for row in revised.estimates(level)
+        if row.name in coefficients
+    }
     return [
-        replace(row, revised_low=other.low, revised_high=other.high)
-        if (other := others.get(row.name))
+        replace(row, revised_low=ends[row.name][0], revised_high=ends[row.name][1])
+        if row.name in ends
         else row
         for row in rows
     ]

@@ -54,13 +54,14 @@ def serve(visit: Visit, runs: Runs) -> None:
         fit, asked = runs.fit(), summary_options(visit, runs.fit())
         return lambda _: _laid_out(fit.formula, fit.summary(**asked))
 
-    @visit.output
     def groups_switch() -> TagChild:
         return (
             ui.input_switch("show_groups", "Effects of the groups") if "groups" in runs.fit().offers else None
         )
 
     visit.output(lambda: shown(table(), lambda content: content), "summary", eager=True)
+
+    visit.output(groups_switch, eager=True)
 
     @visit.slow_output
     def summary_plot() -> Work[TagChild]:

@@ -10,25 +10,27 @@ const PIECES = /`(?:[^`\\]|\\.)*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^]/gs;
 /** The same term whatever its spacing. */
 const termKey = (term) => (term.match(PIECES) ?? []).filter((piece) => piece.trim()).join("");
 
-/** Cut at the ~ and at each + or - outside brackets and quotes. A removed term keeps its minus. */
+/** Cut at the ~ and at each + or - outside brackets and quotes, up to any bar. A removed term keeps its minus. */
 function readFormula() {
   const cuts = [""];
+  let absorbed = "";
   let depth = 0;
   let onRight = false;
   for (const piece of formulaBox.value.match(PIECES) ?? []) {
     depth += "([".includes(piece) - ")]".includes(piece);
-    if (!depth && (onRight ? "+-".includes(piece) : piece === "~")) {
+    if (absorbed || (!depth && onRight && piece === "|")) absorbed += piece;
+    else if (!depth && (onRight ? "+-".includes(piece) : piece === "~")) {
       onRight = true;
       cuts.push(piece === "-" ? "-" : "");
     } else cuts[cuts.length - 1] += piece;
   }
   const [response, ...terms] = cuts.map((cut) => cut.trim());
-  return { response, terms: terms.filter((term) => term && term !== "1") };
+  return { response, terms: terms.filter((term) => term && term !== "1"), absorbed };
 }
 
 function writeFormula({ response, terms }) {
   const right = terms.map((term, place) => (place && term[0] !== "-" ? `+ ${term}` : term)).join(" ");
-  setValue(formulaBox, `${response} ~ ${right || 1}`.trim());
+  setValue(formulaBox, `${response} ~ ${right || 1} ${readFormula().absorbed}`.trim());
 }
 
 /** Beside a dot, a column leaves by a minus and comes back by losing it. */

@@ -17,6 +17,7 @@ from linbayes.web.tasks import Task, Work, following
 from linbayes.web.visit import Visit, offer, shown
 
 MODEL_OPTIONS = w.names_in(ModelOptions, but=["prior", "noise_prior", "errors"])
+_COMMON = "standardize", "robust", "cluster"
 _ERRORS = {"normal": "Normal", "t": "Student-t, which resists outliers", "ar1": "Autocorrelated"}
 
 
@@ -45,7 +46,11 @@ def panel() -> Tag:
                 "errors=ar1", w.text_box("errors_time", "Time column", placeholder="The order of the rows")
             ),
             w.when("errors=ar1", w.text_box("errors_by", "Series column", placeholder="One series")),
-            *map(w.option, MODEL_OPTIONS),
+            *map(w.option, _COMMON),
+            w.folded(
+                "Spread, censoring, quantiles and group priors",
+                *(w.option(name) for name in MODEL_OPTIONS if name not in _COMMON),
+            ),
             rows,
             class_="labelled",
         ),
@@ -69,9 +74,10 @@ def serve(visit: Visit, data: Data) -> ModelStep:
         if not (formulas[earlier] and set(earlier) <= set(names)):
             ui.update_text_area("formula", value=formulas.get(names) or suggested_formula(description))
             ui.update_text("subset", value="")
-        numeric = {column.name: column.name for column in description.entries if column.kind == "number"}
+        every = {column.name: column.kind for column in description.entries}
         for id in (name for name, option in w.OPTIONS.items() if option.metavar == "COLUMN"):
-            offer(id, {"": "None"} | numeric, visit)
+            usable = [name for name, kind in every.items() if kind == "number" or id == "cluster"]
+            offer(id, {"": "None"} | {name: name for name in usable}, visit)
 
     def terms() -> Work[TagChild]:
         description = data.preview().description
