@@ -223,9 +223,8 @@ class _Index:
             import pandas as pd
 
             self.hashed = pd.Index(known)
-            self.hashed.get_indexer(
-                known[:1]
-            )  # Its table is made on first use, which threads must not share.
+            # Its table is made on first use, which threads must not share.
+            self.hashed.get_indexer(known[:1])
 
     def __call__(self, values: FloatArray) -> IntArray:
         if self.hashed is not None:

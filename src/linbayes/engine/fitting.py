@@ -32,9 +32,8 @@ def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress
         source.design,
         source.column_source,
     )
-    assign_priors(
-        request.prior, design
-    )  # A misspelt name or an impossible model should not wait for a long read.
+    # A misspelt name or an impossible model should not wait for a long read.
+    assign_priors(request.prior, design)
     solver = solver_for(request, design)
     solver.check(request, design, None if request.subset else column_source.estimated_rows)
     data, row_counts = solver.summarize(source, scan)

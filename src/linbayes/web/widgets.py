@@ -68,9 +68,8 @@ def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag
     """A plot, with more pixels than it needs on an ordinary screen."""
     progress("Plotting", 0)
     figure = draw()
-    progress(
-        "Plotting", 0
-    )  # Matplotlib renders one figure at a time, so an unwanted one must not join the queue.
+    # Matplotlib renders one figure at a time, so an unwanted one must not join the queue.
+    progress("Plotting", 0)
     address = f"data:image/png;base64,{b64encode(figure.image('png', _DPI)).decode()}"
     width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
     return tags.figure(tags.figcaption(title), tags.img(src=address, alt=title, width=width))
