@@ -17,7 +17,18 @@ DATA = regression(rows=30, slopes=2, seed=4, noise=1.5) | {
 }
 ROWS = {"plain": (None, None), "weights": ("w", None), "counts": (None, "n")}
 SAMPLERS = ("auto", "exact", "gibbs", "metropolis")
-MODELS = list(product(PRIORS, ["normal", "t(5)", "t"], ROWS, [False, True]))
+LEARNED = ("ridge", "lasso", "horseshoe")
+# A learned prior with Student-t errors is slow, so it has only enough cells to meet each other choice once or more.
+MODELS = [
+    *(
+        cell
+        for cell in product(PRIORS, ["normal", "t(5)", "t"], ROWS, [False, True])
+        if cell[0] not in LEARNED or cell[1] == "normal"
+    ),
+    ("ridge", "t", "weights", False),
+    ("lasso", "t(5)", "plain", False),
+    ("horseshoe", "t", "counts", True),
+]
 # Each fit has nine comparisons, and sound code fails one of them all with probability 0.001.
 STANDARD_ERRORS = stats.norm.isf(0.001 / (2 * 9 * len(MODELS) * len(SAMPLERS)))
 # With nu estimated, these posteriors of this data do not suit independent proposals.
@@ -31,9 +42,7 @@ TOO_FAR_FROM_ONE_T = {
 
 def refusal(prior, errors, rows, standardize, sampler):
     """What the error must say, for the combinations that are not offered. Every other cell must give an answer."""
-    learned = prior in ("ridge", "lasso", "horseshoe")
-    if learned and errors != "normal":
-        return "No solver supports.*normal errors"
+    learned = prior in LEARNED
     if sampler == "exact" and (learned or errors != "normal"):
         return "no exact"
     if sampler == "metropolis" and errors == "t" and (prior, rows, standardize) in TOO_FAR_FROM_ONE_T:
@@ -103,7 +112,7 @@ def test_censoring_and_quantiles(prior, errors, rows, option):
         "counts": counts,
         "seed": 1,
     } | option
-    offered = prior not in ("ridge", "lasso", "horseshoe")
+    offered = prior not in LEARNED
     if "quantile" in option:
         offered = errors == "normal" and prior in ("flat", "normal", "weak")
     else:

@@ -24,7 +24,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::linbayes.core.errors.Convergenc
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prior": "lasso"}, "No solver supports t errors and the lasso prior.*normal errors"),
         ({"sampler": "exact"}, "no exact posterior"),
         ({"proposal": "identity"}, "no identity proposal"),
         ({"start": {"nu": 1}}, "'nu' cannot start at 1"),

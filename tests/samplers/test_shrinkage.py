@@ -219,7 +219,7 @@ def test_a_chain_starts_where_it_is_told_and_leaves(prior, start):
         ({"sampler": "exact"}, "no exact posterior"),
         ({"sampler": "metropolis"}, "its own Gibbs sampler"),
         ({"proposal": "hessian"}, "Leave out the proposal"),
-        ({"errors": "t(5)"}, "normal errors"),
+        ({"errors": "t", "start": {"nu": 1}}, "'nu' cannot start at 1"),
         ({"start": {"tau": -1}}, "outside its range"),
     ],
 )

@@ -1,6 +1,5 @@
 """Independence Metropolis on the censored posterior, and a Gibbs sampler for where that does not suit."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy.linalg import eigh, lapack
 from linbayes.core.arrays import FloatArray
 from linbayes.likelihoods.censored import truncated
 from linbayes.likelihoods.normal import NormalErrors
+from linbayes.samplers.lattice import along_line
 from linbayes.samplers.modes import KnownModes
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.solvers.censored.density import Rows
@@ -19,7 +19,6 @@ from linbayes.solvers.student.solver import require_memory
 
 # Along a direction where censoring hides all but this share of the information, imputing moves slowly.
 _SLOW_BELOW = 0.2
-_LATTICE = np.arange(12.0)
 _UNFELT_SECONDS = 0.005
 
 
@@ -120,7 +119,7 @@ class _GibbsChain(Chain):
             rows, ones = sampler.rows * self._roots[:, None], sampler.ones
             parts = Rows(rows[:split], ones[:split]), Rows(rows[split:], ones[split:])
             density = replace(density, errors=NormalErrors(), observed=parts[0], censored=parts[1])
-        self._state = _along_line(density.log_density, self._state, direction, rng)
+        self._state = along_line(density.log_density, self._state, direction, rng)
 
     def _impute(self) -> FloatArray:
         """The cross-products of the completed and weighted rows. On the way, nu and the weights are drawn."""
@@ -141,7 +140,7 @@ class _GibbsChain(Chain):
             complete = replace(
                 density, observed=Rows(rows, sampler.ones), uncensored=len(rows), censored=none
             )
-            self._state = _along_line(
+            self._state = along_line(
                 complete.log_density, self._state, sampler.proposal.spreads[0, :, -1], rng
             )
             nu = density.nu(self._state)
@@ -164,17 +163,5 @@ class _GibbsChain(Chain):
         def log_density(log_h: FloatArray) -> FloatArray:
             return (sampler.density.scale_term(log_h) + power * log_h - total * np.exp(2 * log_h) / 2)[:, 0]
 
-        log_h = _along_line(log_density, np.log([h]), np.array([sampler.log_h_step]), rng)
+        log_h = along_line(log_density, np.log([h]), np.array([sampler.log_h_step]), rng)
         self._state = np.append(point * np.exp(log_h), self._state[size + 1 :])
-
-
-def _along_line(
-    log_density: Callable[[FloatArray], FloatArray],
-    state: FloatArray,
-    step: FloatArray,
-    rng: np.random.Generator,
-) -> FloatArray:
-    """A Gibbs draw among evenly spaced points, of which the state is any one with the same chance."""
-    places = (_LATTICE - rng.integers(len(_LATTICE))) * np.exp(rng.uniform(-1.5, 0.7))
-    states = state + places[:, None] * step
-    return states[np.argmax(log_density(states) + rng.gumbel(size=len(states)))]

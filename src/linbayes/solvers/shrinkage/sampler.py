@@ -5,6 +5,7 @@ diagonal in the singular vectors of X, so its chain costs O(m), and only kept dr
 """
 
 import math
+from copy import copy
 
 import numpy as np
 
@@ -23,7 +24,13 @@ from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.samplers.starts import given_starts
 from linbayes.solvers.shrinkage import steps
 from linbayes.solvers.shrinkage.regions import find_regions
-from linbayes.solvers.shrinkage.regression import fits_too_well, hyperparameter, shrunk_regression, tau_scale
+from linbayes.solvers.shrinkage.regression import (
+    ShrunkRegression,
+    fits_too_well,
+    hyperparameter,
+    shrunk_regression,
+    tau_scale,
+)
 
 _FAMILIES: dict[type, int] = {Ridge: steps.RIDGE, Lasso: steps.LASSO, Horseshoe: steps.HORSESHOE}
 # Up to this many columns for each row, factoring X'X costs less than forming X D X'.
@@ -34,7 +41,7 @@ _COSTLY_SECONDS = 0.005
 _COLLINEAR, _DRAWS_FOR_TAILS, _SECONDS_FOR_TAILS = 0.05, 5000, 0.1
 
 
-def shrinkage_sampler(model: Model, sampling: Sampling, progress: Progress = silent) -> Sampler:
+def shrinkage_sampler(model: Model, sampling: Sampling, progress: Progress = silent) -> "ShrinkageSampler":
     """The sampler for a model that has a shrinkage prior, or the reason why the options allow none."""
     prior = model.prior.shrinkage
     if sampling.sampler == "exact":
@@ -47,12 +54,12 @@ def shrinkage_sampler(model: Model, sampling: Sampling, progress: Progress = sil
             f"learned. Leave out {'the proposal' if sampling.proposal else 'the sampler'}."
         )
     with single_threaded_blas():
-        sampler = (_RidgeSampler if isinstance(prior, Ridge) else _ShrinkageSampler)(model, sampling)
+        sampler = (_RidgeSampler if isinstance(prior, Ridge) else ShrinkageSampler)(model, sampling)
     await_compiling(lambda: sampler.start(np.random.default_rng(0), 0).advance(0, slice(0)), progress)
     return sampler
 
 
-class _ShrinkageSampler(Sampler):
+class ShrinkageSampler(Sampler):
     """Each slope has a variance of its own."""
 
     name = "gibbs"
@@ -77,7 +84,7 @@ class _ShrinkageSampler(Sampler):
             self.first_draws = affordable
         self.iterate = compiled(steps.iterate, tight=True)
 
-    def start(self, rng: np.random.Generator, index: int) -> Chain:
+    def start(self, rng: np.random.Generator, index: int) -> "ShrinkageChain":
         """The chains take the regions in turn, the heaviest first, and then one starts from random small slopes."""
         regression, model = self.regression, self.regression.model
         place = index % (len(self._starts) + 1)
@@ -85,7 +92,7 @@ class _ShrinkageSampler(Sampler):
             region = self._starts[place]
             state = self._state(region.slopes.copy(), math.exp(region.centre[0]), region.sigma2)
             state.d[:] *= np.exp(region.centre[1:])
-            return _ShrinkageChain(self, state, rng)
+            return ShrinkageChain(self, state, rng)
         count, shrunk = len(regression.lengths), model.prior.shrunk
         total = regression.y @ regression.y + model.residual_sum + 2 * model.noise.terms.scale
         slopes = math.sqrt(total / count) * rng.standard_normal(count)
@@ -96,7 +103,14 @@ class _ShrinkageSampler(Sampler):
             v = total / (regression.observations + 1) * math.exp(rng.normal())
         if math.isnan(strength):
             strength = ((np.mean(slopes**2) / v + 1e-4) * math.exp(rng.normal())) ** self.power
-        return _ShrinkageChain(self, self._state(slopes, strength ** (1 / self.power), v), rng)
+        return ShrinkageChain(self, self._state(slopes, strength ** (1 / self.power), v), rng)
+
+    def reposed(self, regression: ShrunkRegression) -> "ShrinkageSampler":
+        """The same for other cross-products of the same rank, as after the rows are reweighted."""
+        other = copy(self)
+        other.regression = regression
+        other.problem = other._pose()
+        return other
 
     def slopes(self, path: FloatArray, rng: np.random.Generator) -> FloatArray:
         """The slopes, with shape (slope, draw), from rows that `steps.iterate` filled."""
@@ -155,7 +169,7 @@ class _ShrinkageSampler(Sampler):
         )
 
 
-class _RidgeSampler(_ShrinkageSampler):
+class _RidgeSampler(ShrinkageSampler):
     """The chain holds only tau and sigma2."""
 
     def slopes(self, path: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -181,13 +195,13 @@ class _RidgeSampler(_ShrinkageSampler):
         return super()._state(np.zeros(0), scale, v)
 
 
-class _ShrinkageChain(Chain):
-    def __init__(self, sampler: _ShrinkageSampler, state: steps.State, rng: np.random.Generator) -> None:
-        self._sampler, self._state, self._rng, self._routines = sampler, state, rng, routines()
+class ShrinkageChain(Chain):
+    def __init__(self, sampler: ShrinkageSampler, state: steps.State, rng: np.random.Generator) -> None:
+        self.sampler, self._state, self._rng, self._routines = sampler, state, rng, routines()
         self._owed, self._kept = np.zeros(sampler.distances.shape[1]), 0
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
-        sampler, rng = self._sampler, self._rng
+        sampler, rng = self.sampler, self._rng
         path = np.empty((iterations, 2 + len(self._state.slopes)))
         owed = np.zeros((iterations, len(self._owed)))
         if not sampler.iterate(sampler.problem, self._state, self._routines, rng, path, owed):
@@ -203,5 +217,5 @@ class _ShrinkageChain(Chain):
         return np.vstack([coefficients, path[:, 1], path[:, 0] ** sampler.power])
 
     def report(self) -> ChainReport:
-        missed = self._sampler.distances**2 @ self._owed / max(self._kept, 1)
-        return ChainReport(missed_variance=tuple(missed.tolist()) if self._sampler.distances.any() else ())
+        missed = self.sampler.distances**2 @ self._owed / max(self._kept, 1)
+        return ChainReport(missed_variance=tuple(missed.tolist()) if self.sampler.distances.any() else ())
