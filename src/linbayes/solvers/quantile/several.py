@@ -6,11 +6,12 @@ a difference between two quantiles has the right spread.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import Parameters
 from linbayes.core.wording import listed
@@ -88,6 +89,9 @@ class SeveralQuantiles(Posterior):
             last = odds
             draws.append(part.draw_from(scores, rng)[:-1])
         return np.stack(draws, axis=1).reshape(-1, count)
+
+    def as_sample(self, draws: FloatArray) -> NoReturn:
+        raise LinbayesError(f"The fit has no single fitted value for a row: {_ONE_AT_A_TIME}.")
 
     def estimates(self, level: float) -> list[Estimate]:
         by_column = zip(*(part.estimates(level) for part in self.parts), strict=True)
