@@ -117,3 +117,10 @@ def test_a_fits_own_rows_are_numbered_as_in_predictions_from_its_file(tmp_path):
     assert "rows_dropped" not in [finding.code for finding in fit.findings]
     np.testing.assert_array_equal(fit.predict()["mean"], fit.predict(path)["mean"])
     assert fit.loo().to_polars()["row"].to_list() == [1, 3, 4, 5, 6]
+
+
+def test_patients_numbered_within_sites_stay_apart(tmp_path):
+    for labels, levels in ([f"1.{patient}" for patient in range(1, 13)], 12), (["0.1", "0.10", "0.5"], 2):
+        rows = "".join(f"{label},{place * 7 % 5}\n" for place, label in enumerate(labels * 3))
+        (path := tmp_path / f"{levels}.csv").write_text("id,y\n" + rows)
+        assert len(lb.fit("y ~ 0 + factor(id)", path).terms["id"]) == levels

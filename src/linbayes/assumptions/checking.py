@@ -82,6 +82,8 @@ def _unchecked(posterior: Posterior) -> str | None:
         return "the checks are not made for this kind of model"
     if len(posterior.design.columns) > _MOST_COLUMNS:
         return f"it has more than {counted(_MOST_COLUMNS, 'column')}"
+    if posterior.likelihood.has_weights and any(each.code == "several_modes" for each in posterior.findings):
+        return "its posterior has several modes, each with residuals of its own"
     factor = posterior.data.factor
     return (
         "the fit is perfect" if factor.r[-1, -1] ** 2 <= _ROUNDING * factor.centred_norms[-1] ** 2 else None

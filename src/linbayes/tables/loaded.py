@@ -65,7 +65,8 @@ class LoadedTable(OpenedTable):
         codes |= categories if conventions.marks_text else set()
         loaded, rows = self.cells(chosen, codes)
         if self.load_verbatim and any(
-            i in categories and _is_long(c) for i, c in zip(chosen, loaded, strict=True)
+            i in categories and (_is_long(c) or _has_fractions(c))
+            for i, c in zip(chosen, loaded, strict=True)
         ):
             return self.cells(chosen, codes | categories)
         return loaded, rows
@@ -115,6 +116,10 @@ def _is_plainly_text(name: str, cells: Labels, conventions: Conventions, as_fact
     )
     found = infer_format(name, row_counts(sample), conventions, as_factor)
     return found == AS_TEXT and not found.in_doubt
+
+
+def _has_fractions(column: Column) -> bool:
+    return column.info.kind == "number" and bool(np.any(column.cells > np.floor(column.cells)))
 
 
 def _numbers_or_cells(column: Column, conventions: Conventions, as_factor: bool) -> Column:

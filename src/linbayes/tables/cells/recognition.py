@@ -137,6 +137,12 @@ def _floats_would_merge(cells: Collection[str], conventions: Conventions) -> boo
         len(cell) > 15 and cell.lstrip("-").isdecimal() and abs(float(cell)) >= EXACT_BELOW for cell in cells
     ):
         return True
+    # Counting on from 1.9 to 1.10, as in site.patient, shows codes even without quotes.
+    counted_on = (
+        cell for cell in cells if cell.endswith(".10") and f"{cell[:-2]}9" in cells and cell[:-1] in cells
+    )
+    if any(counted_on):
+        return True
     values = plain_numbers(list(cells), ".") if conventions.marks_text else None
     return values is not None and len(np.unique(values)) < len(values)
 
