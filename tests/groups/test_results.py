@@ -156,15 +156,6 @@ def test_the_effect_plot_shows_the_average_group():
     assert np.unique(corners[corners[:, 0] == x, 1]) == pytest.approx([row.low, row.high], abs=1e-4)
 
 
-def test_a_slope_on_a_covariate_far_from_zero_is_warned_of():
-    data = DATA.assign(year=2000 + DATA["x"])
-    far, near = (
-        lb.fit(f"y ~ year + ({z} | g)", data, seed=1, iterations=100) for z in ("year", "I(year - 2001)")
-    )
-    assert ("uncentred_slope", "sd(year | g)") in codes(far)
-    assert "uncentred_slope" not in dict(codes(near))
-
-
 def test_many_groups_do_not_flood_the_output():
     effects = lb.fit(EXACT, simulated([2] * 3000)).group_effects()
     assert len(str(effects).splitlines()) < 30
@@ -250,7 +241,11 @@ def test_the_default_priors_are_printed_and_free_of_units():
     scale = DATA["y"].std() / DATA["x"].std()
     assert first["sd(x | g)"] == f"half_t(df=3, scale={scale:.3g})"
     assert second["sd(x | g)"] == f"half_t(df=3, scale={1e5 * float(f'{scale:.3g}'):.0f})"
-    assert first["cor(Intercept, x | g)"] == "lkj(eta=2)"
+    assert first["cor(Intercept, x | g)"] == "lkj(eta=2), for the intercept at the mean of x"
+    assert (
+        first["sd(Intercept | g)"]
+        == f"half_t(df=3, scale={DATA['y'].std():.3g}), for the intercept at the mean of x"
+    )
 
 
 def test_the_command_sets_each_prior(command):

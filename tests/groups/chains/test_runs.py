@@ -35,7 +35,8 @@ class TestHardCases:
 
     def test_slopes_on_the_year_are_found(self, sampler):
         """The mode with no varying slopes is far the lighter, and traps a chain that cannot jump."""
-        centred, far = (Run(SLOPES, simulated(200, origin=at), sampler=sampler) for at in (0, 2000))
+        options = {"sampler": sampler, "correlation_prior": "lkj(eta=2)"}
+        centred, far = (Run(SLOPES, simulated(200, origin=at), **options) for at in (0, 2000))
         assert median(far, "sd(x | g)") == pytest.approx(median(centred, "sd(x | g)"), rel=0.05)
 
     def test_the_groups_take_up_a_conflict_with_the_prior(self, sampler):

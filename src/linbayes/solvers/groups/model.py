@@ -50,6 +50,8 @@ class Term:
     """Those of the default priors: for each effect, an SD that is large for this data."""
     eta: float | None
     """Of the LKJ prior. `None` if there are no correlations."""
+    centre: tuple[float, ...]
+    """The priors are on the effects of the columns less these. The intercept's is 0, and without one all are."""
 
     @property
     def sd_names(self) -> list[str]:
@@ -73,11 +75,22 @@ class Term:
         sd = np.column_stack([values[name] for name in self.sd_names])
         return self.correlations(values) * sd[:, :, None] * sd[:, None]
 
+    @property
+    def to_centre(self) -> FloatArray:
+        """The matrix that takes a group's effects to those that the priors are on."""
+        matrix = np.eye(len(self.columns))
+        matrix[0] += self.centre
+        return matrix
+
     def log_prior(self, values: Mapping[str, FloatArray]) -> FloatArray:
-        """The density over the logs of the variances and over the correlations, less a constant."""
-        each = zip(self.sd_names, self.sd_priors, strict=True)
-        total = sum(log_noise_prior(2 * np.log(values[name]), prior.terms) for name, prior in each)
-        return total + ((self.eta or 1) - 1) * np.linalg.slogdet(self.correlations(values))[1].clip(-40)
+        """The density over the covariance matrix, less a constant. Centring keeps volumes and determinants."""
+        covariances = self.to_centre @ self.covariances(values) @ self.to_centre.T
+        logs = np.log(np.diagonal(covariances, axis1=1, axis2=2).T)
+        total = sum(log_noise_prior(u, prior.terms) for u, prior in zip(logs, self.sd_priors, strict=True))
+        if not self.eta:
+            return total - logs.sum(axis=0)
+        determinant = (np.linalg.slogdet(covariances)[1] - logs.sum(axis=0)).clip(-40)
+        return total + (self.eta - 1) * determinant - (len(logs) + 1) / 2 * logs.sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -167,14 +180,20 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
         _require_support(grouping, sums.blocks[grouping], slopes, levelled, bool(known))
         mean, sd = sums.effect_moments.mean[places], sums.effect_moments.sd[places]
         steps = np.where(levelled & (sd > 0), sd, np.hypot(mean, sd))
+        centre = np.zeros(len(places))
         if declared.correlated and declared.columns[0] == "Intercept":
-            # The intercept is where the slopes' columns are 0, which may be far from the data.
-            steps[0] /= np.linalg.norm(mean / steps)
+            # A prior that the user gives is on the intercept as reported, where the slopes' columns are 0.
+            if request.group_prior or request.correlation_prior or f"sd(Intercept | {grouping})" in own:
+                steps[0] /= np.linalg.norm(mean / steps)
+            else:
+                centre[1:] = mean[1:]
         scales = tuple(float(f"{scale:.3g}") for scale in spread / steps)
         eta = request.correlation_prior.eta if request.correlation_prior else DEFAULT_ETA
         eta = eta if declared.correlated and len(places) > 1 else None
         size = design.groupings[grouping].size
-        term = Term(declared.key, grouping, size, declared.columns, tuple(places), (), scales, eta)
+        term = Term(
+            declared.key, grouping, size, declared.columns, tuple(places), (), scales, eta, tuple(centre)
+        )
         sd_priors = (
             _sd_prior(
                 name, own.get(name, request.group_prior or priors.HalfT(df=DEFAULT_DF, scale=scale)), term

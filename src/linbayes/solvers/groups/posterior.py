@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,11 +11,10 @@ import numpy as np
 from linbayes.core import priors
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.columns import Columns
-from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2, Parameter, Parameters
 from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import as_json
-from linbayes.core.wording import counted, listed, quoted
+from linbayes.core.wording import counted, listed
 from linbayes.model.building import build_model
 from linbayes.model.model import Model
 from linbayes.model.noise import log_noise_prior
@@ -38,7 +37,6 @@ from linbayes.solvers.groups.rows import GroupFitted, GroupSample, Mixture
 _SHARE_FOR_NO_INFLUENCE = 0.9
 # The priors are checked against the default ones, made so many times as wide.
 _VAGUE = 10.0
-_FAR_IN_SDS = 8.0
 # Work on every group takes as many draws as give about so many values, within these limits.
 _VALUES, _FEWEST_DRAWS, _MOST_DRAWS = 20_000_000, 200, 4000
 
@@ -184,15 +182,20 @@ class GroupPosterior(ModelPosterior):
     def priors_in_words(self) -> list[tuple[str, str]]:
         words = super().priors_in_words()
         for term in self.groups.terms:
-            words += [(name, str(p.declared)) for name, p in zip(term.sd_names, term.sd_priors, strict=True)]
+            centred = [column for column, value in zip(term.columns, term.centre, strict=True) if value]
+            where = f", for the intercept at the mean of {listed(centred)}" if centred else ""
+            for name, prior in zip(term.sd_names, term.sd_priors, strict=True):
+                words.append((name, str(prior.declared) + where * (name == term.sd_names[0])))
             if term.eta:
                 on = next(iter(term.pairs)) if len(term.pairs) == 1 else f"correlations of {term.key}"
-                words.append((on, str(priors.LKJ(term.eta))))
+                words.append((on, str(priors.LKJ(term.eta)) + where))
         return words
 
     def prior_density(self, name: str, low: float, high: float, peak: float) -> tuple[str, Curve] | None:
         points = np.linspace(low, high, CURVE_POINTS)
         for term in self.groups.terms:
+            if any(term.centre) and (name == term.sd_names[0] or 0 in term.pairs.get(name, ())):
+                return None  # The prior is on the intercept at the centre, and this is of that at 0.
             if name in term.sd_names:
                 prior, sd = term.sd_priors[term.sd_names.index(name)], points[points > 0]
                 height = log_noise_prior(2 * np.log(sd), prior.terms) + np.log(2 / sd)
@@ -221,23 +224,6 @@ class GroupPosterior(ModelPosterior):
         if part == "correlations":
             return 2.0 ** np.arange(-2, 1.1, 0.5)
         return super().default_scales(part) if part == "coefficients" else 10 ** np.arange(-2, 2.1, 0.5)
-
-    def remarks(self) -> Iterator[Finding]:
-        moments, terms = self.groups.sums.effect_moments, self.groups.terms
-        levelled = {term.grouping for term in terms if "Intercept" in term.columns}
-        for term in (term for term in terms if term.grouping in levelled):
-            for name, column, place in zip(term.sd_names, term.columns, term.places, strict=True):
-                if abs(moments.mean[place]) > _FAR_IN_SDS * moments.sd[place] > 0:
-                    yield Finding(
-                        "uncentred_slope",
-                        f"{quoted(column)} lies far from 0, where the groups' intercepts are measured. Slopes can "
-                        "then vary only if their correlation with the intercepts is nearly perfect, which the "
-                        f"model counts against, so {name} may be far too small. In the group term, subtract a "
-                        f"typical value, as in I({column} - {moments.mean[place]:.6g}).",
-                        name,
-                        serious=True,
-                    )
-        yield from super().remarks()
 
     def checks(self) -> list[str]:
         return list(dict.fromkeys([*super().checks(), "a prior that moves the result"]))

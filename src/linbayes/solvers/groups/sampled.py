@@ -74,10 +74,18 @@ class SampledGroupPosterior(ChainPosterior, GroupPosterior):
         """A group SD's tail is its prior's, made lighter by each group beyond those that coefficients use up."""
         orders = super().moment_orders()
         for term in self.groups.terms:
-            for name, place, prior in zip(term.sd_names, term.places, term.sd_priors, strict=True):
-                taken = self.groups.confounded_with(term.grouping, place) if term.size < 10 else []
-                orders[name] = 2 * prior.tail_index + term.size - len(taken)
-                orders |= {each: min(orders.get(each, math.inf), orders[name]) for each in taken}
+            taken = [
+                self.groups.confounded_with(term.grouping, p) if term.size < 10 else [] for p in term.places
+            ]
+            own = (
+                np.array([2 * prior.tail_index for prior in term.sd_priors])
+                + term.size
+                - list(map(len, taken))
+            )
+            # The intercept at 0 has a part of each centred slope.
+            for name, parts, coefficients in zip(term.sd_names, term.to_centre != 0, taken, strict=True):
+                orders[name] = float(own[parts].min())
+                orders |= {each: min(orders.get(each, math.inf), orders[name]) for each in coefficients}
         return orders
 
     # Only some draws may have effects to go with them, so work on rows uses those.

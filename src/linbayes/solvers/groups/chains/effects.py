@@ -18,8 +18,8 @@ class ChainEffects(Effects):
         self.places, self._layout, self._kept, self._seed = kept.places, layout, kept, seed
         whitened, self._roots = layout.states(parameters[:, kept.places])
         self._contrast = layout.whiten @ np.vstack([-whitened, np.ones(len(kept.places))])
-        if (inner := layout.nest[0].name) not in {*kept.draws, *kept.moments}:
-            self._z, self._xy, _ = layout.model.blocks(inner)
+        if layout.nest[0].name not in {*kept.draws, *kept.moments}:
+            self._z, self._xy, _ = layout.inner_blocks()
 
     def conditional(self, loads: Loads) -> tuple[FloatArray, FloatArray]:
         means, variances = np.zeros((2, len(next(iter(loads.values()))[0]), len(self.places)))
@@ -52,7 +52,9 @@ class ChainEffects(Effects):
             for term in terms:
                 z[self._layout.spans[term]] = np.where(loads[term.key][0] >= 0, loads[term.key][1].T, 0.0)
             groups, rows = np.unique(codes.clip(0), return_inverse=True)
-            sums = np.einsum("ar,abrd->brd", z[level.span], self._moments(level, groups)[:, :, rows])
+            sums = np.einsum(
+                "ar,abrd->brd", self._layout.centred(z)[level.span], self._moments(level, groups)[:, :, rows]
+            )
             yield level, groups[rows], sums[0], sums[1:]
 
     def _moments(self, level: Level, groups: IntArray) -> FloatArray:
@@ -62,10 +64,10 @@ class ChainEffects(Effects):
             return kept.draws[level.name][:, None, groups]
         if level.name in kept.moments:
             return kept.moments[level.name][:, :, groups, None]
-        z, sigma = self._z[groups].transpose(1, 2, 0)[..., None], self._roots[-1, -1]
+        z, sigma = self._z[:, groups].transpose(2, 0, 1)[..., None], self._roots[-1, -1]
         residuals = (self._xy[groups] @ self._contrast).swapaxes(0, 1)[:, None]
         for outer in layout.nest[1:]:
             parents = layout.model.sums.parents[level.name][outer.name][groups]
-            residuals -= stacks.product(z[:, outer.places], self._moments(outer, parents))
+            residuals -= stacks.product(z[:, outer.span], self._moments(outer, parents))
         root = self._roots[level.span, level.span, None]
-        return np.hstack(stacks.conditional_effects(z[:, level.places] / sigma, residuals / sigma, root))
+        return np.hstack(stacks.conditional_effects(z[:, level.span] / sigma, residuals / sigma, root))

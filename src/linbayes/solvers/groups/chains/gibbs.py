@@ -110,10 +110,10 @@ def _steps(layout: Layout) -> Iterator[tuple[list[int], IntArray, IntArray]]:
         yield [*step, 0], np.full(count, -1), np.zeros(most, np.intp)
         for inner in layout.levels:
             parents = layout.model.sums.parents[inner.name].get(level.name)
-            effects = {place: effect for effect, place in enumerate(inner.places, inner.span.start)}
-            if parents is not None and effects.keys() & level.places:
+            effects = {column: effect for effect, column in enumerate(inner.columns, inner.span.start)}
+            if parents is not None and effects.keys() & level.columns:
                 twins = np.full(count, -1)
-                twins[: level.width] = [effects.pop(place, -1) for place in level.places]
+                twins[: level.width] = [effects.pop(column, -1) for column in level.columns]
                 yield [*step, inner.size], twins, np.resize(parents, most)
 
 

@@ -1,8 +1,8 @@
 """A Metropolis move between the two modes that a slope on a column far from 0, such as the year, can have.
 
-In one the slopes vary, and their correlation with the intercepts at 0 is all but perfect. In the other, which the LKJ
-prior favours, they hardly vary. A linear map takes a root in one to a root in the other, and the term's effects are
-integrated out to judge it.
+They arise only if the priors are on the intercepts at 0. In one the slopes vary, and their correlation with those
+intercepts is all but perfect. In the other, which the LKJ prior favours, they hardly vary. A linear map takes a root in
+one to a root in the other, and the term's effects are integrated out to judge it.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,8 @@
 """A multilevel model as both samplers see it: its groupings, its rows, and one triangular root for all the variances.
 
 The root is lower triangular and block diagonal. It has a row for each effect of each grouping, and a last one for
-sigma, and its product with its own transpose holds the covariances.
+sigma, and its product with its own transpose holds the covariances. Columns, effects and roots are all about
+each term's centre. Only the parameters are on the original scale.
 """
 
 from collections.abc import Mapping
@@ -38,12 +39,12 @@ class Level:
     size: int
     span: slice
     """Its effects' rows in the root."""
-    places: list[int]
-    """Its effects' columns among those of the sums."""
+    columns: list[tuple[int, float]]
+    """For each effect: the place of its column among those of the sums, and what is taken from that column."""
 
     @property
     def width(self) -> int:
-        return len(self.places)
+        return len(self.columns)
 
 
 class Rows(NamedTuple):
@@ -70,8 +71,8 @@ class Layout:
             for term in terms:
                 self.spans[term] = slice(len(self.priors), len(self.priors) + len(term.columns))
                 self.priors += [prior.terms for prior in term.sd_priors]
-            places = [place for term in terms for place in term.places]
-            self.levels.append(Level(name, terms[0].size, slice(first, len(self.priors)), places))
+            columns = [each for term in terms for each in zip(term.places, term.centre, strict=True)]
+            self.levels.append(Level(name, terms[0].size, slice(first, len(self.priors)), columns))
         self.priors.append(fixed.noise.terms)
         self.size, self.observations, self.known = (
             len(fixed.names),
@@ -101,17 +102,26 @@ class Layout:
                 nest.append(level)
         return nest
 
-    @property
-    def _places(self) -> list[int]:
-        return [place for level in self.levels for place in level.places]
+    def centred(self, z: FloatArray) -> FloatArray:
+        """A copy of Z about the centres. Its first axis holds the effects, in the order of the root."""
+        z = z.copy()
+        for term, span in self.spans.items():
+            z[span][1:] -= np.multiply.outer(term.centre[1:], z[span.start])
+        return z
+
+    def inner_blocks(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The model's blocks for the innermost level, but with Z centred and of shape (effect, group, row)."""
+        z, between, within = self.model.blocks(self.nest[0].name)
+        places = [place for term in self.spans for place in term.places]
+        return self.centred(z.transpose(2, 0, 1)[places]), between, within
 
     def summed_rows(self) -> Rows:
         """A few rows for each innermost group of nested groupings, which stand for all of them under normal errors."""
         name = self.nest[0].name
-        z, between, within = self.model.blocks(name)
-        inner = np.append(np.arange(len(z)).repeat(z.shape[1]), np.zeros(len(within), np.intp))
+        z, between, within = self.inner_blocks()
+        inner = np.append(np.arange(z.shape[1]).repeat(z.shape[2]), np.zeros(len(within), np.intp))
         codes = {outer: parents[inner] for outer, parents in self.model.sums.parents[name].items()}
-        z = np.pad(z.reshape(-1, z.shape[2]).T[self._places], ((0, 0), (0, len(within))))
+        z = np.pad(z.reshape(len(z), -1), ((0, 0), (0, len(within))))
         xy = self.whiten.T @ np.vstack([between.reshape(-1, self.size + 1), within]).T
         return Rows(z, xy, codes | {name: inner}, np.ones(len(inner)))
 
@@ -128,7 +138,7 @@ class Layout:
         change = self.model.to_working(shift) @ self.whiten
         work = partial(_read, [term.key for term in self.spans], names, shift, change, with_counts)
         z, xy, codes, counts = map(np.hstack, zip(*access.source.map(work, access.scan), strict=True))
-        return Rows(np.ascontiguousarray(z), xy, dict(zip(names, codes, strict=True)), counts)
+        return Rows(self.centred(z), xy, dict(zip(names, codes, strict=True)), counts)
 
     @cached_property
     def residual_sds(self) -> tuple[float, float]:
@@ -193,7 +203,7 @@ class Layout:
             *shape,
         ]
         for term in self.model.terms:
-            root = roots[self.spans[term], self.spans[term]]
+            root = np.tensordot(np.linalg.inv(term.to_centre), roots[self.spans[term], self.spans[term]], 1)
             sds = np.linalg.norm(root, axis=1)
             values += [
                 *sds,
@@ -209,7 +219,8 @@ class Layout:
         for term, span in self.spans.items():
             squares, axes = np.linalg.eigh(term.correlations(values))
             sds = np.array([values[name] for name in term.sd_names])
-            roots[span, span] = sds[:, None] * axes.transpose(1, 2, 0) * np.sqrt(squares.clip(0)).T
+            root = sds[:, None] * axes.transpose(1, 2, 0) * np.sqrt(squares.clip(0)).T
+            roots[span, span] = np.tensordot(term.to_centre, root, 1)
         working = self.model.fixed.coordinates.from_original(draws[: self.size])
         return solve_triangle(self.whiten[:-1, :-1], working + self.whiten[:-1, -1:]), roots
 

@@ -1,0 +1,88 @@
+"""A slope whose covariate lies far from 0, as a year does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import linbayes as lb
+from tests.support.calibration import standard_errors_off
+from tests.support.group_chains import Run, integrated
+
+SLOPES, SHIFT = "y ~ x + (x | g)", 2000
+rng, G = np.random.default_rng(0), np.arange(20).repeat(8)
+NEAR = pd.DataFrame({"x": rng.normal(size=160), "g": G, "top": G // 2, "item": np.arange(160) % 8})
+NEAR["y"] = (1 + rng.normal(0, 0.5, 20)[G]) * NEAR["x"] + rng.normal(size=20)[G] + rng.normal(size=160)
+FAR = NEAR.assign(x=NEAR["x"] + SHIFT)
+
+
+def draws(fit):
+    return dict(zip(fit.names, fit.posterior.draws.reshape(len(fit.names), -1), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        (SLOPES, {}),
+        (SLOPES, {"errors": "t(5)", "prior": "sd(x | g): half_normal(scale=1)"}),
+        (SLOPES + " + (x | top)", {"sampler": "gibbs"}),
+        (SLOPES + " + (1 | item)", {}),
+    ],
+)
+def test_shifting_the_covariate_changes_only_the_intercepts(formula, options):
+    near, far = (lb.fit(formula, data, seed=1, **options) for data in (NEAR, FAR))
+    ours, theirs = draws(far), draws(near)
+    # The far intercept is the near one less SHIFT slopes.
+    a, b, r = (theirs[name] for name in ("sd(Intercept | g)", "sd(x | g)", "cor(Intercept, x | g)"))
+    theirs["sd(Intercept | g)"] = sd = np.sqrt(a**2 - 2 * SHIFT * r * a * b + (SHIFT * b) ** 2)
+    theirs["cor(Intercept, x | g)"] = (r * a - SHIFT * b) / sd
+    for name in "x", "sd(x | g)", "sd(Intercept | g)", "cor(Intercept, x | g)":
+        shares = [np.mean(ours[name] < each) for each in np.quantile(theirs[name], [0.05, 0.5, 0.95])]
+        assert shares == pytest.approx([0.05, 0.5, 0.95], abs=0.04)
+    new = {"g": [0, 7, 99], "top": [0, 3, 99], "item": [1, 2, 3]}
+    ours, theirs = (
+        fit.predict(new | {"x": np.array([-1.0, 2.0, 2.0]) + at}).columns()
+        for fit, at in ((far, SHIFT), (near, 0))
+    )
+    for key in "mean", "low", "high":
+        assert ours[key] == pytest.approx(theirs[key], abs=0.15)
+    (at_zero, slopes), (intercepts, near_slopes) = (fit.group_effects().effects[:2] for fit in (far, near))
+    assert slopes.mean == pytest.approx(near_slopes.mean, abs=0.05)
+    assert at_zero.mean + SHIFT * slopes.mean == pytest.approx(intercepts.mean, abs=0.1)
+    assert {f.code for f in far.posterior.findings} == {f.code for f in near.posterior.findings}
+
+
+@pytest.mark.parametrize("sampler", ["metropolis", "gibbs"])
+def test_the_default_priors_are_at_the_mean(sampler):
+    """Against integration over centred rows. Both columns have SD 1, so that each default scale is 1."""
+    rows = NEAR[::2][:16].copy()
+    rows[["x", "y"]] = stats.zscore(rows[["x", "y"]], ddof=1)
+    options = {"noise_prior": "half_normal(scale=1)", "sampler": sampler, "iterations": 2500, "chains": 4}
+    half_t = type("HalfT", (), {"ppf": lambda p: stats.t.ppf((1 + p) / 2, 3)})
+    truth = integrated(Run(SLOPES, rows, iterations=10), half_t, stats.halfnorm(), eta=2)
+    far = Run(SLOPES, rows.assign(x=rows["x"] + SHIFT), **options).draws
+    mean, variance = np.transpose([truth["x"], truth["sd(x | g)"]])
+    found = np.array([far["x"], np.log(far["sd(x | g)"])])
+    assert standard_errors_off(found, mean, np.sqrt(variance)).max() < 4.5
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"prior": "sd(Intercept | g): half_normal(scale=2)"},
+        {"group_prior": "half_normal(scale=2)"},
+        {"correlation_prior": "lkj(eta=2)"},
+    ],
+)
+@pytest.mark.filterwarnings("ignore::linbayes.ConvergenceWarning")
+def test_a_given_prior_is_on_the_intercept_at_zero_and_its_influence_is_reported(options):
+    posterior = (fit := lb.fit(SLOPES, FAR, seed=1, **options)).posterior
+    assert np.median(draws(fit)["sd(x | g)"]) < 0.01
+    assert "at the mean" not in str(posterior.priors_in_words())
+    assert ("prior_influential", "sd(x | g)") in {(f.code, f.parameter) for f in posterior.findings}
+
+
+def test_a_prior_is_drawn_only_over_the_parameter_that_it_is_on():
+    fit = lb.fit(SLOPES, FAR, seed=1)
+    drawn = [name for name in fit.names[3:] if fit.posterior.prior_density(name, 0.1, 0.9, 1.0)]
+    assert drawn == ["sd(x | g)"]
