@@ -86,3 +86,19 @@ def test_a_prior_is_drawn_only_over_the_parameter_that_it_is_on():
     fit = lb.fit(SLOPES, FAR, seed=1)
     drawn = [name for name in fit.names[3:] if fit.posterior.prior_density(name, 0.1, 0.9, 1.0)]
     assert drawn == ["sd(x | g)"]
+
+
+@pytest.mark.parametrize(("slope", "sampler"), [("", "metropolis"), ("x + ", "gibbs")])
+def test_an_effect_for_each_level_is_the_same_model_as_an_intercept_and_differences(slope, sampler):
+    """The groups differ far more than their levels do, so the levels' correlations are near 1."""
+    data = FAR.assign(c=np.array(list("abc"))[np.arange(160) % 3], y=FAR["y"] + 30 * np.sin(G))
+    usual, levels = (
+        lb.fit(f"y ~ x + c + ({zero}{slope}c | g)", data, seed=1, sampler=sampler) for zero in ("", "0 + ")
+    )
+    for name in "c[b]", "c[c]", "x":
+        assert draws(levels)[name].std() == pytest.approx(draws(usual)[name].std(), rel=0.1)
+    ours, theirs = draws(levels)["sd(c[a] | g)"], draws(usual)["sd(Intercept | g)"]
+    assert np.median(ours) == pytest.approx(np.median(theirs), rel=0.05)
+    ours, theirs = (fit.predict(data[:20]).columns()["mean"] for fit in (levels, usual))
+    assert ours == pytest.approx(theirs, abs=0.15)
+    assert dict(levels.posterior.priors_in_words())["sd(c[b] | g)"].endswith("its difference from c[a]")

@@ -274,6 +274,12 @@ def test_three_groups_leave_the_default_prior_a_say():
     (first, *_) = lb.fit(EXACT, DATA, subset="g < 3").posterior.findings
     assert (first.code, first.parameter) == ("prior_influential", "sd(Intercept | g)")
     assert "With so few groups" in first.message
+    assert "the data alone means with the default priors" in first.message
+
+
+def test_a_grouping_that_is_also_a_factor_is_named_as_a_cause():
+    findings = lb.fit("y ~ x + factor(g) + (1 | g)", DATA).posterior.findings
+    assert any("coefficients that stand in" in finding.message for finding in findings)
 
 
 def test_compare_gives_each_group_prior_to_the_models_that_have_its_parameter():
@@ -294,7 +300,10 @@ def test_sensitivity_varies_the_group_priors():
     direct = lb.fit(EXACT, DATA, group_prior="half_normal(scale=0.2)").summary().parameters
     assert varied.on == "groups"
     assert varied.values[:, 0, 1] == pytest.approx([row.median for row in direct])
-    low, _, high = lb.fit(SLOPES, DATA, seed=1).sensitivity(on="correlations", scales=[0.1, 1]).values[-1].T
+    centred = DATA.assign(x=DATA["x"] - DATA["x"].mean())  # So that the prior is on the reported correlation.
+    low, _, high = (
+        lb.fit(SLOPES, centred, seed=1).sensitivity(on="correlations", scales=[0.1, 1]).values[-1].T
+    )
     assert high[0] - low[0] == pytest.approx(2 * 1.96 / np.sqrt(2 * 200 + 1), rel=0.15)
 
 
@@ -323,3 +332,9 @@ def test_sensitivity_varies_the_group_priors():
 def test_what_cannot_be_fitted_is_refused_with_the_cause(formula, options, message):
     with pytest.raises(lb.LinbayesError, match=message):
         lb.fit(formula, DATA, **options)
+
+
+@pytest.mark.parametrize(("errors", "noted"), [("t(2)", True), ("t(5)", False), ("normal", False)])
+def test_the_shares_say_when_the_errors_have_no_variance(errors, noted):
+    printed = " ".join(str(lb.fit(EXACT, DATA, errors=errors, seed=1, iterations=100)).split())
+    assert ("variance is infinite" in printed) == noted

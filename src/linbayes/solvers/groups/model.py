@@ -50,8 +50,10 @@ class Term:
     """Those of the default priors: for each effect, an SD that is large for this data."""
     eta: float | None
     """Of the LKJ prior. `None` if there are no correlations."""
-    centre: tuple[float, ...]
-    """The priors are on the effects of the columns less these. The intercept's is 0, and without one all are."""
+    means: tuple[float, ...]
+    """Of its columns."""
+    constant: tuple[int, ...]
+    """Which of its columns add up to 1, if it is centred. Empty if the priors are on the effects as reported."""
 
     @property
     def sd_names(self) -> list[str]:
@@ -77,10 +79,20 @@ class Term:
 
     @property
     def to_centre(self) -> FloatArray:
-        """The matrix that takes a group's effects to those that the priors are on."""
+        """The matrix that takes a group's effects to those that the priors are on.
+
+        The first of `constant` becomes the intercept at the means, and each other its difference from the first.
+        """
         matrix = np.eye(len(self.columns))
-        matrix[0] += self.centre
+        if self.constant:
+            matrix[self.constant, self.constant[0]] = -1.0
+            matrix[self.constant[0]] = self.means
         return matrix
+
+    @property
+    def from_centre(self) -> FloatArray:
+        """The inverse of `to_centre`. Its transpose centres the columns."""
+        return np.asarray(np.linalg.inv(self.to_centre), float)
 
     def log_prior(self, values: Mapping[str, FloatArray]) -> FloatArray:
         """The density over the covariance matrix, less a constant. Centring keeps volumes and determinants."""
@@ -180,19 +192,32 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
         _require_support(grouping, sums.blocks[grouping], slopes, levelled, bool(known))
         mean, sd = sums.effect_moments.mean[places], sums.effect_moments.sd[places]
         steps = np.where(levelled & (sd > 0), sd, np.hypot(mean, sd))
-        centre = np.zeros(len(places))
-        if declared.correlated and declared.columns[0] == "Intercept":
-            # A prior that the user gives is on the intercept as reported, where the slopes' columns are 0.
-            if request.group_prior or request.correlation_prior or f"sd(Intercept | {grouping})" in own:
-                steps[0] /= np.linalg.norm(mean / steps)
-            else:
-                centre[1:] = mean[1:]
+        constant: tuple[int, ...] = ()
+        if declared.correlated and len(places) > 1 and levelled == ("Intercept" in declared.columns):
+            constant = (0,) if levelled else _adding_to_one(sums.blocks[grouping], places)
+        given = any(f"sd({declared.columns[i]} | {grouping})" in own for i in constant)
+        if given or request.group_prior or request.correlation_prior:
+            # A prior that the user gives is on the parameter as reported, so any intercept is where the columns are 0.
+            steps[0] /= np.linalg.norm(mean / steps) if constant and levelled else 1.0
+            constant = ()
+        elif constant:
+            steps = np.where(sd > 0, sd, steps)
+            steps[constant[0]] = 1.0
         scales = tuple(float(f"{scale:.3g}") for scale in spread / steps)
         eta = request.correlation_prior.eta if request.correlation_prior else DEFAULT_ETA
         eta = eta if declared.correlated and len(places) > 1 else None
         size = design.groupings[grouping].size
         term = Term(
-            declared.key, grouping, size, declared.columns, tuple(places), (), scales, eta, tuple(centre)
+            declared.key,
+            grouping,
+            size,
+            declared.columns,
+            tuple(places),
+            (),
+            scales,
+            eta,
+            tuple(mean),
+            constant,
         )
         sd_priors = (
             _sd_prior(
@@ -206,6 +231,14 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
     model = GroupModel(fixed, sums, tuple(terms))
     _require_proper(model)
     return model
+
+
+def _adding_to_one(blocks: GroupBlocks, places: list[int]) -> tuple[int, ...]:
+    """Which of these columns of Z add up to 1 in every row, as those of a factor do. Empty if none do."""
+    z, ones = np.hstack(list(blocks.top[:, places])).T, blocks.top[:, len(blocks.top)].ravel()
+    chosen = np.flatnonzero(np.linalg.lstsq(z, ones)[0].round(3) == 1)
+    left = np.append(ones - z[:, chosen].sum(axis=1), blocks.within.r[0, 0])
+    return tuple(chosen.tolist()) if np.linalg.norm(left) <= _ROUNDING * np.linalg.norm(ones) else ()
 
 
 def _require_proper(model: GroupModel) -> None:

@@ -166,11 +166,13 @@ class GroupPosterior(ModelPosterior):
 
     @property
     def prior_advice(self) -> str:
+        alone = " Here the data alone means with the default priors, those on the group SDs made ten times as wide."
         if self.model.has_priors or self.request.group_prior or self.request.correlation_prior:
-            return super().prior_advice
-        return (
-            " With so few groups the data says little about their SD, so its prior matters. Give one that holds what "
-            "you know. sensitivity shows what other scales give."
+            return alone + super().prior_advice
+        return alone + (
+            " With so few groups, or with coefficients that stand in for their effects, the data says little about "
+            "their SD, so its prior matters. Give one that holds what you know. sensitivity shows what other scales "
+            "give."
         )
 
     @staticmethod
@@ -182,20 +184,26 @@ class GroupPosterior(ModelPosterior):
     def priors_in_words(self) -> list[tuple[str, str]]:
         words = super().priors_in_words()
         for term in self.groups.terms:
-            centred = [column for column, value in zip(term.columns, term.centre, strict=True) if value]
-            where = f", for the intercept at the mean of {listed(centred)}" if centred else ""
-            for name, prior in zip(term.sd_names, term.sd_priors, strict=True):
-                words.append((name, str(prior.declared) + where * (name == term.sd_names[0])))
+            on = [""] * len(term.columns)
+            for place in term.constant[1:]:
+                on[place] = f", for its difference from {term.columns[term.constant[0]]}"
+            for place in term.constant[:1]:
+                columns = listed(column for column in term.columns if column != "Intercept")
+                on[place] = f", for the intercept at the mean of {columns}"
+            each = zip(term.sd_names, term.sd_priors, on, strict=True)
+            words += [(name, f"{prior.declared}{what}") for name, prior, what in each]
             if term.eta:
-                on = next(iter(term.pairs)) if len(term.pairs) == 1 else f"correlations of {term.key}"
-                words.append((on, str(priors.LKJ(term.eta)) + where))
+                name = next(iter(term.pairs)) if len(term.pairs) == 1 else f"correlations of {term.key}"
+                where = on[term.constant[0]] if term.constant else ""
+                differences = ", and the differences" * (len(term.constant) > 1)
+                words.append((name, f"{priors.LKJ(term.eta)}{where}{differences}"))
         return words
 
     def prior_density(self, name: str, low: float, high: float, peak: float) -> tuple[str, Curve] | None:
         points = np.linspace(low, high, CURVE_POINTS)
         for term in self.groups.terms:
-            if any(term.centre) and (name == term.sd_names[0] or 0 in term.pairs.get(name, ())):
-                return None  # The prior is on the intercept at the centre, and this is of that at 0.
+            if any(name == term.sd_names[i] or i in term.pairs.get(name, ()) for i in term.constant):
+                return None  # The prior is on a centred effect, and not on this one.
             if name in term.sd_names:
                 prior, sd = term.sd_priors[term.sd_names.index(name)], points[points > 0]
                 height = log_noise_prior(2 * np.log(sd), prior.terms) + np.log(2 / sd)
@@ -263,6 +271,10 @@ class GroupPosterior(ModelPosterior):
         shares = zip(labels, self.shares(np.array([1, 1 - level, 1 + level]) / 2), strict=True)
         cells = [[label, *(numbers.decimals(value, 3) for value in row)] for label, row in shares]
         note = "It is of the variance that the coefficients leave, averaged over the rows."
+        if np.isnan(
+            self.likelihood.variance({p.name: self.draws_of(p.name) for p in self.likelihood.parameters})
+        ).any():
+            note += " Where nu is 2 or less the errors' variance is infinite, and they take all of it."
         headers = ["Level", "Median", *numbers.interval_headers(level)]
         return [*grids, Grid(headers, cells, "Share of variance", [note])]
 

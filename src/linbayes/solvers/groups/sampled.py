@@ -82,8 +82,8 @@ class SampledGroupPosterior(ChainPosterior, GroupPosterior):
                 + term.size
                 - list(map(len, taken))
             )
-            # The intercept at 0 has a part of each centred slope.
-            for name, parts, coefficients in zip(term.sd_names, term.to_centre != 0, taken, strict=True):
+            # An effect has the heaviest tail of the centred ones that it is made of.
+            for name, parts, coefficients in zip(term.sd_names, term.from_centre != 0, taken, strict=True):
                 orders[name] = float(own[parts].min())
                 orders |= {each: min(orders.get(each, math.inf), orders[name]) for each in coefficients}
         return orders

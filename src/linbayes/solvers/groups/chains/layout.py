@@ -39,8 +39,8 @@ class Level:
     size: int
     span: slice
     """Its effects' rows in the root."""
-    columns: list[tuple[int, float]]
-    """For each effect: the place of its column among those of the sums, and what is taken from that column."""
+    columns: list[frozenset[tuple[int, float]]]
+    """Each effect's centred column, as the places of columns among those of the sums, each with its multiple."""
 
     @property
     def width(self) -> int:
@@ -71,7 +71,11 @@ class Layout:
             for term in terms:
                 self.spans[term] = slice(len(self.priors), len(self.priors) + len(term.columns))
                 self.priors += [prior.terms for prior in term.sd_priors]
-            columns = [each for term in terms for each in zip(term.places, term.centre, strict=True)]
+            columns = [
+                frozenset(each for each in zip(term.places, column, strict=True) if each[1])
+                for term in terms
+                for column in term.from_centre.T
+            ]
             self.levels.append(Level(name, terms[0].size, slice(first, len(self.priors)), columns))
         self.priors.append(fixed.noise.terms)
         self.size, self.observations, self.known = (
@@ -106,7 +110,8 @@ class Layout:
         """A copy of Z about the centres. Its first axis holds the effects, in the order of the root."""
         z = z.copy()
         for term, span in self.spans.items():
-            z[span][1:] -= np.multiply.outer(term.centre[1:], z[span.start])
+            if term.constant:
+                z[span] = np.tensordot(term.from_centre.T, z[span], 1)
         return z
 
     def inner_blocks(self) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -203,7 +208,7 @@ class Layout:
             *shape,
         ]
         for term in self.model.terms:
-            root = np.tensordot(np.linalg.inv(term.to_centre), roots[self.spans[term], self.spans[term]], 1)
+            root = np.tensordot(term.from_centre, roots[self.spans[term], self.spans[term]], 1)
             sds = np.linalg.norm(root, axis=1)
             values += [
                 *sds,
