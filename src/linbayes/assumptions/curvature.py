@@ -93,5 +93,6 @@ def _remedies(name: str, values: FloatArray, design: Design, is_wiggly: bool) ->
     elif values.min() == 0:
         remedies[f"+ log({x} + 1)"] = np.log1p(values)[:, None]
     for degree in range(3, powers.shape[1] + 1):
-        remedies[f"+ poly({x}, {degree})"] = powers[:, :degree]
+        terms = f"{line}+ I({x}^2) + I({x}^3)" if degree == 3 else f"+ poly({x}, {degree})"
+        remedies[terms] = powers[:, :degree]
     return remedies

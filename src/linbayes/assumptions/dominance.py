@@ -12,7 +12,7 @@ from linbayes.language.tokens import spelled
 from linbayes.model.rowwise import column_squares
 from linbayes.posterior.protocol import Posterior
 
-_ROW_LEVEL, _SHIFT_THAT_MATTERS = 0.004, 1.5
+_ROW_LEVEL, _SHIFT_THAT_MATTERS, _OVERWHELMING_LEVERAGE = 0.008, 1.5, 0.9
 
 
 class DominantRow(NamedTuple):
@@ -23,7 +23,7 @@ class DominantRow(NamedTuple):
 
 
 def dominant_row(residuals: Residuals, excerpt: Excerpt, posterior: Posterior) -> DominantRow | None:
-    """The row whose loss moves a slope most, and by how many SDs, if the others also predict it badly."""
+    """The row whose loss moves a slope most, and by how many SDs, if it is also surprising or outweighs them all."""
     if not residuals.slopes or residuals.spare < 4:
         return None
     spare, squares = residuals.spare - 1, residuals.studentized**2
@@ -33,7 +33,8 @@ def dominant_row(residuals: Residuals, excerpt: Excerpt, posterior: Posterior) -
     shift = float(surprise[row := int((surprise * reach).argmax())] * reach[row])
     # Any row might have been picked that has the leverage to matter with an error of that size.
     searched = np.count_nonzero(reach * surprise[row] >= _SHIFT_THAT_MATTERS)
-    if shift < _SHIFT_THAT_MATTERS or 2 * stdtr(spare, -surprise[row]) * searched > _ROW_LEVEL:
+    is_surprising = 2 * stdtr(spare, -surprise[row]) * searched < _ROW_LEVEL
+    if shift < _SHIFT_THAT_MATTERS or not (is_surprising or slack[row] < 1 - _OVERWHELMING_LEVERAGE):
         return None
     slope = residuals.slopes[int(np.abs(residuals.influence[row]).argmax())]
     words = (
