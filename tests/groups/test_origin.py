@@ -102,3 +102,8 @@ def test_an_effect_for_each_level_is_the_same_model_as_an_intercept_and_differen
     ours, theirs = (fit.predict(data[:20]).columns()["mean"] for fit in (levels, usual))
     assert ours == pytest.approx(theirs, abs=0.15)
     assert dict(levels.posterior.priors_in_words())["sd(c[b] | g)"].endswith("its difference from c[a]")
+
+
+def test_whole_groups_score_the_same_on_a_julian_day():
+    near, far = (lb.fit(SLOPES, NEAR.assign(x=NEAR["x"] + at), seed=1).loo(by="g") for at in (0, 2_460_000))
+    assert far.elpd_loo == pytest.approx(near.elpd_loo, abs=0.5)

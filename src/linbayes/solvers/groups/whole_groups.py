@@ -55,6 +55,12 @@ def drawn_scores(
         densities[present] += more_densities
 
     z, groups = blocks.top[:, :count].transpose(2, 0, 1), len(model.sums.blocks[levels[-1]].observations)
+    # Any basis gives the same densities, but one far from the centre would lose all their digits.
+    from_centre = np.eye(count)
+    for term in [term for term in model.terms if term.constant and term.grouping in levels][:1]:
+        from_centre[np.ix_(term.places, term.places)] = term.from_centre
+    z, products = z @ from_centre, np.tensordot(from_centre.T, products, 1)
+    to_centre = np.linalg.inv(from_centre)
     step = max(1, _VALUES_AT_ONCE // (size * count**2))
     for run in (slice(start, start + step) for start in range(0, len(sample), step)):
         # Given the effects u that remain, the log density is `density + u'score - u'(information)u / 2`.
@@ -65,6 +71,7 @@ def drawn_scores(
             covariance = np.zeros((len(variance), count, count))
             for term in (term for term in model.terms if term.grouping == level):
                 covariance[:, np.array(term.places)[:, None], term.places] += term.covariances(values)
+            covariance = to_centre @ covariance @ to_centre.T
             inflation = np.eye(count) + information @ covariance
             shrunk = np.linalg.solve(inflation, np.concatenate([score, information], axis=-1))
             gain = (score.mT @ covariance @ shrunk[..., :1])[..., 0, 0] - np.linalg.slogdet(inflation)[1]
