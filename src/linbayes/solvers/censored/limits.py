@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import BoolArray, FloatArray
 from linbayes.core.errors import DataError
+from linbayes.core.wording import quoted
 from linbayes.design.matrix import DesignRows
+from linbayes.design.response import ResponseScale
 from linbayes.model.data import DataSummary
 from linbayes.request.request import Request
 from linbayes.tables.batch import Batch
 
 # A response this near its limit, as a share of their size, differs from it by rounding alone.
 _ROUNDING = 1e-14
+_SMALLEST_PILE = 5
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,9 @@ class CensoredSummary(DataSummary):
         return self.observations - self.below - self.above
 
 
-def summarize_rows(limits: Limits, batch: Batch, rows: DesignRows) -> tuple[DataSummary, list[float]] | None:
+def summarize_rows(
+    limits: Limits, batch: Batch, rows: DesignRows, scale: ResponseScale | None = None
+) -> tuple[DataSummary, list[float]] | None:
     """The rows with each censored response at its limit, and how many are below and above. `None` for no rows."""
     if not len(rows.matrix):
         return None
@@ -68,5 +73,46 @@ def summarize_rows(limits: Limits, batch: Batch, rows: DesignRows) -> tuple[Data
         raise DataError(f"censored_below must be under censored_above, and is not in {place}.")
     censored, signs = limits.censor(rows)
     counts = 1.0 if rows.counts is None else rows.counts
+    y = rows.response
+    for (side, given), sign, limit in zip(
+        vars(limits).items(), (1, -1), limits(replace(rows, offset=None)), strict=True
+    ):
+        if given is None:
+            continue
+        if scale and scale.stages and _bounds_the_column(limit, y, scale.inverse(y), counts):
+            raise DataError(
+                f"censored_{side} is in the units of the column {quoted(scale.column)}, but the formula transforms "
+                "that. Transform the limit in the same way, as in log(limit) for log(y)."
+            )
+        if (row := _just_inside(limit, sign * (y - limit), signs == sign, counts)) is not None:
+            raise DataError(
+                f"Rows pile up just inside censored_{side}, so they would count as uncensored: in "
+                f"{batch.origin.place(int(rows.numbers[row]) - 1)} the response is {y[row]:.15g} and the limit is "
+                f"{limit[row]:.15g}. Give the limit all the digits of the response, as in log(0.3) for -1.204."
+            )
     totals = [float(np.sum(counts * (signs == sign))) for sign in (1, -1)]
     return DataSummary.of(censored.matrix, rows.weights, rows.counts), totals
+
+
+def _bounds_the_column(
+    limit: FloatArray, y: FloatArray, column: FloatArray, counts: FloatArray | float
+) -> bool:
+    """Whether the column from which the response y is made stops at the limit, and piles up there."""
+    at = np.isclose(column, limit, rtol=1e-6, atol=0)
+    piled = np.sum(counts * (at & ~np.isclose(y, limit, rtol=1e-6, atol=0))) >= _SMALLEST_PILE
+    return bool(piled and ((at | (column > limit)).all() or (at | (column < limit)).all()))
+
+
+def _just_inside(
+    limit: FloatArray, gaps: FloatArray, censored: BoolArray, counts: FloatArray | float
+) -> int | None:
+    """A row of a pile that misses its limit by rounding: it outnumbers the rows up to ten times as far away."""
+    missed = ~np.isin(limit, limit[censored])
+    if not missed.any():
+        return None
+    size = np.minimum(np.abs(limit), np.quantile(gaps[~censored], 0.9))
+    for share in 10.0 ** np.arange(-6, -1):
+        near, wider = (missed & (gaps <= times * share * size) for times in (1, 10))
+        if np.sum(counts * near) >= max(_SMALLEST_PILE, 0.75 * np.sum(counts * wider)):
+            return int(near.argmax())
+    return None

@@ -1,0 +1,38 @@
+"""Limits that miss the rows they were meant to censor."""
+
+import numpy as np
+import pytest
+
+import linbayes as lb
+
+
+def samples(limits):
+    rng = np.random.default_rng(1)
+    x, lod = rng.normal(size=400), rng.choice(limits, 400)
+    level = np.exp(x + rng.normal(size=400) - 1)
+    return {"x": x, "lod": lod, "y": np.maximum(level, lod), "flag": level <= lod}
+
+
+@pytest.mark.parametrize("limits", [[0.3], [0.3, 0.5], np.linspace(0.2, 0.6, 5000)])
+@pytest.mark.parametrize("digits", [3, 6])
+def test_a_rounded_limit_is_refused(limits, digits):
+    data = samples(limits)
+    data["rounded"] = np.log(data["lod"]).round(digits)
+    with pytest.raises(lb.DataError, match=r"just inside censored_below.*row"):
+        lb.fit("log(y) ~ x", data, censored_below="rounded")
+    with pytest.raises(lb.DataError, match="just inside censored_above"):
+        lb.fit("I(-log(y)) ~ x + offset(x)", data, censored_above="-rounded")
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("log(y) ~ x", {"censored_below": "log(lod)"}),
+        ("log(y) ~ x", {"censored_below": "ifelse(flag, log(y), -1e9)"}),
+        ("I(-log(y)) ~ x", {"censored_above": "ifelse(flag, -log(y), 1e9)"}),
+        ("sqrt(y) ~ x", {"censored_below": "sqrt(lod)"}),
+    ],
+)
+def test_sound_limits_censor_the_flagged_rows(formula, options):
+    data = samples([0.3, 1.0])
+    assert lb.fit(formula, data, seed=1, **options).summary().to_dict()["rows_censored"] == data["flag"].sum()
