@@ -197,3 +197,19 @@ def test_a_series_may_run_across_files(tmp_path):
     whole, parts = (lb.fit("y ~ x", source, errors="ar1", seed=1) for source in (data, tmp_path))
     assert parts.loo().pointwise["elpd_loo"] == pytest.approx(whole.loo().pointwise["elpd_loo"], abs=1e-5)
     assert whole.predict(tmp_path)["mean"] == pytest.approx(whole.predict(data)["mean"])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [pd.date_range("2020-02-01", periods=120, tz="Europe/London"), np.round(2000 + np.arange(120) / 12, 2)],
+)
+def test_nearly_even_times_keep_a_negative_rho(times):
+    data = pd.DataFrame(series(120, -0.7)).assign(when=times)
+    assert medians(data, "ar1(when)") == pytest.approx(medians(data, "ar1(t)"), abs=1e-7)
+
+
+def test_uneven_times_refuse_errors_that_alternate_but_not_those_that_fitting_opposes():
+    uneven = {"t": np.random.default_rng(1).uniform(0.5, 1.5, 120).cumsum(), "firm": np.arange(120) // 2}
+    with pytest.raises(lb.DataError, match=r"negatively correlated.*unevenly spaced"):
+        medians(series(120, -0.7) | uneven, "ar1(t)")
+    assert medians(series(120, 0.0) | uneven, "ar1(t, by=firm)", "y ~ factor(firm)")[-1] > 0

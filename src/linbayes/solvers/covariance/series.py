@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+from scipy.linalg import orth
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import DataError
@@ -23,6 +24,7 @@ T = TypeVar("T")
 # Times are evenly spaced if a gap of k steps is within this many, times the root of k, of a whole number.
 _ROUNDING, _CALENDAR = 0.02, 0.1
 _SHORTEST_MONTH, _LONGEST_USUAL_GAP = 26, 10
+_ROWS_TESTED = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Clock:
         if gaps.max() < 2**53 and not (gaps % 1).any():
             whole = cls(float(np.gcd.reduce(gaps.astype(np.int64))), _ROUNDING)
             clocks.insert(clocks[0].slack == _CALENDAR, whole)
+        if usual < 1.3 * gaps.min():  # Such as days over a clock change, or months as rounded years.
+            clocks.append(cls(step, _CALENDAR))
         for clock in clocks:
             if usual <= _LONGEST_USUAL_GAP * clock.step and not (clock.steps(gaps) % 1).any():
                 return clock
@@ -79,6 +83,18 @@ class Series:
     @property
     def roughness(self) -> float:
         return float(np.sum(np.diff(self.rows[:, -1])[self.gaps[1:] > 0] ** 2))
+
+    def alternates(self, shift: FloatArray) -> bool:
+        """Whether neighbouring least-squares residuals are plainly more opposed than fitting alone makes them."""
+        rows, follows = self.rows[:_ROWS_TESTED], self.gaps[1:_ROWS_TESTED] > 0
+        rows = rows - rows[:, :1] * shift
+        rows /= np.linalg.norm(rows, axis=0).clip(1e-300)
+        basis = orth(rows[:, :-1])
+        residuals = rows[:, -1] - basis @ (rows[:, -1] @ basis)
+        variance = residuals @ residuals / max(len(rows) - basis.shape[1], 1)
+        products = residuals[1:] * residuals[:-1] + variance * np.sum(basis[1:] * basis[:-1], axis=1)
+        error = max(np.linalg.norm(products[follows]), variance * follows.sum() ** 0.5)
+        return bool(products @ follows < -max(3.5 * error, 0.1 * variance * follows.sum()))
 
     def cells(self, shift: FloatArray) -> Cells:
         """Keyed by the gap: each row's change beside the row before it, which keeps the digits near a unit root."""
@@ -165,6 +181,11 @@ def read_series(source: RowSource, scan: Scan) -> tuple[Series, DataSummary, Row
 
 def summarize_series(source: RowSource, scan: Scan) -> tuple[DataSummary, RowCounts]:
     series, plain, row_counts = read_series(source, scan)
+    if not series.clock.slack and series.alternates(plain.factor.shift):
+        raise DataError(
+            "Neighbouring errors are negatively correlated, but the times are unevenly spaced, and then rho cannot be "
+            "negative. If the rows are one step apart, number the steps, or sort the rows and leave the time out."
+        )
     last = np.append(series.gaps[1:] == 0, True)
     return SeriesSummary(
         **vars(plain),
