@@ -198,3 +198,21 @@ def test_saved_and_reported(quantile, tmp_path):
 def test_refusals(options, reason):
     with pytest.raises(lb.LinbayesError, match=reason):
         lb.fit(FORMULA, DATA, **options)
+
+
+def test_a_falling_transform_names_the_quantiles_of_its_column():
+    data = {"y": np.exp(DATA["z"])}
+    found = lb.fit("I(-log(y)) ~ 1", data, quantile=[0.1, 0.75]).predict(data, original_units=True)
+    direct = lb.fit("log(y) ~ 1", data, quantile=[0.25, 0.9]).predict(data, original_units=True)
+    assert found.names == direct.names and found.note == direct.note
+    for name in found.names:
+        assert found[name] == pytest.approx(direct[name], rel=1e-3)
+    one = lb.fit("I(1 / y) ~ 1", data, quantile=0.9).predict(data, original_units=True)
+    assert "0.1 quantile of y," in one.note
+
+
+@pytest.mark.parametrize(("quantile", "remarked"), [(0.38, True), (0.42, True), (0.75, False)])
+def test_a_pile_just_under_the_quantile_is_remarked(quantile, remarked):
+    y = np.append(np.zeros(140), stats.gamma.ppf((np.arange(260) + 0.5) / 260, 1.5))
+    codes = [finding.code for finding in lb.fit("y ~ 1", {"y": y}, quantile=quantile).findings]
+    assert ("tied_response" in codes) == remarked

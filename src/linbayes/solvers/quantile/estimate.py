@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import BoolArray, FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.progress import Progress
 from linbayes.model.rowwise import runs
@@ -32,6 +32,8 @@ class WhitenedRows:
     counts: FloatArray
     resolution: FloatArray | float
     """The step to which y is rounded, or 0."""
+    piled: BoolArray | bool = False
+    """Which rows have a y that is far more common than the values next to it."""
 
     def squares(self, matrix: FloatArray) -> FloatArray:
         """The squared length of each z @ matrix."""
@@ -61,7 +63,7 @@ class QuantileEstimate:
     loss_degrees: float
     """Those of an estimate of variance that is as precise as the square of `loss`."""
     tied: bool
-    """Whether ties in the response set the windows."""
+    """Whether ties in the response set the windows, or pile up within reach of them."""
 
 
 def check_loss(residuals: FloatArray, quantile: float) -> FloatArray:
@@ -114,7 +116,9 @@ def estimate_quantile(rows: WhitenedRows, quantile: float, progress: Progress) -
     degrees = float(shares.sum() ** 2 / (shares @ (shares / counts)))
     root = inverse * math.sqrt(spread)
     precision = total**2 / (2 * counts @ np.square(losses / mean - 1) + 1)
-    tied = bool(np.any((wanted < least) & (leverage > 0)))
+    within_reach = counts * (np.abs(residuals) < 3 * windows)
+    piled = np.sum(within_reach * rows.piled) > 0.2 * within_reach.sum()
+    tied = bool(piled or np.any((wanted < least) & (leverage > 0)))
     return QuantileEstimate(quantile, theta, root, max(degrees, 3.0), mean, max(float(precision), 5.0), tied)
 
 

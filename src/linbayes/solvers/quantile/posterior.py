@@ -184,8 +184,16 @@ class QuantilePosterior(ModelPosterior):
         alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
         return self._variance if alone else None
 
+    def predicted(self, original_units: bool) -> tuple[float, str]:
+        """Which quantile a prediction is, and of what. A falling transform turns the order round."""
+        q, scale = self.estimate.quantile, self.design.response_scale
+        if original_units and scale.column:
+            return q if scale.increasing else 1 - q, scale.column
+        return q, self.design.response
+
     def predictor(self, level: float, median: bool = False) -> QuantilePredictor:
-        note = f"These are posterior summaries of the {self.estimand} of {self.design.response}, and not of its mean."
+        q, response = self.predicted(median)
+        note = f"These are posterior summaries of the {q:g} quantile of {response}, and not of its mean."
         return QuantilePredictor(self.solution, level, note)
 
     def fitted(self) -> Fitted:

@@ -110,17 +110,19 @@ class SeveralQuantiles(Posterior):
         return self.parts[used[0]].solution.combinations(by_part[:, :, used[0]], constant)
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
-        middle = int(np.argmin([abs(part.estimate.quantile - 0.5) for part in self.parts]))
+        parts = sorted(self.parts, key=lambda part: part.predicted(median))
+        quantiles, responses = zip(*(part.predicted(median) for part in parts), strict=True)
+        middle = parts.index(min(self.parts, key=lambda part: abs(part.estimate.quantile - 0.5)))
         columns = [
             OwnColumn(label + end, label * (not end), "quantile")
-            for label in self.labels
+            for label in (f"q{quantile:g}" for quantile in quantiles)
             for end in ("", "_low", "_high")
         ]
         note = (
-            f"The first columns are of the {self.parts[middle].estimand} of {self.design.response}. "
+            f"The first columns are of the {quantiles[middle]:g} quantile of {responses[middle]}. "
             "Each quantile has its own line, so at unusual rows they may cross."
         )
-        return _Predictor([part.predictor(level) for part in self.parts], middle, columns, note)
+        return _Predictor([part.predictor(level) for part in parts], middle, columns, note)
 
     def deviance(self, access: RowAccess | None = None) -> None:
         return None

@@ -32,6 +32,8 @@ from linbayes.solvers.student.whitening import Whitening
 from linbayes.tables.batch import Batch
 
 _FEWEST_BEYOND = 5
+# A pile has over this many times the rows of the values on either side.
+_PILE = 8
 _NEEDS_ROWS = "Quantiles"
 
 
@@ -114,9 +116,11 @@ def _gather(whitening: Whitening, access: RowAccess) -> WhitenedRows:
         span = slice(done, done := done + len(parts[0]))
         if done <= total:  # If not, the file has changed, and the pass will say so.
             responses[span], roots[span], counts[span], values[span] = parts
-    steps = np.diff(np.unique(responses))
+    distinct, places = np.unique(responses, return_inverse=True)
+    steps, sizes = np.diff(distinct), np.pad(np.bincount(places, counts), 1, constant_values=1)
+    piles = sizes[1:-1] > _PILE * np.maximum(sizes[:-2], sizes[2:])
     rounded = 0 < len(steps) < counts.sum() / 2
-    return WhitenedRows(values, counts.copy(), np.median(steps) * roots if rounded else 0.0)
+    return WhitenedRows(values, counts.copy(), np.median(steps) * roots if rounded else 0.0, piles[places])
 
 
 def _whitened(whitening: Whitening, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
