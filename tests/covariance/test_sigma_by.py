@@ -126,3 +126,12 @@ def test_many_groups_converge():
     assert lb.fit(
         "y ~ 1", {"y": rng.normal(size=320), "g": g}, sigma_by="factor(g)", seed=1
     ).verdict.converged
+
+
+@pytest.mark.parametrize("size", [2, 3])
+@pytest.mark.parametrize("formula", ["y ~ g", "y ~ 1"])
+@pytest.mark.parametrize(("level", "others"), [("a", "bbbbbb"), ("z", "bbbbbb"), ("a", "bbbccc")])
+def test_a_small_constant_group_is_refused(size, formula, level, others):
+    data = {"y": [0.0] * size + [3, 10, 25, 17, 2, 8], "g": list(level * size + others)}
+    with pytest.raises(lb.DataError, match="same throughout a group"):
+        lb.fit(formula, data, sigma_by="g")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _MOST_STEPS, _LARGEST_EXPONENT = 100, 150.0
 # Logs of ratios of SDs. At the first, only the prior keeps a sigma from 0. At the second, rounding in the rows of
 # the smaller would pass for a column of X.
 _UNBOUNDED, _UNRESOLVED = 16.0, 22.0
+_EXACT, _FEW_SPARE = 1e-10, 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,6 +146,8 @@ class Spread(Structure):
     def mode(self, cells: Cells, rank: int) -> FloatArray:
         """Of h under a flat prior on the coefficients, by Fisher's scoring of the restricted likelihood."""
         z, h = cells.keys, np.zeros(len(self.parameters))
+        if cells.rows.shape[1] > rank:
+            self._require_residuals(cells, rank)
         for _ in range(_MOST_STEPS if cells.rows.shape[1] > rank else 0):
             rows = self.whitened(cells, h[None])[0][0]
             rows = rows @ inverse_triangle(triangle(rows))
@@ -153,14 +157,30 @@ class Spread(Structure):
             step = np.linalg.solve(2 * centred.T * spare @ centred + np.eye(len(h)) / WEAK_WIDTH**2, score)
             h += step / max(np.abs(step).max(), -(centred @ step).min(), 1.0)
             if np.abs(h * self._ranges).max() > _UNBOUNDED:
-                name = printable(self.parameters[np.abs(h).argmax()].name)
-                raise DataError(
-                    f"The model fits some rows exactly, or almost, so {name} has no bound. Is the response the "
-                    "same throughout a group? Leave it out, or join it to another."
-                )
+                self._refuse_unbounded(int(np.abs(h).argmax()))
             if score @ step < 0.01:
                 break
         return h
+
+    def _require_residuals(self, cells: Cells, rank: int) -> None:
+        """A small level that is fitted exactly with rows to spare has only the prior to keep its sigma from 0."""
+        places = np.flatnonzero(self._indicators)
+        levels, nil = cells.keys[:, places] > 0.5, _EXACT * np.linalg.norm(cells.rows[:, -1])
+        groups = [*zip(places, levels.T, strict=True), *zip(places, ~levels.T, strict=True)]
+        if levels.sum(axis=1).max() == 1:  # One factor, whose reference level is the rest.
+            groups.append((places[0], ~levels.any(axis=1)))
+        for place, chosen in groups:
+            if 1.5 < (size := cells.counts @ chosen) < rank + _FEW_SPARE:
+                x, y = cells.rows[chosen, :rank], cells.rows[chosen, -1]
+                solution, _, used, _ = np.linalg.lstsq(x, y, rcond=_EXACT)
+                if round(size) > used and np.linalg.norm(y - x @ solution) < nil:
+                    self._refuse_unbounded(int(place))
+
+    def _refuse_unbounded(self, place: int) -> NoReturn:
+        raise DataError(
+            f"The model fits some rows exactly, or almost, so {printable(self.parameters[place].name)} has no bound. "
+            "Is the response the same throughout a group? Leave it out, or join it to another."
+        )
 
     def candidates(self, cells: Cells, rank: int) -> FloatArray:
         mode = self.mode(cells, rank)
