@@ -11,6 +11,7 @@ from linbayes.core.arrays import IntArray
 from linbayes.design.design import Design
 
 _FEWEST_PAIRS, _FEWEST_OF_A_COVARIATE = 5, 15
+_ROWS_FOR_REPEATS = 1000
 _TIME_NAME = re.compile(r"(?i)^t$|^yr$|time|year|date|day|week|month|quarter|period|wave")
 
 
@@ -51,4 +52,4 @@ def is_time(name: str) -> bool:
 
 
 def _repeats(values: np.ndarray) -> bool:
-    return not np.diff(np.sort(values)).all()
+    return not np.diff(np.sort(values[:_ROWS_FOR_REPEATS])).all()

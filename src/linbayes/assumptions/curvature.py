@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebvander
 from scipy.special import fdtrc
 
 from linbayes.assumptions.candidates import is_time
@@ -44,11 +43,17 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     numbers = [name for name in numbers if np.isfinite(span := np.ptp(excerpt.columns[name])) and span > 0]
     if not numbers or residuals.spare < 2 * _SCREENED_DEGREE:
         return None
-    powers = _polynomials(np.column_stack([excerpt.columns[name] for name in numbers]), _SCREENED_DEGREE)
-    left = residuals.unexplained(powers.reshape(len(powers), -1)).T.reshape(
-        len(numbers), _SCREENED_DEGREE, -1
+    powers, rows = (
+        _polynomials(np.array([excerpt.columns[name] for name in numbers]), _SCREENED_DEGREE),
+        len(excerpt),
     )
-    grams = left @ left.transpose(0, 2, 1) + 1e-9 * len(powers) * np.eye(_SCREENED_DEGREE)
+    left = residuals.swept_from(powers.reshape(-1, rows).T).T.reshape(powers.shape)
+    shared = (left.reshape(-1, rows) @ residuals.basis).reshape(len(numbers), _SCREENED_DEGREE, -1)
+    grams = (
+        left @ left.transpose(0, 2, 1)
+        - shared @ shared.transpose(0, 2, 1)
+        + 1e-9 * rows * np.eye(_SCREENED_DEGREE)
+    )
     gains = np.linalg.solve(np.linalg.cholesky(grams), (left @ residuals.errors)[..., None])[..., 0] ** 2
     gains, terms = gains.cumsum(axis=1)[:, [1, -1]] / residuals.variance, np.array([1, _SCREENED_DEGREE - 1])
     spare = residuals.spare - terms
@@ -56,12 +61,12 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     if tails.min() * tails.size > _BEND_LEVEL:
         return None
     best = int(np.where(tails == tails.min(), gains, 0).max(axis=1).argmax())
-    name, is_wiggly, found = numbers[best], np.ptp(gains[best]) > math.log(len(powers)), []
+    name, is_wiggly, found = numbers[best], np.ptp(gains[best]) > math.log(rows), []
     for text, columns in _remedies(name, excerpt.columns[name], design, is_wiggly).items():
         basis = residuals.spanning(columns)[0]
         if basis.shape[1] and (after := residuals.given(basis)).spare > 3:
             rest = max(after.variance * after.spare, 1e-12 * residuals.variance)
-            score = len(powers) * math.log(rest) + basis.shape[1] * math.log(len(powers))
+            score = rows * math.log(rest) + basis.shape[1] * math.log(rows)
             found.append((score, text, after, rest, basis.shape[1]))
     if not found:
         return None
@@ -76,9 +81,14 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
 
 
 def _polynomials(values: FloatArray, degree: int) -> FloatArray:
-    """Of degrees 1 to `degree`, along a new last axis."""
-    low, high = values.min(axis=0), values.max(axis=0)
-    return chebvander((2 * values - low - high) / (high - low), degree)[..., 1:]
+    """Chebyshev's, from degree 1, with shape (variable, degree, row), from values of shape (variable, row)."""
+    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+    powers = np.empty((len(values), degree, values.shape[1]))
+    twice = 2 * np.multiply(values - (low + high) / 2, 2 / (high - low), out=powers[:, 0])
+    for place in range(1, degree):
+        np.multiply(twice, powers[:, place - 1], out=powers[:, place])
+        powers[:, place] -= powers[:, place - 2] if place > 1 else 1.0
+    return powers
 
 
 def _remedies(name: str, values: FloatArray, design: Design, is_wiggly: bool) -> dict[str, FloatArray]:
@@ -86,7 +96,7 @@ def _remedies(name: str, values: FloatArray, design: Design, is_wiggly: bool) ->
     x, labels = spelled(name), {term.label for term in design.terms}
     is_plain = not is_wiggly or (is_time(name) and np.all(values % 1 == 0))
     highest = 2 if is_plain else np.clip(len(np.unique(values)) // 4, 2, _HIGHEST_DEGREE)
-    powers, line = _polynomials(values, int(highest)), "" if name in labels else f"+ {x} "
+    powers, line = _polynomials(values[None], int(highest))[0].T, "" if name in labels else f"+ {x} "
     remedies = {f"{line}+ I({x}^2)": powers[:, :2]}
     if values.min() > 0:
         remedies[f"+ log({x})"] = np.log(values)[:, None]

@@ -181,4 +181,5 @@ def _as_numbers(pieces: Sequence[Values]) -> np.ndarray:
             cells.codes
         ]
 
-    return np.concatenate([numbered(each) if isinstance(each, Labels) else each for each in pieces])
+    first, *others = (numbered(each) if isinstance(each, Labels) else each for each in pieces)
+    return np.concatenate([first, *others]) if others else first

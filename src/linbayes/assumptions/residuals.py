@@ -88,19 +88,23 @@ class Residuals:
 
     def unexplained(self, columns: FloatArray) -> FloatArray:
         """What the model's own columns leave of others, which are not yet weighted."""
-        columns, weights = np.array(columns, order="F"), self.roots**2
-        for _ in range(_MOST_SWEEPS if len(self.swept) > 1 else 1):
-            before = column_squares(columns)
+        columns = self.swept_from(np.array(columns, order="F"))
+        return columns - self.basis @ (self.basis.T @ columns) if self.basis.size else columns
+
+    def swept_from(self, columns: FloatArray) -> FloatArray:
+        """The same for the swept effects alone, in place."""
+        weights, is_single = self.roots**2, len(self.swept) < 2
+        for _ in range(_MOST_SWEEPS):
+            before = 0.0 if is_single else column_squares(columns)
             for codes in self.swept:
                 if len(sizes := np.bincount(codes, weights)) == 1:
                     columns -= weights @ columns / sizes
                     continue
                 for column in columns.T:
                     column -= (np.bincount(codes, column * weights) / sizes)[codes]
-            if np.all(np.abs(before - column_squares(columns)) <= 1e-6 * before):
+            if is_single or np.all(np.abs(before - column_squares(columns)) <= 1e-6 * before):
                 break
-        columns *= self.roots[:, None]
-        return columns - self.basis @ (self.basis.T @ columns)
+        return np.multiply(columns, self.roots[:, None], out=columns)
 
     def spanning(self, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
         """An orthonormal basis of what the columns add, and the loadings of their coefficients on it."""
