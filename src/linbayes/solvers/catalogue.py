@@ -21,6 +21,7 @@ SOLVERS: dict[str, str | Solver] = {
     "sigma_by": "linbayes.solvers.covariance.solver:SpreadSolver",
     "ar1": "linbayes.solvers.covariance.solver:SeriesSolver",
     "censored": "linbayes.solvers.censored.solver:CensoredSolver",
+    "censored groups": "linbayes.solvers.censored_groups.solver:CensoredGroupSolver",
     "student shrinkage": "linbayes.solvers.shrinkage.student:StudentShrinkageSolver",
     "quantile": "linbayes.solvers.quantile.solver:QuantileSolver",
 }

@@ -104,10 +104,14 @@ class CensoredPredictor:
     def __call__(self, rows: DesignRows, /) -> Forecast:
         return self.extended(rows)[0]
 
+    def before_censoring(self, rows: DesignRows) -> tuple[Forecast, FloatArray]:
+        """The latent forecast, and each draw's distance from its mean in units of `latent.unit`."""
+        return self.latent(rows), rows.matrix @ self.latent.deviations
+
     def extended(self, rows: DesignRows, /) -> tuple[Forecast, Sequence[FloatArray]]:
-        latent, forecast, (low, high) = self.latent, self.latent(rows), self.limits(rows)
+        latent, (forecast, shifts), (low, high) = self.latent, self.before_censoring(rows), self.limits(rows)
         errors = latent.errors * np.reshape(rows.precisions**-0.5, (-1, 1, 1))
-        new = ((rows.matrix @ latent.deviations)[:, None] + errors).reshape(len(low), -1)
+        new = (shifts[:, None] + errors).reshape(len(low), -1)
         ends = [((limit - forecast.mean) / latent.unit)[:, None] for limit in (low, high)]
         chance = np.mean((new <= ends[0]) | (new >= ends[1]), axis=1)
         np.clip(new, *ends, out=new)

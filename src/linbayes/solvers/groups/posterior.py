@@ -161,7 +161,7 @@ class GroupPosterior(ModelPosterior):
         """The model that the priors are checked against. It raises an error if that is improper."""
         request = self.request.but(prior=(), group_prior=None, correlation_prior=None)
         request = request if self.model.noise.known else request.but(noise_prior=None)
-        model = build_model(request, self.design, self.data) if self.model.has_priors else self.model
+        model = build_model(request, self.design, self.groups.sums) if self.model.has_priors else self.model
         return group_model(request, self.design, model).with_scale("groups", _VAGUE)
 
     @property

@@ -140,12 +140,17 @@ class MixturePredictor:
         count = len(self.mixture.weights)
         return np.random.default_rng(0).permutation(ndtri((np.arange(count) + 0.5) / count))
 
+    def shifts(self, rows: DesignRows, unit: float) -> tuple[FloatArray, FloatArray]:
+        """Each row's mean, and how many `unit`s from it one value from each component lies."""
+        means, variances = self.mixture.moments(rows)
+        mean = means @ self.mixture.weights
+        return mean, (means - mean[:, None] + np.sqrt(variances) * self._scores) / unit
+
     def __call__(self, rows: DesignRows, /) -> Forecast:
+        if self.drawn:
+            return self.drawn.forecast(*self.shifts(rows, self.drawn.unit), rows.precisions)
         mixture, (means, variances) = self.mixture, self.mixture.moments(rows)
         mean, tails = means @ mixture.weights, np.array([1 - self.level, 1 + self.level, 1]) / 2
-        if self.drawn:
-            shifts = (means - mean[:, None] + np.sqrt(variances) * self._scores) / self.drawn.unit
-            return self.drawn.forecast(mean, shifts, rows.precisions)
         low, high, median = mixture.quantiles(means, variances, tails).T
         new = normal_mixtures(means, variances + mixture.errors(rows), mixture.weights, self.order)
         ends = new.quantiles(tails[:2])

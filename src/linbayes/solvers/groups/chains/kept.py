@@ -10,6 +10,7 @@ from linbayes.samplers.protocol import Chains
 from linbayes.solvers.groups.chains.layout import Layout, Level
 
 _MOST_VALUES, _MOST_DRAWS, _FEWEST_DRAWS = 10_000_000, 1000, 200
+MOST_EFFECTS = _MOST_VALUES // _FEWEST_DRAWS
 
 
 @dataclass(frozen=True)

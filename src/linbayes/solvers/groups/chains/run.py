@@ -1,7 +1,8 @@
 """Choosing and running the sampler for a multilevel model, and finding the effects that go with its draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +21,10 @@ from linbayes.solvers.groups.chains.metropolis import CollapsedMetropolis
 from linbayes.solvers.groups.effects import Effects
 from linbayes.solvers.groups.model import GroupModel
 
-__all__ = ["Kept", "effects_given", "run_group_chains"]
+if TYPE_CHECKING:
+    from linbayes.solvers.groups.chains.gibbs import CollapsedGibbs
+
+__all__ = ["Kept", "effects_given", "run_gibbs", "run_group_chains"]
 
 # Beyond these, Gibbs is the quicker. A fitted proposal also fails in many dimensions.
 _MOST_CROSSED_SECONDS, _MOST_COORDINATES, _LEAST_EFFICIENCY = 2e-4, 9, 0.4
@@ -45,20 +49,33 @@ def run_group_chains(model: GroupModel, sampling: Sampling, access: RowAccess) -
             return chains, None if summed else _kept_afterwards(
                 metropolis.collapsed, chains, most, sampling.seed
             )
-        from linbayes.solvers.groups.chains.gibbs import CollapsedGibbs
+        return run_gibbs(layout, rows, sampling, access, summed)
 
-        usual, obedient = layout.residual_sds
-        if obedient > _CONFLICT * usual and not sampling.chains:
-            # Gibbs cannot move between the modes of a conflict with the prior, so each region needs a chain.
-            sampling = sampling.but(chains=max(DEFAULT_CHAINS, 2 + len(layout.levels)))
-        count = sampling.chains or (1 if sampling.iterations else DEFAULT_CHAINS)
-        planned = sampling.iterations // (sampling.thin or 1) if sampling.iterations else Sampler.first_draws
-        rate = 0.0 if summed else most / (count * planned)
-        gibbs = CollapsedGibbs(
-            layout, rows, given, lambda: Keeper(layout, rate, 2 * most // count + 1), access.progress
-        )
-        chains = run_chains(gibbs, sampling, access.progress)
-        return chains, None if summed else gathered(gibbs.keepers, chains, most)
+
+def run_gibbs(
+    layout: Layout,
+    rows: Rows,
+    sampling: Sampling,
+    access: RowAccess,
+    summed: bool = False,
+    adapt: "Callable[[CollapsedGibbs], Sampler] | None" = None,
+) -> tuple[Chains, Kept | None]:
+    """Effects are kept unless the rows are `summed`. `adapt` may add steps to the sampler."""
+    from linbayes.solvers.groups.chains.gibbs import CollapsedGibbs
+
+    usual, obedient = layout.residual_sds
+    if obedient > _CONFLICT * usual and not sampling.chains:
+        # Gibbs cannot move between the modes of a conflict with the prior, so each region needs a chain.
+        sampling = sampling.but(chains=max(DEFAULT_CHAINS, 2 + len(layout.levels)))
+    most, given = draws_to_keep([e for e in layout.levels if not is_large(e)]), layout.given_starts(sampling)
+    count = sampling.chains or (1 if sampling.iterations else DEFAULT_CHAINS)
+    planned = sampling.iterations // (sampling.thin or 1) if sampling.iterations else Sampler.first_draws
+    rate = 0.0 if summed else most / (count * planned)
+    gibbs = CollapsedGibbs(
+        layout, rows, given, lambda: Keeper(layout, rate, 2 * most // count + 1), access.progress
+    )
+    chains = run_chains(adapt(gibbs) if adapt else gibbs, sampling, access.progress)
+    return chains, None if summed else gathered(gibbs.keepers, chains, most)
 
 
 def effects_given(model: GroupModel, draws: FloatArray, kept: Kept | None, most: int, seed: int) -> Effects:
