@@ -213,3 +213,13 @@ def test_uneven_times_refuse_errors_that_alternate_but_not_those_that_fitting_op
     with pytest.raises(lb.DataError, match=r"negatively correlated.*unevenly spaced"):
         medians(series(120, -0.7) | uneven, "ar1(t)")
     assert medians(series(120, 0.0) | uneven, "ar1(t, by=firm)", "y ~ factor(firm)")[-1] > 0
+
+
+@pytest.mark.parametrize(("frequency", "spelling"), [("MS", "%Y%m"), ("D", "%Y%m%d")])
+def test_dates_run_together_as_numbers_are_refused(frequency, spelling):
+    times = pd.date_range("2000-01-01", periods=60, freq=frequency).strftime(spelling).astype(int).to_numpy()
+    with pytest.raises(lb.DataError, match=f"dates run together, such as {times[0]}"):
+        medians(series() | {"t": times}, "ar1(t)")
+    assert medians(series() | {"t": times[0] + np.arange(60)}, "ar1(t)") == pytest.approx(
+        medians(series(), "ar1")
+    )

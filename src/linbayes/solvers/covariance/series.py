@@ -173,6 +173,11 @@ def read_series(source: RowSource, scan: Scan) -> tuple[Series, DataSummary, Row
         )
     if not follows.any():
         raise DataError("No series has more than one row, so there is no autocorrelation to estimate.")
+    if kind == "number" and _spell_dates(times):
+        raise DataError(
+            f"The times look like dates run together, such as {times[0]:.0f}. As numbers they would leave a long gap "
+            "at each new year. Write them as dates, as in 2020-12 or 2020-12-31, or number the steps from 1."
+        )
     clock = Clock.of(gaps[follows], kind == "date") if kind else Clock(1.0, _ROUNDING)
     steps = np.append(0.0, clock.steps(gaps * follows))
     assert total is not None
@@ -219,6 +224,15 @@ class SeriesRows(VerifiedRows):
                 yield batch, replace(rows, side={**rows.side, **sides})
 
         return map_in_order(lambda pair: work(*pair), placed())
+
+
+def _spell_dates(times: FloatArray) -> bool:
+    """Whether all are like 202012, or all like 20201231, and they run over the end of a year or a month."""
+    months = times // 100 if (daily := times.min() > 1e7) else times
+    if months.min() < 150_001 or months.max() > 220_012 or (times % 1).any():
+        return False
+    valid = np.isin(months % 100, range(1, 13)) & (not daily or np.isin(times % 100, range(1, 32)))
+    return bool(valid.all() and np.ptp(times // 100) and np.ptp(times % 100))
 
 
 def _both(batch: Batch, rows: DesignRows) -> tuple[Batch, DesignRows]:
