@@ -223,3 +223,11 @@ def test_dates_run_together_as_numbers_are_refused(frequency, spelling):
     assert medians(series() | {"t": times[0] + np.arange(60)}, "ar1(t)") == pytest.approx(
         medians(series(), "ar1")
     )
+
+
+def test_new_rows_that_may_be_the_fitted_ones_are_remarked():
+    untimed, timed = (lb.fit("y ~ x", series(), errors=errors, seed=1) for errors in ("ar1", "ar1(t)"))
+    assert [finding.code for finding in untimed.predict(series()).findings] == ["rows_taken_as_future"]
+    assert not (
+        untimed.predict().findings or untimed.predict(series(5)).findings or timed.predict(series()).findings
+    )

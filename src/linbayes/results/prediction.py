@@ -198,6 +198,13 @@ def predict(
         posterior.design.response_scale.column if original_units else None
     ) or posterior.design.response
     findings = tuple(gaps.findings(posterior, forecaster.typical_weight))
+    untimed = place and not own and not posterior.design.sides  # A series has no side but its time.
+    if untimed and gaps.row_counts.read == posterior.problem.provenance.row_counts.read:
+        message = (
+            "With no time column, these rows are forecast as the next steps of their series. If they are the "
+            "fitted rows, predict with no new data, or name the time, as in ar1(year)."
+        )
+        findings += (Finding("rows_taken_as_future", message),)
     path, note = (
         None if output is None else Path(output),
         forecaster.extension.note if forecaster.extension else "",
