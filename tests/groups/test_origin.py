@@ -107,3 +107,9 @@ def test_an_effect_for_each_level_is_the_same_model_as_an_intercept_and_differen
 def test_whole_groups_score_the_same_on_a_julian_day():
     near, far = (lb.fit(SLOPES, NEAR.assign(x=NEAR["x"] + at), seed=1).loo(by="g") for at in (0, 2_460_000))
     assert far.elpd_loo == pytest.approx(near.elpd_loo, abs=0.5)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + (x || g)", "y ~ x + (1 | g) + (0 + x | g)"])
+def test_a_model_that_does_depend_on_the_origin_says_so(formula):
+    for data, is_far in (NEAR, False), (FAR, True):
+        assert ("uncentred_slope" in [each.code for each in lb.fit(formula, data, seed=1).findings]) == is_far

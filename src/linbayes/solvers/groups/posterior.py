@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,10 +11,11 @@ import numpy as np
 from linbayes.core import priors
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.columns import Columns
+from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2, Parameter, Parameters
 from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import as_json
-from linbayes.core.wording import counted, listed
+from linbayes.core.wording import counted, listed, quoted
 from linbayes.model.building import build_model
 from linbayes.model.model import Model
 from linbayes.model.noise import log_noise_prior
@@ -39,6 +40,7 @@ _SHARE_FOR_NO_INFLUENCE = 0.9
 _VAGUE = 10.0
 # Work on every group takes as many draws as give about so many values, within these limits.
 _VALUES, _FEWEST_DRAWS, _MOST_DRAWS = 20_000_000, 200, 4000
+_FAR_IN_SDS = 8
 
 
 class GroupPosterior(ModelPosterior):
@@ -232,6 +234,23 @@ class GroupPosterior(ModelPosterior):
         if part == "correlations":
             return 2.0 ** np.arange(-2, 1.1, 0.5)
         return super().default_scales(part) if part == "coefficients" else 10 ** np.arange(-2, 2.1, 0.5)
+
+    def remarks(self) -> Iterator[Finding]:
+        moments, terms = self.groups.sums.effect_moments, self.groups.terms
+        levelled = {term.grouping for term in terms if "Intercept" in term.columns}
+        for term in terms:
+            is_apart = term.grouping in levelled and (term.eta is None or "Intercept" not in term.columns)
+            for name, column, place in zip(term.sd_names, term.columns, term.places, strict=True):
+                if is_apart and abs(moments.mean[place]) > _FAR_IN_SDS * moments.sd[place] > 0:
+                    yield Finding(
+                        "uncentred_slope",
+                        f"The formula makes the slopes on {quoted(column)} independent of the intercepts at 0, which "
+                        f"is far from its values. They can then hardly vary, so {name} may be far too small. In the "
+                        f"group term, write I({column} - {moments.mean[place]:.6g}).",
+                        name,
+                        serious=True,
+                    )
+        yield from super().remarks()
 
     def checks(self) -> list[str]:
         return list(dict.fromkeys([*super().checks(), "a prior that moves the result"]))
