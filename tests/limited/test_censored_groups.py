@@ -187,3 +187,10 @@ def test_batches_change_nothing(monkeypatch):
         parts = lb.fit(FORMULA, data, **options).posterior
     assert parts.facts() == whole.facts() and parts.moment_orders() == whole.moment_orders()
     assert parts.draws == pytest.approx(whole.draws, rel=1e-5)
+
+
+@pytest.mark.parametrize("groups", ["", " + (1 | g)"])
+def test_a_limit_in_the_raw_columns_units_is_refused(groups):
+    data = DATA | {"value": np.exp(3 + DATA["x"]).clip(max=30)}
+    with pytest.raises(lb.DataError, match="log"):
+        lb.fit(f"log(value) ~ w{groups}", data, censored_above=30)

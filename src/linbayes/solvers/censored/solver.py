@@ -72,7 +72,8 @@ class CensoredSolver(ChainSolver):
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         """The priors that are scaled to the data see the censored responses at their limits."""
-        parts = access.source.map(partial(summarize_rows, Limits.of(problem.request)), access.scan)
+        work = partial(summarize_rows, Limits.of(problem.request), scale=problem.design.response_scale)
+        parts = access.source.map(work, access.scan)
         summaries, counts = zip(*filter(None, parts), strict=True)
         model = replace(problem, data=reduce(DataSummary.merge, summaries)).model()
         below, above = np.sum(counts, axis=0).tolist()

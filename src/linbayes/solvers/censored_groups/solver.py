@@ -83,7 +83,7 @@ def _sums(
     design: Design, limits: Limits, batch: Batch, rows: DesignRows
 ) -> tuple[GroupSums, GroupSums | None, list[float]] | None:
     """Of the rows at their limits and of any uncensored ones, and the numbers below and above. `None` for no rows."""
-    if not (summary := summarize_rows(limits, batch, rows)):
+    if not (summary := summarize_rows(limits, batch, rows, design.response_scale)):
         return None
     rows, signs = limits.censor(rows)
     observed = None if signs.all() else group_sums(design, rows.at(np.flatnonzero(signs == 0)))
