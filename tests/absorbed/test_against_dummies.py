@@ -190,3 +190,13 @@ def test_too_many_levels_for_a_covariance_give_means_and_no_false_intervals(monk
 def test_refusals(formula, options, message):
     with pytest.raises(lb.LinbayesError, match=message):
         lb.fit(formula, DATA, **options)
+
+
+def test_dic_is_said_to_include_the_singletons_that_leave_one_out_skips():
+    rng = np.random.default_rng(0)
+    data = {"g": np.append(np.arange(40) // 4, [10, 11]), "x": rng.normal(size=42), "y": rng.normal(size=42)}
+    fit = lb.fit("y ~ x | g", data)
+    scores = fit.loo()
+    assert scores.observations == pytest.approx(40)
+    assert scores.dic == pytest.approx(fit.diagnose().to_dict()["dic"])
+    assert any("DIC, which is over all" in finding.message for finding in scores.findings)

@@ -121,3 +121,27 @@ def test_a_saved_fit_does_not_grow_with_the_rows(options, tmp_path):
         lb.fit("y ~ x + z", panel(rows), **options).save(tmp_path / "fit")
         sizes.append((tmp_path / "fit").stat().st_size)
     assert sizes[1] < 1.05 * sizes[0]
+
+
+def test_a_prior_on_what_has_no_interval_moves_only_its_own_mean():
+    flat = lb.fit("y ~ x + treated", DATA, cluster="g").summary()
+    tight, wide = (
+        lb.fit("y ~ x + treated", DATA, cluster="g", prior={"treated": lb.Normal(mean=5, sd=sd)}).summary()
+        for sd in (1e-4, 1e4)
+    )
+    for name in "Intercept", "x":
+        assert (tight[name].low, tight[name].high) == pytest.approx((flat[name].low, flat[name].high))
+    assert (tight["treated"].mean, wide["treated"].mean) == pytest.approx((5, flat["treated"].mean), abs=1e-4)
+
+
+@pytest.mark.parametrize("prior", [None, "weak"])
+def test_a_function_of_a_sum_follows_the_sum_when_one_term_has_a_heavy_tail(prior):
+    data = DATA | {"z": np.append(60.0, DATA["z"][1:]) + 20}
+    fit = lb.fit("y ~ x + z", data, robust=True, prior=prior, seed=1, iterations=40_000)
+    inner = fit.derive("Intercept + 21 * z")
+    assert fit.derive("z").df < 2 < 50 < inner.df
+    ends, width = (inner.low, inner.high), inner.high - inner.low
+    outer = fit.derive("exp(Intercept + 21 * z)")
+    assert np.log([outer.low, outer.high]) == pytest.approx(ends, abs=0.015 * width)
+    apart = fit.derive("sign(sigma2) * Intercept + 21 * z")
+    assert (apart.low, apart.high) == pytest.approx(ends, abs=0.1 * width)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,14 @@ class Quantity:
         with np.errstate(all="ignore"):
             value = _value(self.tree, draws)
         return value + np.zeros(np.shape(next(iter(draws.values()), 0.0)))
+
+    def in_combinations(self, names: Collection[str]) -> tuple["Quantity", dict[str, Linear]]:
+        """The same with a new name for each largest part that is linear in `names`, and what those stand for."""
+        found: dict[str, Linear] = {}
+        with np.errstate(all="ignore"):
+            tree = _with_combinations(self.tree, set(names), found)
+        used = tuple(dict.fromkeys(node.name for node in walk(tree) if isinstance(node, Name)))
+        return replace(self, tree=tree, names=used or self.names), found
 
 
 def parse_quantity(text: str, names: Sequence[str], zeros: Collection[str] = ()) -> Quantity:
@@ -191,6 +199,23 @@ def _linear(node: Node) -> Linear | None:
         return None
     factors = (1.0 if part.weights else part.constant for part in parts)
     return _combination([float(apply_infix(node.operators, factors))], [parts[varying[0]]])
+
+
+def _with_combinations(node: Node, names: set[str], found: dict[str, Linear]) -> Node:
+    linear = _linear(node)
+    if linear and linear.weights and names.issuperset(linear.weights):
+        # No parameter's name starts with a NUL.
+        found[name := f"\0{len(found)}"] = linear
+        return Name(node.span, name)
+    parts = tuple(_with_combinations(child, names, found) for child in node.children)
+    match node:
+        case Unary():
+            return Unary(node.span, node.operator, parts[0])
+        case Infix():
+            return Infix(node.span, node.operators, parts)
+        case Call():
+            return Call(node.span, node.function, parts)
+    return node
 
 
 def _combination(multiples: list[float], parts: list[Linear]) -> Linear:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import by_column
 from linbayes.core.errors import FormulaError
+from linbayes.core.parameters import SIGMA2
 from linbayes.core.wording import counted, quoted
 from linbayes.diagnostics.moments import moments_are_reliable
 from linbayes.language.quantities import Quantity, parse_quantity
@@ -55,7 +56,7 @@ def derive(posterior: Posterior, expression: str, level: float) -> Derived:
     quantity = _parse(posterior, expression)
     if known := _exactly(posterior, quantity, level):
         return known
-    values = np.broadcast_to(quantity.evaluate(posterior.draws_of), posterior.draws.shape[1:]).astype(float)
+    values = np.broadcast_to(_drawn(posterior, quantity), posterior.draws.shape[1:]).astype(float)
     if undefined := int(np.sum(~np.isfinite(values))):
         raise FormulaError(
             f"{quoted(quantity.text)} is undefined or infinite in {undefined:,} of {counted(values.size, 'draw')}, "
@@ -70,6 +71,29 @@ def derive(posterior: Posterior, expression: str, level: float) -> Derived:
         median_error = float(np.diff(np.quantile(values, [0.5 - reach, 0.5 + reach]))[0] / 2)
         row = replace(row.without(mean=True, sd=True), mcse=median_error)
     return Derived(**vars(row), level=level)
+
+
+@runtime_checkable
+class _DrawsCombinations(Protocol):
+    """A posterior in which a combination's distribution does not follow from the draws of the coefficients."""
+
+    def draws_of_combinations(self, weights: FloatArray) -> FloatArray: ...
+
+
+def _drawn(posterior: Posterior, quantity: Quantity) -> FloatArray:
+    if isinstance(posterior, _DrawsCombinations):
+        outer, inner = quantity.in_combinations(set(posterior.names) - {SIGMA2.name})
+        if inner:
+            weights = np.vstack([posterior.weights_on(part.weights) for part in inner.values()])
+            draws = dict(zip(inner, posterior.draws_of_combinations(weights), strict=True))
+            # Where one has no draws, the coefficients' own give the reason.
+            if not any(np.isnan(each).any() for each in draws.values()):
+                return outer.evaluate(
+                    lambda name: (
+                        draws[name] + inner[name].constant if name in inner else posterior.draws_of(name)
+                    )
+                )
+    return quantity.evaluate(posterior.draws_of)
 
 
 def _parse(posterior: Posterior, expression: str) -> Quantity:

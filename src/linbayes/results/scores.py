@@ -149,7 +149,7 @@ class LooTotals:
         """`labels` say which model is meant, as in " under model 2"."""
         for caveat in dict.fromkeys(scorer.caveat for scorer in scorers if scorer.caveat):
             yield Finding("conditions_on", caveat)
-        left_out = "The totals are over the other rows."
+        left_out = "The totals are over the other rows, apart from DIC, which is over all."
         if self.alone.count:
             yield Finding(
                 "leverage_one",

@@ -65,6 +65,15 @@ class NormalEquations:
             return sparse.diags_array(self.weights[one])
         return self.crosses[one, other] if (one, other) in self.crosses else self.crosses[other, one].T
 
+    def among(self, factors: Sequence[int]) -> "NormalEquations":
+        """The equations of these factors alone."""
+        pairs = {
+            (factors.index(j), factors.index(k)): cross
+            for (j, k), cross in self.crosses.items()
+            if {j, k} <= {*factors}
+        }
+        return NormalEquations([self.weights[k] for k in factors], pairs)
+
     def times(self, tables: Sequence[FloatArray]) -> list[Any]:
         """D'WD t, where t is a table of shape (level, column) for each factor."""
         return [sum(self.cross(j, k) @ table for k, table in enumerate(tables)) for j in range(len(tables))]

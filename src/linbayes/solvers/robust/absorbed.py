@@ -14,6 +14,7 @@ from scipy import sparse
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.design.design import DesignRows
+from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.model.model import Model
 from linbayes.posterior.predictive import Forecast, Predictor
 from linbayes.posterior.problem import Problem
@@ -23,8 +24,9 @@ from linbayes.solvers.absorbed.effects import Effects
 from linbayes.solvers.absorbed.equations import NormalEquations
 from linbayes.solvers.absorbed.posterior import AbsorbedPosterior, swept_model
 from linbayes.solvers.absorbed.solver import AbsorbedSolver
+from linbayes.solvers.robust.calibration import calibrated
 from linbayes.solvers.robust.posterior import RobustPosterior
-from linbayes.solvers.robust.sandwich import MANY_CLUSTERS
+from linbayes.solvers.robust.sandwich import MANY_CLUSTERS, Sandwich
 from linbayes.solvers.robust.solver import RobustSolver
 from linbayes.solvers.robust.whitening import Whitening
 from linbayes.tables.batch import Batch
@@ -32,6 +34,8 @@ from linbayes.tables.batch import Batch
 # Limits on the dummies: their number times that of the slopes, and their square times the rows. Among many
 # clusters each holds so little of a level that they are worth much less.
 _SIDE, _WORK, _WORK_AMONG_MANY, _TABLE_VALUES = 2000, 1e10, 1e8, 2e7
+# Past so many rows, the stand-in is calibrated only if the smaller factors use this share of what the largest leaves.
+_ALWAYS_CALIBRATED, _SPARSE = 500_000, 0.02
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,45 @@ class RobustAbsorbedSolver(RobustSolver, AbsorbedSolver):
             effects=dict(zip(names, tables, strict=True)),
             crossing={names[k]: 1 / effects.weights[k] for k in crossing},
             as_precisions=as_precisions,
+            controls=[names[k] for k in controls],
             kept_share=float(np.prod([1 - levels[k] / data.observations for k in crossing])),
         )
+
+    def sandwich(
+        self, whitening: Whitening, basis: FloatArray, plain: ModelPosterior, access: RowAccess
+    ) -> Sandwich:
+        assert isinstance(plain, AbsorbedPosterior)
+        found, data, names = (
+            super().sandwich(whitening, basis, plain, access),
+            plain.data,
+            plain.effects.names,
+        )
+        if not whitening.crossing:
+            return found
+        large = [k for k, name in enumerate(names) if name not in whitening.controls]
+        *smaller, largest = sorted(len(data.sizes[k]) for k in large)
+        is_sparse = sum(smaller) > _SPARSE * (data.observations - largest)
+        if smaller and (is_sparse or data.rows <= _ALWAYS_CALIBRATED):
+            found = calibrated(
+                found, whitening, [names[k] for k in large], data.equations.among(large), access
+            )
+        # What rests on one cluster has about one degree of freedom, so most fits are spared this pass.
+        if found.degrees(np.hstack([found.probes, np.eye(len(basis))])).min() < 2:
+            found = replace(found, blind=found.blind + self._blind_columns(whitening, basis, plain, access))
+        return found
+
+    def _blind_columns(
+        self, whitening: Whitening, basis: FloatArray, plain: AbsorbedPosterior, access: RowAccess
+    ) -> FloatArray:
+        """The `blind` of the columns without the effects, since sweeping spreads one cluster's column over others."""
+        factor, columns = plain.data.factor, np.append(0, plain.model.matrix_columns)
+        centre = np.append(0.0, factor.means[1:])
+        own = inverse_triangle(triangle(factor.about(centre)[:, columns])) * whitening.mean_weight**0.5
+        loadings = np.zeros((len(centre), len(columns) + 1))
+        loadings[columns, :-1] = own
+        unswept = Whitening(centre, loadings, whitening.mean_weight, whitening.clusters, as_precisions=True)
+        to_swept = np.linalg.solve(basis, own[1:])
+        return to_swept @ super().sandwich(unswept, own, plain, access).blind @ to_swept.T
 
 
 def _is_nested(factor: str, cluster: str, access: RowAccess) -> bool:
@@ -135,14 +176,7 @@ def _swept_dummies(equations: NormalEquations, controls: Sequence[int]) -> list[
     products, others = np.vstack([crosses[k] for k in controls]), [k for k in factors if k not in controls]
     squares, tables = products.diagonal().copy(), {}
     if others:
-        pairs = {
-            (others.index(j), others.index(k)): c
-            for (j, k), c in equations.crosses.items()
-            if {j, k} <= {*others}
-        }
-        found = NormalEquations([equations.weights[k] for k in others], pairs).solve(
-            [crosses[k] for k in others], squares
-        )
+        found = equations.among(others).solve([crosses[k] for k in others], squares)
         tables = dict(zip(others, found, strict=True))
         products -= sum(crosses[k].T @ tables[k] for k in others)
     values, vectors = np.linalg.eigh(products / np.sqrt(np.outer(squares, squares)))

@@ -68,6 +68,12 @@ class RobustEstimate:
         reach = error * stdtrit(degrees, (1 + level) / 2)
         return centre - reach, centre + reach
 
+    def blind_directions(self) -> FloatArray:
+        """Of shape (coefficient, any): the moves of the estimate that leave no residual, of length 1 in Z."""
+        values, vectors = np.linalg.eigh(np.sum([way.blind for way in self.sandwiches[:2]], axis=0))
+        directions = self.basis @ vectors[:, values > 1e-8]
+        return directions * (abs(directions) > 1e-5 * np.linalg.norm(self.basis, axis=1, keepdims=True))
+
     def covariance_root(self, variance: float) -> FloatArray:
         """For joint statements. Where a sandwich is blind, errors of the given variance fill in."""
         cells = self.sandwiches[-1].covariance

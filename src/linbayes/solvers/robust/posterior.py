@@ -28,6 +28,7 @@ from linbayes.posterior.run import Run
 from linbayes.posterior.single_model import ModelPosterior
 from linbayes.render.blocks import Grid
 from linbayes.rows.access import RowAccess
+from linbayes.samplers.driver import chain_generators
 from linbayes.solvers.robust.estimate import RobustEstimate
 from linbayes.solvers.robust.solution import RobustPredictor, RobustSolution
 
@@ -46,7 +47,7 @@ class RobustPosterior(ModelPosterior):
         super().__init__(solver, problem, replace(model, noise=plain.model.noise))
         self.plain, self.estimate = plain, estimate
         variance = plain.model.residual_sum / (plain.model.data.observations - len(model.names))
-        self.solution = RobustSolution(estimate, model, estimate.covariance_root(variance))
+        self.solution = RobustSolution(estimate, model, estimate.covariance_root(variance), variance)
         methods = (
             f"The least-squares estimate was taken as the data (Müller, 2013), with the CR2 sandwich covariance for "
             f"{self._clusters_in_words()} and Bell and McCaffrey's (2002) degrees of freedom for each quantity."
@@ -77,7 +78,15 @@ class RobustPosterior(ModelPosterior):
         return [name for name, degrees in self.degrees.items() if np.isnan(degrees)]
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
-        return np.vstack([self.solution.draw(count, rng), self.plain.draw(count, rng)[-1]])
+        coefficients = self.solution.draw(np.eye(len(self.model.names)), count, rng)
+        return np.vstack([coefficients, self.plain.draw(count, rng)[-1]])
+
+    def draws_of_combinations(self, weights: FloatArray) -> FloatArray:
+        """Of shape (combination, chain, draw), for `weights @ parameters` with no weight on sigma2."""
+        (_, chains, count), own = self.draws.shape, weights[:, self.parameters.places(self.model.names)]
+        with single_threaded_blas():
+            generators = chain_generators(self.request.sampling.seed, chains)
+            return np.stack([self.solution.draw(own, count, rng) for rng in generators], axis=1)
 
     def draws_of(self, name: str) -> FloatArray:
         if name in self.without_spread:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import null_space
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.priors import InverseGamma
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import DesignRows
-from linbayes.linalg.factor import column_norms
+from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
 from linbayes.model.coordinates import Coordinates
 from linbayes.model.model import Model
 from linbayes.model.noise import noise_prior
@@ -30,20 +31,33 @@ _SHARED_WITHIN = 0.005
 
 @dataclass(frozen=True)
 class RobustSolution:
-    """`model` holds the prior, and `root` is a root of V."""
+    """`model` holds the prior, and `root` is a root of V. `variance` is that of the residuals."""
 
     estimate: RobustEstimate
     model: Model
     root: FloatArray
+    variance: float
+
+    @cached_property
+    def _prior(self) -> tuple[FloatArray, FloatArray]:
+        """A and b such that A coefficients - b is standard normal."""
+        prior = self.model.prior.independent
+        whiten = prior.root @ self.model.coordinates.from_original(np.eye(len(self.root)))[prior.columns]
+        return whiten, prior.root @ prior.mean
 
     @cached_property
     def rotation(self) -> Rotation:
-        """On the original scale. V may be singular, so the prior is whitened by V, and not V by the prior."""
-        prior, count, estimate = self.model.prior.independent, len(self.root), self.estimate.coefficients
-        whiten = prior.root @ self.model.coordinates.from_original(np.eye(count))[prior.columns]
+        """On the original scale. V may be singular, so the prior is whitened by V, and not V by the prior.
+
+        The estimate may be any distance off in a blind direction, so what the prior says of that moves nothing else.
+        """
+        (whiten, target), count, estimate = self._prior, len(self.root), self.estimate.coefficients
+        if (blind := whiten @ self.estimate.blind_directions()).any():
+            seen = null_space(blind.T, rcond=1e-10).T
+            whiten, target = seen @ whiten, seen @ target
         left, ratios, right = np.linalg.svd(whiten @ self.root)
         contested = int(np.sum(ratios > 1e-14 * ratios.max(initial=0.0)))
-        gap = (left.T @ (whiten @ estimate - prior.root @ prior.mean))[:contested]
+        gap = (left.T @ (whiten @ estimate - target))[:contested]
         free = count - contested
         singular, centre = np.append(np.ones(free), 1 / ratios[:contested]), np.append(np.zeros(free), gap)
         basis = self.root @ np.roll(right, free, axis=0).T * singular
@@ -80,10 +94,25 @@ class RobustSolution:
         assert solution is not None
         return solution
 
+    @cached_property
+    def _centre(self) -> FloatArray:
+        """In the blind directions, the prior is weighed against the estimate as if the errors were independent."""
+        rotation, (whiten, target) = self.rotation, self._prior
+        centre = rotation.offset + rotation.basis @ rotation.conditional(np.ones(1))[0][0]
+        blind = self.estimate.blind_directions() * self.variance**0.5
+        if not (whiten @ blind).any():
+            return centre
+        in_z = np.linalg.solve(
+            self.estimate.basis, np.column_stack([blind, self.estimate.coefficients - centre])
+        )
+        rows = np.vstack(
+            [np.column_stack([whiten @ blind, target - whiten @ centre]), in_z / self.variance**0.5]
+        )
+        return centre + blind @ np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
+
     def centres(self, weights: FloatArray) -> FloatArray:
         """The posterior means if V were known, which is all that is said where the spread is not."""
-        rotation = self.rotation
-        return weights @ (rotation.offset + rotation.basis @ rotation.conditional(np.ones(1))[0][0])
+        return weights @ self._centre
 
     def marginals(self, weights: FloatArray, constant: float = 0.0) -> "SeparateMarginals":
         shapes = self.shapes(weights)
@@ -93,15 +122,39 @@ class RobustSolution:
         ]
         return SeparateMarginals(parts, self.centres(weights) + constant, shapes[:, 0])
 
-    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
-        """Each coefficient has its own marginal: they share the normals, and the quantile of v."""
-        size, ranks, rotation = len(self.root), rng.permutation(count), self.rotation
-        normals, draws = rng.standard_normal((count, size)), np.full((size, count), np.nan)
-        for place, shape in enumerate(self.shapes(np.eye(size))):
+    def draw(self, weights: FloatArray, count: int, rng: np.random.Generator) -> FloatArray:
+        """Joint draws of some combinations, with NaN for one that has no interval.
+
+        The one with the fewest degrees of freedom has its own marginal. Each next is its regression on those before
+        it, plus a remainder that has its own marginal. So a heavy tail cancels in a sum as it does in the estimate.
+        The regressions are those under independent errors, like the degrees of freedom. The parts share their normals
+        and the quantile of v, which gives them the correlations of V.
+        """
+        rotation, degrees = self.rotation, self.shapes(weights)[:, 0]
+        order = np.argsort(degrees, kind="stable")[: np.count_nonzero(~np.isnan(degrees))]
+        basis = self.estimate.basis * self.variance**0.5
+        root = basis @ inverse_triangle(triangle(np.vstack([np.eye(len(basis)), self._prior[0] @ basis])))
+        slopes, remainders = _regressions(weights[order], root)
+        ranks, normals = rng.permutation(count), rng.standard_normal((count, len(root)))
+        parts = np.repeat(self.centres(remainders)[:, None], count, axis=1)
+        for part, row, shape in zip(parts, remainders, self.shapes(remainders), strict=True):
             if not np.isnan(shape[0]):
                 v = np.sort(self.given(*shape).variance.draw(count, rng))[ranks]
-                draws[place] = rotation.offset[place] + rotation.draw(v, normals) @ rotation.basis[place]
+                part[:] = row @ rotation.offset + rotation.draw(v, normals) @ (row @ rotation.basis)
+        draws = np.full((len(weights), count), np.nan)
+        draws[order] = slopes @ parts
         return draws
+
+
+def _regressions(weights: FloatArray, root: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """`weights` as a unit lower triangle times combinations that are uncorrelated under the covariance of `root`."""
+    slopes, remainders, loads = np.eye(len(weights)), weights.astype(float), weights @ root
+    for k, length in enumerate(column_norms(loads.T)):
+        if np.linalg.norm(loads[k]) > 1e-7 * length:
+            slopes[k + 1 :, k] = later = loads[k + 1 :] @ loads[k] / (loads[k] @ loads[k])
+            loads[k + 1 :] -= np.outer(later, loads[k])
+            remainders[k + 1 :] -= np.outer(later, remainders[k])
+    return slopes, remainders
 
 
 @dataclass(frozen=True)

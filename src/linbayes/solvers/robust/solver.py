@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, LinbayesError, PriorError
 from linbayes.core.priors import Flat, Normal, Weak
 from linbayes.core.records import rebuilt
@@ -27,6 +28,7 @@ from linbayes.rows.access import RowAccess
 from linbayes.solvers.normal.solver import NormalSolver
 from linbayes.solvers.robust.estimate import RobustEstimate, sandwich, ways_of
 from linbayes.solvers.robust.posterior import RobustPosterior
+from linbayes.solvers.robust.sandwich import Sandwich
 from linbayes.solvers.robust.whitening import Whitening
 
 
@@ -85,15 +87,18 @@ class RobustSolver(Solver):
         found, stand_ins = [], dict[str, None]()
         for way in ways_of(design.clusters):
             whitening = self.completed(Whitening(centre, loadings, mean_weight, way), plain, access)
-            read, columns = (
-                partial(access.source.map, whitening, access.scan),
-                whitening.loadings.shape[1] - 1,
-            )
-            sizes = [design.groupings[name].size for name in way]
-            weighted = bool(plain.request.weights) and not whitening.as_precisions
-            found.append(whitening.discounted(sandwich(read, basis.T, columns, sizes, data.rows, weighted)))
+            found.append(self.sandwich(whitening, basis, plain, access))
             stand_ins |= dict.fromkeys(whitening.stand_ins())
         return RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
+
+    def sandwich(
+        self, whitening: Whitening, basis: FloatArray, plain: ModelPosterior, access: RowAccess
+    ) -> Sandwich:
+        """For the clusters of `whitening`. `basis` takes the coefficients of Z to the model's."""
+        read, columns = partial(access.source.map, whitening, access.scan), whitening.loadings.shape[1] - 1
+        sizes = [plain.design.groupings[name].size for name in whitening.clusters]
+        weighted = bool(plain.request.weights) and not whitening.as_precisions
+        return whitening.discounted(sandwich(read, basis.T, columns, sizes, plain.data.rows, weighted))
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
         plain = self.plain.restore(_without_priors(problem), state["plain"])

@@ -27,6 +27,8 @@ class Whitening:
     """1 over the weight of each level, for the absorbed factors that cross the clusters and are not columns of Z."""
     as_precisions: bool = False
     """Whether the rows are multiplied by the roots of their weights, and then count as unweighted."""
+    controls: Sequence[str] = ()
+    """The absorbed factors that are columns of Z."""
     kept_share: float = 1.0
     """The share of the observations that the `crossing` factors leave."""
 
