@@ -36,3 +36,16 @@ def test_a_rounded_limit_is_refused(limits, digits):
 def test_sound_limits_censor_the_flagged_rows(formula, options):
     data = samples([0.3, 1.0])
     assert lb.fit(formula, data, seed=1, **options).summary().to_dict()["rows_censored"] == data["flag"].sum()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("log(y) ~ x", {"censored_below": "lod"}),
+        ("log(y) ~ x", {"censored_below": "ifelse(flag, y, -1e9)"}),
+        ("I(-log(y)) ~ x", {"censored_above": "lod"}),
+    ],
+)
+def test_a_limit_in_the_units_of_a_transformed_column_is_refused(formula, options):
+    with pytest.raises(lb.DataError, match="units of the column 'y'"):
+        lb.fit(formula, samples([0.3, 0.5]), **options)
