@@ -39,7 +39,7 @@ def test_the_summary_names_the_method_the_clusters_and_the_degrees_of_freedom():
     ],
 )
 def test_what_rests_on_one_cluster_has_no_interval(formula, options, name):
-    fit = lb.fit(formula, DATA, **options)
+    fit = lb.fit(formula, DATA, checks=False, **options)
     summary = fit.summary(derive=f"x + {name}")
     for row in summary[name], summary.derived[0]:
         assert np.isfinite(row.mean)
@@ -118,7 +118,7 @@ def test_every_plot_and_the_report_cope_with_a_missing_interval(formula, tmp_pat
 def test_a_saved_fit_does_not_grow_with_the_rows(options, tmp_path):
     sizes = []
     for rows in 200, 20_000:
-        lb.fit("y ~ x + z", panel(rows), **options).save(tmp_path / "fit")
+        lb.fit("y ~ x + z", panel(rows), checks=False, **options).save(tmp_path / "fit")
         sizes.append((tmp_path / "fit").stat().st_size)
     assert sizes[1] < 1.05 * sizes[0]
 
