@@ -192,3 +192,11 @@ def test_a_remedy_that_would_lose_many_rows_revises_nothing():
 def test_serial_correlation_takes_the_place_of_robust_intervals():
     fit = lb.fit("i3 ~ inf + def", shared("structured/intdef.csv"), robust=True)
     assert fit.findings[0].remedy == {"errors": "ar1(Year)", "robust": None}
+
+
+def test_sparsely_crossed_factors_are_not_judged():
+    rng = np.random.default_rng(1)
+    data = {name: rng.normal(size=1500) for name in "yx"} | {
+        name: rng.integers(0, 600, 1500) for name in "ab"
+    }
+    assert "too few rows" in lb.fit("y ~ x | a + b", data).posterior.assumptions.unchecked

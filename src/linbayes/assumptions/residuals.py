@@ -16,7 +16,7 @@ from linbayes.posterior.protocol import Posterior
 MATTERS = 1.12
 """An SD that is understated by this factor leaves a 95% interval covering 92%."""
 _MOST_SLOPES, _MOST_LEVELS, _MOST_SWEEPS = 10, 4, 50
-_NOTHING = 1e-12
+_SPARE_SHARE, _NOTHING = 0.9, 1e-12
 
 
 class Trouble(NamedTuple):
@@ -60,6 +60,10 @@ class Residuals:
         slack = np.ones(len(roots))
         for codes in swept:
             slack *= 1 - roots**2 / np.bincount(codes, roots**2)[codes]
+        # Sparsely crossed factors take more than that, and leave too little to judge by.
+        spare = len(roots) - sum(int(codes.max()) for codes in swept) - 1
+        if len(swept) > 1 and spare < _SPARE_SHARE * slack.sum():
+            return cls(roots, (), np.zeros((len(roots), 0)), 0 * errors, 0 * slack)
         bare = cls(roots, tuple(swept), np.zeros((len(roots), 0)), errors, slack)
         bare = replace(bare, errors=bare.unexplained(errors[:, None] / roots[:, None])[:, 0])
         basis, loadings = bare.spanning(rows["matrix"][:, 1:-1])

@@ -11,10 +11,10 @@ from linbayes.request.request import Request
 # By name, in the order in which they are asked. Each is imported only if those before it decline.
 SOLVERS: dict[str, str | Solver] = {
     "normal": "linbayes.solvers.normal.solver:NormalSolver",
+    "robust": "linbayes.solvers.robust.solver:RobustSolver",
     "student": "linbayes.solvers.student.solver:StudentSolver",
     "shrinkage": "linbayes.solvers.shrinkage.solver:ShrinkageSolver",
     "averaging": "linbayes.solvers.averaging.solver:AveragingSolver",
-    "robust": "linbayes.solvers.robust.solver:RobustSolver",
     "absorbed": "linbayes.solvers.absorbed.solver:AbsorbedSolver",
     "groups": "linbayes.solvers.groups.solver:GroupSolver",
     "robust absorbed": "linbayes.solvers.robust.absorbed:RobustAbsorbedSolver",

@@ -152,7 +152,7 @@ class QuantilePosterior(ModelPosterior):
 
     def _given(self, model: Model, degrees: float, multiple: float) -> ExactSolution:
         estimate = RobustEstimate(self.estimate.coefficients, self.fit.basis, ())
-        return RobustSolution(estimate, model, self.estimate.root).given(degrees, multiple)
+        return RobustSolution(estimate, model, self.estimate.root, 1.0).given(degrees, multiple)
 
     @cached_property
     def _axes(self) -> FloatArray:
