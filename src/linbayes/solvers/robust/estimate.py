@@ -70,7 +70,7 @@ class RobustEstimate:
 
     def blind_directions(self) -> FloatArray:
         """Of shape (coefficient, any): the moves of the estimate that leave no residual, of length 1 in Z."""
-        values, vectors = np.linalg.eigh(np.sum([way.blind for way in self.sandwiches[:2]], axis=0))
+        values, vectors = np.linalg.eigh(sum((way.blind for way in self.sandwiches[:2]), 0 * self.basis))
         directions = self.basis @ vectors[:, values > 1e-8]
         return directions * (abs(directions) > 1e-5 * np.linalg.norm(self.basis, axis=1, keepdims=True))
 
