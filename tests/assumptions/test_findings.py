@@ -200,3 +200,9 @@ def test_sparsely_crossed_factors_are_not_judged():
         name: rng.integers(0, 600, 1500) for name in "ab"
     }
     assert "too few rows" in lb.fit("y ~ x | a + b", data).posterior.assumptions.unchecked
+
+
+def test_a_row_without_which_the_fit_is_perfect_is_named():
+    x = np.arange(20.0)
+    fit = lb.fit("y ~ x", {"x": x, "y": 2 * x + 50 * (x == 19)})
+    assert fit.findings[0].code == "dominant_row" and "row 20" in fit.findings[0].message

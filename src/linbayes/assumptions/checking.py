@@ -49,9 +49,14 @@ def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remed
         residuals = Residuals.of(posterior, excerpt) if len(excerpt) > _FEWEST_SPARE else None
         if residuals is None or residuals.spare < _FEWEST_SPARE or not residuals.variance > 0:
             return posterior.with_assumptions(Assumptions(unchecked="too few rows are left to judge them by"))
-        troubles = [
-            each for each in _troubles(posterior, excerpt, residuals) if each and _is_open(each, posterior)
-        ]
+        try:
+            troubles = [
+                each
+                for each in _troubles(posterior, excerpt, residuals)
+                if each and _is_open(each, posterior)
+            ]
+        except np.linalg.LinAlgError:
+            return posterior.with_assumptions(Assumptions(unchecked="its columns are too nearly collinear"))
     findings, revised = [], None
     for trouble in troubles:
         revises = trouble.code in _REVISING and not revised
@@ -146,7 +151,12 @@ def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> str:
 
     if unknown := [name for name in names if name in mended.without_spread]:
         return f" {opening}, the data cannot say how uncertain {listed(unknown)} {'are' if unknown[1:] else 'is'}."
-    if not (names := [name for name in names if name in after and np.isfinite(change(name)[1])]):
+    names = [
+        name
+        for name in names
+        if name in after and all(0 < rows[name].high - rows[name].low < np.inf for rows in (before, after))
+    ]
+    if not names:
         return ""
     name = max(names, key=change)
     old, new = before[name], after[name]

@@ -116,9 +116,14 @@ class Residuals:
             columns = columns - columns[0]
         scales = np.sqrt(column_squares(columns))
         left = self.unexplained(columns) / np.where(scales > 0, scales, np.inf)
-        values, vectors = np.linalg.eigh(left.T @ left)
-        loadings = vectors[:, values > _NOTHING] / np.sqrt(values[values > _NOTHING])
-        return left @ loadings, loadings
+        loadings = np.eye(left.shape[1])
+        for _ in range(2):  # Nearly collinear columns are not quite orthogonal after once.
+            values, vectors = np.linalg.eigh(left.T @ left)
+            step = vectors[:, values > _NOTHING] / np.sqrt(values[values > _NOTHING])
+            left, loadings = left @ step, loadings @ step
+            if values[values > _NOTHING].min(initial=1.0) > 1e-4:
+                break
+        return left, loadings
 
     def given(self, more: FloatArray) -> "Residuals":
         """With more orthonormal columns in the model."""
