@@ -80,6 +80,8 @@ class Posterior(ABC):
     assumptions = Assumptions(unchecked="the checks were not run")
     revised: "Posterior | None" = None
     """The posterior under the remedy for a broken assumption, whose intervals are shown beside its own."""
+    combines_own_draws: ClassVar[bool] = False
+    """Whether `draws_of_combinations` says more than the draws of the coefficients do."""
     plots: ClassVar[Mapping[str, Plot]] = {}
     """Kinds of plot of its own. They come before the general ones, and replace any of the same name."""
 
@@ -169,6 +171,10 @@ class Posterior(ABC):
     def draws_for_rows(self) -> FloatArray:
         """Those of the `draws` that work on rows can use, in the same shape: group effects are kept for only some."""
         return self.draws
+
+    def draws_of_combinations(self, weights: FloatArray) -> FloatArray:
+        """Of `weights @ parameters`, with shape (combination, chain, draw)."""
+        return np.tensordot(weights, self.draws, 1)
 
     def spaced_draws(self, count: int) -> FloatArray:
         """Of shape (parameter, draw), at even steps through all the chains. They repeat if there are too few."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -73,15 +73,8 @@ def derive(posterior: Posterior, expression: str, level: float) -> Derived:
     return Derived(**vars(row), level=level)
 
 
-@runtime_checkable
-class _DrawsCombinations(Protocol):
-    """A posterior in which a combination's distribution does not follow from the draws of the coefficients."""
-
-    def draws_of_combinations(self, weights: FloatArray) -> FloatArray: ...
-
-
 def _drawn(posterior: Posterior, quantity: Quantity) -> FloatArray:
-    if isinstance(posterior, _DrawsCombinations):
+    if posterior.combines_own_draws:
         outer, inner = quantity.in_combinations(set(posterior.names) - {SIGMA2.name})
         if inner:
             weights = np.vstack([posterior.weights_on(part.weights) for part in inner.values()])

@@ -13,7 +13,6 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2
-from linbayes.core.quantiles import QUANTILES
 from linbayes.core.wording import listed, printable
 from linbayes.design.matrix import DesignRows
 from linbayes.model.model import Model
@@ -21,18 +20,18 @@ from linbayes.model.rescaling import with_scale
 from linbayes.model.rowwise import column_squares, on_matrix
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
-from linbayes.posterior.marginals import Curve, Marginals
+from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.predictive import Forecast, OwnColumn
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.run import Run
 from linbayes.posterior.scoring import ROUNDING, Densities, Scorer
-from linbayes.posterior.single_model import ModelPosterior
 from linbayes.render.blocks import Grid
 from linbayes.render.plot_kinds import Plot
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.normal.exact import ExactSolution
 from linbayes.solvers.quantile.estimate import QuantileEstimate, check_loss
 from linbayes.solvers.robust.estimate import RobustEstimate
+from linbayes.solvers.robust.posterior import SandwichPosterior
 from linbayes.solvers.robust.solution import RobustSolution
 
 _NO_DISTRIBUTION = "a quantile model assumes no distribution for the errors"
@@ -108,7 +107,7 @@ class CheckLossScorer(Scorer):
         }
 
 
-class QuantilePosterior(ModelPosterior):
+class QuantilePosterior(SandwichPosterior):
     """`flat` is the model without its priors."""
 
     title = "Bayesian quantile regression"
@@ -216,15 +215,6 @@ class QuantilePosterior(ModelPosterior):
     @cached_property
     def _alone(self) -> "QuantilePosterior":
         return QuantilePosterior(self.solver, self.problem, self.flat, self.flat, self.fit)
-
-    @cached_property
-    def without_priors(self) -> Mapping[str, FloatArray] | None:
-        if not self.model.has_priors:
-            return None
-        return self.model.determined(self.names, self._alone.quantiles(np.array(QUANTILES)))
-
-    def density_without_priors(self, name: str) -> Curve | None:
-        return self._alone.density(name) if name in (self.without_priors or ()) else None
 
     def priors_in_words(self) -> list[tuple[str, str]]:
         return [pair for pair in super().priors_in_words() if pair[0] != SIGMA2.name]

@@ -1,5 +1,6 @@
 """The robust posterior, as results see it."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -36,10 +37,28 @@ _FEW_DEGREES = 4
 _NO_LIKELIHOOD = "robust and clustered intervals assume no distribution for the errors"
 
 
-class RobustPosterior(ModelPosterior):
+class SandwichPosterior(ModelPosterior):
+    """An estimate is taken as the data, so what the data says alone is the same estimate under the flat prior."""
+
+    @property
+    @abstractmethod
+    def _alone(self) -> Posterior: ...
+
+    @cached_property
+    def without_priors(self) -> Mapping[str, FloatArray] | None:
+        if not self.model.has_priors:
+            return None
+        return self.model.determined(self.names, self._alone.quantiles(np.array(QUANTILES)))
+
+    def density_without_priors(self, name: str) -> Curve | None:
+        return self._alone.density(name) if name in (self.without_priors or ()) else None
+
+
+class RobustPosterior(SandwichPosterior):
     """`plain` is the ordinary posterior under the flat prior, which gives the residuals and sigma2."""
 
     exact = True
+    combines_own_draws = True
 
     def __init__(
         self, solver: str, problem: Problem, model: Model, plain: ModelPosterior, estimate: RobustEstimate
@@ -132,15 +151,6 @@ class RobustPosterior(ModelPosterior):
     @cached_property
     def _alone(self) -> "RobustPosterior":
         return type(self)(self.solver, self.problem, self.plain.model, self.plain, self.estimate)
-
-    @cached_property
-    def without_priors(self) -> Mapping[str, FloatArray] | None:
-        if not self.model.has_priors:
-            return None
-        return self.model.determined(self.names, self._alone.quantiles(np.array(QUANTILES)))
-
-    def density_without_priors(self, name: str) -> Curve | None:
-        return self._alone.density(name) if name in (self.without_priors or ()) else None
 
     def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
         return type(self)(
