@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linbayes.solvers.robust.estimate import robust_estimate
+from tests.robust.from_arrays import robust_estimate
 
 CLUSTERS = (8, 30, 200)
 SLOPES = ("a treatment of whole clusters", "a covariate that is correlated within them")

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import linbayes as lb
 from linbayes.design import chunks
 from linbayes.solvers.robust import absorbed, estimate, sandwich
-from linbayes.solvers.robust.estimate import robust_estimate
+from tests.robust.from_arrays import robust_estimate
 from tests.robust.obvious import columns, cr2, panel
 from tests.support.shared_data import shared
 

@@ -71,9 +71,7 @@ def test_interpreted_and_compiled_loops_give_the_same_draws(module, sampler, mon
 
     monkeypatch.setattr("linbayes.core.compiled._steps_asked", Counter())
     interpreted = draws()
-    monkeypatch.setattr(
-        module, "compiled_if_worthwhile", lambda loop, steps, helpers=(): compiled(loop, helpers)
-    )
+    monkeypatch.setattr(module, "compiled_if_worthwhile", lambda loop, steps: compiled(loop))
     assert np.array_equal(draws(), interpreted)
 
 

@@ -27,7 +27,7 @@ def compiled(loop: Loop, helpers: tuple[Callable[..., Any], ...] = (), tight: bo
     return cast(Loop, _compile(loop, helpers, tight))
 
 
-def compiled_if_worthwhile(loop: Loop, steps: float, helpers: tuple[Callable[..., Any], ...] = ()) -> Loop:
+def compiled_if_worthwhile(loop: Loop, steps: float) -> Loop:
     """Interpret a process's small jobs until they have cost as much as loading Numba would, and then compile.
 
     The loop must index its arrays as `a[i][j]` and write only to arrays of its own making, since the
@@ -35,7 +35,7 @@ def compiled_if_worthwhile(loop: Loop, steps: float, helpers: tuple[Callable[...
     """
     _steps_asked[loop] += int(steps)
     if _steps_asked[loop] > _STEPS_WORTH_LOADING:
-        return compiled(loop, helpers)
+        return compiled(loop)
 
     def interpreted(*arguments: Any) -> Any:
         return loop(*(a.tolist() if isinstance(a, np.ndarray) else a for a in arguments))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.special import stdtrit
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.compiled import compiled
-from linbayes.linalg.factor import inverse_triangle, triangle
 from linbayes.solvers.robust.sandwich import Clusters, Sandwich, by_cluster, cr2
 
 # Up to this many values, the rows are held, which spares loading Numba.
@@ -81,28 +79,6 @@ class RobustEstimate:
             _square(_root(way.covariance - cells)) + variance * way.blind for way in self.sandwiches[:2]
         )
         return self.basis @ _root(total)
-
-
-def robust_estimate(
-    x: FloatArray,
-    y: FloatArray,
-    codes: Sequence[IntArray] = (),
-    weights: FloatArray | None = None,
-    counts: FloatArray | None = None,
-) -> RobustEstimate:
-    """From `x` of full rank with any intercept among its columns, and codes from 0 for no, one or two clusterings."""
-    weights = None if weights is None else weights / weights.mean()
-    amounts = np.ones(len(y)) * (1 if weights is None else weights) * (1 if counts is None else counts)
-    r = triangle(np.column_stack([x, y]) * np.sqrt(amounts)[:, None])
-    basis = inverse_triangle(r[:-1, :-1])
-    z = x @ basis
-    rows, found = np.column_stack([z, y - z @ r[:-1, -1]]), []
-    for way in ways_of(codes):
-        chunk, sizes = Residuals(rows, weights, counts, way), [int(each.max()) + 1 for each in way]
-        found.append(
-            sandwich(partial(list, [chunk]), basis.T, len(basis), sizes, len(y), weights is not None)
-        )
-    return RobustEstimate(basis @ r[:-1, -1], basis, tuple(found))
 
 
 def ways_of(clusterings: Sequence[T]) -> list[Sequence[T]]:
