@@ -198,7 +198,7 @@ IDS = {"y": np.arange(6000.0), "id": np.arange(6000).astype("U4")}
         ("y ~ log(g)", DATA, {}, FormulaError, "'g' is text"),
         ("y ~ x + 'z'", DATA, {}, FormulaError, "backticks, not quotes"),
         ("y ~ mean(x)", DATA, {}, FormulaError, "same in every row"),
-        ("y ~ I(x - median(x))", DATA, {}, FormulaError, "Type its value"),
+        ("y ~ rank(x)", DATA, {}, FormulaError, "Add the column"),
         ("y ~ log(poly(x, 2))", DATA, {}, FormulaError, "only by itself"),
         ("y ~ poly(x, z, degree=2)", DATA, {}, FormulaError, "TRUE or FALSE"),
         ("y ~ poly(x, z)", DATA, {}, FormulaError, "one variable"),

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from linbayes.core import limits
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.labels import named_codes, named_number
-from linbayes.design.steps import SUMMARIES, Step
+from linbayes.design.steps import SUMMARIES, Points, Quantiles, Step
 from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
 from linbayes.language.habits import prefix_advice
 from linbayes.language.names import in_any_case
@@ -38,20 +39,33 @@ _CONSTANTS: dict[str, tuple[Kind, float]] = {
     **dict.fromkeys(("TRUE", "True", "true", "T"), ("boolean", 1.0)),
     **dict.fromkeys(("FALSE", "False", "false", "F"), ("boolean", 0.0)),
     "NA": ("number", math.nan),
+    "Inf": ("number", math.inf),
     "pi": ("number", math.pi),
 }
 _SETTINGS = ("reference", "ref", "levels", "raw", "center", "scale", "degree", "na.rm", "match_case")
+_PROBABILITIES = {
+    "min": [0.0],
+    "max": [1.0],
+    "range": [0.0, 1.0],
+    "median": [0.5],
+    "quantile": [0.0, 0.25, 0.5, 0.75, 1.0],
+}
 _MATCHES = (("==",), ("!=",), ("%in%",))
-_OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.Date", "scale", "poly", "offset")
+_BASES = ("poly", "ns", "bs", "s")
+_OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.Date", "scale", "median", "offset", *_BASES)
 _ADVICE = {
-    ("poly", "offset", *FACTOR_FUNCTIONS): "{}() can stand only by itself among a formula's covariates.",
+    ("offset", *_BASES, *FACTOR_FUNCTIONS): "{}() can stand only by itself among a formula's covariates.",
     ("c",): 'A list can stand only after %in%, as in x %in% c("a", "b").',
     ("cbind",): "A formula has one response, and its covariates are joined with +.",
     ("Q",): "Put a name with spaces or signs in backticks, as in `Body Mass`.",
     ("center", "standardize"): "Write scale(x) to standardize x, or scale(x, scale=FALSE) to centre it.",
-    ("median", "quantile", "rank"): "{}() is not supported, as it needs all rows at once. Type its value.",
-    ("s", "te", "bs", "ns", "cr"): "Splines are not supported. poly(x, 3) gives a smooth curve.",
-    ("lag", "diff", "cumsum"): "{}() is not supported, as rows are read apart. Add the column to the data.",
+    ("te", "ti", "cr", "rcs", "lo"): "{}() is not supported. The splines are s(x), ns(x, 4) and bs(x, 5).",
+    (
+        "lag",
+        "diff",
+        "cumsum",
+        "rank",
+    ): "{}() is not supported, as rows are read apart. Add the column to the data.",
     ("where",): "Write ifelse(condition, yes, no).",
     ("isnan", "isna", "isnull"): "Write is.na(x).",
     ("power", "pow", "square"): "Write a power as I(x^2).",
@@ -198,6 +212,65 @@ def flag(node: Node | None) -> bool:
     return False
 
 
+def whole_number(node: Node | None, default: int, what: str, least: int, most: int) -> int:
+    """The value of a setting such as a degree."""
+    if node is None:
+        return default
+    value = literal(node)
+    if not isinstance(value, float) or not value.is_integer() or value < least:
+        raise node.span.error(f"{what} must be a whole number of at least {least}.")
+    limits.require_within(int(min(value, 1e18)), most, what)
+    return int(value)
+
+
+def numbers_in(node: Node) -> list[float]:
+    """The numbers of a list such as c(-Inf, 1:3, seq(10, 50, by=10))."""
+    numbers: list[float] = []
+    for item in list_items(node):
+        if isinstance(item, Call) and item.function == "seq":
+            given = match_arguments(item, ("from", "to", "by"), 2)
+            numbers += _sequence(item, *map(constant_value, given.values()))
+        elif ends := whole_range(item):
+            numbers += _sequence(item, *ends)
+        else:
+            is_infinite = item.span.text.lstrip("+- ") == "Inf"
+            numbers.append(float(item.span.text.replace(" ", "")) if is_infinite else constant_value(item))
+    if not numbers or any(map(math.isnan, numbers)):
+        raise node.span.error("Numbers should stand here, as in c(10, 20).")
+    return numbers
+
+
+def _sequence(node: Node, first: float, last: float, by: float | None = None) -> list[float]:
+    by = math.copysign(1.0, last - first) if by is None else by
+    if not by or not 0 <= (steps := (last - first) / by) < limits.FACTOR_LEVELS:
+        raise node.span.error(f"A sequence must reach its end within {limits.FACTOR_LEVELS:,} steps.")
+    return [first + place * by for place in range(int(steps + 1e-10) + 1)]
+
+
+def bind_points(node: Node, x: Step) -> Points:
+    """Knots or breaks for `x`: numbers, and summaries of it such as median(x) or quantile(x, c(0.25, 0.75))."""
+    values: list[float] = []
+    probabilities: list[float] = []
+    for item in list_items(node):
+        if isinstance(item, Call) and item.function in _PROBABILITIES:
+            subject, more = _quantile_arguments(item)
+            if subject != x.node:
+                raise subject.span.error(f"Only a summary of {x.node.brief} itself can stand here.")
+            probabilities += more
+            values += [math.nan] * len(more)
+        else:
+            values += numbers_in(item)
+    return Points(tuple(values), tuple(probabilities))
+
+
+def _quantile_arguments(node: Call) -> tuple[Node, list[float]]:
+    given = match_arguments(node, ("x", *["probs"] * (node.function == "quantile"), "na.rm"), 1)
+    probabilities = numbers_in(given["probs"]) if "probs" in given else _PROBABILITIES[node.function]
+    if not all(0 <= each <= 1 for each in probabilities):
+        raise given["probs"].span.error("A probability lies between 0 and 1.")
+    return given["x"], probabilities
+
+
 def list_items(node: Node) -> list[Node]:
     """The items of c(...), [...] or a single value."""
     node = bare(node)
@@ -300,6 +373,13 @@ def _call(node: Call, columns: Schema) -> Step:
     if function in FUNCTIONS:
         operands = tuple(bind_number(argument, columns) for argument in function_arguments(node))
         return Step("function", "number", node, operands, function)
+    if function in ("median", "quantile"):
+        subject, probabilities = _quantile_arguments(node)
+        if len(probabilities) > 1:
+            raise node.span.error("One number should stand here, as in quantile(x, 0.9).")
+        operand = bind_number(subject, columns)
+        kind: Kind = "date" if operand.kind == "date" else "number"
+        return Step("quantile", kind, node, (operand,), Quantiles(tuple(probabilities)))
     if function in SUMMARIES:
         operand = bind_number(match_arguments(node, ("x", "na.rm"), 1)["x"], columns)
         if len(node.arguments) > 1:

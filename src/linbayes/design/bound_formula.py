@@ -142,6 +142,9 @@ def bind_formula(
         steps
     )
     response, bound, offsets = models[0]
+    for key, (_, own, _) in zip(sides, models[1:], strict=False):
+        if smooth := next((variable.step for variable in own if variable.is_smooth), None):
+            raise smooth.node.span.error(f"s() cannot stand in {key}. ns(x, 3) is a spline that can.")
     bare = BoundFormula(
         recipe,
         tuple(name for name in known if name in mentioned),
@@ -150,7 +153,7 @@ def bind_formula(
         response,
         main.response.span.text,
         bound,
-        _terms(main),
+        _terms(main, bound),
         main.has_intercept and not main.absorbed,
         offsets,
         row_filter,
@@ -159,7 +162,7 @@ def bind_formula(
         bare,
         sides={
             key: replace(
-                bare, variables=own, terms=_terms(side), has_intercept=side.has_intercept, offsets=()
+                bare, variables=own, terms=_terms(side, own), has_intercept=side.has_intercept, offsets=()
             )
             for (key, side), (_, own, _) in zip(sides.items(), models[1:], strict=False)
         },
@@ -170,9 +173,21 @@ def bind_formula(
     )
 
 
-def _terms(formula: Formula) -> tuple[tuple[int, ...], ...]:
+def _terms(formula: Formula, variables: Sequence[Variable]) -> tuple[tuple[int, ...], ...]:
+    """A smooth comes first in its term, so that its columns are adjacent for each level of a factor."""
     place = {original: index for index, original in enumerate(_used_variables(formula))}
-    return tuple(tuple(place[member] for member in term) for term in formula.terms)
+    terms = []
+    for members in formula.terms:
+        term = tuple(sorted((place[member] for member in members), key=lambda v: not variables[v].is_smooth))
+        first, *others = (variables[v] for v in term)
+        if others and others[0].is_smooth:
+            raise others[0].step.node.span.error(
+                "Two smooths cannot be multiplied. ns(x, 3):ns(z, 3) is a surface."
+            )
+        if first.is_smooth and others and not any(other.is_factor for other in others):
+            terms.append(term[1:])  # The smooth is centred, and this gives it back its constant.
+        terms.append(term)
+    return tuple(sorted(dict.fromkeys(terms), key=len))
 
 
 def _cluster(text: str, names: Collection[str], respell: Callable[[str], str]) -> GroupingNodes:

@@ -8,12 +8,13 @@ from typing import Any
 from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design import saved
+from linbayes.design.bases import basis_names
 from linbayes.design.batch_view import BatchView
 from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.chunks import cut
 from linbayes.design.groupings import Grouping
 from linbayes.design.labels import TRUTH
-from linbayes.design.layout import DesignLayout, Term, lay_out
+from linbayes.design.layout import DesignLayout, Smooth, Term, lay_out
 from linbayes.design.levels import level_names
 from linbayes.design.matrix import Builder, DesignRows
 from linbayes.design.response import ResponseScale, response_scale
@@ -23,7 +24,7 @@ from linbayes.design.survey import Levels
 from linbayes.language.names import in_any_case
 from linbayes.tables.batch import Batch, ColumnSource, Kind, Table
 
-__all__ = ["Covariate", "Design", "DesignRows", "GroupTerm", "Grouping", "RowCounts", "Term"]
+__all__ = ["Covariate", "Design", "DesignRows", "GroupTerm", "Grouping", "RowCounts", "Smooth", "Term"]
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ class Design:
     ) -> "Design":
         """Lay out the columns, given what was learned."""
         names = [
-            values and level_names(variable, values, bound_formula.columns)
+            basis_names(variable.step, constants)
+            if variable.is_basis
+            else values and level_names(variable, values, bound_formula.columns)
             for variable, values in zip(
                 bound_formula.variables, _levels_by_variable(bound_formula, levels), strict=True
             )
@@ -102,9 +105,15 @@ class Design:
         )
 
     @property
+    def smooths(self) -> tuple[Smooth, ...]:
+        """The penalised curves, in the order of their columns."""
+        return self.layout.smooths
+
+    @property
     def structure(self) -> frozenset[str]:
-        """The kinds of term that the formula has besides columns: "absorbed" and "groups"."""
-        return frozenset(["absorbed"] * bool(self.absorbed) + ["groups"] * bool(self.group_terms))
+        """The kinds of term that the formula has besides plain columns: "absorbed", "groups" and "smooths"."""
+        terms = {"absorbed": self.absorbed, "groups": self.group_terms, "smooths": self.smooths}
+        return frozenset(kind for kind, found in terms.items() if found)
 
     @cached_property
     def sides(self) -> Mapping[str, "Design"]:

@@ -34,12 +34,25 @@ class Term:
     """The number of combinations of its factors' levels, which is 1 if it has no factor."""
 
 
+@dataclass(frozen=True)
+class Smooth:
+    """One curve of a term such as `s(x)` or `s(x, by=g)`, with places in `Design.columns`."""
+
+    name: str
+    term: str
+    """The label of its term."""
+    line: int | None
+    """The unpenalised straight line, unless the variable is a term of its own."""
+    penalised: tuple[int, ...]
+    """The columns whose coefficients are independent and normal, with mean 0 and one SD."""
+
+
 class TermColumns(NamedTuple):
     """The adjacent columns of one term. The first of its variables varies fastest."""
 
     variables: tuple[int, ...]
     skipped: tuple[int, ...]
-    """For each variable, 1 if its reference level has no column and otherwise 0."""
+    """For each variable, 1 if its reference level or straight line has no column and otherwise 0."""
     widths: tuple[int, ...]
     start: int
     """The place of its first column among the slopes."""
@@ -58,6 +71,7 @@ class DesignLayout:
     parts: tuple[tuple[str, ...], ...]
     slopes: tuple[str, ...]
     terms: tuple[Term, ...]
+    smooths: tuple[Smooth, ...]
     set_aside: TermColumns | None = None
     """A factor whose dummies are left out of the matrix."""
 
@@ -84,12 +98,14 @@ class DesignLayout:
         return tuple(name for name in dict.fromkeys(cells) if name not in slopes)
 
 
-def lay_out(bound_formula: BoundFormula, level_names: Sequence[tuple[str, ...]]) -> DesignLayout:
-    """`level_names` has an entry for each variable, which is empty unless that is a factor."""
+def lay_out(bound_formula: BoundFormula, suffixes: Sequence[tuple[str, ...]]) -> DesignLayout:
+    """`suffixes` names each variable's levels, or the columns of its basis. A plain number has none."""
     variables = bound_formula.variables
-    sizes = [len(names) or v.degree or 1 for v, names in zip(variables, level_names, strict=True)]
+    sizes = [len(names) or 1 for names in suffixes]
     blocks, start = [], 0
     for term, skipped in zip(bound_formula.terms, _contrasts(bound_formula), strict=True):
+        if variables[term[0]].is_smooth and sizes[term[0]] > 1 and _has_line(bound_formula, term):
+            skipped = (1, *skipped[1:])
         blocks.append(
             TermColumns(term, skipped, tuple(sizes[v] - s for v, s in zip(term, skipped, strict=True)), start)
         )
@@ -98,15 +114,17 @@ def lay_out(bound_formula: BoundFormula, level_names: Sequence[tuple[str, ...]])
     limits.require_within(min(start, 10**18), limits.DESIGN_COLUMNS, "The number of design columns", advice)
 
     labels = _labels(variables)
-    parts = []
-    for variable, label, names in zip(variables, labels, level_names, strict=True):
-        suffixes = names or range(1, variable.degree + 1)
-        parts.append(tuple(f"{label}[{suffix}]" for suffix in suffixes) or (label,))
+    parts = [
+        tuple(f"{label}[{suffix}]" for suffix in names) or (label,)
+        for label, names in zip(labels, suffixes, strict=True)
+    ]
     slopes: list[str] = []
+    smooths: dict[str, Smooth] = {}
     terms = []
     for block in blocks:
         first = len(slopes) + bound_formula.has_intercept
-        slopes += _cells([parts[v][skip:] for v, skip in zip(block.variables, block.skipped, strict=True)])
+        names = [parts[v][skip:] for v, skip in zip(block.variables, block.skipped, strict=True)]
+        slopes += _cells(names)
         members = [labels[v] for v in block.variables]
         label, text = ":".join(members), ":".join([variables[v].text for v in block.variables])
         spellings = (
@@ -114,11 +132,27 @@ def lay_out(bound_formula: BoundFormula, level_names: Sequence[tuple[str, ...]])
             if text.replace("`", "").casefold() == label.casefold() or text in PARAMETERS
             else (label, text)
         )
-        cells = math.prod(len(level_names[v]) or 1 for v in block.variables)
+        if (leader := variables[block.variables[0]]).is_smooth and sizes[block.variables[0]] > 1:
+            spellings, width, has_line = (label, leader.text), block.widths[0], not block.skipped[0]
+            for index, name in enumerate(_cells([members[:1], *names[1:]])):
+                if name in smooths:
+                    raise leader.step.node.span.error(f"The formula has the smooth {name} twice.")
+                own = range(first + index * width, first + (index + 1) * width)
+                smooths[name] = Smooth(name, label, own[0] if has_line else None, tuple(own[has_line:]))
+        cells = math.prod(sizes[v] for v in block.variables if variables[v].is_factor)
         terms.append(
             Term(label, tuple(range(first, first + block.width)), frozenset(members), spellings, cells)
         )
-    return DesignLayout(tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms))
+    return DesignLayout(
+        tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms), tuple(smooths.values())
+    )
+
+
+def _has_line(bound_formula: BoundFormula, term: tuple[int, ...]) -> bool:
+    """Whether the model also has this term with x in the place of s(x)."""
+    nodes = [variable.step.node for variable in bound_formula.variables]
+    line = {bound_formula.variables[term[0]].step.operands[0].node, *(nodes[v] for v in term[1:])}
+    return any({nodes[v] for v in other} == line for other in bound_formula.terms)
 
 
 def _contrasts(bound_formula: BoundFormula) -> Iterator[tuple[int, ...]]:
@@ -150,7 +184,7 @@ def _labels(variables: Sequence[Variable]) -> list[str]:
     labels = []
     for variable in variables:
         label = variable.label
-        if uses[label] > 1:
+        if uses[label] > 1 and not variable.is_smooth:
             label = variable.text
         if variable.step.operation == "column" and label == variable.step.setting:
             stem = label.partition(":")[0].partition("[")[0]

@@ -11,10 +11,10 @@ import numpy as np
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.columns import Columns, taken
 from linbayes.core.wording import listed, quoted, suggestion
+from linbayes.design.bases import basis_columns
 from linbayes.design.batch_view import LARGEST, BatchView, RowError, is_tame, naming_rows
 from linbayes.design.binding import info_of
 from linbayes.design.bound_formula import BoundFormula
-from linbayes.design.distribution import orthogonal_polynomials
 from linbayes.design.groupings import Grouping
 from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
 from linbayes.design.layout import SET_ASIDE, DesignLayout, TermColumns
@@ -127,7 +127,7 @@ class Builder:
         for block in self.layout.blocks:
             first = block.variables[0]
             variable = self.bound_formula.variables[first]
-            if len(block.variables) == 1 and not variable.is_factor and not variable.degree:
+            if len(block.variables) == 1 and not variable.is_factor and not variable.is_basis:
                 worked_out[first] = [target := matrix[:, 1 + block.start]]
                 _write(view, variable.step, target)
                 continue
@@ -163,13 +163,9 @@ class Builder:
         step = variable.step
         if variable.is_factor:
             return [self._level_codes(view, place)]
-        if not variable.degree:
+        if not variable.is_basis:
             return [view.finite(step)]
-        values = view.finite(step.operands[0])
-        if step.operation == "poly":
-            columns = orthogonal_polynomials(values, self.constants[step.text])
-        else:
-            columns = [values**power for power in range(1, variable.degree + 1)]
+        columns = basis_columns(step, view.finite(step.operands[0]), self.constants)
         view.require_finite(step, columns[-1])
         return columns
 
@@ -244,7 +240,7 @@ class Builder:
                 shift = np.array(shifts)[worked_out[place][0]]
                 cell = shift if cell is None else cell + shift
             else:
-                numeric.append([(k * stride, column) for k, column in enumerate(worked_out[place])])
+                numeric.append([(k * stride, column) for k, column in enumerate(worked_out[place][skipped:])])
             stride *= width
         if cell is not None:
             rows = np.flatnonzero(cell >= 0)

@@ -75,6 +75,8 @@ def _fitted_distribution(step: Step, steps: list[Step], design: Design, total: f
     operand, numbers = step.operands[0], design.constants[step.text]
     if operand.unlearned({}):
         raise cannot_update(step, "it is learned from something else that is learned")
+    if step.operation in ("quantile", "s"):
+        raise cannot_update(step, "its quantiles cannot be found without the old rows")
     counted = set(operand.columns()) <= set(design.bound_formula.row_filter.required)
     if step.operation in ("mean", "sd", "var") and not counted:
         raise cannot_update(step, "the fit has not counted the rows in which that has a value")

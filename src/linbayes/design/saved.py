@@ -139,8 +139,22 @@ def _constants(saved: Any, key: str, steps: list[Step]) -> Constants:
     constants = {}
     for step in (part for whole in steps for part in whole.unlearned({})):
         numbers = _field(_field(saved, key, dict), step.text, list)
-        size = 2 + 2 * step.setting if step.operation == "poly" else 2 if step.operation == "scale" else 1
-        require(len(numbers) == size and all(map(_is_number, numbers)), key)
-        require(size == 1 or numbers[1] > 0 or (step.operation == "scale" and numbers[1] < 0), key)
+        require(bool(numbers) and all(map(_is_number, numbers)) and _are_sound(step, numbers), key)
         constants[step.text] = tuple(map(float, numbers))
     return constants
+
+
+def _are_sound(step: Step, numbers: list[float]) -> bool:
+    """Whether a step could have learned these constants."""
+    match step.operation:
+        case "poly":
+            return len(numbers) == 2 + 2 * step.setting and numbers[1] > 0
+        case "scale":
+            return len(numbers) == 2 and numbers[1] != 0
+        case "quantile":
+            return len(numbers) == len(step.setting.probabilities)
+        case "s":
+            count = int(numbers[0])
+            knots, weights = numbers[1 : 1 + count], len(numbers) - 1 - count
+            return 1 < count < weights and weights % (count + 2) == 0 and knots == sorted(set(knots))
+    return len(numbers) == 1

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted
-from linbayes.design.batch_view import BatchView, naming_rows
+from linbayes.design.batch_view import LARGEST, BatchView, naming_rows
 from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
 from linbayes.design.groupings import GroupCollector, Sighting, sighting
 from linbayes.design.labels import occurring
 from linbayes.design.levels import require_factor_like, settle_levels
 from linbayes.design.row_filter import RowCounts, RowFilter
+from linbayes.design.splines import learn_smooth
 from linbayes.design.steps import Constants, Step
+from linbayes.design.tally import Tally
 from linbayes.design.variables import Variable
 from linbayes.tables.batch import Batch, ColumnSource, Scan
 
@@ -24,7 +29,8 @@ Levels = dict[str, tuple[str, ...]]
 class _SurveyTotals:
     row_counts: RowCounts
     observations: float
-    distributions: list[Distribution | None]
+    distributions: list[Any]
+    """For each step a `Distribution` or a `Tally`, or `None` if it has no values."""
     levels: list[set[str]]
     sightings: Sequence[Sighting] = ()
 
@@ -49,6 +55,8 @@ class _Survey:
     steps: Sequence[Step]
     factors: Sequence[Variable]
     groupings: Sequence[tuple[Step, ...]] = ()
+    bins: Tally | None = None
+    """The only values to tally, in a pass that narrows quantiles down."""
 
     def __call__(self, batch: Batch) -> _SurveyTotals:
         with naming_rows(batch):
@@ -60,13 +68,35 @@ class _Survey:
             sightings = [sighting(view, steps) for steps in self.groupings]
         return _SurveyTotals(row_counts, observations, distributions, levels, sightings)
 
-    def _distribution(self, view: BatchView, step: Step) -> Distribution | None:
+    def _distribution(self, view: BatchView, step: Step) -> Distribution | Tally | None:
         operand = step.operands[0]
+        if step.operation == "quantile" and step.setting.among:
+            view, _ = RowFilter(counts=self.row_filter.counts).apply(
+                BatchView(view.batch, self.columns, self.constants)
+            )
+            (low, high), values = np.clip(step.setting.among, -LARGEST, LARGEST), view.numbers(operand)
+            view = view.narrowed((low <= values) & (values <= high))
         view = view.narrowed(~view.absent(operand))
+        if self.bins:
+            view = view.narrowed(self.bins.holds(view.numbers(operand)))
         if not view.size:
             return None
-        degree = step.setting if step.operation == "poly" else 1
-        return Distribution.of(view.finite(operand), self.row_filter.counts_of(view), degree)
+        values, counts = view.finite(operand), self.row_filter.counts_of(view)
+        if step.operation in ("quantile", "s"):
+            return Tally.of(values, counts)
+        return Distribution.of(values, counts, step.setting if step.operation == "poly" else 1)
+
+    def quantiles(
+        self, step: Step, tally: Tally, column_source: ColumnSource, scan: Scan
+    ) -> tuple[float, ...]:
+        """What a "quantile" step learns, in further passes if its values were too many to hold."""
+
+        def recount(bins: Tally) -> Tally:
+            return (
+                replace(self, steps=[step], factors=[], bins=bins).run(column_source, scan).distributions[0]
+            )
+
+        return tuple(tally.quantiles(step.setting.probabilities, recount).tolist())
 
     def run(
         self, column_source: ColumnSource, scan: Scan, collectors: Sequence[GroupCollector] = ()
@@ -103,12 +133,14 @@ def learn(
         open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
         if not ready and not open_factors and not collectors:
             return constants, levels
-        found = _Survey(column_source.columns, row_filter, dict(constants), ready, open_factors).run(
-            column_source, scan, collectors
-        )
+        survey = _Survey(column_source.columns, row_filter, dict(constants), ready, open_factors)
+        found = survey.run(column_source, scan, collectors)
         collectors = ()
         for step, distribution in zip(ready, found.distributions, strict=True):
-            constants[step.text] = constants_of(step, distribution)
+            if distribution and step.operation == "quantile":
+                constants[step.text] = survey.quantiles(step, distribution, column_source, scan)
+            else:
+                constants[step.text] = constants_of(step, distribution)
         for factor, seen in zip(open_factors, found.levels, strict=True):
             levels[factor.text] = settle_levels(factor, seen, found.observations, column_source.columns)
 
@@ -133,11 +165,15 @@ def distributions_of(
     return _Survey(columns, row_filter, constants, steps, []).run(column_source, scan).distributions
 
 
-def constants_of(step: Step, values: Distribution | None) -> tuple[float, ...]:
+def constants_of(step: Step, values: Distribution | Tally | None) -> tuple[float, ...]:
     """What a step learns from its operand's values."""
     operand = step.operands[0].title
     if values is None:
-        raise DataError(f"{step.title} cannot be worked out: {operand} is missing in every row used.")
+        raise DataError(f"{step.title} cannot be worked out: {operand} has no value that it can use.")
+    if isinstance(values, Tally):
+        if len(values.keys) < 2:
+            raise DataError(f"{step.title} has no curve to fit: {operand} is the same in every row used.")
+        return learn_smooth(values, step.setting)
     if step.operation == "poly":
         if (constants := values.polynomials()) is None:
             raise DataError(

@@ -1,16 +1,14 @@
-"""The variables that terms multiply: numbers, polynomials and factors."""
+"""The variables that terms multiply: numbers, bases of several columns, and factors."""
 
 from typing import NamedTuple
 
-from linbayes.core import limits
+from linbayes.design.bases import BASES, bind_basis
 from linbayes.design.binding import (
     FACTOR_FUNCTIONS,
     Schema,
     bind,
-    bind_number,
     flag,
     list_items,
-    literal,
 )
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import match_arguments
@@ -34,9 +32,14 @@ class Variable(NamedTuple):
     """Whether only `.` brought it in."""
 
     @property
-    def degree(self) -> int:
-        """The degree of poly(), or 0."""
-        return self.step.setting if self.step.operation in ("poly", "powers") else 0
+    def is_basis(self) -> bool:
+        """Whether it is a polynomial or a spline."""
+        return self.step.operation in BASES
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether it is a call of s()."""
+        return self.step.operation == "s"
 
     @property
     def is_plain_condition(self) -> bool:
@@ -57,8 +60,8 @@ def bind_variable(node: Node, columns: Schema, unnamed: bool) -> Variable:
     text = node.span.text
     if isinstance(node, Call) and node.function in FACTOR_FUNCTIONS:
         variable = _factor(node, columns)
-    elif isinstance(node, Call) and node.function == "poly":
-        variable = Variable(text, text, _poly(node, columns))
+    elif basis := bind_basis(node, columns):
+        variable = Variable(f"s({basis.operands[0].text})" if basis.operation == "s" else text, text, basis)
     else:
         step = bind(node, columns)
         label = node.name if isinstance(node, Name) else text
@@ -92,13 +95,3 @@ def _factor(node: Call, columns: Schema) -> Variable:
         listed_levels=tuple(list_items(levels)) if levels else variable.listed_levels,
         match_case=variable.match_case or flag(given.get("match_case")),
     )
-
-
-def _poly(node: Call, columns: Schema) -> Step:
-    given = match_arguments(node, ("x", "degree", "raw"), 1)
-    degree = literal(given["degree"]) if "degree" in given else 1.0
-    if not isinstance(degree, float) or not degree.is_integer() or degree < 1:
-        raise node.span.error("poly() takes one variable and a whole degree of at least 1, as in poly(x, 2).")
-    limits.require_within(int(min(degree, 1e18)), limits.POLY_DEGREE, "The degree of poly()")
-    operation = "powers" if flag(given.get("raw")) else "poly"
-    return Step(operation, "number", node, (bind_number(given["x"], columns),), int(degree))

@@ -178,6 +178,10 @@ class _Expansion:
                     raise node.span.error(f"An offset is always added. Write + offset(-({offset.brief})).")
                 self.offsets[offset] = None
                 return {}
+            case Call(function="s") if by := dict(node.keywords).get("by"):
+                places = self._place(node), self._place(bare(by))
+                self.named.update(places)
+                return {1 << places[0] | 1 << places[1]: None}
             case Unary(operator="+"):
                 return self.terms(node.operand, adding)
             case Unary(operator="-"):

@@ -13,9 +13,9 @@ NAME_CHARACTER = rf"(?:[A-Za-z0-9_.]|{_FOREIGN})"
 NAME = rf"(?:[A-Za-z_]|\.(?![0-9])|{_FOREIGN}){NAME_CHARACTER}*"
 BACKTICKED = r"`(?:[^`\\]|\\.)*`"
 _TOKEN = re.compile(
-    rf"""\s*(?:(?P<name>{NAME})
+    rf"""\s*(?:(?P<name>(?:(?:splines|stats|base|mgcv)::)?{NAME})
     |(?P<operator>\*\*|&&|\|\||[<>=!]=|%in%|%/%|%%|[-+*/^:~<>=!&|(),\[\]])
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:L(?!{NAME_CHARACTER}))?)
     |(?P<backticked>{BACKTICKED})
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<end>\Z)
@@ -63,7 +63,10 @@ def tokenize(source: str, known: KnownName | None = None) -> list[Token]:
             kind, (value, position) = "backticked", found
         elif kind == "operator":
             kind = value = _SPELLINGS.get(value, value)
+        elif kind == "number":
+            value = value.removesuffix("L")
         elif kind == "name":
+            value = value.rpartition("::")[2]
             if after_operand:
                 kind = _WORDS.get(value, kind)
             elif value == "not" and _OPERAND_FOLLOWS.match(source, position):
