@@ -13,17 +13,18 @@ __all__ = [
     "LKJ", "BetaBinomial", "Binomial", "Conjugate", "ConvergenceWarning", "DataError", "Exponential", "Finding", "Fit",
     "Fixed", "Flat", "FormulaError", "G", "HalfCauchy", "HalfNormal", "HalfT", "Horseshoe", "InverseGamma", "Jeffreys",
     "Lasso", "LimitError", "LinbayesError", "ModelAverage", "Normal", "PriorError", "Ridge", "StudentT", "Uniform",
-    "Weak", "compare", "describe", "diagnose", "example_data", "fit", "fit_arrays", "load", "select",
+    "Weak", "anova", "compare", "describe", "diagnose", "example_data", "fit", "fit_arrays", "load", "select",
 ]
 
 # Where the names are, in the order of their cost to import.
 _MODULES = (
     "core.errors", "core.findings", "core.priors", "api.example", "likelihoods.student", "api.fitting",
-    "api.description", "api.compare", "api.diagnosis",
+    "api.description", "api.compare", "api.diagnosis", "api.anova",
 )
 
 if TYPE_CHECKING:
-    from linbayes.api.average import ModelAverage  # noqa: I001
+    from linbayes.api.anova import anova  # noqa: I001
+    from linbayes.api.average import ModelAverage
     from linbayes.api.compare import compare
     from linbayes.api.description import describe
     from linbayes.api.diagnosis import diagnose

@@ -11,6 +11,7 @@ import click
 from linbayes import ConvergenceWarning, LinbayesError, __version__
 from linbayes.api.toolkit import passing_inputs, speaking
 from linbayes.cli import after_fit, fit
+from linbayes.cli.anova import anova
 from linbayes.cli.app import app as web_app
 from linbayes.cli.command import SETTINGS, Command
 from linbayes.cli.printing import tell
@@ -22,6 +23,7 @@ COMMANDS: list[Callable[..., None]] = [
     after_fit.predict,
     fit.update,
     after_fit.compare,
+    anova,
     after_fit.loo,
     after_fit.describe,
     after_fit.diagnose,

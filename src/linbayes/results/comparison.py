@@ -121,7 +121,7 @@ class Comparison(Output):
                 [
                     str(number),
                     numbers.decimals(entry.log_marginal_likelihood, 2),
-                    _from_log(entry.log_bayes_factor),
+                    from_log(entry.log_bayes_factor),
                     numbers.probability(entry.probability),
                 ]
                 for number, entry in sorted(ranked, key=lambda pair: -pair[1].log_bayes_factor)
@@ -309,9 +309,10 @@ def _no_bayes_factors(posteriors: Sequence[Posterior]) -> Iterator[Finding]:
         yield Finding("no_bayes_factors", f"There are no Bayes factors or probabilities: {which} {reason}.")
 
 
-def _from_log(value: float) -> str:
-    """A Bayes factor can be far too small for a float."""
-    if value > -20:
+def from_log(value: float) -> str:
+    """A Bayes factor can be far too small or large for a float."""
+    if abs(value) < 14:
         return numbers.significant(math.exp(value))
     exponent, rest = divmod(value / math.log(10), 1)
-    return f"{10**rest:.1f}e{exponent:.0f}"
+    digits, carried = f"{10**rest:.1e}".split("e")
+    return f"{digits}e{exponent + int(carried):.0f}"
