@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from linbayes.api.results import Output, Prediction
 
 _MOST_PRINTED = 1000
-_FORMATS = ("text", "json", "csv", "markdown", "latex")
+_FORMATS = ("text", "json", "csv", "markdown", "latex", "html")
 
 
 @dataclass
@@ -24,7 +24,9 @@ class Printer:
     as_json: Annotated[
         bool, Option("Output", None, "Print JSON, at full precision.", bool, flag="--json")
     ] = False
-    format: Annotated[str, Option("Output", "F", "text (default), json, csv, markdown or latex.")] = "text"
+    format: Annotated[str, Option("Output", "F", "text (default), json, csv, markdown, latex or html.")] = (
+        "text"
+    )
 
     def __post_init__(self) -> None:
         if self.as_json and self.format.lower() not in ("text", "json"):
@@ -42,8 +44,7 @@ class Printer:
             if isinstance(sys.stdout, io.TextIOWrapper):
                 sys.stdout.reconfigure(encoding="utf-8")  # A Windows code page would lose names.
             print(getattr(output, f"to_{self.format}")(), end="")
-            if findings := [block for block in output.blocks() if isinstance(block, Finding)]:
-                tell(as_text(findings))
+            tell_findings(output)
 
     def print_prediction(self, prediction: "Prediction") -> None:
         """Print the predictions, or say where they went."""
@@ -57,6 +58,11 @@ class Printer:
 
 def print_json(record: dict[str, Any]) -> None:
     print(json.dumps(record, indent=1, allow_nan=False))
+
+
+def tell_findings(output: "Output") -> None:
+    if findings := [block for block in output.blocks() if isinstance(block, Finding)]:
+        tell(as_text(findings))
 
 
 def tell(message: str) -> None:

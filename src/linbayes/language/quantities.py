@@ -1,6 +1,7 @@
 """Derived quantities: expressions in the parameters, such as `exp(NatTeam) - 1` or `Age > 0`."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,10 +22,12 @@ from linbayes.language.arithmetic import (
 )
 from linbayes.language.names import NameFinder, resolve_name
 from linbayes.language.parser import COMPARISONS, parse
+from linbayes.language.tokens import BACKTICKED, unquoted
 from linbayes.language.tree import Call, Infix, Name, Node, Number, Unary, bare, walk
 
-__all__ = ["Linear", "Quantity", "constant_value", "parse_quantity", "resolve_name"]
+__all__ = ["Linear", "Quantity", "constant_value", "parse_quantity", "resolve_name", "split_name"]
 
+_NAMED = re.compile(rf"\s*({BACKTICKED}|[^\s=<>!(\[`][^=<>!(\[`]*+)\s*=(?!=)(.*)", re.DOTALL)
 # Operations whose result can take one value with a probability above 0.
 _STEPWISE = (*COMPARISONS, "&", "|", "!", "%/%", "sign", "round", "floor", "ceiling", "pmin", "pmax")
 
@@ -86,6 +89,20 @@ def parse_quantity(text: str, names: Sequence[str], zeros: Collection[str] = ())
             linear = None
     # A constant still needs some parameter, to take the shape of its draws.
     return Quantity(text.strip(), is_condition, linear, used or tuple(names[:1]), tree)
+
+
+def split_name(text: str, names: Collection[str]) -> tuple[str | None, str]:
+    """The name and the expression of "gap = a - b". Text with no name, or whose = is a parameter's, is left whole."""
+    named = _NAMED.fullmatch(text) if isinstance(text, str) else None
+    if not named or any(name.startswith(f"{named[1].strip()}=") for name in names):
+        return None, text
+    name = unquoted(named[1]) if named[1].startswith("`") else named[1].strip()
+    if name in names:
+        raise FormulaError(
+            f"{quoted(name)} is a parameter, so it cannot name a derived quantity. Choose another name or, for a "
+            "condition, use < or >."
+        )
+    return name, named[2].strip()
 
 
 def constant_value(node: Node) -> float:

@@ -16,6 +16,7 @@ from linbayes.render import numbers
 from linbayes.render.blocks import Grid
 
 QUANTILE_KEYS = tuple(f"q{100 * probability:g}" for probability in QUANTILES)
+REVISED_NOTE = "Revised: the interval to go by, which allows for the first warning about the errors."
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Estimate:
     @property
     def median(self) -> float:
         return self.quantiles[QUANTILES.index(0.5)]
+
+    def revised_to(self, other: "Estimate") -> Self:
+        """The same with the other's interval as its revised one. If that has none, the value could be anything."""
+        low, high = (-math.inf, math.inf) if math.isnan(other.low) else (other.low, other.high)
+        return replace(self, revised_low=low, revised_high=high)
 
     def without(self, mean: bool, sd: bool) -> Self:
         """The same with the moments blanked that do not exist, though draws always seem to have them."""
@@ -145,7 +151,7 @@ def estimate_grids(
         notes.append("MCSE is the time-series SE of the mean; the naive SE ignores autocorrelation.")
     if not all(math.isnan(row.revised_low) for row in rows):
         keys = [*(key for key in keys if key not in ("Median", "Naive SE")), "revised_low", "revised_high"]
-        notes.append("Revised: the interval to go by, which allows for the first warning about the errors.")
+        notes.append(REVISED_NOTE)
     grids = [cell_grid(cells, keys, level, title, notes)]
     if full:
         keys = [*map(numbers.percent, QUANTILES), "HPD low", "HPD high"]

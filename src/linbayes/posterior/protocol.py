@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from linbayes.design.design import DesignRows
 from linbayes.diagnostics.density import kernel_density
 from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
+from linbayes.model.data import DataSummary
 from linbayes.model.rowwise import Estimability
 from linbayes.model.sample import Sample
 from linbayes.posterior.assumptions import Assumptions
@@ -107,6 +108,7 @@ class Posterior(ABC):
             and f"errors that are {errors}, for which the marginal likelihood is not worked out",
             "coefficients": not self.parameters.names(*COEFFICIENTS) and "the model has no coefficients",
             "variables": not self.design.covariates and "the model has no variables",
+            "r_squared": self.request.sigma_by and "the errors' variance differs from row to row",
             "groups": not self.design.structure and "the model has no groups",
             "group_scores": "groups" not in self.design.structure and "the model has no group effects",
             "update": self.likelihood.needs_rows and f"errors that are {errors} need all the rows",
@@ -237,6 +239,32 @@ class Posterior(ABC):
         )
         return list(map(Estimate.without, rows, np.isnan(known.mean), np.isnan(known.sd))) if known else rows
 
+    def covariance(self) -> FloatArray:
+        """Of the coefficients. Only its correlations are used, so where it is infinite any multiple will do."""
+        units = np.eye(len(self.names))[self.parameters.places(self.parameters.names(*COEFFICIENTS))]
+        if not (exact := self.reported_marginals(units)):
+            return np.atleast_2d(np.cov(units @ self.draws.reshape(len(self.names), -1)))
+        # The sum of two quantities of variance 1 has variance 2 + 2 correlation.
+        units /= np.where(exact.sd > 0, exact.sd, 1.0)[:, None]
+        sums = [cast(Marginals, self.marginals(units + unit)).sd for unit in units]
+        return (np.square(sums) / 2 - 1) * np.outer(exact.sd, exact.sd)
+
+    def variance_parts(self, draws: FloatArray) -> dict[str, FloatArray]:
+        """The variance over the rows that is due to "coefficients", "errors" and any "groups", at each draw."""
+        data, values = self.explained_data, dict(zip(self.names, draws, strict=True))
+        slopes = [parameter for parameter in self.parameters if parameter.column]
+        centred = data.factor.r[1:, [slope.column for slope in slopes]]
+        fitted = centred @ draws[self.parameters.places(slope.name for slope in slopes)]
+        return {
+            "coefficients": np.square(fitted).sum(axis=0) / max(data.observations - 1, 1),
+            "errors": values.get(SIGMA2.name, np.ones(draws.shape[1])) * self.likelihood.variance(values),
+        }
+
+    @property
+    def explained_data(self) -> DataSummary:
+        """The rows as the coefficients see them: less any absorbed effects."""
+        return self.data
+
     def density(self, name: str) -> Curve:
         """The density that goes with the summary."""
         exact = self.reported_marginals(self.weights_on({name: 1.0}))
@@ -350,7 +378,7 @@ class Posterior(ABC):
 
     def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
         """The tables for some of its `estimates`, the main one first."""
-        positive = [parameter.name for parameter in self.parameters if parameter.positive]
+        positive = [parameter.name for parameter in self.parameters if parameter.positive] + ["sigma"]
         return estimate_grids(rows, level, full, positive=positive, marked=self.confounded)
 
     @property

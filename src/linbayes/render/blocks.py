@@ -25,6 +25,15 @@ class Grid:
     title: str = ""
     notes: Sequence[str] = ()
     labels: int = 1
+    footer: Sequence[Sequence[str]] = ()
+    """Rows under a rule. The last cell of a short one is words, which span the remaining columns."""
+
+    centred: bool = False
+    """Whether the numbers are centred, as estimates over their intervals are, and not set to the right."""
+
+    def padded_footer(self) -> list[list[str]]:
+        """For formats whose cells cannot span."""
+        return [[*row, *[""] * (len(self.headers) - len(row))] for row in self.footer]
 
 
 @dataclass(frozen=True)

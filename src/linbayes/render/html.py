@@ -15,6 +15,10 @@ STYLE = """
 .linbayes thead th { border-bottom: 1.5px solid #8888 }
 .linbayes tbody tr:nth-child(even) { background: #8881 }
 .linbayes tbody th { font-weight: 500 }
+.linbayes tfoot { border: solid #8888; border-width: 1.5px 0 }
+.linbayes tfoot th { font-weight: 500 }
+.linbayes .centred :is(td, th):not(.words) { text-align: center }
+.linbayes .centred tbody tr:nth-child(even) { background: none }
 .linbayes .words { text-align: left; white-space: normal }
 .linbayes dl { display: grid; grid-template-columns: max-content 1fr; gap: .1em 1.2em; margin: 0 0 1em }
 .linbayes dt { font-weight: 600; float: none; width: auto }
@@ -49,14 +53,17 @@ def _grid(grid: Grid) -> str:
             f'<th scope="col">{escape(c)}</th>' if scope == "col" else f"<td>{escape(c)}</td>"
             for c in cells[grid.labels :]
         )
-        return f"<tr>{''.join(labels)}{''.join(numbers)}</tr>"
+        span = len(grid.headers) - len(cells) + 1
+        words = _tag("td", cells[-1], f' class="words" colspan="{span}"')
+        return f"<tr>{''.join(labels)}{words if span > 1 else ''.join(numbers)}</tr>"
 
     body = "".join(row(cells, "row") for cells in grid.rows)
+    footer = f"<tfoot>{''.join(row(cells, 'row') for cells in grid.footer)}</tfoot>" * bool(grid.footer)
     notes = "".join(_tag("p", note, ' class="note"') for note in grid.notes)
     caption = _tag("caption", grid.title) if grid.title else ""
     return (
-        f'<div class="scroll"><table>{caption}<thead>{row(grid.headers, "col")}</thead>'
-        f"<tbody>{body}</tbody></table>{notes}</div>"
+        f'<div class="scroll{" centred" * grid.centred}"><table>{caption}<thead>{row(grid.headers, "col")}</thead>'
+        f"<tbody>{body}</tbody>{footer}</table>{notes}</div>"
     )
 
 

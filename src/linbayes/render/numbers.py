@@ -18,6 +18,13 @@ def to_spread(values: Sequence[float], spread: float) -> list[str]:
     return [_to_place(value, place, fixed) for value in values]
 
 
+def with_interval(centre: float, low: float, high: float, places: int | None = None) -> tuple[str, str]:
+    """Such as "0.093" and "[0.076, 0.110]": to the second digit of the interval's width, or to so many places."""
+    values = [centre, low, high]
+    cells = to_spread(values, 10 * (high - low)) if places is None else [decimals(v, places) for v in values]
+    return cells[0], f"[{cells[1]}, {cells[2]}]" if math.isfinite(high - low) else "no interval"
+
+
 def significant(value: float, digits: int = 3) -> str:
     """One number to some significant digits, with all of its whole part unless that is huge."""
     if not math.isfinite(value):

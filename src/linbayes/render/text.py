@@ -30,6 +30,8 @@ def _lines(block: Block, styled: bool) -> Iterator[str]:
     elif isinstance(block, Grid):
         yield from map(style, _wrapped(block.title))
         for index, (header, *rows) in enumerate(_panels(block)):
+            if block.footer:
+                rows.insert(len(block.rows), "-" * _width(header.rpartition("\n")[2]))
             yield from [*[""] * bool(index), style(header.rstrip()), *rows]
         for note in block.notes:
             yield from (style(line, "2") for line in _wrapped(note))
@@ -53,13 +55,16 @@ def _hanging(lead: str, text: str, indent: int) -> Iterator[str]:
 
 def _panels(grid: Grid) -> Iterator[list[str]]:
     """The table, cut between columns into as many panels as it takes to fit."""
-    columns = [[printable(cell) for cell in column] for column in zip(grid.headers, *grid.rows, strict=True)]
+    lines = grid.headers, *grid.rows, *grid.padded_footer()
+    columns = [[printable(cell) for cell in column] for column in zip(*lines, strict=True)]
     numbers = columns[grid.labels :]
     label_columns = [_left_aligned(column) for column in columns[: grid.labels]]
     labels = [_GAP.join(cells) for cells in zip(*label_columns, strict=True)] or [""] * len(columns[0])
     room = WIDTH - _width(labels[0].rpartition("\n")[2])
     aligned = [_right_aligned([header, *_points_aligned(cells)]) for header, *cells in numbers]
-    if sum(_width(column[0]) for column in aligned) > room:
+    if grid.centred:
+        aligned = [_right_aligned(_centred(column)) for column in numbers]
+    elif sum(_width(column[0]) for column in aligned) > room:
         aligned = [_right_aligned(column) for column in numbers]
     panel, left = labels, room
     for column in aligned:
@@ -86,6 +91,11 @@ def _left_aligned(cells: Sequence[str]) -> list[str]:
 def _right_aligned(cells: Sequence[str]) -> list[str]:
     width = max(map(_width, cells))
     return [_GAP + " " * (width - _width(cell)) + cell for cell in cells]
+
+
+def _centred(cells: Sequence[str]) -> list[str]:
+    width = max(map(_width, cells))
+    return [cell + " " * ((width - _width(cell)) // 2) for cell in cells]
 
 
 def _points_aligned(cells: Sequence[str]) -> list[str]:

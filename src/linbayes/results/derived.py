@@ -1,25 +1,29 @@
 """Functions of the parameters, and probabilities of conditions on them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
+from linbayes.core.checking import several
 from linbayes.core.columns import by_column
-from linbayes.core.errors import FormulaError
-from linbayes.core.parameters import SIGMA2
+from linbayes.core.errors import FormulaError, LinbayesError
+from linbayes.core.parameters import COEFFICIENTS, SIGMA2
 from linbayes.core.wording import counted, quoted
 from linbayes.diagnostics.moments import moments_are_reliable
-from linbayes.language.quantities import Quantity, parse_quantity
-from linbayes.posterior.estimates import Estimate, cell_grid, exact_estimates
+from linbayes.language.quantities import Quantity, parse_quantity, split_name
+from linbayes.language.tokens import backticked, spelled
+from linbayes.posterior.estimates import REVISED_NOTE, Estimate, cell_grid, exact_estimates
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid
 from linbayes.request.keywords import DEFAULT_LEVEL
+from linbayes.results.draws import named_parameter
 from linbayes.results.output import Output
+from linbayes.results.variance import SIGMA
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,11 +33,21 @@ class Derived(Estimate, Output):
     probability: float = math.nan
     """Of a condition, whose `mean` is the same."""
     exact: bool = False
+    revised_probability: float = math.nan
+    """Of a condition, under the remedy for a broken assumption."""
+    expression: str = ""
     level: float = field(default=DEFAULT_LEVEL, kw_only=True)
 
     @property
     def is_condition(self) -> bool:
         return not math.isnan(self.probability)
+
+    @property
+    def typed(self) -> str:
+        """The text that asks for it."""
+        return (
+            self.expression if self.name == self.expression else f"{spelled(self.name)} = {self.expression}"
+        )
 
     def __float__(self) -> float:
         """The probability of a condition, or the mean of a quantity."""
@@ -51,9 +65,65 @@ class Derived(Estimate, Output):
         return by_column([self.to_dict()])
 
 
-def derive(posterior: Posterior, expression: str, level: float) -> Derived:
-    """Exactly where the summary is exact and the expression is linear, and from the draws otherwise."""
+@dataclass(frozen=True, repr=False)
+class DerivedQuantities(Output, Mapping[str, Derived]):
+    """Several derived quantities, by name."""
+
+    rows: tuple[Derived, ...]
+    level: float
+
+    def __getitem__(self, name: str) -> Derived:
+        rows = {row.name: row for row in self.rows}
+        return rows[named_parameter(name, rows)]
+
+    def __iter__(self) -> Iterator[str]:
+        return (row.name for row in self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def blocks(self) -> Sequence[Block]:
+        return derived_grids(self.rows, self.level)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"level": self.level, "derived": [row.to_dict() for row in self.rows]}
+
+    def columns(self) -> Mapping[str, Any]:
+        return by_column(self.to_dict()["derived"])
+
+
+def derive_all(posterior: Posterior, asked: Any, level: float) -> tuple[Derived, ...]:
+    """From one expression, several, or a mapping of names to them."""
+    if isinstance(asked, Mapping):
+        asked = [f"{backticked(str(name))} = {expression}" for name, expression in asked.items()]
+    rows, meanings = tuple(derive(posterior, text, level) for text in several(asked)), dict[str, str]()
+    for row in rows:
+        if meanings.setdefault(row.name, row.expression) != row.expression:
+            raise FormulaError(f"Two derived quantities are called {quoted(row.name)}.")
+    return rows
+
+
+def derive(posterior: Posterior, text: str, level: float) -> Derived:
+    """From an expression, or "name = expression". A function of the coefficients is revised if they are."""
+    name, expression = split_name(text, [*posterior.names, SIGMA])
     quantity = _parse(posterior, expression)
+    row = replace(
+        _summarized(posterior, quantity, level), name=name or quantity.text, expression=quantity.text
+    )
+    revised = posterior.revised
+    if not revised or set(quantity.names).isdisjoint(posterior.parameters.names(*COEFFICIENTS)):
+        return row
+    try:
+        other = _summarized(revised, _parse(revised, expression), level)
+    except LinbayesError:
+        other = Derived("", math.nan)
+    if row.is_condition:
+        return replace(row, revised_probability=other.probability)
+    return row.revised_to(other)
+
+
+def _summarized(posterior: Posterior, quantity: Quantity, level: float) -> Derived:
+    """Exactly where the summary is exact and the expression is linear, and from the draws otherwise."""
     if known := _exactly(posterior, quantity, level):
         return known
     values = np.broadcast_to(_drawn(posterior, quantity), posterior.draws.shape[1:]).astype(float)
@@ -136,11 +206,23 @@ def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
             for row in quantities
             if math.isnan(row.mean) and not row.exact
         ]
-        keys = "Median", "low", "high", "Mean", "SD", "P(>0)", "MCSE"
+        keys = ["Median", "low", "high", "Mean", "SD", "P(>0)", "MCSE"]
+        if not all(math.isnan(row.revised_low) for row in quantities):
+            keys, notes = [*keys, "revised_low", "revised_high"], [*notes, REVISED_NOTE]
+        notes += _definitions(quantities)
         grids.append(cell_grid(cells, keys, level, notes=notes, label="Derived"))
     if conditions := [row for row in derived if row.is_condition]:
-        grids.append(Grid(["Condition", "Probability", "MCSE"], [_condition(row) for row in conditions]))
+        revised = not all(math.isnan(row.revised_probability) for row in conditions)
+        rows = [
+            _condition(row) + [numbers.probability(row.revised_probability)] * revised for row in conditions
+        ]
+        notes = [REVISED_NOTE.replace("interval", "probability")] * revised + _definitions(conditions)
+        grids.append(Grid(["Condition", "Probability", "MCSE", *["Revised"] * revised], rows, notes=notes))
     return grids
+
+
+def _definitions(rows: Sequence[Derived]) -> list[str]:
+    return [f"Here {row.name} is {row.expression}." for row in rows if row.name != row.expression]
 
 
 def _condition(row: Derived) -> list[str]:

@@ -1,6 +1,6 @@
 """The draws of a fit, by name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +9,13 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
+from linbayes.core.parameters import SIGMA2
 from linbayes.core.polars import pl
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.names import resolve_name
 from linbayes.posterior.protocol import Posterior
 from linbayes.render.frames import as_frame, write_table
+from linbayes.results.variance import SIGMA
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,19 +27,23 @@ class UnknownParameterError(LinbayesError, KeyError):
     __str__ = LinbayesError.__str__
 
 
+def named_parameter(typed: str, known: Collection[str]) -> str:
+    if (found := typed if typed in known else resolve_name(str(typed), known)) is None:
+        raise UnknownParameterError(f"There is no parameter {quoted(typed)}. {suggestion(str(typed), known)}")
+    return found
+
+
 class Draws(Mapping[str, FloatArray]):
-    """Each parameter's draws as a read-only array of shape (chain, draw)."""
+    """Each parameter's draws as a read-only array of shape (chain, draw). "sigma" can be looked up too."""
 
     def __init__(self, posterior: Posterior) -> None:
         self._posterior = posterior
 
     def __getitem__(self, name: str) -> FloatArray:
         known = self._posterior.parameters.place
-        if (found := name if name in known else resolve_name(str(name), known)) is None:
-            raise UnknownParameterError(
-                f"There is no parameter {quoted(name)}. {suggestion(str(name), self)}"
-            )
-        return self._posterior.draws_of(found)
+        if name == SIGMA and SIGMA2.name in known:
+            return np.sqrt(self[SIGMA2.name])
+        return self._posterior.draws_of(named_parameter(name, known))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._posterior.names)

@@ -54,13 +54,22 @@ class Output(ABC):
 
         return as_latex(self._grids())
 
+    def to_html(self) -> str:
+        """All that is printed as HTML, with its style. It is ASCII, so it reads the same in any page."""
+        from linbayes.render.html import STYLE, as_html
+
+        html = f"<style>{STYLE}</style>{as_html(self.paper_blocks())}\n"
+        return html.encode("ascii", "xmlcharrefreplace").decode()
+
+    def paper_blocks(self) -> Sequence[Block]:
+        """The layout for HTML, Markdown and LaTeX, whose tables may be copied out alone."""
+        return self.blocks()
+
     def __repr__(self) -> str:
         return as_text(self.blocks())
 
     def _repr_html_(self) -> str:
-        from linbayes.render.html import STYLE, as_html
-
-        return f"<style>{STYLE}</style>{as_html(self.blocks())}"
+        return self.to_html()
 
     def _grids(self) -> list[Grid]:
-        return [block for block in self.blocks() if isinstance(block, Grid)]
+        return [block for block in self.paper_blocks() if isinstance(block, Grid)]

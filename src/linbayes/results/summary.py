@@ -1,8 +1,8 @@
 """The posterior summary of a fit."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from linbayes.core.columns import by_column
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.parameters import COEFFICIENTS
+from linbayes.core.parameters import COEFFICIENTS, SIGMA2
 from linbayes.core.records import as_json
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.names import resolve_name
@@ -19,9 +19,12 @@ from linbayes.model.coordinates import Coordinates
 from linbayes.posterior.estimates import Estimate, estimate_grids
 from linbayes.posterior.protocol import Posterior
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
+from linbayes.render.numbers import percent
 from linbayes.request.keywords import DEFAULT_LEVEL
-from linbayes.results.derived import Derived, derive, derived_grids
+from linbayes.results.derived import Derived, derive_all, derived_grids
+from linbayes.results.footer import footer_facts, footer_notes, reference_levels
 from linbayes.results.output import Output
+from linbayes.results.variance import SIGMA, RSquared, r_squared, sigma_estimate
 
 _MOST_OF_A_KIND = 3
 
@@ -41,9 +44,26 @@ class Summary(Output):
 
     def __getitem__(self, name: str) -> Estimate:
         rows = {row.name: row for row in (*self.derived, *self.parameters)}
+        if name == SIGMA and self.sigma:
+            return self.sigma
         if name not in rows:
             raise LinbayesError(f"The summary has no row {quoted(name)}. {suggestion(str(name), rows)}")
         return rows[name]
+
+    @cached_property
+    def sigma(self) -> Estimate | None:
+        """The row for the root of sigma2, if that is among the parameters."""
+        rows = (row for row in self.parameters if row.name == SIGMA2.name)
+        return next((sigma_estimate(self.posterior, row, self.level) for row in rows), None)
+
+    @cached_property
+    def _r_squared(self) -> tuple[list[RSquared], str | None]:
+        return r_squared(self.posterior, self.level)
+
+    @property
+    def bayesian_r_squared(self) -> list[RSquared]:
+        """Each kind that the model has, with `.kind`, `.median`, `.low` and `.high`."""
+        return self._r_squared[0]
 
     def plus(self, **results: Output) -> "Summary":
         """The same with other results after its tables. The keywords are their keys in its JSON."""
@@ -58,7 +78,7 @@ class Summary(Output):
     def keywords(self) -> dict[str, Any]:
         """Those of `Fit.summary` that give it, where they differ from their defaults."""
         given = {
-            "derive": [row.name for row in self.derived],
+            "derive": [row.typed for row in self.derived],
             "show": [row.name for row in self.parameters] * self._narrowed,
             "level": self.level != DEFAULT_LEVEL and self.level,
             "show_standardized": bool(self.standardized),
@@ -67,10 +87,13 @@ class Summary(Output):
         }
         return {name: value for name, value in given.items() if value}
 
-    def blocks(self) -> Sequence[Block]:
+    def blocks(self, footer: bool = False) -> Sequence[Block]:
         """The findings come last, where a terminal leaves them in view."""
         more = (block for result in self.appended.values() for block in result.blocks())
-        return [self.facts(), *self.tables(self.full), *more, *self.finding_blocks()]
+        return [self.facts(), *self.tables(self.full, footer), *more, *self.finding_blocks()]
+
+    def paper_blocks(self) -> Sequence[Block]:
+        return self.blocks(footer=True)
 
     def facts(self) -> Facts:
         """What was fitted, to what, and how."""
@@ -97,10 +120,28 @@ class Summary(Output):
         lines = [(label * (not i), text) for label, texts in sections.items() for i, text in enumerate(texts)]
         sample = posterior.assumptions.sample
         checks = [("Checks", f"on a sample of {sample:,} rows")] if sample else []
-        return Facts(lines + posterior.facts() + checks)
+        shares, reason = self._r_squared
+        explained = "; ".join(" ".join([share.kind, *share.cells()]).strip() for share in shares)
+        explained += f" (posterior median and {percent(self.level)} interval)"
+        bayesian = ("R²", f"no posterior: {reason}" if reason else explained)
+        return Facts([*lines, *posterior.facts(), bayesian, *checks])
 
-    def tables(self, full: bool) -> list[Grid]:
-        grids = self.posterior.tables(self._listed(self.parameters), self.level, full)
+    def tables(self, full: bool, footer: bool = True) -> list[Grid]:
+        """With `footer`, the table of estimates can stand without the facts and findings."""
+        rows = list(self._listed(self.parameters))
+        if self.sigma:
+            rows.insert([row.name for row in rows].index(SIGMA2.name) + 1, self.sigma)
+        grids = self.posterior.tables(rows, self.level, full)
+        # The table of estimates is not the first in a model average.
+        main = next((k for k, grid in enumerate(grids) if grid.headers[0] == "Parameter"), 0)
+        notes = {"Reference levels": "; ".join(reference_levels(self.posterior, [row.name for row in rows]))}
+        notes |= footer_notes(self.posterior) if footer else {}
+        facts = footer_facts(self.posterior, self.bayesian_r_squared) if footer else {}
+        grids[main] = replace(
+            grids[main],
+            footer=[[name, " ".join(cells)] for name, cells in facts.items() if cells],
+            notes=[*grids[main].notes, *(f"{heading}: {text}." for heading, text in notes.items() if text)],
+        )
         if (folded := self.posterior.folded) and not (self._narrowed or self.full):
             terms = listed(f"{label} ({len(names):,} coefficients)" for label, names in folded.items())
             note = f"Also in the model: {terms}. The full summary lists them."
@@ -142,6 +183,8 @@ class Summary(Output):
             "level": self.level,
             **posterior.details(),
             "log_marginal_likelihood": posterior.log_marginal_likelihood,
+            "bayesian_r_squared": [share._asdict() for share in self.bayesian_r_squared],
+            "sigma": self.sigma and self.sigma.to_dict(),
             "parameters": [row.to_dict() for row in self.parameters],
             **({"standardized": [row.to_dict() for row in self.standardized]} if self.standardized else {}),
             "derived": [row.to_dict() for row in self.derived],
@@ -165,7 +208,7 @@ class Summary(Output):
 def summarize(
     posterior: Posterior,
     level: float,
-    expressions: Sequence[str],
+    expressions: Sequence[str] | Mapping[str, str],
     show: Sequence[str],
     standardized: bool,
     full: bool,
@@ -177,7 +220,7 @@ def summarize(
         level,
         tuple(row for row in revised_estimates(posterior, level) if row.name in shown),
         tuple(row for row in _standardized(posterior, level) if row.name in shown) if standardized else (),
-        tuple(derive(posterior, expression, level) for expression in expressions),
+        derive_all(posterior, expressions, level),
         full,
     )
 
@@ -194,6 +237,7 @@ def chosen_names(posterior: Posterior, show: Sequence[str]) -> list[str]:
         for label in (*term.spellings, term.label)
     }
     known |= {name: [name] for name in posterior.names}
+    known |= {SIGMA: [SIGMA2.name]} if SIGMA2.name in known else {}
     wanted: set[str] = set()
     for typed in show:
         if (name := resolve_name(typed, list(known))) is None:
@@ -214,18 +258,8 @@ def revised_estimates(posterior: Posterior, level: float) -> list[Estimate]:
     if not (revised := posterior.revised):
         return rows
     coefficients = set(revised.parameters.names(*COEFFICIENTS))
-    # A coefficient that then has no interval could be anything.
-    ends = {
-        row.name: (-math.inf, math.inf) if math.isnan(row.low) else (row.low, row.high)
-        for row in revised.estimates(level)
-        if row.name in coefficients
-    }
-    return [
-        replace(row, revised_low=ends[row.name][0], revised_high=ends[row.name][1])
-        if row.name in ends
-        else row
-        for row in rows
-    ]
+    others = {row.name: row for row in revised.estimates(level) if row.name in coefficients}
+    return [row.revised_to(others[row.name]) if row.name in others else row for row in rows]
 
 
 def _standardized(posterior: Posterior, level: float) -> list[Estimate]:

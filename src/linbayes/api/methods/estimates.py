@@ -1,6 +1,8 @@
 """The parameters, and functions of them."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
 
 from linbayes.api.methods.base import FitBase
 from linbayes.core.checking import several
@@ -13,7 +15,8 @@ from linbayes.request.keywords import (
     ShowStandardized,
 )
 from linbayes.request.option import documented
-from linbayes.results.derived import Derived, derive
+from linbayes.results.coefficients import NamedArray, coefficients, covariance
+from linbayes.results.derived import Derived, DerivedQuantities, derive, derive_all
 from linbayes.results.summary import Summary, summarize
 
 if TYPE_CHECKING:
@@ -21,6 +24,16 @@ if TYPE_CHECKING:
 
 
 class EstimateMethods(FitBase):
+    @cached_property
+    def coefficients(self) -> NamedArray:
+        """The posterior means. `coefficients["Age"]` is one, and NumPy takes the whole as a vector."""
+        return coefficients(self.posterior)
+
+    @cached_property
+    def covariance(self) -> NamedArray:
+        """The coefficients' posterior covariance. `covariance["Age", "Age"]` is one entry."""
+        return covariance(self.posterior)
+
     @documented
     def summary(
         self,
@@ -33,7 +46,7 @@ class EstimateMethods(FitBase):
         full: Full = False,
     ) -> Summary:
         """The posterior table."""
-        asked = several(derive), several(show), show_standardized, full or self.full
+        asked = derive, several(show), show_standardized, full or self.full
         summary = summarize(self.posterior, self._level(level), *asked)
         return summary.plus(groups=self.group_effects(level)) if show_groups else summary
 
@@ -44,11 +57,21 @@ class EstimateMethods(FitBase):
 
         return group_effects(self.posterior, self._level(level))
 
+    @overload
+    def derive(self, expression: str, level: Level = None) -> Derived: ...
+
+    @overload
+    def derive(self, expression: Mapping[str, str] | list[str], level: Level = None) -> DerivedQuantities: ...
+
     @documented
-    def derive(self, expression: str, level: Level = None) -> Derived:
+    def derive(self, expression: Any, level: Level = None) -> Derived | DerivedQuantities:
         """Summarise a function of the parameters, or give the probability of a condition.
 
         Args:
-            expression: Such as "exp(x) - 1" or "x > 0.5".
+            expression: Such as "exp(x) - 1", "x > 0.5" or "gap = a - b". A dict such as {"gap": "a - b"}, or a list,
+                gives several, which are looked up by name.
         """
-        return derive(self.posterior, expression, self._level(level))
+        level = self._level(level)
+        if isinstance(expression, Mapping | list | tuple):
+            return DerivedQuantities(derive_all(self.posterior, expression, level), level)
+        return derive(self.posterior, expression, level)

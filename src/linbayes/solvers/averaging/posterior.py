@@ -162,7 +162,7 @@ class AveragedPosterior(Posterior):
         shown, sampled = self.ranked if full else self.ranked[:MOST_TERMS], bool(self.verdict)
         cut = [f"The {len(shown)} most probable of {len(self.terms):,} terms. Ask for full to see all."]
         cut *= len(shown) < len(self.terms)
-        hidden = {term.name for term in self.ranked[len(shown) :]} if len(rows) == len(self.names) else set()
+        hidden = {term.name for term in self.ranked[len(shown) :]} if len(rows) >= len(self.names) else set()
         design = self.design
         left_out = {design.columns[c] for term in design.terms if term.label in hidden for c in term.columns}
         kept = [row for row in rows if isinstance(row, AveragedEstimate) and row.name not in left_out]

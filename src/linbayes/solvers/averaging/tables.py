@@ -94,7 +94,7 @@ def coefficient_grid(estimates: Sequence[AveragedEstimate], level: float, notes:
         values = [row.mean, row.sd, row.low, row.high, row.mean_if_included, row.sd_if_included]
         cells = numbers.to_spread(values, row.sd_if_included if row.sd_if_included > 0 else row.sd)
         cells[4:4] = [numbers.probability(row.probability_positive)]
-        if row.name == SIGMA2.name:  # It is positive, and in every model.
+        if row.name in (SIGMA2.name, "sigma"):  # It is positive, and in every model.
             cells[4:] = ["", "", ""]
         rows.append([row.name, *cells])
     headers = ["Parameter", "Mean", "SD", *numbers.interval_headers(level), "P(>0)", "Mean if in", "SD if in"]

@@ -94,6 +94,11 @@ class CovariancePosterior(ModelPosterior):
     def _joint(self) -> ErrorSample:
         return self.as_sample(self.spaced_draws(_DEVIANCE_DRAWS)).joint()
 
+    def variance_parts(self, draws: FloatArray) -> dict[str, FloatArray]:
+        """Only for AR(1) errors, whose sigma2 is the variance of an innovation."""
+        parts = super().variance_parts(draws)
+        return parts | {"errors": parts["errors"] / (1 - draws[self.parameters.place["rho"]] ** 2)}
+
     def priors_in_words(self) -> list[tuple[str, str]]:
         return super().priors_in_words() + self.structure.priors_in_words()
 

@@ -267,6 +267,17 @@ class GroupPosterior(ModelPosterior):
         z = top[:, : len(top)]
         return np.einsum("kig,kjg->ij", z, z) / total, self.data.observations / total
 
+    def variance_parts(self, draws: FloatArray) -> dict[str, FloatArray]:
+        parts, values = super().variance_parts(draws), dict(zip(self.names, draws, strict=True))
+        # In a row of weight 1, like the other parts.
+        squares, inverse_weight = self.mean_squares()
+        effects = [
+            np.tensordot(term.covariances(values), squares[np.ix_(term.places, term.places)])
+            for term in self.groups.terms
+        ]
+        errors = parts["errors"] * (self.model.noise.known or 1.0)
+        return parts | {"errors": errors, "groups": np.sum(effects, axis=0) / inverse_weight}
+
     def facts(self) -> list[tuple[str, str]]:
         lines: list[tuple[str, str]] = []
         for name in self.groups.sums.blocks:

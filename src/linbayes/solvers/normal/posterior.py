@@ -88,6 +88,15 @@ class ExactPosterior(ModelPosterior):
         alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
         return self.solution.variance if alone else None
 
+    def covariance(self) -> FloatArray:
+        solution, weights = self.solution, self.solution.quadrature.weights
+        means, variances = solution.rotation.conditional(np.exp(solution.quadrature.nodes))
+        within = weights @ variances
+        if np.isfinite(mean := solution.variance.mean[0]):
+            within[: solution.rotation.free] = mean  # The plain weights would miss its tail.
+        between = solution.basis @ (means - weights @ means).T
+        return (solution.basis * within) @ solution.basis.T + (between * weights) @ between.T
+
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return exact_predictor(self.solution, level, median)
 

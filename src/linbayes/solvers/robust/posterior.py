@@ -136,6 +136,11 @@ class RobustPosterior(SandwichPosterior):
             Marginals, self.solution.marginals(weights[:, self.parameters.places(self.model.names)], constant)
         )
 
+    def covariance(self) -> FloatArray:
+        """Given the sandwich, since each combination has degrees of freedom of its own."""
+        rotation = self.solution.rotation
+        return (rotation.basis * rotation.conditional(np.ones(1))[1]) @ rotation.basis.T
+
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return RobustPredictor(self.solution, level)
 

@@ -1,0 +1,87 @@
+"""What stands under a table of estimates in a paper: the facts that tell models apart, and notes on them."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from linbayes.core.wording import listed
+from linbayes.posterior.assumptions import TROUBLES
+from linbayes.posterior.protocol import Posterior
+from linbayes.render import numbers
+from linbayes.results.variance import RSquared
+
+ABSORBED = "Yes"
+
+
+def footer_facts(
+    posterior: Posterior, shares: Sequence[RSquared], label: Callable[[str], str] = str
+) -> dict[str, list[str]]:
+    """Each row's label and its cells: one, or an estimate and its interval. A row that does not apply is empty."""
+    request, design, data, details = posterior.request, posterior.design, posterior.data, posterior.details()
+    sizes = {name: f"{grouping.size:,}" for name, grouping in design.groupings.items()}
+    limits = {"≤": request.censored_below, "≥": request.censored_above}
+    fitted = {"R² (least squares)": "r_squared", "Within R² (least squares)": "within_r_squared"}
+    facts = {
+        "Response": label(design.response),
+        **{f"Fixed effects: {label(name)}": ABSORBED for name in design.absorbed},
+        **{f"Groups: {label(term.grouping)}": sizes[term.grouping] for term in design.group_terms},
+        **{f"Clusters: {label(name)}": sizes[name] for name in design.clusters},
+        "Intervals": "clustered" if design.clusters else request.robust and "robust",
+        "Errors": request.errors and str(request.errors),
+        "Sigma by": request.sigma_by and label(request.sigma_by),
+        "Censored": listed(
+            f"{side} {limit if isinstance(limit, str) else numbers.significant(limit, 6)}"
+            for side, limit in limits.items()
+            if limit is not None
+        ),
+        "Quantile": request.quantile and posterior.estimand.strip("quantiles "),
+        "Weights": request.weights and label(request.weights),
+        "Counts": request.counts and label(request.counts),
+        "Subset": request.subset,
+        "Prior": "averaged"
+        if request.model_prior
+        else listed({p.name: 0 for _, p in request.prior}) or "flat",
+        "N": f"{data.observations:,.0f}",
+        **{name: details.get(key) is not None and f"{details[key]:.3f}" for name, key in fitted.items()},
+    }
+    bayesian = {f"Bayesian {share.kind} R²".replace("  ", " "): [*share.cells()] for share in shares}
+    return {name: [str(cell)] if cell else [] for name, cell in facts.items()} | bayesian
+
+
+def reference_levels(posterior: Posterior, shown: Collection[str]) -> list[str]:
+    """Those of the factors in the terms that have a coefficient among the `shown`."""
+    design, shown = posterior.design, set(shown)
+    levels = (
+        design.layout.parts[variable][0]
+        for block, term in zip(design.layout.blocks, design.terms, strict=True)
+        if any(shown.intersection(posterior.names_for(design.columns[column])) for column in term.columns)
+        for variable, skipped in zip(block.variables, block.skipped, strict=True)
+        if skipped
+    )
+    return list(dict.fromkeys(levels))
+
+
+def footer_notes(posterior: Posterior, label: Callable[[str], str] = str) -> dict[str, str]:
+    """By heading. A note that does not apply is empty."""
+    priors = [f"{on}: {prior}" for on, prior in posterior.priors_in_words()]
+    priors += ["on the standardized covariates"] * posterior.request.standardize
+    verdicts = (each.verdict for each in (posterior, posterior.revised) if each)
+    failed = any(verdict and not verdict.converged for verdict in verdicts)
+    return {
+        "Revised": _revision(posterior, label),
+        "Priors": "; ".join(priors),
+        "Warning": "the chains did not converge, so these numbers cannot be trusted" * failed,
+    }
+
+
+def _revision(posterior: Posterior, label: Callable[[str], str]) -> str:
+    if not (revised := posterior.revised):
+        return ""
+    found = listed(dict.fromkeys(TROUBLES[finding.code] for finding in posterior.assumptions.findings))
+    request, groups = revised.request, [term.grouping for term in revised.design.group_terms]
+    allowances = {
+        f"clusters of {listed(map(label, revised.design.clusters))}": revised.design.clusters,
+        f"effects of {listed(map(label, dict.fromkeys(groups)))}": groups,
+        "unequal variance": request.robust or request.sigma_by,
+        f"errors that are {revised.likelihood.in_words({})}": request.errors,
+    }
+    allowed = listed(what for what, applies in allowances.items() if applies)
+    return f"the checks found {found}. Go by the revised intervals, which allow for {allowed}"
