@@ -14,13 +14,8 @@ _GREEK = r"""\alpha \beta \gamma \delta \varepsilon \zeta \eta \theta \iota \kap
 # What pdflatex has only in math mode.
 _MATH = (
     dict(zip("αβγδεζηθικλμνξοπρςστυφχψωΑΒΓΔΕΖΗΘΙΚΛΜΝΞΟΠΡΣΤΥΦΧΨΩ", _GREEK.split(), strict=True))
-    | dict(
-        zip(
-            "<>|−≤≥≠≈×±µ∞√→",
-            r"< > | - \le \ge \ne \approx \times \pm \mu \infty \surd \to".split(),
-            strict=True,
-        )
-    )
+    | {"<": "<", ">": ">", "|": "|", "−": "-", "≤": r"\le", "≥": r"\ge", "≠": r"\ne", "≈": r"\approx"}
+    | {"×": r"\times", "±": r"\pm", "µ": r"\mu", "∞": r"\infty", "√": r"\surd", "→": r"\to"}
     | {raised: f"^{plain}" for raised, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True)}
     | {lowered: f"_{plain}" for plain, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")}
     | {"†": r"\dagger", "‡": r"\ddagger"}
