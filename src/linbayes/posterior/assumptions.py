@@ -1,9 +1,13 @@
 """What the checks of a model's assumptions looked for, and found."""
 
+import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from linbayes.core.findings import Finding
-from linbayes.core.wording import listed
+from linbayes.core.wording import figure, listed
+from linbayes.posterior.estimates import Estimate
 
 TROUBLES = {
     "unequal_variance": "unequal variance",
@@ -14,6 +18,7 @@ TROUBLES = {
     "dominant_row": "a row that decides a coefficient",
     "skewed_errors": "skewed errors",
 }
+_INTERVALS = re.compile(r"lies between \S+ and \S+, not \S+ and \S+\.")
 
 
 @dataclass(frozen=True)
@@ -39,3 +44,20 @@ class Assumptions:
             replace(each, message=earlier + each.message.removeprefix(earlier)) for each in self.findings
         )
         return Assumptions(tuple(findings), unchecked="an update does not have all the rows")
+
+
+def intervals_in_words(new: tuple[float, float], old: tuple[float, float]) -> str:
+    """Such as "lies between -0.044 and 0.183, not 0.004 and 0.135."."""
+    decimals = 2 - math.floor(math.log10(min(high - low for low, high in (new, old))))
+    return "lies between {} and {}, not {} and {}.".format(
+        *(figure(round(end, decimals), 8) for end in new + old)
+    )
+
+
+def at_level(finding: Finding, rows: Sequence[Estimate]) -> Finding:
+    """With the intervals that it quotes taken from a table, whose level may not be the default."""
+    for row in rows:
+        if finding.code in TROUBLES and row.name == finding.parameter and row.revised_low < row.revised_high:
+            words = intervals_in_words((row.revised_low, row.revised_high), (row.low, row.high))
+            return replace(finding, message=_INTERVALS.sub(words, finding.message))
+    return finding
