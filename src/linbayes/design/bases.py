@@ -45,7 +45,9 @@ def bind_basis(node: Node, columns: Schema) -> Step | None:
             raise given["bs"].span.error("The only basis of s() is the thin-plate spline. Leave bs= out.")
         return Step("s", "number", node, (x,), whole_number(given.get("k"), 10, "k", 3, SMOOTH_KNOTS))
     if "degree" in given and isinstance(given["degree"], Name):
-        raise given["degree"].span.error(f"{node.function}() takes one variable, and a number for its degree.")
+        raise given["degree"].span.error(
+            f"{node.function}() takes one variable, and a number for its degree."
+        )
     what = f"The degree of {node.function}()"
     degree = whole_number(
         given.get("degree"), 1 if node.function == "poly" else 3, what, 1, limits.POLY_DEGREE
@@ -87,7 +89,20 @@ def _spline(step: Step, constants: Constants) -> Spline:
             f"{step.title} needs two different boundary knots with all others between them, but the boundary "
             f"is at {low:g} and {high:g}. Unless Boundary.knots is given, it is the range of {step.operands[0].title}."
         )
+    if knots.probabilities:
+        interior = _moved_inside(_moved_inside(interior, low, step), high, step)
     return b_spline((low, *interior, high), degree, intercept, step.operation == "ns")
+
+
+def _moved_inside(knots: list[float], end: float, step: Step) -> list[float]:
+    """Ties can put quantiles on the boundary. As in R, they move an eighth of the way to the nearest other knot."""
+    nearest = min((knot for knot in knots if knot != end), key=lambda knot: abs(knot - end), default=None)
+    if nearest is None and knots:
+        raise DataError(
+            f"{step.title} has no place for its knots, since {step.operands[0].title} is {end:g} in most rows. "
+            "Give them, as in knots=c(1, 5)."
+        )
+    return [end + (nearest - end) / 8 if nearest is not None and knot == end else knot for knot in knots]
 
 
 def basis_names(step: Step, constants: Constants) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from linbayes.core.arrays import BoolArray, FloatArray, IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import listed, quoted
-from linbayes.design.binding import TEXT_FUNCTIONS, Schema
+from linbayes.design.binding import TEXT_FUNCTIONS, Schema, info_of
+from linbayes.design.intervals import cut_labels
 from linbayes.design.labels import (
     as_labels,
     code_name,
@@ -18,6 +20,7 @@ from linbayes.design.labels import (
     readings_of,
     recode,
     spellings_by_number,
+    value_names,
 )
 from linbayes.design.steps import LEARNED, SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_infix
@@ -64,6 +67,17 @@ def _is_among(subject: Values, values: frozenset[Any], ranges: list[tuple[float,
     for low, high in ranges:
         found |= (subject >= low) & (subject <= high) & (subject == np.floor(subject))
     return np.where(np.isnan(subject), np.nan, found)
+
+
+def _crossed(first: Labels, second: Labels, separator: str) -> Labels:
+    """The combinations that occur, which are missing where either part is."""
+    present, size = (first.codes >= 0) & (second.codes >= 0), len(first.levels)
+    codes = np.full(len(present), -1)
+    cells, codes[present] = np.unique(
+        (second.codes.astype(int) * size + first.codes)[present], return_inverse=True
+    )
+    names = (first.levels[cell % size] + separator + second.levels[cell // size] for cell in cells.tolist())
+    return Labels(codes, tuple(names))
 
 
 class BatchView:
@@ -162,7 +176,10 @@ class BatchView:
     def labels(self, step: Step) -> Labels:
         """The value in each row of any step, as text."""
         if step.kind != "text":
-            return as_labels(self.finite(step), step.kind, step.title)
+            values = self.numbers(step)
+            if not is_tame(values):
+                self.require_finite(step, np.where(self.absent(step), 0.0, values))
+            return as_labels(values, step.kind, step.title)
         labels = self.value(step)
         return Labels(np.broadcast_to(labels.codes, self.size), labels.levels)
 
@@ -224,7 +241,26 @@ class BatchView:
                 return Labels(labels.codes, tuple(map(TEXT_FUNCTIONS[setting], labels.levels)))
             case "ifelse":
                 return self._choose(step)
+            case "cut":
+                labels = cut_labels(step, self.numbers(operands[0]), self.constants)
+                return (
+                    labels
+                    if step.kind == "text"
+                    else recode(labels, range(1, len(labels.levels) + 1), np.nan)
+                )
+            case "addNA":
+                labels = self._named(operands[0])
+                return Labels(
+                    np.where(labels.codes < 0, len(labels.levels), labels.codes), (*labels.levels, "NA")
+                )
+            case "interaction":
+                return reduce(partial(_crossed, separator=setting), map(self._named, operands))
         return np.float64(self.constants[step.text][0])
+
+    def _named(self, step: Step) -> Labels:
+        """Like `labels`, with value labels in place of codes."""
+        labels, names = self.labels(step), value_names(info_of(step, self.columns))
+        return Labels(labels.codes, tuple(names.get(level, level) for level in labels.levels))
 
     def _subject(self, step: Step, values: frozenset[Any], ranges: list[tuple[float, float]]) -> Values:
         """The left side of %in% or ==, where a shared label need only be in or out as a whole."""
@@ -261,18 +297,21 @@ class BatchView:
         return Labels(np.where(np.isnan(ranks + test), -1, ranks).astype(np.intp), tuple(levels))
 
     def absent(self, step: Step) -> BoolArray:
-        """The rows where a step has no value because a value in the data is missing."""
+        """The rows where a step has no value because a value in the data is missing, or outside cut()'s breaks."""
         if step.operation == "column":
             return self.gaps(step.setting)
         if step.operation == "constant":
             return np.full(self.size, step.kind != "text" and np.isnan(step.setting))
-        if step.operation in ("is.na", *SUMMARIES):
+        if step.operation in ("is.na", "addNA", *SUMMARIES):
             return np.zeros(self.size, dtype=bool)
         # Which rows are used is settled before anything is learned from them.
         if step.operation == "ifelse" and not any(s.operation in LEARNED for s in step.operands[0].walk()):
             test, yes, no = step.operands
             return self.absent(test) | np.where(self.numbers(test), self.absent(yes), self.absent(no))
         absent = self.absent(step.operands[0])
+        if step.operation == "cut" and not step.unlearned(self.constants):
+            values = self.numbers(step.operands[0])
+            absent |= (cut_labels(step, values, self.constants).codes < 0) & ~np.isnan(values)
         for operand in step.operands[1:]:
             if operand.operation != "constant":
                 absent |= self.absent(operand)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 
 from linbayes.core import limits
 from linbayes.core.wording import quoted, suggestion
-from linbayes.design.labels import named_codes, named_number
+from linbayes.design.intervals import Intervals
+from linbayes.design.labels import TRUTH, named_codes, named_number, number_name
 from linbayes.design.steps import SUMMARIES, Points, Quantiles, Step
 from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
 from linbayes.language.habits import prefix_advice
@@ -30,6 +32,8 @@ from linbayes.tables.batch import ColumnInfo, Kind
 Schema = Mapping[str, ColumnInfo]
 
 FACTOR_FUNCTIONS = ("factor", "C", "as.factor", "relevel")
+MADE_FACTORS = ("cut", "interaction", "addNA")
+"""The functions that give text whose levels have an order of their own."""
 TEXT_FUNCTIONS: dict[str, Callable[[str], str]] = {
     "tolower": str.lower,
     "toupper": str.upper,
@@ -42,7 +46,18 @@ _CONSTANTS: dict[str, tuple[Kind, float]] = {
     "Inf": ("number", math.inf),
     "pi": ("number", math.pi),
 }
-_SETTINGS = ("reference", "ref", "levels", "raw", "center", "scale", "degree", "na.rm", "match_case")
+_SETTINGS = (
+    "reference",
+    "ref",
+    "levels",
+    "labels",
+    "raw",
+    "center",
+    "scale",
+    "degree",
+    "na.rm",
+    "match_case",
+)
 _PROBABILITIES = {
     "min": [0.0],
     "max": [1.0],
@@ -52,7 +67,7 @@ _PROBABILITIES = {
 }
 _MATCHES = (("==",), ("!=",), ("%in%",))
 _BASES = ("poly", "ns", "bs", "s")
-_OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.Date", "scale", "median", "offset", *_BASES)
+_OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.integer", "as.Date", "scale", "median", "offset")
 _ADVICE = {
     ("offset", *_BASES, *FACTOR_FUNCTIONS): "{}() can stand only by itself among a formula's covariates.",
     ("c",): 'A list can stand only after %in%, as in x %in% c("a", "b").',
@@ -66,7 +81,6 @@ _ADVICE = {
         "cumsum",
         "rank",
     ): "{}() is not supported, as rows are read apart. Add the column to the data.",
-    ("where",): "Write ifelse(condition, yes, no).",
     ("isnan", "isna", "isnull"): "Write is.na(x).",
     ("power", "pow", "square"): "Write a power as I(x^2).",
     ("ordered", "as.ordered", "as.character"): "Write factor(x).",
@@ -221,6 +235,17 @@ def whole_number(node: Node | None, default: int, what: str, least: int, most: i
         raise node.span.error(f"{what} must be a whole number of at least {least}.")
     limits.require_within(int(min(value, 1e18)), most, what)
     return int(value)
+
+
+def texts_in(node: Node) -> tuple[str, ...]:
+    """The items of a list of labels, as text."""
+    texts: list[str] = []
+    for item in list_items(node):
+        if not isinstance(item, Name | Text):
+            texts += map(number_name, numbers_in(item))
+        else:
+            texts.append(TRUTH[value] if isinstance(value := literal(item), bool) else str(value))
+    return tuple(texts)
 
 
 def numbers_in(node: Node) -> list[float]:
@@ -394,12 +419,55 @@ def _call(node: Call, columns: Schema) -> Step:
         return Step("scale", "number", node, (bind_number(given["x"], columns),), tuple(options))
     if function == "ifelse":
         return _ifelse(node, columns)
-    if function in ("is.na", "as.numeric", "as.Date", *TEXT_FUNCTIONS):
+    if function == "cut":
+        return _cut(node, columns)
+    if function in ("interaction", "addNA"):
+        return _of_factors(node, columns)
+    if function in ("is.na", "as.numeric", "as.integer", "as.Date", *TEXT_FUNCTIONS):
         return _conversion(node, match_arguments(node, ("x",), 1)["x"], columns)
     for functions, advice in _ADVICE.items():
         if function in functions:
             raise node.span.error(advice.format(function))
-    raise unknown_function(node, [*FUNCTIONS, *FACTOR_FUNCTIONS, *_OTHERS, *SUMMARIES, *TEXT_FUNCTIONS])
+    raise unknown_function(
+        node, [*FUNCTIONS, *FACTOR_FUNCTIONS, *_OTHERS, *_BASES, *MADE_FACTORS, *SUMMARIES, *TEXT_FUNCTIONS]
+    )
+
+
+def _cut(node: Call, columns: Schema) -> Step:
+    parameters = "x", "breaks", "labels", "include.lowest", "right", "dig.lab", "ordered_result"
+    given = match_arguments(node, parameters, 2)
+    x = bind_number(given["x"], columns)
+    breaks, count = bind_points(given["breaks"], x), 0
+    if len(breaks.values) == 1:
+        count = whole_number(given["breaks"], 0, "The number of intervals", 2, limits.FACTOR_LEVELS)
+        breaks = Points.at_quantiles([0.0, 1.0])
+    labels = texts_in(given["labels"]) if "labels" in given else ()
+    is_numbered = labels == ("FALSE",)
+    setting = Intervals(
+        breaks,
+        count,
+        () if is_numbered else labels,
+        flag(given.get("include.lowest")),
+        "right" not in given or flag(given["right"]),
+        whole_number(given.get("dig.lab"), 3, "dig.lab", 1, 22),
+    )
+    return Step("cut", "number" if is_numbered else "text", node, (x, *breaks.to_learn(node, x)), setting)
+
+
+def _of_factors(node: Call, columns: Schema) -> Step:
+    """interaction() or addNA(). Neither `drop` nor `ifany` matters, as unused levels are always dropped."""
+    if node.function == "addNA":
+        parts, separator = [match_arguments(node, ("x", "ifany"), 1)["x"]], ""
+    else:
+        given = match_arguments(replace(node, arguments=node.arguments[:1]), ("x", "sep", "drop"), 1)
+        parts, separator = (
+            [given["x"], *node.arguments[1:]],
+            str(literal(given["sep"])) if "sep" in given else ".",
+        )
+    for place, part in enumerate(parts):
+        if isinstance(part, Call) and part.function in FACTOR_FUNCTIONS and len(part.children) == 1:
+            parts[place] = part.children[0]
+    return Step(node.function, "text", node, tuple(bind(part, columns) for part in parts), separator)
 
 
 def _ifelse(node: Call, columns: Schema) -> Step:
@@ -415,6 +483,8 @@ def _ifelse(node: Call, columns: Schema) -> Step:
 def _conversion(node: Call, argument: Node, columns: Schema) -> Step:
     if node.function == "as.numeric":
         return Step("unary", "number", node, (bind_number(argument, columns),), "+")
+    if node.function == "as.integer":
+        return Step("function", "number", node, (bind_number(argument, columns),), "trunc")
     operand = bind(argument, columns)
     if node.function == "is.na":
         return Step("is.na", "boolean", node, (operand,))

@@ -21,6 +21,7 @@ from linbayes.design.response import ResponseScale, response_scale
 from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.steps import SUMMARIES, Constants
 from linbayes.design.survey import Levels
+from linbayes.design.variables import Variable
 from linbayes.language.names import in_any_case
 from linbayes.tables.batch import Batch, ColumnSource, Kind, Table
 
@@ -155,12 +156,16 @@ class Design:
     def covariates(self) -> tuple[Covariate, ...]:
         """The columns that a new row needs."""
         bound_formula = self.bound_formula
-        levels = {
-            variable.step.setting: level_names(variable, values, bound_formula.columns)
-            for each in (self, *self.sides.values())
-            for variable, values in zip(each.bound_formula.variables, each._builder.levels, strict=True)
-            if values and variable.step.operation == "column"
-        }
+        factors = [variable for variable in bound_formula.all_variables if variable.is_factor]
+        parts = [Variable(part.text, part.text, part) for each in factors for part in each.factor_parts[1:]]
+        levels = {}
+        for factor in (each for each in parts + factors if each.step.operation == "column"):
+            values = self.levels.get(factor.text, TRUTH)
+            if not set(values).isdisjoint(
+                factor.level_labels
+            ):  # In new data, such a label is read as a value.
+                factor = factor._replace(level_labels=())
+            levels[factor.step.setting] = level_names(factor, values, bound_formula.columns)
         names = dict.fromkeys(name for step in bound_formula.right_side for name in step.columns(SUMMARIES))
         return tuple(Covariate(name, bound_formula.columns[name].kind, levels.get(name)) for name in names)
 

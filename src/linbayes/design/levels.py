@@ -1,15 +1,21 @@
 """Settling a factor's levels: their order, their names, and the mistakes that they show in the data."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from itertools import product
+
+import numpy as np
 
 from linbayes.core import limits
 from linbayes.core.errors import DataError
-from linbayes.core.wording import listed, quoted, suggestion
-from linbayes.design.binding import Schema, info_of, literal, whole_range
+from linbayes.core.wording import counted, listed, quoted, suggestion
+from linbayes.design.binding import Schema, info_of, literal, texts_in, whole_range
+from linbayes.design.intervals import cut_labels
 from linbayes.design.labels import TRUTH, in_order, number_name, require_few_levels, value_names
+from linbayes.design.steps import Constants, Step
 from linbayes.design.variables import Variable
 from linbayes.language.tree import Name, Node
 
@@ -18,8 +24,19 @@ _ROUNDED_IDENTIFIER = re.compile(r"-?\d\.\d{6,}e\+\d+")
 
 
 def level_names(variable: Variable, levels: Collection[str], columns: Schema) -> tuple[str, ...]:
-    """What the levels are called: by their value labels, where those tell them apart."""
+    """What the levels are called: by `labels=`, or else by their value labels, where those tell them apart."""
     labels = value_names(info_of(variable.step, columns))
+    if variable.level_labels:
+        listed_levels = [name for node in variable.listed_levels for name in texts_in(node)] or in_order(
+            levels, info_of(variable.step, columns).level_order
+        )
+        if len(listed_levels) != len(variable.level_labels):
+            raise DataError(
+                f"{variable.text} has {counted(len(variable.level_labels), 'label')} for the levels "
+                f"{listed(map(quoted, listed_levels))}. Give one for each, and list their levels with levels=."
+            )
+        given = dict(zip(listed_levels, variable.level_labels, strict=True))
+        return tuple(given.get(level) or given.get(labels.get(level, level), level) for level in levels)
     names = [labels.get(level) or level for level in levels]
     uses = Counter(names)
     return tuple(
@@ -28,12 +45,32 @@ def level_names(variable: Variable, levels: Collection[str], columns: Schema) ->
     )
 
 
-def settle_levels(variable: Variable, seen: Collection[str], rows: float, columns: Schema) -> tuple[str, ...]:
-    """The levels of a factor in order, the reference first, from those seen in so many rows."""
-    require_factor_like(variable, len(seen), rows)
-    levels = in_order(seen, info_of(variable.step, columns).level_order)
+def ordered_levels(
+    step: Step, seen: Mapping[str, Collection[str]], columns: Schema, constants: Constants
+) -> list[str]:
+    """A step's levels in R's order. `seen` has those that occur, by the text of the step and of its parts."""
+    order = info_of(step, columns).level_order
+    if step.operation == "cut" and step.kind == "text":
+        order = cut_labels(step, np.empty(0), constants).levels
+    elif step.operation in ("interaction", "addNA"):
+        parts = []
+        for part in step.operands:
+            names = value_names(info_of(part, columns))
+            parts.append(
+                [names.get(level, level) for level in ordered_levels(part, seen, columns, constants)]
+            )
+        what = f"The number of combinations in {step.title}"
+        limits.require_within(math.prod(map(len, parts)), limits.FACTOR_LEVELS**2 // 10, what)
+        order = (*(step.setting.join(cell[::-1]) for cell in product(*parts[::-1])), "NA")
+    return in_order(seen[step.text], order)
+
+
+def settle_levels(variable: Variable, levels: list[str], rows: float, columns: Schema) -> tuple[str, ...]:
+    """The levels of a factor as the formula asks for them, the reference first, from those of so many rows."""
+    require_factor_like(variable, len(levels), rows)
     names = level_names(variable, levels, columns)
-    by_name = dict(zip(names, levels, strict=True)) | {level: level for level in levels}
+    by_value_label = level_names(variable._replace(level_labels=()), levels, columns)
+    by_name = dict(zip([*by_value_label, *levels], levels * 2, strict=True))
     title = quoted(variable.label)
     if variable.step.kind == "number" and (long := next(filter(_ROUNDED_IDENTIFIER.fullmatch, levels), None)):
         raise DataError(
@@ -57,6 +94,8 @@ def settle_levels(variable: Variable, seen: Collection[str], rows: float, column
         levels = list(wanted)
     elif not variable.match_case:
         _require_distinct_spellings(variable, levels)
+    if variable.level_labels:
+        by_name |= dict(zip(level_names(variable, levels, columns), levels, strict=True))
     for node, by_position in variable.references:
         if by_position and isinstance(position := literal(node), float):
             if position not in range(1, len(levels) + 1):

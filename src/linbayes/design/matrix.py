@@ -187,10 +187,13 @@ class Builder:
 
     def _looked_up(self, view: BatchView, place: int) -> tuple[Labels, IntArray]:
         """A factor's values, and their places among the fitted levels, with -1 for a new one."""
-        step, known = self.bound_formula.variables[place].step, self._codes[place]
-        info = info_of(step, view.columns)
+        variable, known = self.bound_formula.variables[place], self._codes[place]
+        step, info = variable.step, info_of(variable.step, view.columns)
         is_text = step.operation == "column" and isinstance(view.source(step.setting), Labels)
         labels = cast(Labels, view.as_read(step.setting)) if is_text else view.labels(step)
+        if is_text and variable.level_labels:
+            named = dict(zip(level_names(variable, known, view.columns), known, strict=True))
+            labels = Labels(labels.codes, tuple(v if v in known else named.get(v, v) for v in labels.levels))
         # New data may give labels for codes, text for numbers, or numbers for text such as "1.10".
         if is_text and (info.kind != "text" or info.value_labels):
             readings = [[code_name(code, info.kind) for code in readings_of(v, info)] for v in labels.levels]

@@ -32,6 +32,7 @@ _RULES = {
     "log": _Rule(lambda x, c: np.log(x), lambda z, c: np.exp(z), lambda x, c: -np.log(x)),
     "log1p": _Rule(lambda x, c: np.log1p(x), lambda z, c: np.expm1(z), lambda x, c: -np.log1p(x)),
     "exp": _Rule(lambda x, c: np.exp(x), lambda z, c: np.log(np.maximum(z, 0)), lambda x, c: x),
+    "asinh": _Rule(lambda x, c: np.asinh(x), lambda z, c: np.sinh(z), lambda x, c: -np.log(np.hypot(1, x))),
     "power": _Rule(
         lambda x, c: x**c,
         lambda z, c: np.maximum(z, 0) ** (1 / c),
@@ -46,6 +47,7 @@ _FUNCTIONS: dict[str, list[_Stage]] = {
     "log1p": [("log1p", 1.0)],
     "exp": [("exp", 1.0)],
     "expm1": [("exp", 1.0), ("add", -1.0)],
+    "asinh": [("asinh", 1.0)],
     "sqrt": [("power", 0.5)],
 }
 

@@ -13,7 +13,8 @@ from linbayes.core.wording import counted, listed, quoted
 from linbayes.design.batch_view import BatchView
 from linbayes.design.steps import SUMMARIES, Constants, Step
 
-_TOLERANT = ("is.na", "ifelse", *SUMMARIES)
+_CHOICES = ("ifelse", "cut")
+_TOLERANT = ("is.na", "addNA", *_CHOICES, *SUMMARIES)
 NAMED_LEVELS = 5
 
 
@@ -85,7 +86,7 @@ class RowFilter:
     required: tuple[str, ...] = ()
     """Columns in which a missing value always drops the row."""
     choices: tuple[Step, ...] = ()
-    """Uses of ifelse(), which drop a row only if the outcome that it takes is missing."""
+    """Uses of ifelse() and cut(), which drop a row if their own value is missing."""
     constants: Constants = field(default_factory=dict)
     """What the subset has learned, from all rows."""
     weights_optional: bool = False
@@ -95,7 +96,7 @@ class RowFilter:
         """A copy that keeps the rows in which these steps have values, whatever it required before."""
         parts = [part for step in steps for part in step.walk(_TOLERANT)]
         required = dict.fromkeys(part.setting for part in parts if part.operation == "column")
-        choices = {part.text: part for part in parts if part.operation == "ifelse"}
+        choices = {part.text: part for part in parts if part.operation in _CHOICES}
         return replace(self, required=tuple(required), choices=tuple(choices.values()))
 
     def apply(self, view: BatchView, trusted: frozenset[str] = frozenset()) -> tuple[BatchView, RowCounts]:

@@ -80,6 +80,8 @@ def read(saved: Any) -> tuple[BoundFormula, Constants, Levels, dict[str, Groupin
     factors = [variable.text for variable in bound_formula.learned_factors]
     levels = {text: _texts(_field(saved, "levels", dict), text) for text in factors}
     require(all(len(set(values)) == len(values) > 1 for values in levels.values()), "levels")
+    parts = [part.text for variable in bound_formula.learned_factors for part in variable.factor_parts[1:]]
+    levels |= {text: _texts(saved["levels"], text) for text in parts}
     bound_formula = replace(
         bound_formula, row_filter=replace(bound_formula.row_filter, constants=subset_constants)
     )

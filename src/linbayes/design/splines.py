@@ -69,12 +69,11 @@ def learn_smooth(tally: Tally, size: int) -> tuple[float, ...]:
     sum to 1 in the average row. There must be at least two values.
     """
     values, shares = tally.values, tally.counts / tally.counts.sum()
-    ranks = (tally.counts if tally.dropped_bits else np.ones(len(values))).cumsum()
-    knots = np.unique(values[ranks.searchsorted(np.linspace(ranks[0], ranks[-1], SMOOTH_KNOTS).round())])
+    knots, masses = _smooth_knots(values, tally.counts if tally.dropped_bits else np.ones(len(values)))
     places = (knots - knots[0]) / np.ptp(knots)
     kernel = np.abs(places[:, None] - places) ** 3
-    roots, vectors = np.linalg.eigh(kernel)
-    leading = vectors[:, np.argsort(-np.abs(roots))[:size]]
+    roots, vectors = np.linalg.eigh(kernel * np.sqrt(np.outer(masses, masses)))
+    leading = np.sqrt(masses[:, None]) * vectors[:, np.argsort(-np.abs(roots))[:size]]
     radial = leading @ np.linalg.qr(leading.T @ np.vander(places, 2), "complete").Q[:, 2:]
     penalties, rotation = np.linalg.eigh(radial.T @ kernel @ radial)
     kept = np.flatnonzero(penalties > 1e-14 * roots[-1])[::-1]  # The others are lost in rounding.
@@ -93,6 +92,19 @@ def learn_smooth(tally: Tally, size: int) -> tuple[float, ...]:
     # An eigenvector's sign is arbitrary, so each curve is made to end above 0.
     weights[1:] *= np.copysign(1.0, curves[:, -1:]) / np.sqrt((curves**2 @ shares).sum())
     return (float(len(knots)), *knots.tolist(), *weights.ravel().tolist())
+
+
+def _smooth_knots(values: FloatArray, counts: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """A few of the sorted values that stand for them all, and how many each stands for (Nyström's method)."""
+    if len(values) <= SMOOTH_KNOTS:
+        return values, counts
+    ranks = counts.cumsum()
+    # Even steps in rank and distance together leave neither the bulk nor the tails short of knots.
+    path = ranks / ranks[-1] + (values - values[0]) / np.ptp(values)
+    knots = values[np.unique(path.searchsorted(np.linspace(path[0], path[-1], SMOOTH_KNOTS)))]
+    below, share = np.divmod(np.interp(values, knots, np.arange(len(knots))), 1)
+    to_below, to_above = (np.bincount(below.astype(int), counts * part) for part in (1 - share, share))
+    return knots, to_below + np.roll(to_above, 1)
 
 
 @lru_cache(maxsize=64)

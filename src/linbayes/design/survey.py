@@ -13,7 +13,7 @@ from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
 from linbayes.design.groupings import GroupCollector, Sighting, sighting
 from linbayes.design.labels import occurring
-from linbayes.design.levels import require_factor_like, settle_levels
+from linbayes.design.levels import ordered_levels, require_factor_like, settle_levels
 from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.splines import learn_smooth
 from linbayes.design.steps import Constants, Step
@@ -22,7 +22,7 @@ from linbayes.design.variables import Variable
 from linbayes.tables.batch import Batch, ColumnSource, Scan
 
 Levels = dict[str, tuple[str, ...]]
-"""The levels of each factor, by its text, with the reference first."""
+"""The levels of each factor and of its parts, by their text, with the reference first."""
 
 
 @dataclass
@@ -31,7 +31,8 @@ class _SurveyTotals:
     observations: float
     distributions: list[Any]
     """For each step a `Distribution` or a `Tally`, or `None` if it has no values."""
-    levels: list[set[str]]
+    levels: dict[str, set[str]]
+    """Those that occur, by the text of a factor's step or of a part of it."""
     sightings: Sequence[Sighting] = ()
 
     def absorb(self, other: "_SurveyTotals") -> None:
@@ -41,8 +42,8 @@ class _SurveyTotals:
         self.distributions = [
             ours.merge(theirs) if ours and theirs else ours or theirs for ours, theirs in pairs
         ]
-        for seen, more in zip(self.levels, other.levels, strict=True):
-            seen |= more
+        for text, more in other.levels.items():
+            self.levels.setdefault(text, set()).update(more)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ class _Survey:
             counts = self.row_filter.counts_of(view)
             observations = view.size if counts is None else float(counts.sum())
             distributions = [self._distribution(view, step) for step in self.steps]
-            levels = [occurring(view.labels(factor.step)) for factor in self.factors]
+            levels = {
+                part.text: occurring(view.labels(part)) for each in self.factors for part in each.factor_parts
+            }
             sightings = [sighting(view, steps) for steps in self.groupings]
         return _SurveyTotals(row_counts, observations, distributions, levels, sightings)
 
@@ -101,13 +104,15 @@ class _Survey:
     def run(
         self, column_source: ColumnSource, scan: Scan, collectors: Sequence[GroupCollector] = ()
     ) -> _SurveyTotals:
-        found = _SurveyTotals(RowCounts(), 0, [None] * len(self.steps), [set() for _ in self.factors])
+        found = _SurveyTotals(RowCounts(), 0, [None] * len(self.steps), {})
         for more in scan(column_source, replace(self, groupings=[each.known.steps for each in collectors])):
             for collector, groups in zip(collectors, more.sightings, strict=True):
                 collector.add(groups)
             found.absorb(more)
-            for factor, seen in zip(self.factors, found.levels, strict=True):
-                require_factor_like(factor, len(seen), found.observations, final=False)
+            for factor in self.factors:
+                require_factor_like(
+                    factor, len(found.levels[factor.step.text]), found.observations, final=False
+                )
         found.row_counts.require_rows()
         return found
 
@@ -124,7 +129,8 @@ def learn(
 
     The first pass also shows each collector its groups.
     """
-    require_exact_comparisons(steps, column_source.columns)
+    columns = column_source.columns
+    require_exact_comparisons(steps, columns)
     constants: dict[str, tuple[float, ...]] = {}
     levels: Levels = {}
     while True:
@@ -133,7 +139,7 @@ def learn(
         open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
         if not ready and not open_factors and not collectors:
             return constants, levels
-        survey = _Survey(column_source.columns, row_filter, dict(constants), ready, open_factors)
+        survey = _Survey(columns, row_filter, dict(constants), ready, open_factors)
         found = survey.run(column_source, scan, collectors)
         collectors = ()
         for step, distribution in zip(ready, found.distributions, strict=True):
@@ -141,8 +147,14 @@ def learn(
                 constants[step.text] = survey.quantiles(step, distribution, column_source, scan)
             else:
                 constants[step.text] = constants_of(step, distribution)
-        for factor, seen in zip(open_factors, found.levels, strict=True):
-            levels[factor.text] = settle_levels(factor, seen, found.observations, column_source.columns)
+        for factor in open_factors:
+            seen, *of_parts = (
+                ordered_levels(part, found.levels, columns, constants) for part in factor.factor_parts
+            )
+            levels |= {
+                part.text: tuple(own) for part, own in zip(factor.factor_parts[1:], of_parts, strict=True)
+            }
+            levels[factor.text] = settle_levels(factor, seen, found.observations, columns)
 
 
 def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan) -> RowFilter:

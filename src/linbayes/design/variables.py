@@ -9,12 +9,14 @@ from linbayes.design.binding import (
     bind,
     flag,
     list_items,
+    texts_in,
+    whole_range,
 )
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.tree import Call, Name, Node, bare
 
-_FACTOR_SETTINGS = ("x", "reference", "ref", "levels", "match_case")
+_FACTOR_SETTINGS = ("x", "reference", "labels", "ref", "levels", "match_case")
 
 
 class Variable(NamedTuple):
@@ -27,6 +29,8 @@ class Variable(NamedTuple):
     references: tuple[tuple[Node, bool], ...] = ()
     """Each level to move to the front in turn, and whether a number there is a position, as in relevel()."""
     listed_levels: tuple[Node, ...] = ()
+    level_labels: tuple[str, ...] = ()
+    """The names that `labels=` gives the listed levels, or else the sorted ones."""
     match_case: bool = False
     unnamed: bool = False
     """Whether only `.` brought it in."""
@@ -42,9 +46,19 @@ class Variable(NamedTuple):
         return self.step.operation == "s"
 
     @property
+    def factor_parts(self) -> list[Step]:
+        """The step of a factor, and those of the factors that interaction() or addNA() make it of."""
+        parts = [self.step]
+        for part in parts:
+            parts += part.operands if part.operation in ("interaction", "addNA") else ()
+        return parts
+
+    @property
     def is_plain_condition(self) -> bool:
         """Whether its levels are FALSE and TRUE whatever the data, as they are in R."""
-        return self.step.kind == "boolean" and not self.references and not self.listed_levels
+        return self.step.kind == "boolean" and not (
+            self.references or self.listed_levels or self.level_labels
+        )
 
 
 def factor_column(node: Node) -> str | None:
@@ -82,13 +96,19 @@ def _factor(node: Call, columns: Schema) -> Variable:
     else:
         variable = Variable(text, text, bind(inner, columns), True)
     reference, levels = given.get("reference") or given.get("ref"), given.get("levels")
-    if isinstance(reference, Call) and reference.function == "c":  # R's second argument.
+    if reference and (whole_range(reference) or list_items(reference) != [bare(reference)]):  # R's `levels`.
         reference, levels = None, reference
     elif isinstance(reference, Call) and reference.function == "Treatment":
         reference = match_arguments(reference, ("reference",), 0).get("reference")
     elif isinstance(reference, Name) and reference.name.startswith(("contr.", "Sum", "Helmert", "Poly")):
         raise reference.span.error('Only treatment contrasts are supported: factor(x, reference="A").')
+    labels = texts_in(given["labels"]) if "labels" in given else variable.level_labels
+    if len(set(labels)) < len(labels):
+        raise node.span.error(
+            'The labels must differ. To merge levels, write ifelse(x %in% c(1, 2), "a", "b").'
+        )
     return variable._replace(
+        level_labels=labels,
         label=factor_column(node) or text,
         text=text,
         references=(*variable.references, *([(reference, node.function == "relevel")] if reference else [])),

@@ -55,16 +55,24 @@ BINARY: dict[str, Operation] = {
 }
 UNARY: dict[str, Operation] = {"-": np.negative, "+": np.positive, "!": _not}
 
+_NAMED_AS_IN_NUMPY = (
+    *("log10", "log2", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "trunc"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
 FUNCTIONS: dict[str, tuple[Operation, tuple[str, ...], int]] = {
     "log": (_log, ("x", "base"), 1),
     "round": (_round, ("x", "digits"), 1),
     "pmin": (np.minimum, ("x", "y"), 2),
     "pmax": (np.maximum, ("x", "y"), 2),
     "ceiling": (np.ceil, ("x",), 1),
-    **{
-        name: (getattr(np, name), ("x",), 1)
-        for name in ("log10", "log2", "log1p", "exp", "expm1", "sqrt", "abs", "sign", "floor", "sin", "cos")
-    },
+    "signif": (
+        lambda x, digits=6.0: _round(x, digits - np.ceil(np.log10(np.abs(x) + (x == 0)))),
+        ("x", "digits"),
+        1,
+    ),
+    "qlogis": (lambda p: np.log(p) - np.log1p(-p), ("p",), 1),
+    "plogis": (lambda q: 1 / (1 + np.exp(-q)), ("q",), 1),
+    **{name: (getattr(np, name), ("x",), 1) for name in _NAMED_AS_IN_NUMPY},
 }
 """For each function of numbers: what it does, its parameters, and how many of them must be given."""
 

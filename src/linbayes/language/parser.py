@@ -25,6 +25,15 @@ _PRECEDENCE = {
     "^": _POWER,
 }
 _MODULES = ("np", "numpy", "math")
+_R_NAMES = {
+    "maximum": "pmax",
+    "minimum": "pmin",
+    "ceil": "ceiling",
+    "absolute": "abs",
+    "where": "ifelse",
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+}
+"""For NumPy's functions that R has under another name."""
 
 
 def parse(
@@ -105,7 +114,8 @@ class _Parser:
         if kind == "name" and self.tokens[self.at].kind == "(":
             self.at += 1
             module, _, function = value.partition(".")
-            return self._call(function if function and module in _MODULES else value, start, ")")
+            function = function if function and module in _MODULES else value
+            return self._call(_R_NAMES.get(function, function), start, ")")
         span = Span(self.source, start, end)
         if kind in ("name", "backticked"):
             return Dot(span) if (kind, value) == ("name", ".") else Name(span, self.respell(value))
