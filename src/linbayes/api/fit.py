@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 
 from linbayes.api.methods.checks import CheckMethods
+from linbayes.api.methods.effects import EffectMethods
 from linbayes.api.methods.estimates import EstimateMethods
 from linbayes.api.methods.plots import PlotMethods
 from linbayes.api.work import working
@@ -24,7 +25,7 @@ from linbayes.results.summary import Summary
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
-class Fit(EstimateMethods, PlotMethods, CheckMethods):
+class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods):
     """What `linbayes.fit` gives. It never changes, and prints as its summary."""
 
     @documented

@@ -6,6 +6,7 @@ from linbayes.language.tokens import spelled
 from linbayes.model.prior_ranges import PriorRanges, Range
 from linbayes.results.derived import derived_grids
 from linbayes.results.description import ColumnDescription, Description
+from linbayes.results.effects import Effects
 from linbayes.results.output import Output
 from linbayes.results.prediction import Prediction
 from linbayes.results.sensitivity import Sensitivity
@@ -17,6 +18,6 @@ if TYPE_CHECKING:
     from linbayes.render.canvas import Figure
 
 __all__ = [
-    "ColumnDescription", "Description", "Detected", "Figure", "Output", "Prediction", "PriorRanges", "Range",
+    "ColumnDescription", "Description", "Detected", "Effects", "Figure", "Output", "Prediction", "PriorRanges", "Range",
     "Sensitivity", "Summary", "derived_grids", "forget_copies", "spelled",
 ]  # fmt: skip

@@ -9,7 +9,6 @@ from linbayes.api.keywords import (
     Checks,
     FitOptions,
     FittedRows,
-    OriginalUnits,
     OutputFile,
     ReadingOptions,
     Scheduler,
@@ -48,12 +47,12 @@ def select(
     predict: Annotated[
         str | None, Option("Output", "NEW_DATA", "Add predictions, averaged over the models.")
     ] = None,
-    original_units: OriginalUnits = False,
     output: OutputFile = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Average over the models that the terms can make: which terms matter, and by how much."""
-    if not predict and (output or original_units):
+    original_units, has_effects = results.original_units, results.slopes or results.means or results.contrasts
+    if not predict and (output or (original_units and not has_effects)):
         raise lb.LinbayesError("--output and --original-units are for predictions. Add --predict NEW_DATA.")
     if predict and not output and printer.format == "csv":
         raise lb.LinbayesError("One CSV cannot hold both coefficients and predictions. Add --output FILE.")

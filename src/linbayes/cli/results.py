@@ -9,23 +9,33 @@ import linbayes as lb
 from linbayes.api.keywords import (
     DEFAULT_LEVEL,
     PLOT_FORMATS,
+    At,
+    By,
+    Contrasts,
     Derive,
     Full,
     Level,
+    Means,
+    Negligible,
+    OriginalUnits,
     OutputFile,
     PlotFormat,
+    Reference,
     Show,
     ShowGroups,
     ShowStandardized,
+    Slopes,
 )
 from linbayes.api.toolkit import (
     Option,
     checked_level,
     counted,
+    listed,
     require_choice,
     require_separate_files,
     table_path,
     writable_folder,
+    write_files,
 )
 from linbayes.cli.printing import tell
 
@@ -33,6 +43,13 @@ if TYPE_CHECKING:
     from linbayes.api.results import Summary
 
 _file = partial(Option, "Files", "FILE", kind=Path)
+_EFFECTS = "slopes", "means", "contrasts"
+_EFFECT_OPTIONS = {
+    "by": _EFFECTS,
+    "at": _EFFECTS,
+    "reference": ("contrasts",),
+    "negligible": ("slopes", "contrasts"),
+}
 
 
 @dataclass
@@ -45,6 +62,14 @@ class ResultOptions:
     show: Show = ()
     show_standardized: ShowStandardized = False
     show_groups: ShowGroups = False
+    slopes: Slopes = ()
+    means: Means = ()
+    contrasts: Contrasts = ()
+    by: By = ()
+    at: At = ()
+    reference: Reference = None
+    negligible: Negligible = None
+    original_units: OriginalUnits = False
     save: Annotated[Path | None, _file("Save the fit, for show, predict and update.")] = None
     save_draws: Annotated[Path | None, _file("Write the draws as .csv or .parquet.")] = None
     save_weights: Annotated[Path | None, _file("Write each row's Student-t weight as .csv or .parquet.")] = (
@@ -59,6 +84,9 @@ class ResultOptions:
         """Refuse a slip before the work is done."""
         checked_level(DEFAULT_LEVEL if self.level is None else self.level)
         require_choice("plot format", self.plot_format, PLOT_FORMATS)
+        for flag, users in _EFFECT_OPTIONS.items():
+            if getattr(self, flag) and not any(getattr(self, user) for user in users):
+                raise lb.LinbayesError(f"--{flag} goes with {listed((f'--{u}' for u in users), last='or')}.")
         self.check()
 
     def check(self, table: OutputFile = None) -> None:
@@ -87,6 +115,13 @@ class ResultOptions:
             show_groups=self.show_groups,
             full=self.full,
         )
+        effects = {}
+        for kind in (kind for kind in _EFFECTS if getattr(self, kind)):
+            options = {name: getattr(self, name) for name, users in _EFFECT_OPTIONS.items() if kind in users}
+            effects[kind] = getattr(fit, kind)(
+                getattr(self, kind), original_units=self.original_units, level=self.level, **options
+            )
+        summary = summary.plus(**effects)
         if self.save_draws:
             fit.draws.save(self.save_draws)
             tell(f"Wrote the draws to {self.save_draws}")
@@ -103,5 +138,9 @@ class ResultOptions:
             tell(f"Wrote the report to {self.report}")
         if self.save_plots:
             written = fit.save_plots(self.save_plots, self.plot_format, show=self.show, level=self.level)
+            form = self.plot_format
+            written += write_files(
+                ((f"{k}.{form}", e.plot().image(form)) for k, e in effects.items()), self.save_plots
+            )
             tell(f"Wrote {counted(len(written), 'plot')} to {self.save_plots}")
         return summary

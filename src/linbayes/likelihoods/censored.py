@@ -6,7 +6,7 @@ Both are symmetric, so a row that is censored above changes its sign. `nu` is `N
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp, stdtr, stdtrit
+from scipy.special import log_ndtr, ndtr, ndtri_exp, poch, stdtr, stdtrit
 
 from linbayes.core.arrays import FloatArray
 from linbayes.likelihoods.protocol import Likelihood, Shape
@@ -27,6 +27,14 @@ def log_chance(z: FloatArray, nu: Any) -> FloatArray:
     lost = np.isneginf(values)
     values[lost] = log_ndtr(np.broadcast_to(z, values.shape)[lost])
     return values
+
+
+def shortfall(z: FloatArray, nu: Any) -> FloatArray:
+    """The mean of max(z - error, 0): what a lower limit at z adds to the mean. NaN if the errors have none."""
+    if nu is None:
+        return z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+    density = poch(nu / 2, 0.5) / np.sqrt(nu * np.pi) * (1 + z * z / nu) ** (-(nu + 1) / 2)
+    return z * stdtr(nu, z) + density * (nu + z * z) / np.where(nu > 1, nu - 1, np.nan)
 
 
 def truncated(z: FloatArray, shares: FloatArray, nu: Any) -> FloatArray:

@@ -28,6 +28,10 @@ class Sample:
         """x'beta for rows of [1 X] or [1 X y], with shape (row, draw)."""
         return rows.matrix[:, : self.coefficients.shape[1]] @ self.coefficients.T
 
+    def recorded(self, means: FloatArray, rows: DesignRows) -> FloatArray:
+        """The mean of the response as it is recorded, given x'beta, both with shape (row, draw)."""
+        return means
+
     def standardized(self, rows: DesignRows) -> FloatArray:
         """The residuals of rows of [1 X y] over their scales, with shape (row, draw)."""
         values = self.means(rows)

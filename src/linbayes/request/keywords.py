@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 DEFAULT_LEVEL = 0.95
 PLOT_FORMATS = {"png": "PNG", "svg": "SVG", "pdf": "PDF"}
 
-_model, _rows, _sampling, _output, _files = (
-    partial(Option, group) for group in ("Model", "Rows", "Sampling", "Output", "Files")
+_model, _rows, _sampling, _output, _effects, _files = (
+    partial(Option, group) for group in ("Model", "Rows", "Sampling", "Output", "Effects", "Files")
 )
 _reading = partial(Option, "Reading", blank="Detect")
 
@@ -145,6 +145,18 @@ Derive = Annotated[str | Sequence[str], _output(
     "EXPR", 'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0".', repeated=True)]
 ShowStandardized = Annotated[bool, _output(None, "Add the coefficients of the standardized covariates.", bool)]
 ShowGroups = Annotated[bool, _output(None, "Add the effect of each group, or absorbed level.", bool)]
+Slopes = Annotated[str | Sequence[str], _effects(
+    "NAME", "This variable's slope, averaged over the rows, or . for every variable's.", repeated=True)]
+Means = Annotated[str | Sequence[str], _effects("NAME", "The adjusted mean at each of its levels.", repeated=True)]
+Contrasts = Annotated[str | Sequence[str], _effects("NAME", "The differences between those means.", repeated=True)]
+By = Annotated[str | Sequence[str], _effects("NAME", "Give them for each level of this variable.", repeated=True)]
+At = Annotated[Mapping[str, Any] | str | Sequence[str] | None, _effects(
+    "NAME=VALUES", 'Set a variable to each of some values, such as "age=30,60".', object, repeated=True)]
+Reference = Annotated[str | float | None, _effects(
+    "LEVEL", "Contrast each level with this one, in place of all pairs.", object)]
+Negligible = Annotated[float | str | Sequence[float] | None, _effects(
+    "X", 'Add the probability of lying within this of 0, or in a range such as "-1,2". For a log response, also "5%".',
+    object)]
 Checks = Annotated[bool, _model(
     None, "Whether to check the model's assumptions, as it does by default.", bool, flag="--checks/--no-checks")]
 Full = Annotated[bool, _output(None, "Add quartiles and HPD intervals, and print every term, however long.", bool)]

@@ -40,7 +40,7 @@ _OF_TWO: tuple[_Form, ...] = (
 _EXACT, _LOOSEST, _PENALTY = 1e-9, 0.05, 1.3
 _SCREENED_ROWS, _SPARE_ROWS, _MOST_CODES = 200, 5, 30
 # Among more columns than the first, only functions of the focus are sought, and among the second no more products.
-_ALL_PAIRS, _MOST_PAIRS = 30, 200
+ALL_PAIRS, _MOST_PAIRS = 30, 200
 # A hinge or a band may hold few of the rows, so those are screened on more.
 _ROWS_FOR_PIECES, _MOST_CROSSED = 2000, 10
 
@@ -55,14 +55,18 @@ class Relation:
 
 
 def find_relations(
-    columns: Mapping[str, np.ndarray], factors: Collection[str] = (), focus: str | None = None
+    columns: Mapping[str, np.ndarray],
+    factors: Collection[str] = (),
+    focus: str | None = None,
+    in_steps: bool = True,
 ) -> list[Relation]:
     """The relations that hold in these rows, each after those that give its sources.
 
     They are polynomials, logarithms, roots, reciprocals, sums, products and ratios, in any origin and unit;
     hinges, caps and bands of a number; and columns that are constant within the levels of one or two of the
     `factors`, or a straight line in some number within each level. Text is held as objects. Where either of two
-    columns could be the function of the other, it is the later one.
+    columns could be the function of the other, it is the later one. Without `in_steps`, bands and columns that
+    are constant within levels are passed over.
     """
     numbers = {name: values for name, values in columns.items() if values.dtype != object}
     complete = np.all([np.isfinite(values) for values in numbers.values()], axis=0)
@@ -72,10 +76,10 @@ def find_relations(
         # The simplest account of a column comes first.
         candidates = [
             *_formulas(rows, factors, _smooth_bases(rows, focus)),
-            *_lookups(columns, combinations(factors, 1)),
+            *_lookups(columns, combinations(factors, 1) if in_steps else ()),
             *_formulas(rows, factors, _lines_by_level(rows, factors, focus)),
-            *_lookups(columns, combinations(list(factors)[:_MOST_CROSSED], 2)),
-            *_piecewise(rows, factors, focus),
+            *_lookups(columns, combinations(list(factors)[:_MOST_CROSSED], 2) if in_steps else ()),
+            *_piecewise(rows, factors, focus, in_steps),
         ]
     found: list[Relation] = []
     for relation in candidates:
@@ -138,7 +142,7 @@ def _formulas(rows: _Data, factors: Collection[str], bases: Iterable[_Basis]) ->
 
 def _smooth_bases(rows: _Data, focus: str | None) -> Iterator[_Basis]:
     names = _numbers(rows)
-    if len(names) <= _ALL_PAIRS:
+    if len(names) <= ALL_PAIRS:
         groups: list[tuple[str, ...]] = [*combinations(names, 1), *combinations(names, 2)]
     else:
         groups = [(focus, *other) for other in [(), *combinations(names[:_MOST_PAIRS], 1)] if focus in names]
@@ -160,17 +164,17 @@ def _lines_by_level(rows: _Data, factors: Collection[str], focus: str | None) ->
         levels = np.array(list(dict.fromkeys(rows[factor].tolist())), dtype=rows[factor].dtype)
         most_levels = min(_MOST_CODES, len(rows[factor]) / (2 * _SPARE_ROWS))
         for name in _numbers(rows) if len(levels) <= most_levels else ():
-            if name not in factors and (len(rows) <= _ALL_PAIRS or focus in (name, factor)):
+            if name not in factors and (len(rows) <= ALL_PAIRS or focus in (name, factor)):
                 yield (name, factor), partial(basis, rows[name].mean(), levels), 0
 
 
-def _piecewise(rows: _Data, factors: Collection[str], focus: str | None) -> Iterator[Relation]:
+def _piecewise(rows: _Data, factors: Collection[str], focus: str | None, bands: bool) -> Iterator[Relation]:
     """The columns that are hinges or bands of one number."""
     few = _screened(rows, _ROWS_FOR_PIECES)
     sources = [name for name in _numbers(rows) if name not in factors]
     for source, name in product(sources, reversed(list(rows))):
-        if source != name and (len(rows) <= _ALL_PAIRS or focus in (source, name)):
-            for find in (_bands, _hinge) if name in sources else (_bands,):
+        if source != name and (len(rows) <= ALL_PAIRS or focus in (source, name)):
+            for find in [_bands] * bands + [_hinge] * (name in sources):
                 if find(few[source], few[name]) and (function := find(rows[source], rows[name])):
                     yield Relation(name, (source,), function)
 

@@ -12,7 +12,7 @@ from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2
 from linbayes.core.wording import figure, listed
 from linbayes.design.matrix import DesignRows
-from linbayes.likelihoods.censored import censored_weight, degrees, log_chance, truncated
+from linbayes.likelihoods.censored import censored_weight, degrees, log_chance, shortfall, truncated
 from linbayes.model.sample import Sample
 from linbayes.posterior.chains import ChainPosterior
 from linbayes.posterior.deviance import Deviance, deviance_of_rows
@@ -30,6 +30,14 @@ _DEVIANCE_DRAWS = 4000
 @dataclass(frozen=True)
 class CensoredSample(Sample):
     limits: Limits
+
+    def recorded(self, means: FloatArray, rows: DesignRows) -> FloatArray:
+        scale = np.sqrt(self.variance / np.reshape(rows.precisions, (-1, 1)))
+        recorded, nu = means.copy(), degrees(self.likelihood, self.others)
+        for sign, limit in zip((1, -1), self.limits(rows), strict=True):
+            if np.isfinite(limit).any():
+                recorded += sign * scale * shortfall(sign * (limit[:, None] - means) / scale, nu)
+        return recorded
 
     def standardized(self, rows: DesignRows) -> FloatArray:
         return super().standardized(self.limits.censor(rows)[0])

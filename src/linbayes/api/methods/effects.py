@@ -1,0 +1,91 @@
+"""What a fit says of each variable, through all the terms that it is in."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from linbayes.api.methods.base import FitBase
+from linbayes.request.keywords import (
+    At,
+    By,
+    FittedRows,
+    Level,
+    Negligible,
+    OnProgress,
+    OriginalUnits,
+    Reference,
+)
+from linbayes.request.option import documented
+
+if TYPE_CHECKING:
+    from linbayes.results.effects import Effects
+
+
+class EffectMethods(FitBase):
+    @documented
+    def slopes(
+        self,
+        variable: str | Sequence[str] = (),
+        *,
+        by: By = (),
+        at: At = None,
+        negligible: Negligible = None,
+        original_units: OriginalUnits = False,
+        level: Level = None,
+        data: FittedRows = None,
+        progress: OnProgress = None,
+    ) -> "Effects":
+        """How the response changes with a variable, averaged over the rows, as in `fit.slopes("age", by="sex")`.
+
+        Args:
+            variable: One or several, and by default all. A factor gives each level's difference from the first.
+        """
+        return self._effects(
+            level, data, progress, "slopes", variable, by, at, None, negligible, original_units
+        )
+
+    @documented
+    def means(
+        self,
+        variable: str | Sequence[str] = (),
+        *,
+        by: By = (),
+        at: At = None,
+        original_units: OriginalUnits = False,
+        level: Level = None,
+        data: FittedRows = None,
+        progress: OnProgress = None,
+    ) -> "Effects":
+        """The mean at each level, with other numbers at their means and other levels weighted equally.
+
+        Args:
+            variable: A factor, or a number with values in `at`. "a:b" gives every combination.
+        """
+        return self._effects(level, data, progress, "means", variable, by, at, None, None, original_units)
+
+    @documented
+    def contrasts(
+        self,
+        variable: str | Sequence[str] = (),
+        *,
+        by: By = (),
+        at: At = None,
+        reference: Reference = None,
+        negligible: Negligible = None,
+        original_units: OriginalUnits = False,
+        level: Level = None,
+        data: FittedRows = None,
+        progress: OnProgress = None,
+    ) -> "Effects":
+        """The differences between adjusted means: each level less each one before it, or less the reference.
+
+        Args:
+            variable: As for `means`.
+        """
+        asked = variable, by, at, reference, negligible, original_units
+        return self._effects(level, data, progress, "contrasts", *asked)
+
+    def _effects(self, level: Level, data: Any, progress: OnProgress, *asked: Any) -> "Effects":
+        from linbayes.results.effect_estimates import Question
+
+        with self._access(data, progress) as access:
+            return Question(self.posterior, access, self._level(level), *asked).answer()

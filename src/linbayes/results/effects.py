@@ -1,0 +1,153 @@
+"""Tables of slopes, adjusted means and contrasts, and what they say in words."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linbayes.core.columns import by_column
+from linbayes.core.errors import LinbayesError
+from linbayes.core.findings import Finding
+from linbayes.core.records import as_json
+from linbayes.core.wording import figure, quoted, suggestion
+from linbayes.posterior.estimates import Estimate, cell_grid
+from linbayes.render import numbers
+from linbayes.render.blocks import Block
+from linbayes.results.output import Output
+
+if TYPE_CHECKING:
+    from linbayes.render.canvas import Figure
+
+_SCALES = {"percent": "In per cent", "original": "In original units", "latent": "Before censoring"}
+
+
+@dataclass(frozen=True)
+class Effect(Estimate):
+    """A slope, mean or difference, with the attributes of a summary's row. All are NaN if it is not estimable."""
+
+    variable: str = ""
+    given: Mapping[str, str] = field(default_factory=dict)
+    """The values of the variables in `by` and `at`."""
+    probability_negligible: float = math.nan
+    percent: Estimate | None = None
+    """For a log response, a slope or difference as a change in per cent."""
+    original: Estimate | None = None
+    """For a transformed response, a mean in its column's own units."""
+    latent: Estimate | None = None
+    """For a censored response, the same quantity before censoring."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Each other scale has its median, and the interval to go by."""
+        row = {key: value for key, value in super().to_dict().items() if key not in _SCALES}
+        for key in _SCALES:
+            if own := getattr(self, key):
+                row |= zip(
+                    (key, f"{key}_low", f"{key}_high"), as_json([own.median, *own.interval]), strict=True
+                )
+        return row
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Effects(Output):
+    """Slopes, adjusted means or contrasts. `effects[0]` and `effects["education"]` are rows."""
+
+    kind: str
+    """"slopes", "means" or "contrasts"."""
+    title: str
+    rows: Sequence[Effect]
+    level: float
+    gist: Sequence[str]
+    """A plain sentence for each row."""
+    notes: Sequence[str]
+    findings: Sequence[Finding]
+    keywords: Mapping[str, Any]
+    """Those of the method that gave it, where they differ from their defaults."""
+
+    def __getitem__(self, key: int | str) -> Effect:
+        rows = {row.name: row for row in self.rows}
+        if isinstance(key, str) and key not in rows:
+            raise LinbayesError(f"There is no row {quoted(key)}. {suggestion(key, rows)}")
+        return rows[key] if isinstance(key, str) else self.rows[key]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def plot(self) -> "Figure":
+        """Each row's interval, as a Matplotlib figure."""
+        return resolve_name("linbayes.plots.effects:intervals")(self)
+
+    def blocks(self) -> Sequence[Block]:
+        label = self.kind.capitalize()[:-1]
+
+        def grid(rows: Sequence[Estimate], title: str, more: Sequence[str], notes: Sequence[str]) -> Block:
+            cells = [row.cells() for row in rows]
+            for shown, row in zip(cells, self.rows, strict=True):
+                shown["P(negligible)"] = numbers.probability(row.probability_negligible)
+            keys = ["Mean", "SD"] if any(math.isfinite(row.mean) for row in rows) else ["Median"]
+            keys += ["low", "high", *more]
+            keys += ["revised_low", "revised_high"] * any(not math.isnan(row.revised_low) for row in rows)
+            return cell_grid(cells, keys, self.level, title, notes, label)
+
+        more = ["P(>0)"] * (self.kind != "means") + ["P(negligible)"] * ("negligible" in self.keywords)
+        more += ["MCSE"] * any(row.mcse > 0 for row in self.rows)
+        others = (
+            grid([getattr(row, key) for row in self.rows], title, (), ())
+            for key, title in _SCALES.items()
+            if getattr(self.rows[0], key)
+        )
+        return [grid(self.rows, self.title, more, self.notes), *others, *self.findings]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [row.to_dict() for row in self.rows]
+        return {
+            "level": self.level,
+            self.kind: rows,
+            "notes": list(self.notes),
+            "findings": as_json(self.findings),
+        }
+
+    def columns(self) -> Mapping[str, Any]:
+        rows = [row.to_dict() for row in self.rows]
+        return by_column([{key: value for key, value in row.items() if key != "given"} for row in rows])
+
+
+def transformed(row: Estimate, function: Callable[[Any], Any]) -> Estimate:
+    """A monotone function carries quantiles over, but not moments."""
+    with np.errstate(over="ignore"):
+        quantiles, ends, revised = (
+            np.sort(function(np.array(values))).tolist()
+            for values in (row.quantiles, (row.low, row.high), (row.revised_low, row.revised_high))
+        )
+    return Estimate(
+        row.name, math.nan, math.nan, quantiles, *ends, revised_low=revised[0], revised_high=revised[1]
+    )
+
+
+def sentence(where: str, subject: str, row: Estimate, level: float, unit: str | None) -> str:
+    """What a row says, with no claim of a cause. `unit` follows the size of a change, and is `None` for a mean."""
+    centre = row.median if math.isnan(row.mean) else row.mean
+    interval = f"{'revised ' * (not math.isnan(row.revised_low))}{numbers.percent(level)} interval"
+    low, high = row.interval
+
+    def size(value: float) -> str:
+        if unit is None:
+            return figure(
+                value, max(3, 2 + int(math.log10(1 + abs(centre) / (high - low if high > low else math.inf))))
+            )
+        return f"{figure(abs(value))}{unit} {'lower' if value < 0 else 'higher'}" if value else "the same"
+
+    if math.isnan(centre):
+        return f"{where}, {subject} cannot be estimated from these data."
+    if not math.isfinite(high - low):
+        return f"{where}, {subject} is {size(centre)}, but there is no {interval} for that."
+    if unit is not None and low <= 0 <= high and low < high:
+        return f"{where}, the direction is uncertain: {subject} is from {size(low)} to {size(high)} ({interval})."
+    ends = (
+        [size(low), size(high)]
+        if unit is None
+        else [figure(end) + unit for end in sorted(map(abs, (low, high)))]
+    )
+    return f"{where}, {subject} is {size(centre)} ({interval}: {ends[0]} to {ends[1]})."
