@@ -191,6 +191,7 @@ IDS = {"y": np.arange(6000.0), "id": np.arange(6000).astype("U4")}
 @pytest.mark.parametrize(
     ("formula", "data", "options", "kind", "message"),
     [
+        ("y ~ x²", DATA, {}, FormulaError, "Write a power as I(x^2)"),
         ("y ~ zz", DATA, {}, FormulaError, "Did you mean 'z'"),
         ("y ~ . - zz", DATA, {}, FormulaError, "no column 'zz'"),
         ("y ~ log-in", changed(**{"log-in": DATA["x"]}), {}, FormulaError, "'log-in' in backticks"),
@@ -266,7 +267,7 @@ def test_new_data_may_be_read_as_another_kind():
     ("data", "message"),
     [
         ({"g": ["A", "B"], "x": ["1", "two"]}, "'x' holds 'two' in row 2"),
-        ({"g": ["A"], "xx": [1]}, "needs the column 'x', which is not in the data. Did you mean 'xx'"),
+        ({"g": ["A"], "xx": [1]}, "needs the column 'x', which is not in the data. The choices are 'xx'"),
         (Table({"g": ["A"], "x": [1]}, x=ColumnInfo("date")), "'x' is a date column"),
     ],
 )

@@ -133,3 +133,13 @@ def test_new_data_may_give_labels_or_values():
 def test_mistakes_are_named(terms, message):
     with pytest.raises(LinbayesError, match=message):
         Built(f"y ~ {terms}", DATA)
+
+
+def test_coefficients_by_level_keep_the_reference_in_its_place():
+    design = Built("y ~ x + relevel(factor(k), ref='2') + a:z", DATA).design
+    assert [list(design.coefficients_by_level(term).items()) for term in design.terms] == [
+        [],
+        [("1.5", "k[1.5]"), ("2", None), ("10", "k[10]")],
+        [("high", "a[high]:z"), ("low", "a[low]:z"), ("Mid", "a[Mid]:z")],
+    ]
+    assert [term.references for term in design.terms] == [(), ("k[2]",), ()]

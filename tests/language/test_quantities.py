@@ -86,9 +86,9 @@ def test_conditions(text, expected, linear):
     ("text", "message"),
     [
         ("Agee + 1", "Did you mean 'Age'"),
-        ("I(Age^3)", "Did you mean 'I(Age^2)'"),
+        ("I(Age^3)", "The choices are 'I(Age^2)'"),
         ("x[C] - a", "no parameter 'x[C]'"),
-        ("x[B]:c", "Did you mean 'x[B]:a'"),
+        ("x[B]:c", "The choices are 'x[B]:a'"),
         ("sqr(a)", "Did you mean 'sqrt'"),
         ("abc", "no parameter 'abc'"),
         ("a = 1", "Write =="),

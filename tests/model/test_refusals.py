@@ -18,7 +18,7 @@ DATA = regression(rows=20, slopes=2) | {"f": list("abcd") * 5}
         (lb.Normal(covariance=[[1, 2, 0], [2, 1, 0], [0, 0, 1]]), "not positive definite"),
         (lb.Normal(covariance=np.diag([1, -1, 1])), "not positive definite: row 2"),
         (lb.Normal(covariance=[[1, 0.5, 0], [0.4, 1, 0], [0, 0, 1]]), "not symmetric: row 1, column 2"),
-        ("x11: normal(mean=0, sd=1)", "Did you mean 'x1'"),
+        ("x11: normal(mean=0, sd=1)", "The choices are 'x1'"),
         ("sigma2: flat", "as the noise prior"),
         (["flat", "weak"], "two priors"),
         ("Intercept: lasso", "never the intercept"),

@@ -1,7 +1,12 @@
 """Small pieces that messages are made of."""
 
 import difflib
+import re
 from collections.abc import Iterable
+from os.path import commonprefix
+
+_MOST_CHOICES = 15
+_WORD = re.compile(r"-?\.?\d+|[^\W\d_]+|[^\s_.`-]")
 
 
 def printable(text: str) -> str:
@@ -33,15 +38,39 @@ def listed(items: Iterable[str], most: int = 8, last: str = "and") -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or lists the choices where none is near."""
-    choices = list(known)
-    by_lower_case = {choice.lower(): choice for choice in reversed(choices)}
-    parts = sorted(name.lower().split(":"))
-    reordered = [choice for choice in by_lower_case if sorted(choice.split(":")) == parts]
-    nearest = reordered or difflib.get_close_matches(name.lower()[:200], by_lower_case, n=1)
-    if nearest:
-        return f"Did you mean {quoted(by_lower_case[nearest[0]])}?"
-    return f"The choices are {listed(map(quoted, choices), most=15)}." if choices else "There are none."
+    """A sentence that offers the known names of which this is a slip in typing, or else lists the choices."""
+    choices, typed = list(dict.fromkeys(known)), _words(name)
+    meant = [choice for choice in choices if "".join(_words(choice)) == "".join(typed)] or [
+        choice for choice in choices if _is_mistyped(typed, _words(choice))
+    ]
+    if meant:
+        return f"Did you mean {listed(map(quoted, meant), most=3, last='or')}?"
+    if len(choices) > _MOST_CHOICES:
+        nearest = difflib.get_close_matches(name[:200], choices, _MOST_CHOICES)
+        choices = list(dict.fromkeys(nearest + choices))
+    return f"The choices are {listed(map(quoted, choices), _MOST_CHOICES)}." if choices else "There are none."
+
+
+def _words(name: str) -> list[str]:
+    """The words, numbers and signs of a name, whatever its letter case, separators and order of interaction."""
+    return _WORD.findall(":".join(sorted(name.casefold().split(":"))))
+
+
+def _is_mistyped(typed: list[str], known: list[str]) -> bool:
+    """Whether they differ by one slip in a word. Another number or sign makes another name."""
+    differing = [pair for pair in zip(typed, known, strict=False) if pair[0] != pair[1]]
+    if len(typed) != len(known) or len(differing) != 1 or not "".join(differing[0]).isalpha():
+        return False
+    word, meant = differing[0]
+    at = len(commonprefix(differing[0]))
+    if word[at : at + 2] == meant[at : at + 2][::-1] and word[at + 2 :] == meant[at + 2 :]:
+        return len(word) > 2
+    # A letter at the start or in a short word, or another last one, often makes another word: asin, cot, Iraq.
+    if word[at + 1 :] == meant[at:]:
+        return at > 0 and (len(meant) > 3 or word[at] == word[at - 1])
+    if word[at:] == meant[at + 1 :]:
+        return at > 0 and len(meant) > 3
+    return word[at + 1 :] == meant[at + 1 :] and 0 < at < len(meant) - 1 and len(meant) > 4
 
 
 def figure(value: float, digits: int = 3) -> str:

@@ -1,6 +1,7 @@
 """From a tree to steps: every name, function and type is checked before any row is read."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from linbayes.language.habits import prefix_advice
 from linbayes.language.names import in_any_case
 from linbayes.language.parser import COMPARISONS
 from linbayes.language.quantities import constant_value
+from linbayes.language.tokens import spelled
 from linbayes.language.tree import (
     EXACT_INTEGERS,
     Call,
@@ -157,6 +159,9 @@ def _advice(node: Name, names: Collection[str]) -> str:
         offset = name.find(node.name)
         if offset >= 0 and source.startswith(name, max(0, start - offset)):
             return f"Put the name {quoted(name)} in backticks."
+    stem = node.name.rstrip("²³")
+    if stem != node.name and in_any_case(stem, names):
+        return f"Write a power as I({spelled(stem)}^{unicodedata.normalize('NFKC', node.name[len(stem) :])})."
     if (prefixed := prefix_advice(node.name)) and in_any_case(prefixed[0], names):
         return prefixed[1]
     if source[:start].rstrip().endswith(("==", "!=")) and source[end - 1] != "`":

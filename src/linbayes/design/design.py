@@ -15,7 +15,7 @@ from linbayes.design.chunks import cut
 from linbayes.design.groupings import Grouping
 from linbayes.design.labels import TRUTH
 from linbayes.design.layout import DesignLayout, Smooth, Term, lay_out
-from linbayes.design.levels import level_names
+from linbayes.design.levels import level_names, ordered_levels
 from linbayes.design.matrix import Builder, DesignRows
 from linbayes.design.response import ResponseScale, response_scale
 from linbayes.design.row_filter import RowCounts, RowFilter
@@ -151,6 +151,28 @@ class Design:
     def reference_levels(self) -> tuple[str, ...]:
         """Names such as "x[A]" and "x[A]:z", which have no column because their coefficients are 0."""
         return self.layout.reference_levels()
+
+    def coefficients_by_level(self, term: Term) -> dict[str, str | None]:
+        """For a term of one factor and any plain numbers, each level's coefficient, which the reference lacks.
+
+        The levels are in their own order, wherever `reference=` has moved one. Other terms give nothing.
+        """
+        block, variables = self.layout.blocks[self.terms.index(term)], self.bound_formula.variables
+        factors = [variables[v] for v in block.variables if variables[v].is_factor]
+        if len(factors) != 1 or any(variables[v].is_basis for v in block.variables):
+            return {}
+        factor, columns = factors[0], self.bound_formula.columns
+        levels = self.levels.get(factor.text, TRUTH)
+        coefficients = [None] * sum(block.skipped) + [self.columns[place] for place in term.columns]
+        pairs = dict(
+            zip(levels, zip(level_names(factor, levels, columns), coefficients, strict=True), strict=True)
+        )
+        if factor.references and not factor.listed_levels:
+            seen = {part.text: self.levels[part.text] for part in factor.factor_parts[1:]}
+            levels = tuple(
+                ordered_levels(factor.step, seen | {factor.step.text: levels}, columns, self.constants)
+            )
+        return dict(map(pairs.__getitem__, levels))
 
     @cached_property
     def covariates(self) -> tuple[Covariate, ...]:

@@ -32,6 +32,8 @@ class Term:
     """All that it may be called: its label, and its text as typed."""
     cells: int
     """The number of combinations of its factors' levels, which is 1 if it has no factor."""
+    references: tuple[str, ...] = ()
+    """The levels, such as "region[North]", that its coefficients are differences from."""
 
 
 @dataclass(frozen=True)
@@ -140,9 +142,10 @@ def lay_out(bound_formula: BoundFormula, suffixes: Sequence[tuple[str, ...]]) ->
                 own = range(first + index * width, first + (index + 1) * width)
                 smooths[name] = Smooth(name, label, own[0] if has_line else None, tuple(own[has_line:]))
         cells = math.prod(sizes[v] for v in block.variables if variables[v].is_factor)
-        terms.append(
-            Term(label, tuple(range(first, first + block.width)), frozenset(members), spellings, cells)
-        )
+        pairs = zip(block.variables, block.skipped, strict=True)
+        references = tuple(parts[v][0] for v, skipped in pairs if skipped and variables[v].is_factor)
+        columns = tuple(range(first, first + block.width))
+        terms.append(Term(label, columns, frozenset(members), spellings, cells, references))
     return DesignLayout(
         tuple(blocks), tuple(parts), _numbered_if_repeated(slopes), tuple(terms), tuple(smooths.values())
     )

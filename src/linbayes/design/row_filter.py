@@ -1,14 +1,15 @@
 """Which rows are used: those that meet the subset, weigh something and are complete."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import DataError
+from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.wording import counted, listed, quoted
 from linbayes.design.batch_view import BatchView
 from linbayes.design.steps import SUMMARIES, Constants, Step
@@ -54,8 +55,8 @@ class RowCounts:
 
     def reasons(self) -> str:
         """Why rows were left out, such as "3 with a missing value (2 in 'Age' and 1 in 'Goals')"."""
-        worst = sorted(self.missing_by_column.items(), key=lambda pair: -pair[1])
-        gaps = listed((f"{count:,} in {quoted(name)}" for name, count in worst), most=8)
+        columns = list(self.missing_by_column)
+        gaps = quoted(columns[0]) if len(columns) == 1 else f"value ({self._gaps()})"
         unseen = []
         for factor, levels in self.new_levels.items():
             names = [*map(quoted, levels[:NAMED_LEVELS]), *["others"] * (len(levels) > NAMED_LEVELS)]
@@ -63,10 +64,28 @@ class RowCounts:
         reasons = {
             "outside the subset": self.outside_subset,
             "with a weight or count of 0": self.zero_weight,
-            f"with a missing {f'value ({gaps})' if len(worst) != 1 else quoted(worst[0][0])}": self.missing,
+            f"with a missing {gaps}": self.missing,
             f"with a level that the fit never saw ({'; '.join(unseen[:8])})": self.new_level,
         }
         return listed(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+
+    def _gaps(self) -> str:
+        worst = Counter(self.missing_by_column).most_common()
+        return listed(f"{count:,} in {quoted(name)}" for name, count in worst)
+
+    @contextmanager
+    def blaming_missing_values(self) -> Iterator[None]:
+        """If they removed most rows, that is the likely cause of any error in the rest, and so is said first."""
+        try:
+            yield
+        except LinbayesError as error:
+            if self.missing > self.used:
+                error.args = (
+                    f"Missing values leave only {self.used:,} of {self.used + self.missing:,} rows: "
+                    f"{self._gaps()}. Leave such a column out, or for a factor write addNA(g) to make "
+                    f"missing a level.\n{error}",
+                )
+            raise
 
     def require_rows(self) -> None:
         """Say why, if no row is left."""

@@ -142,19 +142,20 @@ def learn(
         survey = _Survey(columns, row_filter, dict(constants), ready, open_factors)
         found = survey.run(column_source, scan, collectors)
         collectors = ()
-        for step, distribution in zip(ready, found.distributions, strict=True):
-            if distribution and step.operation == "quantile":
-                constants[step.text] = survey.quantiles(step, distribution, column_source, scan)
-            else:
-                constants[step.text] = constants_of(step, distribution)
-        for factor in open_factors:
-            seen, *of_parts = (
-                ordered_levels(part, found.levels, columns, constants) for part in factor.factor_parts
-            )
-            levels |= {
-                part.text: tuple(own) for part, own in zip(factor.factor_parts[1:], of_parts, strict=True)
-            }
-            levels[factor.text] = settle_levels(factor, seen, found.observations, columns)
+        with found.row_counts.blaming_missing_values():
+            for step, distribution in zip(ready, found.distributions, strict=True):
+                if distribution and step.operation == "quantile":
+                    constants[step.text] = survey.quantiles(step, distribution, column_source, scan)
+                else:
+                    constants[step.text] = constants_of(step, distribution)
+            for factor in open_factors:
+                seen, *of_parts = (
+                    ordered_levels(part, found.levels, columns, constants) for part in factor.factor_parts
+                )
+                levels |= {
+                    part.text: tuple(own) for part, own in zip(factor.factor_parts[1:], of_parts, strict=True)
+                }
+                levels[factor.text] = settle_levels(factor, seen, found.observations, columns)
 
 
 def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan) -> RowFilter:
