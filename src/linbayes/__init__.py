@@ -14,12 +14,13 @@ __all__ = [
     "Fixed", "Flat", "FormulaError", "G", "HalfCauchy", "HalfNormal", "HalfT", "Horseshoe", "InverseGamma", "Jeffreys",
     "Lasso", "LimitError", "LinbayesError", "ModelAverage", "Normal", "PriorError", "Ridge", "StudentT", "Uniform",
     "Weak", "anova", "compare", "describe", "diagnose", "example_data", "fit", "fit_arrays", "load", "select",
+    "table",
 ]
 
 # Where the names are, in the order of their cost to import.
 _MODULES = (
     "core.errors", "core.findings", "core.priors", "api.example", "likelihoods.student", "api.fitting",
-    "api.description", "api.compare", "api.diagnosis", "api.anova",
+    "api.description", "api.compare", "api.diagnosis", "api.anova", "api.table",
 )
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from linbayes.api.example import example_data
     from linbayes.api.fit import Fit
     from linbayes.api.fitting import fit, fit_arrays, load, select
+    from linbayes.api.table import table
     from linbayes.core.errors import ConvergenceWarning, DataError, FormulaError, LimitError, LinbayesError, PriorError
     from linbayes.core.findings import Finding
     from linbayes.core.priors import (

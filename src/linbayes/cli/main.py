@@ -15,6 +15,7 @@ from linbayes.cli.anova import anova
 from linbayes.cli.app import app as web_app
 from linbayes.cli.command import SETTINGS, Command
 from linbayes.cli.printing import tell
+from linbayes.cli.table import table
 
 _ABOUT = "Bayesian linear regression from a data file and a formula. To see it work, run: linbayes example"
 COMMANDS: list[Callable[..., None]] = [
@@ -24,6 +25,7 @@ COMMANDS: list[Callable[..., None]] = [
     fit.update,
     after_fit.compare,
     anova,
+    table,
     after_fit.loo,
     after_fit.describe,
     after_fit.diagnose,

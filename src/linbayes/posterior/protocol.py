@@ -108,7 +108,8 @@ class Posterior(ABC):
             and f"errors that are {errors}, for which the marginal likelihood is not worked out",
             "coefficients": not self.parameters.names(*COEFFICIENTS) and "the model has no coefficients",
             "variables": not self.design.covariates and "the model has no variables",
-            "r_squared": self.request.sigma_by and "the errors' variance differs from row to row",
+            "r_squared": (self.request.sigma_by and "the errors' variance differs from row to row")
+            or (not (self.design.terms or self.design.group_terms) and "the model has no covariates"),
             "groups": not self.design.structure and "the model has no groups",
             "group_scores": "groups" not in self.design.structure and "the model has no group effects",
             "update": self.likelihood.needs_rows and f"errors that are {errors} need all the rows",

@@ -110,9 +110,11 @@ def derive(posterior: Posterior, text: str, level: float) -> Derived:
     row = replace(
         _summarized(posterior, quantity, level), name=name or quantity.text, expression=quantity.text
     )
-    revised = posterior.revised
-    if not revised or set(quantity.names).isdisjoint(posterior.parameters.names(*COEFFICIENTS)):
+    revised, coefficients = posterior.revised, set(posterior.parameters.names(*COEFFICIENTS))
+    if not revised or coefficients.isdisjoint(quantity.names):
         return row
+    if revised.names != posterior.names and not coefficients.issuperset(quantity.names):
+        return row  # Its sigma2 means something else.
     try:
         other = _summarized(revised, _parse(revised, expression), level)
     except LinbayesError:
@@ -222,7 +224,7 @@ def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
 
 
 def _definitions(rows: Sequence[Derived]) -> list[str]:
-    return [f"Here {row.name} is {row.expression}." for row in rows if row.name != row.expression]
+    return [f"Here {row.name} is {row.expression}." for row in rows if row.expression not in ("", row.name)]
 
 
 def _condition(row: Derived) -> list[str]:

@@ -8,8 +8,6 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.results.variance import RSquared
 
-ABSORBED = "Yes"
-
 
 def footer_facts(
     posterior: Posterior, shares: Sequence[RSquared], label: Callable[[str], str] = str
@@ -21,7 +19,7 @@ def footer_facts(
     fitted = {"R² (least squares)": "r_squared", "Within R² (least squares)": "within_r_squared"}
     facts = {
         "Response": label(design.response),
-        **{f"Fixed effects: {label(name)}": ABSORBED for name in design.absorbed},
+        **{f"Fixed effects: {label(name)}": "Yes" for name in design.absorbed},
         **{f"Groups: {label(term.grouping)}": sizes[term.grouping] for term in design.group_terms},
         **{f"Clusters: {label(name)}": sizes[name] for name in design.clusters},
         "Intervals": "clustered" if design.clusters else request.robust and "robust",

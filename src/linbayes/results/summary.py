@@ -16,7 +16,7 @@ from linbayes.core.records import as_json
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.names import resolve_name
 from linbayes.model.coordinates import Coordinates
-from linbayes.posterior.estimates import Estimate, estimate_grids
+from linbayes.posterior.estimates import REVISED_NOTE, Estimate, estimate_grids
 from linbayes.posterior.protocol import Posterior
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
 from linbayes.render.numbers import percent
@@ -137,10 +137,11 @@ class Summary(Output):
         notes = {"Reference levels": "; ".join(reference_levels(self.posterior, [row.name for row in rows]))}
         notes |= footer_notes(self.posterior) if footer else {}
         facts = footer_facts(self.posterior, self.bayesian_r_squared) if footer else {}
+        own = (note for note in grids[main].notes if not (footer and note == REVISED_NOTE))
         grids[main] = replace(
             grids[main],
             footer=[[name, " ".join(cells)] for name, cells in facts.items() if cells],
-            notes=[*grids[main].notes, *(f"{heading}: {text}." for heading, text in notes.items() if text)],
+            notes=[*own, *(f"{heading}: {text}." for heading, text in notes.items() if text)],
         )
         if (folded := self.posterior.folded) and not (self._narrowed or self.full):
             terms = listed(f"{label} ({len(names):,} coefficients)" for label, names in folded.items())

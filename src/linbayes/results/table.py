@@ -19,7 +19,7 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid
 from linbayes.render.frames import as_csv
-from linbayes.results.footer import ABSORBED, footer_facts, footer_notes, reference_levels
+from linbayes.results.footer import footer_facts, footer_notes, reference_levels
 from linbayes.results.output import Output
 from linbayes.results.summary import chosen_names, revised_estimates
 from linbayes.results.variance import SIGMA, r_squared, sigma_estimate
@@ -120,19 +120,14 @@ class ModelTable(Output):
             rows += self._lines(self.label(name), [each[:2] for each in cells])
             rows += self._lines(f"{_REVISED} revised", [each[2:] for each in cells])
         for name in _merged([list(model.facts) for model in models]):
-            facts = [model.facts.get(name, []) for model in models]
-            footer += self._lines(
-                self.label(name), [each or ["No"] * ([ABSORBED] in facts) for each in facts]
-            )
+            footer += self._lines(self.label(name), [model.facts.get(name, []) for model in models])
         titles = (model.title + _FAILED * bool(model.notes["Warning"]) for model in models)
         return Grid(["Parameter", *titles], rows, notes=list(self._notes()), footer=footer, centred=True)
 
     def _cells(self, model: _Model, name: str) -> list[str]:
         """The estimate, its interval, and any revised interval."""
         if not (row := model.rows.get(name)):
-            return ["aliased"] * any(
-                name == model.posterior.design.columns[a.column] for a in model.posterior.aliases
-            )
+            return []
         centre = row.median if math.isnan(row.mean) else row.mean
         estimate, interval = numbers.with_interval(centre, row.low, row.high, self.digits)
         estimate += _CONFOUNDED * (row.name in model.posterior.confounded)
@@ -209,9 +204,11 @@ def _chosen(posterior: Posterior, typed: str) -> list[str]:
 def _models(
     posterior: Posterior, names: Sequence[str], title: str, label: _Labels, level: float
 ) -> Iterator[_Model]:
-    design, wanted = posterior.design, set(names)
+    design, request, wanted = posterior.design, posterior.request, set(names)
+    aliased = [design.columns[alias.column] for alias in posterior.aliases]
     rows = {row.name: row for row in revised_estimates(posterior, level) if row.name in wanted}
     shown = {column for column in design.columns if wanted.intersection(posterior.names_for(column))}
+    shown.update(aliased)
     terms = {
         term.label: [design.columns[column] in shown for column in term.columns] for term in design.terms
     }
@@ -219,6 +216,9 @@ def _models(
     notes = {
         "Reference levels": "; ".join(map(label, reference_levels(posterior, names))),
         "Other terms": listed(omitted, 20),
+        "Left out as aliased": listed(map(label, aliased)),
+        "Sigma": "the model's scale parameter, and not the SD of the errors"
+        * bool(SIGMA2.name in wanted and (request.errors or request.sigma_by or request.quantile)),
     } | footer_notes(posterior, label)
     facts = footer_facts(posterior, r_squared(posterior, level)[0], label)
     for prefix in posterior.names_for(""):

@@ -60,7 +60,9 @@ def sigma_estimate(posterior: Posterior, sigma2: Estimate, level: float) -> Esti
     if exact := posterior.reported_marginals(posterior.weights_on({SIGMA2.name: 1.0})):
         return exact_estimates([SIGMA], _Root(exact), level)[0]
     (row,) = posterior.summarize([SIGMA], np.sqrt(posterior.draws_of(SIGMA2.name))[None], level)
-    return replace(sigma2, **vars(row.without(False, np.isnan(sigma2.mean))))
+    low, high, *quantiles = np.sqrt([sigma2.low, sigma2.high, *sigma2.quantiles]).tolist()
+    row = replace(row.without(False, np.isnan(sigma2.mean)), low=low, high=high, quantiles=quantiles)
+    return replace(sigma2, **vars(row))  # Of the same class, which a model's own tables may need.
 
 
 class RSquared(NamedTuple):
