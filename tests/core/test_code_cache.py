@@ -17,8 +17,8 @@ def test_a_change_in_a_helper_and_a_damaged_file_both_give_fresh_code(tmp_path):
     (package / "__init__.py").touch()
     (package / "loop.py").write_text("from linbayes.helper import value\ndef loop(x): return x * value()\n")
     script = (
-        "from linbayes import helper, loop; from linbayes.core.compiled import compiled\n"
-        "f = compiled(loop.loop, (helper.value,)); print(f(1), sum(f.stats.cache_hits.values()))"
+        "from linbayes import loop; from linbayes.core.compiled import compiled\n"
+        "f = compiled(loop.loop); print(f(1), sum(f.stats.cache_hits.values()))"
     )
     environment = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
     environment.pop("NUMBA_CACHE_DIR", None)

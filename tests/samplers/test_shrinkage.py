@@ -6,7 +6,7 @@ import linbayes as lb
 from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
 from linbayes.request.request import Request
-from linbayes.solvers.shrinkage.sampler import shrinkage_sampler
+from linbayes.solvers.shrinkage.sampler import ShrinkageSampler, shrinkage_sampler
 from tests.support.calibration import LEVEL, calibration_p_value, standard_errors_off
 from tests.support.shared_data import reference, shared
 from tests.support.simulation import codes, column, matrices, regression
@@ -56,7 +56,10 @@ def on_sigma(law):
     return lambda u: law.logpdf(np.exp(u / 2)) + u / 2
 
 
-@pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.parametrize(
+    ("prior", "block_chance"),
+    [*((prior, 1.0) for prior in PRIORS), ("lasso", 0.0), ("horseshoe", 0.0), ("horseshoe", 0.3)],
+)
 @pytest.mark.parametrize(
     ("rows", "slopes", "noise", "density"),
     [
@@ -66,7 +69,13 @@ def on_sigma(law):
         (4, 5, NOISE, lambda u: stats.invgamma.logpdf(np.exp(u), 4, scale=3) + u),
     ],
 )
-def test_against_quadrature(prior, rows, slopes, noise, density):
+def test_against_quadrature(prior, block_chance, rows, slopes, noise, density, monkeypatch):
+    """Large models skip most block steps, so the sweeps must be right by themselves."""
+    if block_chance < 1:
+        pose = ShrinkageSampler._pose
+        monkeypatch.setattr(
+            ShrinkageSampler, "_pose", lambda self: pose(self)._replace(block_chance=block_chance, sweeps=8)
+        )
     data = regression(rows, slopes)
     x, y = matrices(data)
     draws = lb.fit(

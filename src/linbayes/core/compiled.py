@@ -18,13 +18,13 @@ _STEPS_WORTH_LOADING = 1_000_000
 _steps_asked: Counter[Callable[..., Any]] = Counter()
 
 
-def compiled(loop: Loop, helpers: tuple[Callable[..., Any], ...] = (), tight: bool = False) -> Loop:
+def compiled(loop: Loop, tight: bool = False) -> Loop:
     """The loop as machine code that releases the GIL.
 
-    `helpers` are the plain functions that it calls, which by default are found from its code.
-    A `tight` loop may reorder its sums, and its helpers, which must make no arrays, cost nothing to call.
+    It may call plain functions of the package. A `tight` loop may reorder its sums, and those helpers, which must
+    then make no arrays, cost nothing to call.
     """
-    return cast(Loop, _compile(loop, helpers, tight))
+    return cast(Loop, _compile(loop, tight))
 
 
 def compiled_if_worthwhile(loop: Loop, steps: float) -> Loop:
@@ -56,12 +56,12 @@ def await_compiling(first_call: Callable[[], object], progress: Progress) -> Non
 
 
 @cache
-def _compile(loop: Callable[..., Any], helpers: tuple[Callable[..., Any], ...], tight: bool) -> Any:
+def _compile(loop: Callable[..., Any], tight: bool) -> Any:
     import numba
 
     from linbayes.core.code_cache import CodeCache
 
-    for helper in helpers or _called_by(loop):
+    for helper in _called_by(loop):
         _register(helper, tight)
     # Reordering sums lets them use vector instructions; infinities and NaN keep their meaning.
     flags = {"reassoc", "contract", "nsz", "arcp"} if tight else False

@@ -1,6 +1,6 @@
 """The samplers for the ridge, lasso and horseshoe priors.
 
-With m = min(rows, columns), an iteration costs O(m^2 K) for the lasso and the horseshoe. The ridge prior is
+With m = min(rows, columns), a block step costs O(m^2 K) for the lasso and the horseshoe. The ridge prior is
 diagonal in the singular vectors of X, so its chain costs O(m), and only kept draws are rotated back.
 """
 
@@ -35,8 +35,8 @@ from linbayes.solvers.shrinkage.regression import (
 _FAMILIES: dict[type, int] = {Ridge: steps.RIDGE, Lasso: steps.LASSO, Horseshoe: steps.HORSESHOE}
 # Up to this many columns for each row, factoring X'X costs less than forming X D X'.
 _WIDEST_FOR_GRAM = 1.2
-# The chains settle within tens of iterations. A longer start is a margin that only cheap iterations can afford.
-_COSTLY_SECONDS = 0.005
+# Where a block step on tall data takes longer than this, most iterations go without, and have so many sweeps.
+_COSTLY_SECONDS, _SWEEPS_A_DRAW = 3e-4, 8
 # With a singular value below this, the slopes have long tails and their SDs need more draws, as far as they are cheap.
 _COLLINEAR, _DRAWS_FOR_TAILS, _SECONDS_FOR_TAILS = 0.05, 5000, 0.1
 
@@ -73,12 +73,14 @@ class ShrinkageSampler(Sampler):
         self.power = -0.5 if family == steps.LASSO else 0.5
         """The hyperparameter is the global scale to this power."""
         self.given = given_starts(sampling, self.names)
-        self._starts, self._jumps, moves = find_regions(self.regression, self.prior)
+        self._starts, jumps, moves = find_regions(self.regression, self.prior)
+        self.jumps = jumps if len(jumps.chances) else None
         self.distances = self.regression.with_flat(moves, np.zeros((len(model.prior.flat), 1)))
         """`Regions.moves` for all coefficients, on the original scale."""
         self.problem = self._pose()
-        if self.seconds_per_iteration > _COSTLY_SECONDS and np.isnan(self.given).all():
-            self.burn_in, self.first_draws = 100, 300
+        # The chains settle within tens of iterations. A longer start is a margin that only cheap ones can afford.
+        if self.seconds_per_iteration > 2 * _COSTLY_SECONDS and np.isnan(self.given).all():
+            self.burn_in = 150
         affordable = min(int(_SECONDS_FOR_TAILS / self.seconds_per_iteration), _DRAWS_FOR_TAILS)
         if affordable > self.first_draws and self.regression.svd[1].min(initial=1.0) < _COLLINEAR:
             self.first_draws = affordable
@@ -118,29 +120,41 @@ class ShrinkageSampler(Sampler):
 
     def _pose(self) -> steps.Inputs:
         x, y = self.regression.x, self.regression.y
-        rank, count = x.shape
+        (rank, count), horseshoe = x.shape, self.prior.family == steps.HORSESHOE
         tall = count <= _WIDEST_FOR_GRAM * rank or not rank
         size = count if tall else rank
         factoring = 1e-6 + 2.5e-7 * size + 6e-9 * size**2 + 6e-11 * size**3
         if not self.regression.model.noise.is_conjugate:
             factoring *= 1.8
-        algebra, sweep = factoring + 3e-11 * rank**2 * count * (not tall), count * (8e-8 + 4e-10 * rank)
+        algebra, sweep = factoring + 3e-11 * rank**2 * count * (not tall), count * (8e-8 + 2e-10 * rank)
         # Effective draws a second peak where the sweeps take about a third of the time.
-        sweeps = min(40, math.ceil(0.55 * algebra / sweep)) if self.prior.family == steps.HORSESHOE else 0
-        self.seconds_per_iteration = algebra * (1 + self._jumps.chances.sum() / 2) + sweep * max(1, sweeps)
+        algebra *= 1 + (self.jumps.chances.sum() / 2 if self.jumps else 0)
+        sweeps, chance = min(40, math.ceil(0.55 * algebra / sweep)) if horseshoe else 1, 1.0
+        if tall and algebra > _COSTLY_SECONDS:
+            sweeps, sweep = _SWEEPS_A_DRAW, 1.4 * sweep
+            chance = min(0.9, 0.5 * sweeps * sweep / algebra)
+        self.seconds_per_iteration = chance * algebra + sweeps * sweep
         gram = x.T @ x if tall else np.zeros((0, 0))
         # Each shrinking of the slice costs a factoring, and many slopes leave lambda little freedom.
-        width = 4 + 12 / math.sqrt(size) if sweeps else min(3.0, 20 / math.sqrt(size + 1)) if tall else 3.0
-        return self._problem(x.T, y, gram, x.T @ y, sweeps, width)
+        width = 4 + 12 / math.sqrt(size) if horseshoe else min(3.0, 20 / math.sqrt(size + 1)) if tall else 3.0
+        return self._problem(x.T, y, gram, x.T @ y, sweeps, chance, width)
 
     def _problem(
-        self, xt: FloatArray, y: FloatArray, gram: FloatArray, xy: FloatArray, sweeps: int, width: float
+        self,
+        xt: FloatArray,
+        y: FloatArray,
+        gram: FloatArray,
+        xy: FloatArray,
+        sweeps: int,
+        chance: float,
+        width: float,
     ) -> steps.Inputs:
         model = self.regression.model
         return steps.Inputs(
             self.prior,
-            self._jumps,
             np.array(xt, order="C"),
+            ((xt != 0) * np.arange(1, len(y) + 1)).max(axis=1, initial=0),
+            np.vecdot(xt, xt),
             np.array(y),
             np.array(gram, order="C"),
             xy,
@@ -149,6 +163,7 @@ class ShrinkageSampler(Sampler):
             NoiseTerms(*map(float, model.noise.terms)),
             model.noise.is_conjugate,
             sweeps,
+            chance,
             width,
         )
 
@@ -163,6 +178,7 @@ class ShrinkageSampler(Sampler):
             factor=np.zeros((size, size)),
             solved=np.zeros(size),
             residual=np.zeros(rank),
+            small_fit=np.zeros(rank),
             roots=np.zeros(count),
             scaled=np.zeros((0 if len(self.problem.gram) else count, rank)),
             saved=np.zeros(1 + count),
@@ -189,7 +205,7 @@ class _RidgeSampler(ShrinkageSampler):
         left, singular, _ = self.regression.svd
         self.seconds_per_iteration = 5e-7 + 5e-8 * len(x) + x.shape[1] * (2e-8 + 1e-10 * len(x))
         rotated = left.T @ self.regression.y
-        return self._problem(singular[None], rotated, np.zeros((0, 0)), np.zeros(0), 0, 20.0)
+        return self._problem(singular[None], rotated, np.zeros((0, 0)), np.zeros(0), 0, 1.0, 20.0)
 
     def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
         return super()._state(np.zeros(0), scale, v)
@@ -204,7 +220,7 @@ class ShrinkageChain(Chain):
         sampler, rng = self.sampler, self._rng
         path = np.empty((iterations, 2 + len(self._state.slopes)))
         owed = np.zeros((iterations, len(self._owed)))
-        if not sampler.iterate(sampler.problem, self._state, self._routines, rng, path, owed):
+        if not sampler.iterate(sampler.problem, sampler.jumps, self._state, self._routines, rng, path, owed):
             if np.isnan(sampler.given).all():
                 raise fits_too_well(sampler.regression.model, "to within rounding")
             raise LinbayesError(

@@ -4,9 +4,10 @@ With D = diag(d), the slopes integrate out to leave the likelihood
 
     sigma2^(-n/2) |I + X D X'|^(-1/2) exp(-Q / 2 sigma2),   Q = y' (I + X D X')^-1 y + RSS.
 
-The global scale, which is tau^2 or 1 / lambda^2, is drawn from that with all of d moving in proportion, as in
-Johndrow, Orenstein and Bhattacharya (2020), and again given d. Each way is quick where the other is slow.
-Jumps cross between the regions that `regions.find_regions` finds.
+An iteration has two parts, each quick where the other is slow. Sweeps move one slope at a time, at O(K^2). The block
+step draws the global scale, which is tau^2 or 1 / lambda^2, from that likelihood with all of d moving in proportion,
+as in Johndrow, Orenstein and Bhattacharya (2020), and then all the slopes together, at O(K^3). Before it, jumps cross
+between the regions that `regions.find_regions` finds.
 """
 
 import math
@@ -15,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.linalg.loops import add_multiple, dot, rotate_in, set_multiple
 from linbayes.linalg.routines import Routines, cholesky, cross_products, solve_lower
-from linbayes.model.noise import NoiseTerms
+from linbayes.model.noise import NoiseTerms, log_noise_prior
 from linbayes.solvers.shrinkage.regression import LASSO_RATE, log_noise_density
 
 RIDGE, LASSO, HORSESHOE = 0, 1, 2
@@ -30,6 +31,10 @@ _GREATEST_VARIANCE = 1e40
 # The slice moves, in turn, change the global scale and sigma2 together, the scale alone, and sigma2 alone.
 _BOTH, _VARIANCE_ALONE = 0, 2
 _MOST_SHRINKS = 100
+# The SDs of the steps in the log of the global scale that `_stretch` tries.
+_STRETCHES = (0.8, 0.5, 0.2)
+# The prior variance at which a slope is as likely as not to be stretched.
+_SMALL = 4.0
 
 
 class ScalePrior(NamedTuple):
@@ -54,9 +59,12 @@ class Inputs(NamedTuple):
     """What all chains share."""
 
     prior: ScalePrior
-    jumps: Jumps
     xt: FloatArray
     """X transposed. The ridge prior rotates X to a diagonal, and this has only that, as one row."""
+    depths: IntArray
+    """X is in echelon form: each column is 0 after so many rows."""
+    sizes: FloatArray
+    """Each column's sum of squares."""
     y: FloatArray
     gram: FloatArray
     """X'X, or empty if it is cheaper to work with X D X'."""
@@ -66,7 +74,9 @@ class Inputs(NamedTuple):
     noise: NoiseTerms
     conjugate: bool
     sweeps: int
-    """How many of the horseshoe's sweeps an iteration makes."""
+    """How many an iteration makes."""
+    block_chance: float
+    """The share of the iterations that take the block step."""
     width: float
     """The width of the slice sampler's first interval, on a log scale."""
 
@@ -84,16 +94,19 @@ class State(NamedTuple):
     """The Cholesky factor of the identity plus a multiple of `products`."""
     solved: FloatArray
     residual: FloatArray
+    small_fit: FloatArray
+    """What the slopes that `_stretch` moves add to the fit."""
     roots: FloatArray
     """sqrt(d)."""
     scaled: FloatArray
     """(X sqrt(D))', if `Inputs.gram` is empty."""
     saved: FloatArray
-    """The global scale and d before a jump."""
+    """The global scale and d before a jump, or which slopes `_stretch` moves."""
 
 
 def iterate(
     problem: Inputs,
+    jumps: Jumps | None,
     state: State,
     lib: Routines,
     rng: Generator,
@@ -103,21 +116,26 @@ def iterate(
     """Fill each row of `out` with the global scale, sigma2 and the slopes. False if rounding takes over.
 
     `owed`, of shape (iteration, jump), gets the expected less the actual number of moves to each lighter region.
+    Without `jumps`, their code is not compiled.
     """
     for t in range(len(out)):
-        if problem.prior.family == LASSO:
-            _lasso_variances(state, rng)
+        _residuals(problem, state.slopes, state.residual)
         for _ in range(problem.sweeps):
-            _horseshoe_sweep(problem, state, rng)
-        for jump in range(owed.shape[1]):
-            if rng.random() < problem.jumps.chances[jump]:
-                owed[t, jump] = _jump(problem, state, lib, rng, jump) / problem.jumps.chances[jump]
-        _form_products(problem, state, lib)
-        multiple = _draw_scales(problem, state, lib, rng)
-        if not multiple > 0:
-            return False
-        if problem.prior.family != RIDGE:
-            _draw_slopes(problem, state, lib, rng, multiple)
+            _sweep(problem, state, rng)
+            if problem.block_chance < 1:
+                _stretch(problem, state, rng)
+                _draw_variance(problem, state, rng)
+        if rng.random() < problem.block_chance:
+            if jumps is not None:
+                for jump, chance in enumerate(jumps.chances):
+                    if rng.random() < chance:
+                        owed[t, jump] = _jump(problem, jumps, state, lib, rng, jump) / chance
+            _form_products(problem, state, lib)
+            multiple = _draw_scales(problem, state, lib, rng)
+            if not multiple > 0:
+                return False
+            if problem.prior.family != RIDGE:
+                _draw_slopes(problem, state, lib, rng, multiple)
         out[t, 0], out[t, 1] = state.scalars[0], state.scalars[1]
         set_multiple(out[t, 2:], 1.0, state.slopes)
     return True
@@ -135,17 +153,17 @@ def log_local_prior(prior: ScalePrior, e: Any) -> Any:
     return e - np.exp(e) / 2 if prior.family == LASSO else e / 2 - np.log1p(np.exp(e))
 
 
-def _jump(problem: Inputs, state: State, lib: Routines, rng: Generator, jump: int) -> float:
+def _jump(problem: Inputs, jumps: Jumps, state: State, lib: Routines, rng: Generator, jump: int) -> float:
     """A Metropolis step from the nearer region of a pair to the other, with sigma2 kept in proportion to Q.
 
     It gives the expected less the actual move towards the lighter region.
     """
-    d, saved, side = state.d, state.saved, _nearer(problem.jumps, jump, state)
+    d, saved, side = state.d, state.saved, _nearer(jumps, jump, state)
     saved[0], u, log_odds, level = state.scalars[0], math.log(state.scalars[1]), 0.0, 0.0
     set_multiple(saved[1:], 1.0, d)
     for proposed in range(2):
         if proposed:
-            log_odds += _map_across(problem.jumps, jump, side, state)
+            log_odds += _map_across(jumps, jump, side, state)
         _form_products(problem, state, lib)
         half_log, squares = _collapse(problem, state, lib, 1.0)
         old_level, level = level, math.log(squares + 2 * problem.noise.scale)
@@ -155,7 +173,7 @@ def _jump(problem: Inputs, state: State, lib: Routines, rng: Generator, jump: in
             height += log_local_prior(problem.prior, math.log(d[j] / state.scalars[0]))
         log_odds += height if proposed else -height
     # The move back must be the one that the proposal would make.
-    possible = log_odds > -math.inf and _nearer(problem.jumps, jump, state) != side
+    possible = log_odds > -math.inf and _nearer(jumps, jump, state) != side
     chance = math.exp(min(0.0, log_odds)) if possible else 0.0
     accepted = rng.random() < chance
     if accepted:
@@ -204,37 +222,97 @@ def _lasso_variances(state: State, rng: Generator) -> None:
     state.scalars[0] = (LASSO_RATE + total / 2) / rng.standard_gamma(len(d) + 1.0)
 
 
-def _horseshoe_sweep(problem: Inputs, state: State, rng: Generator) -> None:
-    """Move each slope together with its variance, and then tau given the variances.
-
-    Gibbs steps alone take long to carry a slope between 0 and its estimate. So a new variance is proposed with
-    the slope integrated out, from the prior or from a half-Cauchy as wide as the estimate.
-    """
-    xt, d, slopes, residual = problem.xt, state.d, state.slopes, state.residual
-    scale, sigma = state.scalars[0], math.sqrt(state.scalars[1])
-    tau, total = math.sqrt(scale), 0.0
-    _residuals(problem, slopes, residual)
+def _sweep(problem: Inputs, state: State, rng: Generator) -> None:
+    """Draw each slope given the others, and then d and the global scale. The residuals follow."""
+    d, slopes, sigma = state.d, state.slopes, math.sqrt(state.scalars[1])
     for j in range(len(d)):
-        size = dot(xt[j], xt[j])
-        score = (dot(xt[j], residual) + size * slopes[j]) / sigma
-        far = max(tau, abs(score)) if score * score > 2 * size else tau
-        width = far if far > tau and rng.random() < 0.5 else tau
-        old, new = d[j], (width * rng.standard_normal() / rng.standard_normal()) ** 2 + 1e-200
-        odds = math.exp(0.5 * score * score * (new - old) / ((1 + size * new) * (1 + size * old)))
-        odds *= math.sqrt((1 + size * old) / (1 + size * new))
-        odds *= tau + far * (scale + old) / (far * far + old)
-        odds /= tau + far * (scale + new) / (far * far + new)
-        variance = new if rng.random() < odds else old
-        spread = variance / (1 + size * variance)
-        standard = spread * score + math.sqrt(spread) * rng.standard_normal()
-        change, slopes[j] = sigma * standard - slopes[j], sigma * standard
-        add_multiple(residual, -change, xt[j])
-        # A half-Cauchy is a gamma mixture of inverse gammas (Makalic and Schmidt, 2016).
-        mixing = rng.standard_exponential() / (1 / variance + 1 / scale)
-        d[j] = (mixing + 0.5 * standard * standard) / rng.standard_exponential()
+        column, size = problem.xt[j, : problem.depths[j]], problem.sizes[j]
+        score = (dot(column, state.residual) + size * slopes[j]) / sigma
+        if problem.prior.family == HORSESHOE:
+            d[j] = _horseshoe_leap(d[j], state.scalars[0], score, size, rng)
+        spread = d[j] / (1 + size * d[j])
+        slope = sigma * (spread * score + math.sqrt(spread) * rng.standard_normal())
+        add_multiple(state.residual[: len(column)], slopes[j] - slope, column)
+        slopes[j] = slope
+    if problem.prior.family == HORSESHOE:
+        _horseshoe_variances(problem.prior, state, rng)
+    else:
+        _lasso_variances(state, rng)
+
+
+def _horseshoe_leap(old: float, scale: float, score: float, size: float, rng: Generator) -> float:
+    """A Metropolis step for one d, with its slope integrated out.
+
+    Gibbs steps alone take long to carry a slope between 0 and its estimate. So a new d is proposed from the prior,
+    or from a half-Cauchy as wide as the estimate.
+    """
+    tau = math.sqrt(scale)
+    far = max(tau, abs(score)) if score * score > 2 * size else tau
+    width = far if far > tau and rng.random() < 0.5 else tau
+    new = (width * rng.standard_normal() / rng.standard_normal()) ** 2 + 1e-200
+    odds = math.exp(0.5 * score * score * (new - old) / ((1 + size * new) * (1 + size * old)))
+    odds *= math.sqrt((1 + size * old) / (1 + size * new))
+    odds *= tau + far * (scale + old) / (far * far + old)
+    odds /= tau + far * (scale + new) / (far * far + new)
+    return new if rng.random() < odds else old
+
+
+def _horseshoe_variances(prior: ScalePrior, state: State, rng: Generator) -> None:
+    """A half-Cauchy is a gamma mixture of inverse gammas (Makalic and Schmidt, 2016)."""
+    d, scale, v = state.d, state.scalars[0], state.scalars[1]
+    total = rng.standard_exponential() / (1 / prior.tau_scale2 + 1 / scale)
+    for j in range(len(d)):
+        mixing = rng.standard_exponential() / (1 / d[j] + 1 / scale)
+        d[j] = (mixing + 0.5 * state.slopes[j] ** 2 / v) / rng.standard_exponential()
         total += mixing
-    total += rng.standard_exponential() / (1 / problem.prior.tau_scale2 + 1 / scale)
     state.scalars[0] = total / rng.standard_gamma((len(d) + 1) / 2)
+
+
+def _stretch(problem: Inputs, state: State, rng: Generator) -> None:
+    """Metropolis steps that multiply the global scale, and with it the slopes that the data says little of.
+
+    Those slopes and the scale hold each other still in a sweep. Each is chosen with chance 1 / (1 + d / 4), which
+    so joins the density. This is the partial non-centring of Papaspiliopoulos, Roberts and Skold (2007).
+    """
+    d, small, fit, scale = state.d, state.saved, state.small_fit, state.scalars[0]
+    fit[:] = 0.0
+    for j in range(len(d)):
+        small[j] = rng.random() * (1 + d[j] / _SMALL) < 1
+        add_multiple(fit[: problem.depths[j] * int(small[j])], state.slopes[j], problem.xt[j])
+    pull, size = dot(fit, state.residual) / state.scalars[1], dot(fit, fit) / state.scalars[1]
+    taken, level = 0.0, -math.inf
+    for width in (0.0, *_STRETCHES):
+        step = taken + width * rng.standard_normal()
+        s, multiple, change = math.log(scale) + step, math.exp(step), math.exp(step / 2) - 1
+        height = log_global_prior(problem.prior, s) + change * (pull - size * change / 2)
+        for j in range(len(d)):
+            if small[j]:
+                height -= math.log(1 + multiple * d[j] / _SMALL)
+            else:
+                height += log_local_prior(problem.prior, math.log(d[j]) - s)
+        if height > level - rng.standard_exponential():
+            taken, level = step, height
+    root = math.exp(taken / 2)
+    state.scalars[0] *= root * root
+    add_multiple(state.residual, 1 - root, fit)
+    for j in range(len(d)):
+        if small[j]:
+            state.slopes[j], d[j] = root * state.slopes[j], root * root * d[j]
+
+
+def _draw_variance(problem: Inputs, state: State, rng: Generator) -> None:
+    """Propose sigma2 from the inverse-gamma part of its conditional, and accept it by the rest of its prior."""
+    noise, squares = problem.noise, problem.residual_sum + dot(state.residual, state.residual)
+    for j in range(len(state.d)):
+        squares += state.slopes[j] ** 2 / state.d[j]
+    shape = noise.shape + (problem.observations + len(state.d)) / 2
+    old, new = state.scalars[1], (noise.scale + squares / 2) / rng.standard_gamma(shape)
+    rest = NoiseTerms(0.0, 0.0, noise.rate, noise.curvature, noise.power, noise.width)
+    if (
+        log_noise_prior(math.log(old), rest) - log_noise_prior(math.log(new), rest)
+        < rng.standard_exponential()
+    ):
+        state.scalars[1] = new
 
 
 def _form_products(problem: Inputs, state: State, lib: Routines) -> None:
@@ -367,5 +445,5 @@ def _residuals(problem: Inputs, slopes: FloatArray, out: FloatArray) -> float:
     """Put y - X slopes in `out`, and give its sum of squares."""
     set_multiple(out, 1.0, problem.y)
     for j in range(len(slopes)):
-        add_multiple(out, -slopes[j], problem.xt[j])
+        add_multiple(out[: problem.depths[j]], -slopes[j], problem.xt[j])
     return dot(out, out)
