@@ -117,7 +117,7 @@ def test_a_missing_r_squared_has_a_reason(options, reason):
 def test_the_flat_covariance_is_that_of_a_multivariate_t():
     estimate, squares, df = least_squares(MATRIX, Y)
     expected = np.linalg.inv(MATRIX.T @ MATRIX) * squares / (df - 2)
-    fit = pickle.loads(pickle.dumps(fitted()))  # noqa: S301
+    fit = pickle.loads(pickle.dumps(fitted()))
     beta, covariance = fit.coefficients, fit.covariance
     assert MATRIX @ beta == pytest.approx(MATRIX @ estimate)
     assert dict(beta) == pytest.approx(dict(zip(["Intercept", "x", "z"], estimate, strict=True)))
@@ -135,7 +135,7 @@ def test_the_flat_covariance_is_that_of_a_multivariate_t():
 
 
 def test_the_covariance_under_a_normal_prior_is_the_integral_over_sigma2():
-    variances = np.geomspace(0.3, 30, 400)
+    variances = np.geomspace(0.1, 1000, 400)
     weights = np.array(
         [
             stats.multivariate_normal.pdf(Y[:20], cov=v * np.eye(20) + 0.09 * MATRIX[:20] @ MATRIX[:20].T)

@@ -84,7 +84,7 @@ def test_every_format_has_the_footer_and_the_warnings(fits, form):
     for name, words in {"failed": "did not converge", "pooled": "allow for clusters of firm"}.items():
         for output in lb.table(fits[name]), fits[name].summary():
             text = getattr(output, form)()
-            assert re.search(r"\bN\b\W+(th>.*?>)?240", text)
+            assert re.search(r"\| N \| 240 |\nN & [^\n]*240|>N</th><td[^>]*>240<", text)
             assert any(words in line and not line.startswith("%") for line in text.splitlines())
     assert cells(lb.table(fits["within"], fits["failed"]))[0] == ["Parameter", "(1)", "(2)‡"]
 

@@ -141,8 +141,9 @@ class SelectOptions(AveragingOptions, RowOptions, RunOptions, ReadingOptions, to
 
 Level = Annotated[float | None, _output("P", "The probability of each interval (0.95).", float)]
 Show = Annotated[str | Sequence[str], _output("NAME", "Only this parameter or term.", repeated=True)]
-Derive = Annotated[str | Sequence[str], _output(
-    "EXPR", 'A function of the parameters, such as "exp(x) - 1", or a condition, such as "x > 0".', repeated=True)]
+Derive = Annotated[str | Sequence[str] | Mapping[str, str], _output(
+    "EXPR", 'A function of the parameters, as in "exp(x) - 1" or "gap = a - b", or a condition, as in "x > 0".',
+    repeated=True)]
 ShowStandardized = Annotated[bool, _output(None, "Add the coefficients of the standardized covariates.", bool)]
 ShowGroups = Annotated[bool, _output(None, "Add the effect of each group, or absorbed level.", bool)]
 Slopes = Annotated[str | Sequence[str], _effects(

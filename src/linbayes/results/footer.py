@@ -47,14 +47,9 @@ def footer_facts(
 def reference_levels(posterior: Posterior, shown: Collection[str]) -> list[str]:
     """Those of the factors in the terms that have a coefficient among the `shown`."""
     design, shown = posterior.design, set(shown)
-    levels = (
-        design.layout.parts[variable][0]
-        for block, term in zip(design.layout.blocks, design.terms, strict=True)
-        if any(shown.intersection(posterior.names_for(design.columns[column])) for column in term.columns)
-        for variable, skipped in zip(block.variables, block.skipped, strict=True)
-        if skipped
-    )
-    return list(dict.fromkeys(levels))
+    places = {k for k, column in enumerate(design.columns) if shown.intersection(posterior.names_for(column))}
+    terms = (term for term in design.terms if places.intersection(term.columns))
+    return list(dict.fromkeys(level for term in terms for level in term.references))
 
 
 def footer_notes(posterior: Posterior, label: Callable[[str], str] = str) -> dict[str, str]:

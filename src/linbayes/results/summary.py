@@ -27,6 +27,7 @@ from linbayes.results.output import Output
 from linbayes.results.variance import SIGMA, RSquared, r_squared, sigma_estimate
 
 _MOST_OF_A_KIND = 3
+_EFFECTS = "slopes", "means", "contrasts"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,6 +91,7 @@ class Summary(Output):
     def blocks(self, footer: bool = False) -> Sequence[Block]:
         """The findings come last, where a terminal leaves them in view."""
         more = (block for result in self.appended.values() for block in result.blocks())
+        more = (block for block in more if block not in self.posterior.findings)
         return [self.facts(), *self.tables(self.full, footer), *more, *self.finding_blocks()]
 
     def paper_blocks(self) -> Sequence[Block]:
@@ -194,7 +196,8 @@ class Summary(Output):
         }
 
     def columns(self) -> Mapping[str, Any]:
-        return by_column([row.to_dict() for row in (*self.parameters, *self.derived)])
+        effects = (row for key in _EFFECTS for row in getattr(self.appended.get(key), "rows", ()))
+        return by_column([row.to_dict() for row in (*self.parameters, *self.derived, *effects)])
 
     @property
     def _narrowed(self) -> bool:
