@@ -1,17 +1,24 @@
 """Arrays and single values as the named columns that a formula needs."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence, Sized
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from linbayes.core import limits
 from linbayes.core.errors import DataError, LinbayesError
-from linbayes.core.wording import counted
+from linbayes.core.wording import counted, listed, quoted, suggestion
 from linbayes.design.design import Design
+from linbayes.language.names import in_any_case
 from linbayes.language.tokens import spelled
 from linbayes.tables.memory import numeric_arrays
+
+_MOST_GRID_ROWS = 1_000_000
 
 
 def array_model(
@@ -69,6 +76,30 @@ def as_table(new_data: Any, design: Design) -> Any:
     raise LinbayesError(
         f"The matrix has {counted(matrix.shape[1], 'column')}, and the model uses {len(names):,}."
     )
+
+
+def as_grid(at: Mapping[str, Any], design: Design) -> dict[str, list[Any]]:
+    """Every combination of the values, with the last column's varying fastest."""
+    known, needed = design.bound_formula.columns, [covariate.name for covariate in design.covariates]
+    values = {}
+    for given, each in at.items():
+        if (name := given if given in known else in_any_case(given, known)) is None:
+            raise LinbayesError(f"The model has no column {quoted(given)}. {suggestion(given, needed)}")
+        values[name] = [each] if _is_single(each) else list(each)
+        if known[name].kind == "number":
+            with suppress(ValueError):  # The design says what is wrong with any other text.
+                values[name] = [
+                    _as_number(value) if isinstance(value, str) else value for value in values[name]
+                ]
+    if lacking := [quoted(name) for name in needed if name not in values]:
+        raise LinbayesError(f"The prediction also needs a value of {listed(lacking)}.")
+    limits.require_within(math.prod(map(len, values.values())), _MOST_GRID_ROWS, "The number of combinations")
+    rows = list(product(*values.values()))
+    return {name: [row[place] for row in rows] for place, name in enumerate(values)}
+
+
+def _as_number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
 
 
 def _is_single(values: object) -> bool:

@@ -86,7 +86,7 @@ class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods):
 
         if is_saved_fit(path) and (target := Path(path).expanduser().resolve()) != self._origin:
             release(target)  # One fit may take the place of another that it owes nothing to.
-        save(self.posterior, path)
+        save(self._with_residuals(), path)
 
     @documented
     def to_arviz(self, data: FittedRows = None, *, log_likelihood: bool = True) -> Any:

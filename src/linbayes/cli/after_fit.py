@@ -23,6 +23,7 @@ from linbayes.api.keywords import (
     Subset,
     Top,
     VariedPrior,
+    typed_values,
 )
 from linbayes.api.toolkit import Option, replacing, require_choice
 from linbayes.cli.command import argument
@@ -32,9 +33,18 @@ from linbayes.cli.printing import Printer, tell
 
 def predict(
     saved: SavedFit,
-    data: Annotated[str, argument("NEW_DATA", "The rows to predict. They need no response.")],
     printer: Printer,
     reading: ReadingOptions,
+    data: Annotated[str | None, argument("[NEW_DATA]", "The rows to predict. They need no response.")] = None,
+    at: Annotated[
+        Sequence[str],
+        Option(
+            "Output",
+            "COLUMN=VALUES",
+            "In place of a file, as in educ=12,16. Several give a grid.",
+            repeated=True,
+        ),
+    ] = (),
     level: Level = None,
     original_units: OriginalUnits = False,
     draws: DrawCount = 0,
@@ -43,11 +53,16 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Predict new rows from a saved fit: the mean with its interval, and the interval for a new observation."""
+    if data is None and not at:
+        raise lb.LinbayesError(
+            "Give a file of new rows, or values, as in --at education=12 --at region=West."
+        )
     if draws and not output and printer.format not in ("json", "csv"):
         raise lb.LinbayesError("Draws are too many to print as a table. Add --output FILE, or --json.")
     prediction = lb.load(saved).predict(
         data,
         level,
+        at=typed_values(at),
         original_units=original_units,
         draws=draws,
         seed=seed,
@@ -56,6 +71,21 @@ def predict(
         **reading,
     )
     printer.print_prediction(prediction)
+
+
+def score(
+    saved: SavedFit,
+    data: Annotated[str, argument("TEST_DATA", "Rows that were not fitted, with their response.")],
+    printer: Printer,
+    reading: ReadingOptions,
+    level: Level = None,
+    original_units: OriginalUnits = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Score a saved fit on held-out rows: RMSE, log score and the coverage of its intervals."""
+    printer.print(
+        lb.load(saved).score(data, level, original_units=original_units, scheduler=scheduler, **reading)
+    )
 
 
 def compare(

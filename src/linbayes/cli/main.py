@@ -22,6 +22,7 @@ COMMANDS: list[Callable[..., None]] = [
     fit.fit,
     fit.show,
     after_fit.predict,
+    after_fit.score,
     fit.update,
     after_fit.compare,
     anova,

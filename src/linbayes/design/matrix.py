@@ -20,7 +20,7 @@ from linbayes.design.labels import code_name, readings_of, recode, spellings_by_
 from linbayes.design.layout import SET_ASIDE, DesignLayout, TermColumns
 from linbayes.design.levels import level_names
 from linbayes.design.row_filter import NAMED_LEVELS, RowCounts, RowFilter
-from linbayes.design.steps import Constants, Step
+from linbayes.design.steps import SUMMARIES, Constants, Step
 from linbayes.tables.batch import Batch, Labels
 
 
@@ -108,10 +108,21 @@ class Builder:
         return frozenset(step.setting for step in steps if step and step.operation == "column")
 
     @cached_property
+    def _numeric(self) -> list[str]:
+        """The columns of numbers that are used as such."""
+        steps = [variable.step for variable in self.bound_formula.variables if not variable.is_factor]
+        names = dict.fromkeys(name for step in steps for name in step.columns(SUMMARIES))
+        return [name for name in names if self.bound_formula.columns[name].kind == "number"]
+
+    @cached_property
     def _codes(self) -> list[dict[str, int]]:
         return [{level: code for code, level in enumerate(levels)} for levels in self.levels]
 
     def _rows(self, view: BatchView, row_counts: RowCounts) -> DesignRows:
+        if self.response and view.size:
+            row_counts = replace(
+                row_counts, ranges={name: _range(view.column(name)) for name in self._numeric}
+            )
         weights, counts = self.row_filter.weights_of(view), self.row_filter.counts_of(view)
         shape = view.size, 1 + len(self.layout.slopes) + (self.response is not None)
         matrix = (np.zeros if any(self.levels) else np.empty)(shape, order="F")
@@ -257,6 +268,12 @@ class Builder:
                 matrix[:, column] = values
             else:
                 matrix[:, column:].ravel(order="F")[places] = 1.0 if values is None else values[rows]
+
+
+def _range(values: FloatArray) -> tuple[float, float]:
+    """Without the missing values, and within what JSON can hold."""
+    low, high = np.fmin.reduce(values, initial=LARGEST), np.fmax.reduce(values, initial=-LARGEST)
+    return max(float(low), -LARGEST), min(float(high), LARGEST)
 
 
 def _write(view: BatchView, step: Step, target: FloatArray) -> None:

@@ -32,6 +32,8 @@ class RowCounts:
     """The new rows that have a level which the fit never saw."""
     new_levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The first of those levels by factor: one more than `NAMED_LEVELS` shows that there are others."""
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict, compare=False)
+    """The least and greatest value of each numeric covariate in the fitted rows."""
 
     @property
     def used(self) -> int:
@@ -43,6 +45,11 @@ class RowCounts:
         levels = dict(self.new_levels)
         for factor, more in other.new_levels.items():
             levels[factor] = list(dict.fromkeys([*levels.get(factor, ()), *more]))[: NAMED_LEVELS + 1]
+        ranges = {
+            name: (min(low, other.ranges[name][0]), max(high, other.ranges[name][1]))
+            for name, (low, high) in self.ranges.items()
+            if name in other.ranges
+        }
         return RowCounts(
             self.read + other.read,
             self.outside_subset + other.outside_subset,
@@ -51,6 +58,7 @@ class RowCounts:
             dict(Counter(self.missing_by_column) + Counter(other.missing_by_column)),
             self.new_level + other.new_level,
             levels,
+            ranges if self.used and other.used else self.ranges or other.ranges,
         )
 
     def reasons(self) -> str:

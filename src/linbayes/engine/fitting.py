@@ -61,7 +61,11 @@ def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -
     data, row_counts = solver.summarize(RowSource(design, table, column_source), scan)
     sources = *old.sources, Source.of(table, data)
     provenance = replace(
-        old, sources=sources, row_counts=old.row_counts.merge(row_counts), note=column_source.note
+        old,
+        sources=sources,
+        row_counts=old.row_counts.merge(row_counts),
+        note=column_source.note,
+        residuals=(),
     )
     problem = Problem(request, design, fitted.merge(data), provenance)
     updated = solver.solve(problem, RowAccess(None, scan, progress))

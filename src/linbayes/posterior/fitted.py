@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,14 @@ class Fitted:
     def coefficients(self) -> int:
         """About what the leverages of all the rows add up to."""
         return len(self.loadings)
+
+    def variances(self, rows: DesignRows) -> tuple[Any, Any]:
+        """For new rows: the squared scale of each error, and the variance of any unknown group effects."""
+        return self.variance / rows.precisions, 0.0
+
+    def plain(self, rows: DesignRows, fitted: FloatArray) -> tuple[DesignRows, FloatArray]:
+        """The rows and errors of the plain regression, with independent errors, that the model makes of these."""
+        return rows, rows.response - fitted
 
     def __call__(self, rows: DesignRows) -> Columns:
         """The observed and fitted response, and the residual in units of its own scale."""

@@ -1,7 +1,7 @@
 """The posterior of the mean x'beta of new rows, and the predictive distribution of their responses."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -68,6 +68,33 @@ class ExtendedPredictor(Predictor, Protocol):
         """The forecast and its own columns, all without any offset."""
 
 
+@runtime_checkable
+class DensityPredictor(Predictor, Protocol):
+    def log_density(self, rows: DesignRows, response: FloatArray, /) -> FloatArray:
+        """The log predictive density of each row's response, which is given without any offset."""
+
+
+@runtime_checkable
+class LimitedPredictor(Predictor, Protocol):
+    @property
+    def limits(self) -> Callable[[DesignRows], tuple[FloatArray, FloatArray]]:
+        """Gives the least and greatest response that each row could record, without any offset."""
+
+
+def log_average(log_values: FloatArray, weights: FloatArray) -> FloatArray:
+    """The log of each row's weighted mean."""
+    with np.errstate(divide="ignore"):
+        terms = log_values + np.log(weights)
+    top = terms.max(axis=1)
+    terms -= top[:, None]
+    return top + np.log(np.exp(terms, out=terms).sum(axis=1))
+
+
+def log_mixture(residuals: FloatArray, variances: FloatArray, weights: FloatArray) -> FloatArray:
+    """The log density of a mixture of normals, from arrays of shape (row, component)."""
+    return log_average(-(np.log(2 * math.pi * variances) + residuals**2 / variances) / 2, weights)
+
+
 @dataclass(frozen=True)
 class DrawnPredictor:
     """Quantiles over the draws. Each draw's errors are fixed in advance, so no row depends on the others."""
@@ -81,6 +108,7 @@ class DrawnPredictor:
     error_variance: float
     level: float
     median: bool
+    sample: Sample
 
     @classmethod
     def of(cls, sample: Sample, level: float, median: bool = True) -> "DrawnPredictor":
@@ -95,7 +123,7 @@ class DrawnPredictor:
         centre = sample.coefficients.mean(axis=0)
         deviations = np.ascontiguousarray((sample.coefficients - centre).T / unit)
         errors = (standard * np.sqrt(sample.variance) / unit).clip(-1e30, 1e30).astype(np.float32)
-        return cls(centre, deviations, errors, unit, float(variances.mean()), level, median)
+        return cls(centre, deviations, errors, unit, float(variances.mean()), level, median, sample)
 
     @property
     def values_per_row(self) -> int:
@@ -104,6 +132,23 @@ class DrawnPredictor:
     @property
     def draws(self) -> int:
         return self.errors.shape[1]
+
+    @property
+    def shares(self) -> FloatArray:
+        """The weight of each draw."""
+        return np.full(self.draws, 1 / self.draws)
+
+    def scales(self, rows: DesignRows) -> FloatArray:
+        """The scale of each row's error in each draw."""
+        return np.sqrt(self.sample.variance / np.reshape(rows.precisions, (-1, 1)))
+
+    def log_density(
+        self, rows: DesignRows, response: FloatArray, means: FloatArray | None = None
+    ) -> FloatArray:
+        """Any `means`, of shape (row, draw), take the place of x'beta."""
+        sample, scales = self.sample, self.scales(rows)
+        z = (response[:, None] - (sample.means(rows) if means is None else means)) / scales
+        return log_average(sample.likelihood.log_density(z, sample.others) - np.log(scales), self.shares)
 
     def __call__(self, rows: DesignRows, /) -> Forecast:
         return self.forecast(rows.matrix @ self.centre, rows.matrix @ self.deviations, rows.precisions)

@@ -54,6 +54,8 @@ class Provenance:
     """How closely the same rows, read again, give the same values."""
     kept_constants: str | None = None
     """Why an update could not learn the formula's constants again."""
+    residuals: tuple[tuple[float, float], ...] = ()
+    """The nodes and weights of a Gauss rule for the standardized residuals, once smearing has needed them."""
 
     @property
     def files(self) -> list[Fingerprint]:

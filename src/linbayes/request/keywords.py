@@ -170,7 +170,7 @@ Scales = Annotated[float | Sequence[float], _model(
     "X", "A multiple of the prior's scale.", float, repeated=True, flag="--scale")]
 VariedPrior = Annotated[str | None, _model(
     "PRIOR", "The prior to vary: coefficients (default), noise, groups or correlations.")]
-OriginalUnits = Annotated[bool, _output(None, "For log(y) and the like, give medians in y's own units.", bool)]
+OriginalUnits = Annotated[bool, _output(None, "For log(y) and the like, work in y's own units.", bool)]
 DrawCount = Annotated[int, _output("N", "Add this many predictive draws of each row.", int)]
 DrawSeed = Annotated[int | None, _output("N", "For the draws. The fit's by default.", int)]
 OutputFile = Annotated[PathLike | None, _files(

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +12,19 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import quoted
+from linbayes.design.batch_view import BatchView
 from linbayes.design.design import Design, DesignRows, RowCounts
 from linbayes.model.rowwise import Estimability, runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.predictive import ExtendedPredictor, OwnColumn, Predictor
 from linbayes.posterior.protocol import Posterior
+from linbayes.results.far_rows import FarRows, far_rows
 from linbayes.results.marked_rows import Marked
+from linbayes.results.smearing import Smearing
 from linbayes.tables.batch import Batch
 
 _ON_RESPONSE_SCALE = ("mean", "mean_low", "mean_high", "low", "high", "sd")
+_MEANS = ("mean", "mean_low", "mean_high")
 _SOURCES = {"median_low": "mean_low", "median_high": "mean_high"}
 
 
@@ -37,6 +41,7 @@ class ForecastChunk:
     """How many rows took the typical weight."""
     new_groups: Counter[str]
     """By grouping, how many rows are in no group that the fit saw."""
+    far: dict[str, FarRows]
     rows: DesignRows | None
 
 
@@ -60,6 +65,10 @@ class Forecaster:
     """Whether each piece holds its rows of the design matrix, which draws are made from."""
     place: Callable[[DesignRows], DesignRows] | None = None
     """From `Posterior.placer`. With it, batches must come in order."""
+    smearing: Smearing | None = None
+    """For means in original units, where the response is curved."""
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """By column, the values beyond which a row is remarked on."""
 
     @classmethod
     def of(
@@ -68,6 +77,7 @@ class Forecaster:
         design, data, estimability = posterior.design, posterior.data, posterior.estimability()
         weight = math.exp(data.log_weights / data.observations) if posterior.request.weights else None
         more["means_only"] = "new_observations" in posterior.withheld
+        more["smearing"] = Smearing.of(posterior) if original_units else None
         return cls(
             design, posterior.predictor(level, original_units), estimability, weight, original_units, **more
         )
@@ -93,15 +103,20 @@ class Forecaster:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The columns. A curved transform carries quantiles over, but not means."""
+        """The columns. A curved transform carries quantiles over, and means only by smearing."""
         names: tuple[str, ...] = (*_ON_RESPONSE_SCALE, *["median"] * self.original_units)
         if self.original_units and not self.design.response_scale.is_linear:
-            names = "median", "median_low", "median_high", "low", "high"
+            names = "median", "median_low", "median_high", "low", "high", *_MEANS * bool(self.smearing)
         withheld = ("low", "high", "sd") * self.means_only
         return *(name for name in names if name not in withheld), *self.own
 
+    @property
+    def response(self) -> str:
+        """What is predicted."""
+        return (self.original_units and self.design.response_scale.column) or self.design.response
+
     def __call__(self, batch: Batch) -> list[ForecastChunk]:
-        return [self._piece(chunk) for chunk in self.design.chunks(batch)]
+        return [self.chunk(piece) for piece in self.design.chunks(batch)]
 
     def draws(self, chunk: ForecastChunk, run: slice, sample: Sample, rng: np.random.Generator) -> FloatArray:
         """New observations for a run of a piece's rows, with shape (draw, row)."""
@@ -118,13 +133,14 @@ class Forecaster:
         draws[:, np.isnan(chunk.values[0, run])] = np.nan
         return self.design.response_scale.inverse(draws) if self.original_units else draws
 
-    def _piece(self, batch: Batch) -> ForecastChunk:
+    def chunk(self, batch: Batch) -> ForecastChunk:
+        """For one of the pieces that `Design.chunks` makes."""
         rows = self.design.build_new(batch, self.within_subset)
         rows, unweighted = self.place(rows) if self.place else rows, 0
         if self.average_group:
             zeros = {term.key: 0 * rows.side[term.key] for term in self.design.group_terms}
             rows = replace(rows, side={**rows.side, **zeros})
-        if self.typical_weight and not self.means_only:
+        if self.typical_weight and (self.smearing or not self.means_only):
             weights = np.full(len(rows.matrix), np.nan) if rows.weights is None else rows.weights
             unweighted = int(np.isnan(weights).sum())
             rows = replace(rows, weights=np.nan_to_num(weights, nan=self.typical_weight))
@@ -139,7 +155,7 @@ class Forecaster:
             np.add(values, rows.offset, out=values, where=~np.isin(sources, ["sd", *chances])[:, None])
         if self.original_units:
             values = np.where(
-                np.isin(sources, chances)[:, None], values, self._in_original_units(values, sources)
+                np.isin(sources, chances)[:, None], values, self._in_original_units(values, sources, rows)
             )
         unknown, aliases = Marked(), set[str]()
         if self.estimability:
@@ -160,6 +176,7 @@ class Forecaster:
             aliases,
             unweighted,
             new_groups,
+            dict(far_rows(BatchView(batch, self.design.bound_formula.columns, {}, rows.kept), self.ranges)),
             rows if self.keep_rows else None,
         )
 
@@ -169,9 +186,15 @@ class Forecaster:
         forecast, more = self.extension.extended(rows)
         return forecast._asdict() | {c.name: v for c, v in zip(self.extension.columns, more, strict=True)}
 
-    def _in_original_units(self, values: FloatArray, sources: list[str]) -> FloatArray:
+    def _in_original_units(self, values: FloatArray, sources: list[str], rows: DesignRows) -> FloatArray:
         scale = self.design.response_scale
         original = scale.inverse(values)
+        if self.smearing:
+            errors, groups = self.smearing.fitted.variances(rows)
+            median, first = sources.index("median"), self.names.index("mean")
+            original[first] = self.smearing.mean(values[median], errors, groups)
+            # The interval is of a new group's own mean, so its ends have that group's effect already.
+            original[first + 1 : first + 3] = self.smearing.mean(values[first + 1 : first + 3], errors)
         if "sd" in sources:
             unit = np.exp(-sum(np.log(abs(c)) for rule, c in scale.stages if rule == "multiply"))
             original[sources.index("sd")] = unit * values[sources.index("sd")]

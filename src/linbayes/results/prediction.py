@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,13 @@ from linbayes.core.wording import counted, figure, listed, printable, quoted, su
 from linbayes.design.matrix import DesignRows
 from linbayes.design.row_filter import RowCounts
 from linbayes.model.rowwise import runs
+from linbayes.posterior.assumptions import TROUBLES
 from linbayes.posterior.predictive import OwnColumn
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.frames import write_table
+from linbayes.results.far_rows import FarRows, plausible_ranges
 from linbayes.results.forecaster import ForecastChunk, Forecaster
 from linbayes.results.marked_rows import Marked
 from linbayes.results.output import Output
@@ -40,6 +42,7 @@ from linbayes.tables.verbatim import verbatim_chunks
 # Every prediction has these keys in JSON, if only as null.
 _KEYS = ("mean", "mean_low", "mean_high", "low", "high")
 _MOST_DRAWS = 100_000
+_MOST_FAR_COLUMNS = 8
 _MOST_JSON_VALUES = 10_000_000
 _USE_A_FILE = "Write them to a file, with output= or --output."
 
@@ -62,6 +65,8 @@ class Prediction(Output):
     own: tuple[OwnColumn, ...] = ()
     """The columns that this kind of model adds, which `note` explains."""
     note: str = ""
+    at: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The values of each row, if they were given as a grid."""
 
     def __len__(self) -> int:
         return self.rows
@@ -84,12 +89,13 @@ class Prediction(Output):
         """The first rows: the centre and its interval, and then the interval for a new observation."""
         if self.path:
             return [Paragraph(f"Wrote {counted(self.rows, 'row')} to {self.path}"), *self.findings]
-        centre = "mean" if "mean" in self.names else "median"
+        centre = self.names[0]
         keys = centre, f"{centre}_low", f"{centre}_high", "low", "high"
         places = [self.names.index(key) for key in keys if key in self.names]
         ends, name = numbers.interval_headers(self.level), centre.capitalize()
         headers = [name, *(f"{name} {end}" for end in ends), *(f"New {end}" for end in ends)][: len(places)]
-        printed = sorted(
+        printed = [OwnColumn("mean", "Mean", "mean")] * (centre != "mean" and "mean" in self.names)
+        printed += sorted(
             (each for each in self.own if each.header), key=lambda each: each.kind == "probability"
         )
         headers += [each.header for each in printed]
@@ -104,6 +110,7 @@ class Prediction(Output):
         rows = [
             [
                 f"{row:,}",
+                *(printable(str(column[row - 1])) for column in self.at.values()),
                 *numbers.to_spread(values[:scaled], spread),
                 *map(numbers.probability, values[scaled:]),
             ]
@@ -116,7 +123,7 @@ class Prediction(Output):
         if len(rows) < self.rows:
             notes.append(f"These are the first {len(rows):,} of {self.rows:,} rows.")
         return [
-            Grid(["Row", *headers], rows, f"Predictions of {self.response}", notes),
+            Grid(["Row", *self.at, *headers], rows, f"Predictions of {self.response}", notes),
             *self.findings,
         ]
 
@@ -131,10 +138,17 @@ class Prediction(Output):
         return record | {"findings": as_json(self.findings)}
 
     def columns(self) -> Mapping[str, Any]:
-        return {"row": np.arange(1, self.rows + 1)} | _named(self.names, self._values)
+        return {"row": np.arange(1, self.rows + 1)} | self._inputs | _named(self.names, self._values)
+
+    @cached_property
+    def _inputs(self) -> dict[str, Sequence[Any]]:
+        return {
+            name + "_input" * (name in ("row", *_KEYS, *self.names)): each for name, each in self.at.items()
+        }
 
     def _entry(self, row: int, plain: list[float | None]) -> dict[str, Any]:
-        entry = {"row": row} | dict.fromkeys(_KEYS) | dict(zip(self.names, plain, strict=False))
+        entry = {"row": row} | {name: as_json(each[row - 1]) for name, each in self._inputs.items()}
+        entry |= dict.fromkeys(_KEYS) | dict(zip(self.names, plain, strict=False))
         return entry | ({"draws": plain[len(self.names) :]} if len(plain) > len(self.names) else {})
 
     @cached_property
@@ -164,13 +178,10 @@ def predict(
     limits.require_within(draws, _MOST_DRAWS, "The number of predictive draws")
     if draws and (reason := posterior.withheld.get("new_observations")):
         raise LinbayesError(f"New observations cannot be drawn: {reason}.")
-    forecaster = Forecaster.of(posterior, level, original_units, within_subset=own, keep_rows=bool(draws))
+    forecaster, scan = prepared(posterior, scan, level, original_units, own, keep_rows=bool(draws))
     rng = posterior.problem.generator(None if seed is None else whole_number("seed", seed, 0))
     sample = posterior.as_sample(posterior.draw(draws, rng)) if draws else None
-    names, gaps = forecaster.names, _Gaps()
-    scan, width = in_small_parts(scan) if forecaster.predictor.draws else scan, len(names) + draws
-    if place := posterior.placer(own):
-        forecaster, scan = replace(forecaster, place=place), partial(_in_order, scan)
+    names, remarks, width = forecaster.names, Remarks(), len(forecaster.names) + draws
 
     def made() -> Iterator[FloatArray]:
         batches = (
@@ -179,40 +190,38 @@ def predict(
             else scan(source.column_source, forecaster)
         )
         for chunk in chain.from_iterable(batches):
-            gaps.add(chunk)
+            remarks.add(chunk)
             if output is None:
-                amount = max(gaps.row_counts.read, source.column_source.estimated_rows or 0) * width
+                amount = max(remarks.row_counts.read, source.column_source.estimated_rows or 0) * width
                 limits.require_within(amount, limits.STORED_VALUES, "The number of values", _USE_A_FILE)
             if sample is None:
                 yield chunk.values
                 continue
             for run in runs(chunk.values.shape[1], max(1, width // 16)):
                 yield np.vstack([chunk.values[:, run], forecaster.draws(chunk, run, sample, rng)])
-        if not gaps.row_counts.read:
+        if not remarks.row_counts.read:
             yield np.zeros((width, 0))
 
     kept = list(made()) if output is None else []
     if output is not None:
         write_table(_beside_inputs((_named(names, values) for values in made()), source.table), output)
-    response = (
-        posterior.design.response_scale.column if original_units else None
-    ) or posterior.design.response
-    findings = tuple(gaps.findings(posterior, forecaster.typical_weight))
-    untimed = place and not own and not posterior.design.sides  # A series has no side but its time.
-    if untimed and gaps.row_counts.read == posterior.problem.provenance.row_counts.read:
-        message = (
-            "With no time column, these rows are forecast as the next steps of their series. If they are the "
-            "fitted rows, predict with no new data, or name the time, as in ar1(year)."
-        )
-        findings += (Finding("rows_taken_as_future", message),)
-    path, note = (
-        None if output is None else Path(output),
-        forecaster.extension.note if forecaster.extension else "",
+    findings = tuple(remarks.findings(posterior, forecaster))
+    note = " ".join(each.note for each in (forecaster.extension, forecaster.smearing) if each)
+    path, added = None if output is None else Path(output), tuple(forecaster.own.values())
+    rows = remarks.row_counts.read
+    return Prediction(forecaster.response, level, names, kept, rows, findings, path, own=added, note=note)
+
+
+def prepared(
+    posterior: Posterior, scan: Scan, level: float, original_units: bool, own: bool, keep_rows: bool
+) -> tuple[Forecaster, Scan]:
+    """A forecaster for the fit's `own` rows or for new ones, and the kind of pass that it needs."""
+    more = {"ranges": {} if own else plausible_ranges(posterior), "place": posterior.placer(own)}
+    forecaster = Forecaster.of(
+        posterior, level, original_units, within_subset=own, keep_rows=keep_rows, **more
     )
-    added = tuple(forecaster.own.values())
-    return Prediction(
-        response, level, names, kept, gaps.row_counts.read, findings, path, own=added, note=note
-    )
+    scan = in_small_parts(scan) if forecaster.predictor.draws else scan
+    return forecaster, partial(_in_order, scan) if forecaster.place else scan
 
 
 def _in_order(scan: Scan, column_source: ColumnSource, work: Callable[[Batch], Any], /) -> Iterator[Any]:
@@ -247,22 +256,27 @@ def _beside_inputs(chunks: Iterator[Columns], table: Table) -> Iterator[Mapping[
 
 
 @dataclass
-class _Gaps:
-    """A running count of the rows that got no prediction, or lacked a weight."""
+class Remarks:
+    """A running count of the rows that got no prediction, or one that needs a remark."""
 
     row_counts: RowCounts = field(default_factory=RowCounts)
     not_estimable: Marked = field(default_factory=Marked)
     broken: set[str] = field(default_factory=set)
     unweighted: int = 0
     new_groups: Counter[str] = field(default_factory=Counter)
+    far: dict[str, FarRows] = field(default_factory=dict)
 
     def add(self, chunk: ForecastChunk) -> None:
+        for name, rows in chunk.far.items():
+            self.far[name] = self.far.get(name, FarRows(Marked(), 0.0)).merge(rows, self.row_counts.read)
         self.not_estimable = self.not_estimable.merge(chunk.not_estimable, self.row_counts.read)
         self.row_counts, self.broken = self.row_counts.merge(chunk.row_counts), self.broken | chunk.broken
         self.unweighted += chunk.unweighted
         self.new_groups += chunk.new_groups
 
-    def findings(self, posterior: Posterior, typical_weight: float | None) -> Iterator[Finding]:
+    def findings(self, posterior: Posterior, forecaster: Forecaster) -> Iterator[Finding]:
+        for name, rows in islice(self.far.items(), _MOST_FAR_COLUMNS):
+            yield rows.finding(name, posterior)
         if empty := self.row_counts.read - self.row_counts.used:
             message = f"There is no prediction for {counted(empty, 'row')}: {self.row_counts.reasons()}."
             yield Finding("rows_without_prediction", message)
@@ -283,10 +297,25 @@ class _Gaps:
                 f"For {counted(count, 'row')}, {quoted(grouping)} is not given or is not one that the fit saw. The "
                 "prediction is then for a new group, and its intervals include the spread between groups.",
             )
-        if self.unweighted and typical_weight:
+        if self.unweighted and (typical_weight := forecaster.typical_weight):
             yield Finding(
                 "typical_weight",
                 f"For {counted(self.unweighted, 'row')} with no {quoted(posterior.request.weights)}, a new "
                 f"observation has the fit's typical weight, {figure(typical_weight)} (the geometric mean). "
                 "Give that column for intervals that suit each row.",
+            )
+        untimed = forecaster.place and not forecaster.within_subset and not posterior.design.sides
+        if untimed and self.row_counts.read == posterior.problem.provenance.row_counts.read:
+            yield Finding(
+                "rows_taken_as_future",
+                "With no time column, these rows are forecast as the next steps of their series. If they are the "
+                "fitted rows, predict with no new data, or name the time, as in ar1(year).",
+            )
+        if broken := [
+            TROUBLES[each.code] for each in posterior.assumptions.findings if each.code in TROUBLES
+        ]:
+            yield Finding(
+                "assumption_in_doubt",
+                f"The checks of the fit found {listed(dict.fromkeys(broken))}. These predictions and their intervals "
+                "rest on the model as it stands: the fit's summary says what to change.",
             )

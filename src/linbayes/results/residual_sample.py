@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns, highest, joined, taken
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.design import Design, DesignRows
@@ -51,6 +52,19 @@ def residual_sample(posterior: Posterior, access: RowAccess) -> ResidualSample:
         suspects = [taken(more, highest(more["suspicion"], _SUSPECTS))]
     points, typical, covariates = (joined(list(chunks)) for chunks in zip(*kept, strict=True))
     return ResidualSample(points, typical, covariates, suspects[0], round(data.observations))
+
+
+def in_row_order(posterior: Posterior, access: RowAccess, name: str) -> FloatArray:
+    """A column of `Fitted`, or the "difference" of observed and fitted, with NaN in the rows that were left out."""
+    return np.concatenate(list(access.source.map(partial(_in_place, posterior.fitted(), name), access.scan)))
+
+
+def _in_place(fitted: Fitted, name: str, batch: Batch, rows: DesignRows) -> FloatArray:
+    columns, values = fitted(rows), np.full(batch.size, np.nan)
+    values[rows.numbers - 1] = (
+        columns["observed"] - columns["fitted"] if name == "difference" else columns[name]
+    )
+    return values
 
 
 def as_array(values: Values) -> np.ndarray:

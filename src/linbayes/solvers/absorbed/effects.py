@@ -17,7 +17,7 @@ from linbayes.design.matrix import DesignRows
 from linbayes.model.rowwise import Estimability, column_squares, runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.fitted import Fitted
-from linbayes.posterior.predictive import Forecast, Predictor
+from linbayes.posterior.predictive import DensityPredictor, Forecast, Predictor
 from linbayes.posterior.scoring import Densities, Scorer
 from linbayes.solvers.absorbed.equations import MOST_FACTORED, NormalEquations
 
@@ -114,6 +114,11 @@ class SweptPredictor:
             for values in forecast[1:-1]:
                 values[~known] = np.nan
         return forecast
+
+    def log_density(self, rows: DesignRows, response: FloatArray) -> FloatArray:
+        assert isinstance(self.ordinary, DensityPredictor)
+        ordinary, level = self.effects.as_ordinary(rows)
+        return self.ordinary.log_density(ordinary, response - level)
 
 
 @dataclass(frozen=True)

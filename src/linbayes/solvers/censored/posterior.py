@@ -1,7 +1,7 @@
 """The censored posterior, as results see it. x'beta is the mean of the latent response, before any censoring."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,14 @@ from linbayes.posterior.chains import ChainPosterior
 from linbayes.posterior.deviance import Deviance, deviance_of_rows
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.pareto import DrawnLeftOut
-from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Forecast, OwnColumn, Predictor
+from linbayes.posterior.predictive import (
+    SIMULATED,
+    DrawnPredictor,
+    Forecast,
+    OwnColumn,
+    Predictor,
+    log_average,
+)
 from linbayes.posterior.scoring import Densities, Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.censored.limits import CensoredSummary, Limits
@@ -111,6 +118,17 @@ class CensoredPredictor:
 
     def __call__(self, rows: DesignRows, /) -> Forecast:
         return self.extended(rows)[0]
+
+    def log_density(self, rows: DesignRows, response: FloatArray) -> FloatArray:
+        """For a censored row, the log of the chance of that."""
+        latent, (forecast, shifts) = self.latent, self.before_censoring(rows)
+        censored, signs = self.limits.censor(replace(rows, matrix=response[:, None]))
+        means, chosen = forecast.mean[:, None] + latent.unit * shifts, signs != 0
+        densities = latent.log_density(rows, response, means)
+        z = signs[:, None] * (censored.matrix - means) / latent.scales(rows)
+        nu = degrees(latent.sample.likelihood, latent.sample.others)
+        densities[chosen] = log_average(log_chance(z[chosen], nu), latent.shares)
+        return densities
 
     def before_censoring(self, rows: DesignRows) -> tuple[Forecast, FloatArray]:
         """The latent forecast, and each draw's distance from its mean in units of `latent.unit`."""

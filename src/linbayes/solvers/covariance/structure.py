@@ -13,7 +13,7 @@ from linbayes.core.parameters import Parameter
 from linbayes.design.design import DesignRows
 from linbayes.model.sample import Sample
 from linbayes.posterior.fitted import Fitted
-from linbayes.posterior.predictive import DrawnPredictor, Forecast
+from linbayes.posterior.predictive import DrawnPredictor, Forecast, log_mixture
 from linbayes.posterior.scoring import Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.rows.source import RowSource
@@ -128,12 +128,19 @@ class ErrorPredictor:
             sd[rows.side["last"][:, -1] == 0 if "last" in rows.side else slice(None)] = np.nan
         return forecast._replace(sd=sd)
 
+    def log_density(self, rows: DesignRows, response: FloatArray) -> FloatArray:
+        means, ratios = self.sample.predictive(rows)
+        return log_mixture(response[:, None] - means, ratios * self.sample.variance, self.drawn.shares)
+
 
 @dataclass(frozen=True, kw_only=True)
 class WhitenedFitted(Fitted):
     """Fitted values are x'beta. Residuals and leverages are those of the whitened rows, so they should look plain."""
 
     typical: ErrorSample
+
+    def variances(self, rows: DesignRows) -> tuple[FloatArray, float]:
+        return self.variance * self.typical.predictive(rows)[1][:, 0], 0.0
 
     def __call__(self, rows: DesignRows) -> Columns:
         fitted = rows.matrix[:, :-1] @ self.loadings[0] + (0.0 if rows.offset is None else rows.offset)

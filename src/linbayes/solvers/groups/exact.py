@@ -18,7 +18,7 @@ from linbayes.design.design import DesignRows
 from linbayes.model.noise import LEAST_TAIL_INDEX
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.marginals import Marginals
-from linbayes.posterior.predictive import Predictor
+from linbayes.posterior.predictive import Predictor, log_average
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.run import Run
@@ -29,7 +29,7 @@ from linbayes.solvers.groups.component import VarianceComponent
 from linbayes.solvers.groups.effects import Loads
 from linbayes.solvers.groups.model import GroupModel
 from linbayes.solvers.groups.posterior import GroupPosterior
-from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredictor, left_out, log_average
+from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredictor, left_out
 
 # Work on rows passes over lighter nodes, which matter only to the moments of the variances.
 _LEAST_WEIGHT = 1e-11

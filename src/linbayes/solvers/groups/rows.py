@@ -21,7 +21,7 @@ from linbayes.model.rowwise import column_squares, runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.pareto import smoothed_elpd
-from linbayes.posterior.predictive import DrawnPredictor, Forecast
+from linbayes.posterior.predictive import DrawnPredictor, Forecast, log_mixture
 from linbayes.posterior.scoring import ROUNDING, Densities, Scorer
 from linbayes.solvers.groups.collapsed import normal_mixtures
 from linbayes.solvers.groups.effects import Effects, Loads
@@ -156,12 +156,28 @@ class MixturePredictor:
         ends = new.quantiles(tails[:2])
         return Forecast(mean, low, high, ends[:, 0], ends[:, 1], new.sd, median)
 
+    def log_density(self, rows: DesignRows, response: FloatArray) -> FloatArray:
+        mixture = self.mixture
+        if self.drawn and self.drawn.sample.likelihood.needs_rows:
+            mean, shifts = self.shifts(rows, 1.0)
+            return self.drawn.log_density(rows, response, mean[:, None] + shifts)
+        means, variances = mixture.moments(rows)
+        return log_mixture(response[:, None] - means, variances + mixture.errors(rows), mixture.weights)
+
 
 @dataclass(frozen=True, kw_only=True)
 class GroupFitted(Fitted):
     """Fitted values include the groups' effects, and leverages what a row gives to those."""
 
     mixture: Mixture
+
+    def variances(self, rows: DesignRows) -> tuple[FloatArray, FloatArray]:
+        """With the square of the mean SD between groups, since the mean variance may not exist."""
+        mixture, sds = self.mixture, np.zeros(len(rows.matrix))
+        for run in runs(len(sds), mixture.values_per_row):
+            each = np.sqrt(variance_if_new(mixture.terms, mixture.values, rows.at(run)))
+            sds[run] = (each * mixture.weights).sum(axis=1)
+        return super().variances(rows)[0], sds**2
 
     def __call__(self, rows: DesignRows) -> Columns:
         fitted, spread, weights = *np.empty((2, len(rows.matrix))), self.mixture.weights
@@ -198,7 +214,7 @@ class MixtureLeftOut(Scorer):
         variance = (
             (each - mean[:, None]) ** 2 + variances * (variances / 2 + residuals**2) / errors**2
         ) @ weights
-        lpd = log_average(_log_normal(residuals, errors + variances), weights)
+        lpd = log_mixture(residuals, errors + variances, weights)
         elpd, more = self.reweighted(rows, left_out(residuals, variances, errors))
         for values in elpd, *more.values():
             values[self.alone(rows)] = np.nan
@@ -219,11 +235,6 @@ def left_out(residuals: FloatArray, variances: FloatArray, errors: FloatArray) -
     """log p(y_i | y_-i), from the posterior variance of a row's mean and the variance of its error."""
     slack = np.maximum(1 - variances / errors, 1e-15)
     return _log_normal(residuals / slack, errors / slack)
-
-
-def log_average(log_values: FloatArray, weights: FloatArray) -> FloatArray:
-    top = log_values.max(axis=1)
-    return top + np.log(np.exp(log_values - top[:, None]) @ weights)
 
 
 def _log_normal(values: FloatArray, variances: FloatArray) -> FloatArray:

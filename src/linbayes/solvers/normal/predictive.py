@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import betaln, ndtr
 
 from linbayes.core.arrays import FloatArray
 from linbayes.design.matrix import DesignRows
 from linbayes.model.rotation import Rotation
 from linbayes.model.rowwise import column_squares
 from linbayes.posterior.mixtures import NormalMixtures
-from linbayes.posterior.predictive import Forecast, Predictor
+from linbayes.posterior.predictive import Forecast, Predictor, log_mixture
 from linbayes.solvers.normal.exact import ExactSolution
 from linbayes.solvers.normal.quadrature import Quadrature
 
@@ -29,11 +29,13 @@ def exact_predictor(solution: ExactSolution, level: float, median: bool = False)
     v = np.exp(quadrature.nodes)[:, None]
     reach = float(_mixture_quantiles(0 * v, v, quadrature.weights, tails[1:])[0, 0])
     if rotation.free == len(solution.offset):
-        return ScaledPredictor(loadings, reach, mean_v)
-    nodes = _Nodes.fewest(rotation, quadrature, tails)
+        return ScaledPredictor(loadings, reach, mean_v, quadrature, solution.model.noise.is_conjugate)
+    whole = _Nodes.at(rotation, quadrature.nodes, quadrature.weights)
+    nodes = _Nodes.fewest(whole, rotation, quadrature, tails)
     loadings = solution.loadings(np.append(np.zeros(rotation.free), nodes.average), solution.basis)
     guesses = reach / math.exp(quadrature.weights @ quadrature.nodes / 2) * np.array([-1.0, 1.0, 0.0])
-    return _Mixed(loadings, rotation.free, nodes, np.append(tails, [0.5] * median), guesses, mean_v)
+    probabilities = np.append(tails, [0.5] * median)
+    return _Mixed(loadings, rotation.free, nodes, whole, probabilities, guesses, mean_v)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class ScaledPredictor:
     reach: float
     """Half the interval of an error of weight 1."""
     mean_v: float
+    quadrature: Quadrature | None = None
+    """`None` for a perfect fit, which has no density."""
+    conjugate: bool = False
     draws = None
 
     @property
@@ -58,6 +63,19 @@ class ScaledPredictor:
         narrow, wide = self.reach * np.sqrt(leverage), self.reach * total
         sd = total * math.sqrt(self.mean_v)
         return Forecast(mean, mean - narrow, mean + narrow, mean - wide, mean + wide, sd, mean)
+
+    def log_density(self, rows: DesignRows, response: FloatArray) -> FloatArray:
+        if self.quadrature is None:
+            return np.full(len(response), np.nan)
+        loads = self.loadings @ rows.matrix.T
+        total, v = column_squares(loads[1:]) + 1 / rows.precisions, np.exp(self.quadrature.nodes)
+        z = (response - loads[0]) / np.sqrt(total)
+        if not self.conjugate:
+            return log_mixture(z[:, None], v, self.quadrature.weights) - np.log(total) / 2
+        # sigma2 is inverse-gamma, so z is Student's, however far beyond the nodes a wild row would take sigma2.
+        shape = self.quadrature.tail_index
+        squares = 2 * shape / (self.quadrature.weights @ (1 / v))
+        return -(shape + 0.5) * np.log1p(z**2 / squares) - betaln(shape, 0.5) - np.log(squares * total) / 2
 
 
 @dataclass(frozen=True)
@@ -77,12 +95,13 @@ class _Nodes:
         return cls(np.exp(u), weights, weights @ means, means - weights @ means, variances)
 
     @classmethod
-    def fewest(cls, rotation: Rotation, quadrature: Quadrature, tails: FloatArray) -> "_Nodes":
+    def fewest(
+        cls, whole: "_Nodes", rotation: Rotation, quadrature: Quadrature, tails: FloatArray
+    ) -> "_Nodes":
         """The smallest Gauss rule that gives the quantiles of the whole quadrature, where they are hardest.
 
         That is along the direction in which the mean moves most with sigma2, and for the errors alone.
         """
-        whole = cls.at(rotation, quadrature.nodes, quadrature.weights)
         u, weights = quadrature.nodes, quadrature.weights
         drift = (weights * (u - weights @ u)) @ whole.shifts
         hardest = np.where(drift.any(), drift / (weights @ whole.variances), 1.0)
@@ -111,6 +130,8 @@ class _Mixed:
     loadings: FloatArray
     free: int
     nodes: _Nodes
+    whole: _Nodes
+    """All the nodes, which a density needs in its tails."""
     probabilities: FloatArray
     """The two tails, and then 0.5 if the median is wanted."""
     guesses: FloatArray
@@ -132,6 +153,13 @@ class _Mixed:
         sd = np.sqrt(bounded + self.mean_v * (leverage + 1 / weights))
         median = inner[2] if len(inner) > 2 else mean
         return Forecast(mean, inner[0], inner[1], outer[0], outer[1], sd, median)
+
+    def log_density(self, rows: DesignRows, response: FloatArray) -> FloatArray:
+        loads, whole = self.loadings @ rows.matrix.T, self.whole
+        thetas, per_v = loads[1 + self.free :], column_squares(loads[1 : 1 + self.free]) + 1 / rows.precisions
+        centres, variances = whole.components(thetas, per_v)
+        mean = loads[0] + (whole.average - self.nodes.average) @ thetas
+        return log_mixture((response - mean - centres).T, variances.T, whole.weights)
 
     def _quantiles(self, centres: FloatArray, variances: FloatArray, probabilities: FloatArray) -> FloatArray:
         """One or two of Halley's steps from the errors' own quantiles, and a safe search where those fail."""
