@@ -154,7 +154,7 @@ def test_original_units_carry_the_quantiles_over(response, back):
     assert got["median"] == pytest.approx(plain[:, 0])
     assert table(got, ("median_low", "median_high")) == pytest.approx(np.sort(plain[:, 1:3]))
     assert table(got, ("low", "high")) == pytest.approx(np.sort(plain[:, 3:]))
-    assert "mean" not in got.to_polars().columns
+    assert "sd" not in got.to_polars().columns and np.all(got["mean"] > got["median"])
 
 
 def test_a_response_with_no_original_units_says_so():
