@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import linbayes as lb
+from linbayes.posterior.assumptions import Assumptions
 
 ROWS = 240
 RNG = np.random.default_rng(5)
@@ -21,13 +22,20 @@ DATA["y"] = X + 2 * RNG.normal(size=30)[FIRM] + RNG.normal(size=ROWS)
 AWKWARD = ["[a]_b%c&d^e~f|g<h>#", "β² αΩ ≥ 5 µg", '*x\\y{z}$ "q" -- é', "=1+1"]
 
 
+def revised_by(remedy):
+    """The pooled fit, as if its checks had chosen this remedy."""
+    found = Assumptions((lb.Finding("dependent_rows", "Rows have related errors.", serious=True),))
+    return lb.Fit(lb.fit("y ~ x * f", DATA, checks=False).posterior.with_assumptions(found, remedy.posterior))
+
+
 @pytest.fixture(scope="module")
 def fits():
     with pytest.warns(lb.ConvergenceWarning):
         failed = lb.fit("y ~ x", DATA, sampler="metropolis", iterations=30, seed=1, checks=False)
+    clustered = lb.fit("y ~ x * f", DATA, cluster="firm", checks=False)
     return {
-        "pooled": lb.fit("y ~ x * f", DATA),
-        "clustered": lb.fit("y ~ x * f", DATA, cluster="firm"),
+        "pooled": revised_by(clustered),
+        "clustered": clustered,
         "within": lb.fit("y ~ x | firm", DATA, cluster="firm"),
         "groups": lb.fit("y ~ x + (1 | firm)", DATA, prior="weak"),
         "failed": failed,
@@ -50,7 +58,7 @@ def test_the_footer_tells_the_models_apart(fits):
     assert rows["Parameter"] == ["(1)", "Mixed"]
     assert rows["x"] == [f"{fits[name].coefficients['x']:.3f}" for name in ("within", "groups")]
     assert rows["Fixed effects: Firm"] == ["Yes", ""]
-    assert rows["Clusters: Firm"] == rows["Groups: Firm"][::-1] == ["30", ""]
+    assert rows["Clusters"] == rows["Groups"][::-1] == ["Firm (30)", ""]
     assert (rows["Prior"], rows["N"]) == (["flat", "weak"], ["240", "240"])
     assert rows["Within R² (least squares)"] == [f"{r**2:.3f}", ""]
     assert "Priors in (1): coefficients: flat; sigma2: jeffreys." in rows
@@ -77,6 +85,12 @@ def test_a_revised_interval_is_marked_and_followed_by_the_revised_one(fits):
         ["", interval(pooled) + "†", interval(clustered)],
         ["† revised", interval(clustered), ""],
     ]
+
+
+def test_a_remedy_that_gives_no_interval_still_marks_the_old_one():
+    fit = revised_by(lb.fit("y ~ x * f", DATA, cluster="f", checks=False))
+    assert cells(lb.table(fit, keep="x"))[3] == ["† revised", "no interval"]
+    assert fit.derive("2 * x").interval == (-np.inf, np.inf)
 
 
 @pytest.mark.parametrize("form", ["to_markdown", "to_latex", "to_html"])

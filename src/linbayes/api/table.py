@@ -6,7 +6,7 @@ from typing import Any
 from linbayes.api.fit import Fit
 from linbayes.core.checking import several, whole_number
 from linbayes.core.errors import LinbayesError
-from linbayes.results.table import ModelTable, side_by_side
+from linbayes.results.table import ModelTable
 
 
 def table(
@@ -33,4 +33,4 @@ def table(
         labels = dict(enumerate(several(labels), 1))
     digits = None if digits is None else whole_number("digits", digits, 0)
     posteriors = [fit.posterior for fit in fits]
-    return side_by_side(posteriors, [*map(str, several(keep))], labels, fits[0]._level(level), digits, inline)
+    return ModelTable(posteriors, [*map(str, several(keep))], labels, fits[0]._level(level), digits, inline)

@@ -23,7 +23,6 @@ from linbayes.design.design import DesignRows
 from linbayes.diagnostics.density import kernel_density
 from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
-from linbayes.model.data import DataSummary
 from linbayes.model.rowwise import Estimability
 from linbayes.model.sample import Sample
 from linbayes.posterior.assumptions import Assumptions
@@ -90,6 +89,8 @@ class Posterior(ABC):
         self.solver, self.problem = solver, problem
         self.request, self.design, self.data = problem.request, problem.design, problem.data
         self.likelihood = problem.request.likelihood
+        self.explained_data = self.data
+        """The rows as the coefficients see them: less any absorbed effects."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -253,18 +254,12 @@ class Posterior(ABC):
     def variance_parts(self, draws: FloatArray) -> dict[str, FloatArray]:
         """The variance over the rows that is due to "coefficients", "errors" and any "groups", at each draw."""
         data, values = self.explained_data, dict(zip(self.names, draws, strict=True))
-        slopes = [parameter for parameter in self.parameters if parameter.column]
-        centred = data.factor.r[1:, [slope.column for slope in slopes]]
-        fitted = centred @ draws[self.parameters.places(slope.name for slope in slopes)]
+        slopes = {place: each.column for place, each in enumerate(self.parameters) if each.column}
+        fitted = data.factor.r[1:, list(slopes.values())] @ draws[list(slopes)]
         return {
             "coefficients": np.square(fitted).sum(axis=0) / max(data.observations - 1, 1),
             "errors": values.get(SIGMA2.name, np.ones(draws.shape[1])) * self.likelihood.variance(values),
         }
-
-    @property
-    def explained_data(self) -> DataSummary:
-        """The rows as the coefficients see them: less any absorbed effects."""
-        return self.data
 
     def density(self, name: str) -> Curve:
         """The density that goes with the summary."""

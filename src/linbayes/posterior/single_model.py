@@ -16,7 +16,6 @@ from linbayes.core.priors import OTHERS
 from linbayes.core.quantiles import QUANTILES
 from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
 from linbayes.model.assignment import Assignment
-from linbayes.model.data import DataSummary
 from linbayes.model.decisions import Decisions
 from linbayes.model.model import Model
 from linbayes.model.noise import log_noise_prior
@@ -40,7 +39,7 @@ class ModelPosterior(Posterior):
 
     def __init__(self, solver: str, problem: Problem, model: Model) -> None:
         super().__init__(solver, problem)
-        self.model, self.aliases = model, model.aliases
+        self.model, self.aliases, self.explained_data = model, model.aliases, model.data
         others = *self.likelihood.parameters, *self.hyperparameters()
         self.parameters = Parameters.of(model.names, model.matrix_columns, *others)
 
@@ -62,10 +61,6 @@ class ModelPosterior(Posterior):
 
     def median(self, name: str) -> float:
         return float(self.standard_quantiles[name][QUANTILES.index(0.5)])
-
-    @property
-    def explained_data(self) -> DataSummary:
-        return self.model.data
 
     def flat_loadings(self) -> FloatArray:
         model, flat = self.model, self.model.prior.flat

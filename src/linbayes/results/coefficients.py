@@ -49,6 +49,9 @@ class NamedArray(NDArrayOperatorsMixin, Mapping[str, Any]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> FloatArray:
         return self._array.astype(dtype or float)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: Any, /, *inputs: Any, **options: Any) -> Any:
+        return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+
     def to_pandas(self) -> "pd.Series | pd.DataFrame":
         """A series, or for a matrix a frame."""
         import pandas as pd

@@ -14,15 +14,16 @@ def footer_facts(
 ) -> dict[str, list[str]]:
     """Each row's label and its cells: one, or an estimate and its interval. A row that does not apply is empty."""
     request, design, data, details = posterior.request, posterior.design, posterior.data, posterior.details()
-    sizes = {name: f"{grouping.size:,}" for name, grouping in design.groupings.items()}
+    sizes = {name: f"{label(name)} ({grouping.size:,})" for name, grouping in design.groupings.items()}
     limits = {"≤": request.censored_below, "≥": request.censored_above}
     fitted = {"R² (least squares)": "r_squared", "Within R² (least squares)": "within_r_squared"}
+    priors = listed(dict.fromkeys(prior.name for _, prior in request.prior))
     facts = {
         "Response": label(design.response),
         **{f"Fixed effects: {label(name)}": "Yes" for name in design.absorbed},
-        **{f"Groups: {label(term.grouping)}": sizes[term.grouping] for term in design.group_terms},
-        **{f"Clusters: {label(name)}": sizes[name] for name in design.clusters},
-        "Intervals": "clustered" if design.clusters else request.robust and "robust",
+        "Groups": listed(dict.fromkeys(sizes[term.grouping] for term in design.group_terms)),
+        "Clusters": listed(sizes[name] for name in design.clusters),
+        "Intervals": request.robust and not design.clusters and "robust",
         "Errors": request.errors and str(request.errors),
         "Sigma by": request.sigma_by and label(request.sigma_by),
         "Censored": listed(
@@ -34,9 +35,7 @@ def footer_facts(
         "Weights": request.weights and label(request.weights),
         "Counts": request.counts and label(request.counts),
         "Subset": request.subset,
-        "Prior": "averaged"
-        if request.model_prior
-        else listed({p.name: 0 for _, p in request.prior}) or "flat",
+        "Prior": "averaged" if request.model_prior else priors or "flat",
         "N": f"{data.observations:,.0f}",
         **{name: details.get(key) is not None and f"{details[key]:.3f}" for name, key in fitted.items()},
     }
