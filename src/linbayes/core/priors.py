@@ -232,8 +232,8 @@ class BetaBinomial(Prior):
 
 
 def is_on_sd(target: str) -> bool:
-    """Whether a prior's target is the SD of some group effects, such as "sd(x | g)"."""
-    return target.strip().startswith("sd(") and "|" in target
+    """Whether a prior's target is the SD of some group effects or of a smooth, such as "sd(x | g)"."""
+    return target.strip().startswith("sd(") and ("|" in target or target.replace(" ", "").startswith("sd(s("))
 
 
 COEFFICIENT_PRIORS = (Flat, Normal, Conjugate, Weak, G, Ridge, Lasso, Horseshoe)

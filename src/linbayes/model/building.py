@@ -21,6 +21,7 @@ from linbayes.model.data import DataSummary
 from linbayes.model.decisions import Decisions
 from linbayes.model.model import CoefficientPrior, Model
 from linbayes.model.noise import noise_prior
+from linbayes.model.smooths import Smoothness, penalties
 from linbayes.model.weak import weak_about_means, weak_about_zero
 from linbayes.request.request import Request
 
@@ -29,17 +30,28 @@ _LARGEST_EXPONENT = 145
 
 
 def build_model(
-    request: Request, design: Design, data: DataSummary, decisions: Decisions | None = None
+    request: Request,
+    design: Design,
+    data: DataSummary,
+    decisions: Decisions | None = None,
+    held: Sequence[Smoothness] = (),
 ) -> Model:
     """Work out the priors, and leave out the columns that neither the data nor a prior can tell apart.
 
-    `decisions` are those of an earlier build from the same data, which then stand in for today's rules.
+    `decisions` are those of an earlier build from the same data, which then stand in for today's rules. `held`
+    has the SDs of smooths.
     """
     with single_threaded_blas(len(design.columns)):
-        return _build(request, design, data, decisions)
+        return _build(request, design, data, decisions, held)
 
 
-def _build(request: Request, design: Design, data: DataSummary, decisions: Decisions | None) -> Model:
+def _build(
+    request: Request,
+    design: Design,
+    data: DataSummary,
+    decisions: Decisions | None,
+    held: Sequence[Smoothness],
+) -> Model:
     assignments = assign_priors(request.prior, design)
     if isinstance(request.noise_prior, priors.Fixed) and not design.group_terms:
         raise PriorError(
@@ -64,6 +76,11 @@ def _build(request: Request, design: Design, data: DataSummary, decisions: Decis
         )
         independent.append(weak_prior.block(weak, design.has_intercept, coordinates.scale))
     scaled_prior = _prior_scaled_to_columns(assignments, bool(conjugate or independent))
+    smooths = penalties(request, design, data, held, decisions.smooth_scales if decisions else ())
+    independent += [
+        NormalBlock(s.columns, np.zeros(len(s.columns)), np.diag(1 / (s.sd * coordinates.scale[s.columns])))
+        for s in smooths
+    ]
     scaled = _covered_by(assignments, priors.SLOPES_ONLY)
     # These priors are scaled by a column's spread, so they say nothing about a constant one.
     scaled = (
@@ -126,6 +143,7 @@ def _build(request: Request, design: Design, data: DataSummary, decisions: Decis
             join_blocks(independent, places),
             places[scaled],
             shrinkage,
+            places[[column for smooth in design.smooths for column in smooth.penalised]],
         ),
         noise=noise_prior(request.noise_prior or default_noise),
         likelihood=request.likelihood,
@@ -133,6 +151,7 @@ def _build(request: Request, design: Design, data: DataSummary, decisions: Decis
             replace(a, weak=weak_prior) if isinstance(a.prior, priors.Weak) else a for a in assignments
         ),
         aliases=aliases,
+        smooths=tuple(replace(each, columns=places[each.columns]) for each in smooths),
     )
 
 

@@ -16,12 +16,16 @@ class Decisions:
     """`None` if no coefficient has the weak prior."""
     aliased: tuple[int, ...] | None
     """The design columns that are left out. `None` asks for R's rule: of dependent columns, the last."""
+    smooth_scales: tuple[float, ...] = ()
+    """Of the default priors on the smooths' SDs."""
 
     @classmethod
     def of(cls, model: Model) -> "Decisions":
         """Those that made a model."""
         weak = next((each.weak for each in model.assignments if each.weak), None)
-        return cls(weak, tuple(alias.column for alias in model.aliases))
+        return cls(
+            weak, tuple(alias.column for alias in model.aliases), tuple(each.scale for each in model.smooths)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON."""
@@ -39,4 +43,4 @@ class Decisions:
                 raise ValueError("the weak prior does not match the design")
         if aliased is not None:
             aliased = tuple(map(range(columns).index, aliased))
-        return cls(weak, aliased)
+        return cls(weak, aliased, tuple(map(float, record.get("smooth_scales", ()))))

@@ -14,6 +14,7 @@ from linbayes.model.blocks import NormalBlock
 from linbayes.model.coordinates import Coordinates
 from linbayes.model.data import DataSummary
 from linbayes.model.noise import NoisePrior
+from linbayes.model.smooths import Penalty
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,14 @@ class CoefficientPrior:
     independent: NormalBlock
     shrunk: IntArray
     shrinkage: Shrinkage | None
+    penalised: IntArray
+    """The coefficients of the smooths' penalised columns, which are the last in `independent`."""
+
+    @property
+    def declared(self) -> NormalBlock:
+        """`independent` without the penalised coefficients."""
+        block, own = self.independent, slice(len(self.independent.columns) - len(self.penalised))
+        return NormalBlock(block.columns[own], block.mean[own], block.root[own, own])
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,8 @@ class Model:
     likelihood: Likelihood
     assignments: tuple[Assignment, ...]
     aliases: tuple[Alias, ...]
+    smooths: tuple[Penalty, ...]
+    """Their columns index `names`."""
 
     @property
     def matrix_columns(self) -> IntArray:

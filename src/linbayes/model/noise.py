@@ -11,6 +11,8 @@ from linbayes.core.errors import PriorError
 
 # With a heavier tail than this, much of the posterior of sigma2 lies beyond what a float can hold.
 LEAST_TAIL_INDEX = 0.1
+DEFAULT_DF = 3
+"""Of the half-t prior that the SD of group effects or of a smooth has by default."""
 
 
 class NoiseTerms(NamedTuple):
@@ -117,3 +119,12 @@ def noise_prior(declared: priors.Prior) -> NoisePrior:
             choices = ", ".join(kind.name for kind in priors.NOISE_PRIORS)
             raise PriorError(f"{declared.name} is not a prior for the noise. The choices are {choices}.")
     return NoisePrior(declared, terms, constant)
+
+
+def sd_prior(name: str, declared: priors.Prior) -> NoisePrior:
+    """The same for the SD of group effects or of a smooth."""
+    if not isinstance(declared, priors.GROUP_PRIORS):
+        choices = ", ".join(kind.name for kind in priors.GROUP_PRIORS)
+        why = ": the posterior would pile up at 0" * isinstance(declared, priors.Jeffreys)
+        raise PriorError(f"{declared.name} is no prior for {name}{why}. The choices are {choices}.")
+    return noise_prior(declared)

@@ -35,7 +35,7 @@ def prior_ranges(model: Model) -> PriorRanges:
     response_sd, spare = model.data.response_sd, model.data.observations - len(model.names)
     sigma = math.sqrt(model.residual_sum / spare) if spare > 0 and model.residual_sum else response_sd
     ranges: dict[str, Range] = {}
-    for block, unit in (model.prior.conjugate, sigma), (model.prior.independent, 1.0):
+    for block, unit in (model.prior.conjugate, sigma), (model.prior.declared, 1.0):
         if block.columns.size:
             ends = block.mean[:, None] + unit * column_norms(block.spread.T)[:, None] * ndtri(_ENDS)
             ranges |= {

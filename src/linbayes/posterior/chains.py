@@ -19,7 +19,6 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import listed, printable
 from linbayes.diagnostics.marginals import describe_draws
 from linbayes.diagnostics.summary import summarize_chains
-from linbayes.model.building import build_model
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import log_noise_prior
 from linbayes.model.rescaling import with_scale
@@ -144,7 +143,7 @@ class ChainPosterior(ModelPosterior):
         else:
             request = self.request.without_priors()
             try:
-                other = self._rerun(request, build_model(request, self.design, self.data), access)
+                other = self._rerun(request, replace(self.problem, request=request).model(), access)
             except LinbayesError:  # The posterior is improper without the priors.
                 return PriorCheck({})
             if not other.verdict.converged:
@@ -172,7 +171,7 @@ def log_prior(model: Model, sample: Sample) -> FloatArray:
         model.coordinates.from_original(sample.coefficients[:, model.matrix_columns].T),
         sample.variance,
     )
-    conjugate, independent = model.prior.conjugate, model.prior.independent
+    conjugate, independent = model.prior.conjugate, model.prior.declared
     squares = (
         independent.squares(working) + conjugate.squares(working) / v + len(conjugate.columns) * np.log(v)
     )

@@ -12,6 +12,7 @@ from linbayes.model.building import build_model
 from linbayes.model.data import DataSummary
 from linbayes.model.decisions import Decisions
 from linbayes.model.model import Model
+from linbayes.model.smooths import Smoothness
 from linbayes.posterior.provenance import Provenance
 from linbayes.request.request import Request
 
@@ -24,11 +25,13 @@ class Problem:
     design: Design
     data: DataSummary
     provenance: Provenance
+    held: tuple[Smoothness, ...] = ()
+    """The SDs of the smooths, for a solver that does not integrate over them."""
 
     def model(self, state: Mapping[str, Any] | None = None) -> Model:
         """The one model that the request declares. A saved posterior's `state` holds what was decided about it."""
         decisions = Decisions.from_dict(state["decisions"], len(self.design.columns)) if state else None
-        return build_model(self.request, self.design, self.data, decisions)
+        return build_model(self.request, self.design, self.data, decisions, self.held)
 
     def rows_as_json(self) -> dict[str, Any]:
         row_counts = self.provenance.row_counts

@@ -25,6 +25,7 @@ from linbayes.diagnostics.summary import summarize_chains
 from linbayes.model.aliases import Alias
 from linbayes.model.rowwise import Estimability
 from linbayes.model.sample import Sample
+from linbayes.model.smooths import Smoothness
 from linbayes.posterior.assumptions import Assumptions
 from linbayes.posterior.deviance import Deviance, deviance_of_rows, normal_deviance
 from linbayes.posterior.estimates import (
@@ -111,7 +112,7 @@ class Posterior(ABC):
             "variables": not self.design.covariates and "the model has no variables",
             "r_squared": (self.request.sigma_by and "the errors' variance differs from row to row")
             or (not (self.design.terms or self.design.group_terms) and "the model has no covariates"),
-            "groups": not self.design.structure and "the model has no groups",
+            "groups": self.design.structure <= {"smooths"} and "the model has no groups",
             "group_scores": "groups" not in self.design.structure and "the model has no group effects",
             "update": self.likelihood.needs_rows and f"errors that are {errors} need all the rows",
             "weights": not self.likelihood.has_weights
@@ -382,15 +383,23 @@ class Posterior(ABC):
         """The coefficients that include the effect of a column that was left out."""
         return {self.design.columns[part] for alias in self.aliases for part in alias.multiples}
 
+    @property
+    def smoothness(self) -> tuple[Smoothness, ...]:
+        """What it found of each smooth."""
+        return self.problem.held
+
     @cached_property
     def folded(self) -> dict[str, list[str]]:
-        """The terms with too many coefficients to list beside the others, each with their names."""
+        """Smooths, and the terms with too many coefficients to list beside the others, each with their names."""
         terms = {term.label: [self.design.columns[c] for c in term.columns] for term in self.design.terms}
         long = {label: names for label, names in terms.items() if len(names) > _LONGEST_TERM}
-        rest = set(self.parameters.names(Role.SLOPE)).difference(*long.values())
-        return {
-            label: [n for n in names if n in self.parameters.place] for label, names in long.items() if rest
-        }
+        hidden = long if set(self.parameters.names(Role.SLOPE)).difference(*long.values()) else {}
+        found = {label: [n for n in names if n in self.parameters.place] for label, names in hidden.items()}
+        for label in (smooth.term for smooth in self.design.smooths):
+            found[label] = [
+                n for column in terms[label] for n in self.names_for(column) if n in self.parameters.place
+            ]
+        return found
 
     def unfolded(self, names: Sequence[str]) -> list[str]:
         """Those of the names that are not folded away."""

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,11 +15,12 @@ from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2, Parameter, Parameters
 from linbayes.core.priors import OTHERS
 from linbayes.core.quantiles import QUANTILES
+from linbayes.core.wording import listed
 from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
 from linbayes.model.assignment import Assignment
 from linbayes.model.decisions import Decisions
 from linbayes.model.model import Model
-from linbayes.model.noise import log_noise_prior
+from linbayes.model.noise import NoisePrior, log_noise_prior
 from linbayes.model.rowwise import on_matrix
 from linbayes.posterior.alias_findings import alias_finding
 from linbayes.posterior.marginals import CURVE_POINTS, Curve
@@ -33,6 +35,15 @@ _MOST_DECADES = 8
 _IMPROPER = "Improper prior (any height)"
 
 
+def sd_prior_density(prior: NoisePrior, low: float, high: float, peak: float) -> tuple[str, Curve]:
+    """`prior_density` for the SD of group effects or of a smooth."""
+    points = np.linspace(low, high, CURVE_POINTS)
+    sd = points[points > 0]
+    if prior.log_constant is None:
+        return _IMPROPER, (sd, np.full(len(sd), 0.1 * peak))
+    return "Prior", (sd, np.exp(log_noise_prior(2 * np.log(sd), prior.terms) + prior.log_constant) * 2 / sd)
+
+
 class ModelPosterior(Posterior):
     exact: ClassVar[bool] = False
     """Whether it is known without chains."""
@@ -45,6 +56,21 @@ class ModelPosterior(Posterior):
 
     def hyperparameters(self) -> tuple[Parameter, ...]:
         return ()
+
+    @property
+    def withheld(self) -> dict[str, str]:
+        withheld, model = super().withheld, self.model
+        improper = {"coefficients": model.prior.flat.size, "noise": model.noise.log_constant is None}
+        if "evidence" in withheld and not self.likelihood.needs_rows:
+            parts = listed(part for part in improper if improper[part]) or "group SD"
+            withheld["evidence"] = (
+                "a smooth whose SD is held at its mode, and not integrated over. Compare by leave-one-out"
+                if self.problem.held
+                else f"an improper prior on the {parts}, whose arbitrary constant would decide them"
+                if self.exact
+                else "a sampled posterior, for which the marginal likelihood is not worked out"
+            )
+        return withheld
 
     def state(self) -> dict[str, Any]:
         return {"decisions": Decisions.of(self.model)}
@@ -93,7 +119,7 @@ class ModelPosterior(Posterior):
         )
         if evidence is not None:
             text += f"; log marginal likelihood {evidence:,.3f}"
-        elif self.exact:
+        elif self.exact and not self.problem.held:
             text += "; no marginal likelihood, since a prior is improper"
         return [("Fit", text)]
 
@@ -111,6 +137,11 @@ class ModelPosterior(Posterior):
             words.append(("sigma", f"exponential(rate={noise.rate:.4g}), whose mean is {mean}"))
         else:
             words.append((model.noise.parameter, str(noise)))
+        for smooth in model.smooths:
+            given = smooth.prior.declared
+            if isinstance(given, priors.HalfT):
+                given = replace(given, scale=float(f"{given.scale:.4g}"))
+            words.append((smooth.sd_name, str(given)))
         return words + self.likelihood.priors_in_words()
 
     def prior_in_words(self, assignment: Assignment) -> str:
@@ -133,7 +164,7 @@ class ModelPosterior(Posterior):
             if model.noise.log_constant is None:
                 return _IMPROPER, (np.exp(u), 0.1 * peak * np.exp(height - np.median(height)))
             return "Prior", (np.exp(u), np.exp(height + model.noise.log_constant))
-        if name not in model.names:
+        if name not in model.names or model.names.index(name) in model.prior.penalised:
             return None
 
         # The coefficient on the original scale, as a combination of the working ones.
@@ -154,7 +185,7 @@ class ModelPosterior(Posterior):
     def unscalable(self) -> dict[str, str]:
         prior, noise = self.model.prior, self.model.noise
         reasons = {}
-        if not (prior.conjugate.columns.size or prior.independent.columns.size):
+        if not (prior.conjugate.columns.size or prior.declared.columns.size):
             learned = "its shrinkage is learned from the data"
             reasons["coefficients"] = learned if prior.shrunk.size else "the coefficients' prior is flat"
         if noise.log_constant is None:
@@ -166,7 +197,7 @@ class ModelPosterior(Posterior):
         prior, low, high = self.model.prior, -2, 2
         sigma, lengths = math.sqrt(self.median(SIGMA2.name)), column_norms(self.model.r)
         # How far one prior SD of each coefficient moves the fitted values.
-        blocks = (prior.conjugate, sigma), (prior.independent, 1.0)
+        blocks = (prior.conjugate, sigma), (prior.declared, 1.0)
         reach = np.concatenate([unit * column_norms(b.spread.T) * lengths[b.columns] for b, unit in blocks])
         if part == "coefficients" and (reach := reach[reach > 0]).size:
             low = min(low, math.floor(math.log10(0.3 * sigma / np.median(reach))))

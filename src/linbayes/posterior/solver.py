@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from linbayes.core.priors import Flat, G, Gaussian, Prior, Weak
+from linbayes.core.priors import Flat, G, Gaussian, Prior, Weak, is_on_sd
 from linbayes.design.design import Design, RowCounts
 from linbayes.likelihoods.protocol import Likelihood
 from linbayes.model.data import DataSummary
@@ -37,11 +37,13 @@ class Solver(ABC):
     summary_type: ClassVar[type[DataSummary]] = DataSummary
 
     def supports(self, request: Request, design: Design) -> bool:
+        """A smooth is a normal prior on some columns, so a solver need not list it, nor the priors on its SD."""
+        on_coefficients = [prior for target, prior in request.prior if not is_on_sd(target)]
         return (
-            design.structure <= self.terms
+            design.structure <= self.terms | {"smooths"}
             and isinstance(request.likelihood, self.likelihoods)
-            and all(isinstance(prior, self.priors) for _, prior in request.prior)
-            and set(request.given()) <= set(self.options)
+            and all(isinstance(prior, self.priors) for prior in on_coefficients)
+            and set(request.given()) <= {*self.options, *["group_prior"] * bool(design.smooths)}
         )
 
     def check(self, request: Request, design: Design, rows: int | None) -> None:

@@ -98,8 +98,11 @@ class Request(Settings, keywords=RequestOptions):
         return self.likelihood.sides | own | ({"sigma_by": self.sigma_by} if self.sigma_by else {})
 
     def without_priors(self) -> "Request":
-        """The same under the default priors, apart from any shrinkage."""
-        kept = tuple((target, p if isinstance(p, SLOPES_ONLY) else Flat()) for target, p in self.prior)
+        """The same under the default priors, apart from any shrinkage and those on SDs."""
+        kept = tuple(
+            (target, p if isinstance(p, SLOPES_ONLY) or is_on_sd(target) else Flat())
+            for target, p in self.prior
+        )
         return self.but(prior=kept, noise_prior=None)
 
 

@@ -36,11 +36,26 @@ def footer_facts(
         "Counts": request.counts and label(request.counts),
         "Subset": request.subset,
         "Prior": "averaged" if request.model_prior else priors or "flat",
+        **{f"Effective df: {label(s.name)}": f"{s.effective_df:.1f}" for s in posterior.smoothness},
         "N": f"{data.observations:,.0f}",
         **{name: details.get(key) is not None and f"{details[key]:.3f}" for name, key in fitted.items()},
     }
     bayesian = {f"Bayesian {share.kind} R²".replace("  ", " "): [*share.cells()] for share in shares}
     return {name: [str(cell)] if cell else [] for name, cell in facts.items()} | bayesian
+
+
+def smooth_facts(posterior: Posterior) -> list[tuple[str, str]]:
+    """A line for each smooth, under one label."""
+    lines = []
+    for found, smooth in zip(posterior.smoothness, posterior.design.smooths, strict=True):
+        most = len(smooth.penalised) + (smooth.line is not None)
+        line = f"{found.name}: {found.effective_df:.1f} effective degrees of freedom, of at most {most}"
+        if found.held_sd:
+            line += (
+                f"; sd({found.name}) is held at its posterior mode, {numbers.significant(found.held_sd, 3)}"
+            )
+        lines.append(("Smooths" * (not lines), line))
+    return lines
 
 
 def reference_levels(posterior: Posterior, shown: Collection[str]) -> list[str]:

@@ -22,7 +22,7 @@ from linbayes.render.blocks import Block, Facts, Grid, Paragraph
 from linbayes.render.numbers import percent
 from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.results.derived import Derived, derive_all, derived_grids
-from linbayes.results.footer import footer_facts, footer_notes, reference_levels
+from linbayes.results.footer import footer_facts, footer_notes, reference_levels, smooth_facts
 from linbayes.results.output import Output
 from linbayes.results.variance import SIGMA, RSquared, r_squared, sigma_estimate
 
@@ -126,7 +126,7 @@ class Summary(Output):
         explained = "; ".join(" ".join([share.kind, *share.cells()]).strip() for share in shares)
         explained += f" (posterior median and {percent(self.level)} interval)"
         bayesian = ("R²", f"no posterior: {reason}" if reason else explained)
-        return Facts([*lines, *posterior.facts(), bayesian, *checks])
+        return Facts([*lines, *smooth_facts(posterior), *posterior.facts(), bayesian, *checks])
 
     def tables(self, full: bool, footer: bool = True) -> list[Grid]:
         """With `footer`, the table of estimates can stand without the facts and findings."""
@@ -145,7 +145,9 @@ class Summary(Output):
             footer=[[name, " ".join(cells)] for name, cells in facts.items() if cells],
             notes=[*own, *(f"{heading}: {text}." for heading, text in notes.items() if text)],
         )
-        if (folded := self.posterior.folded) and not (self._narrowed or self.full):
+        smooths = {smooth.term for smooth in self.posterior.design.smooths}
+        folded = {label: names for label, names in self.posterior.folded.items() if label not in smooths}
+        if folded and not (self._narrowed or self.full):
             terms = listed(f"{label} ({len(names):,} coefficients)" for label, names in folded.items())
             note = f"Also in the model: {terms}. The full summary lists them."
             grids[0] = replace(grids[0], notes=[note, *grids[0].notes])
@@ -173,6 +175,7 @@ class Summary(Output):
     def to_dict(self) -> dict[str, Any]:
         posterior, request, verdict = self.posterior, self.posterior.request, self.posterior.verdict
         of_run = "sampler", "chains", "iterations", "burn_in", "thin", "acceptance"
+        smooths = [vars(each) | {"held_sd": each.held_sd or None} for each in posterior.smoothness]
         return {
             "formula": request.formula,
             **posterior.problem.rows_as_json(),
@@ -185,6 +188,7 @@ class Summary(Output):
             "verdict": verdict and verdict.message,
             "level": self.level,
             **posterior.details(),
+            **({"smooths": smooths} if smooths else {}),
             "log_marginal_likelihood": posterior.log_marginal_likelihood,
             "bayesian_r_squared": [share._asdict() for share in self.bayesian_r_squared],
             "sigma": self.sigma and self.sigma.to_dict(),

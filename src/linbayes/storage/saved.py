@@ -19,6 +19,7 @@ from linbayes.core.records import as_plain, rebuilt
 from linbayes.core.version import __version__
 from linbayes.core.wording import quoted
 from linbayes.design.design import Design
+from linbayes.model.smooths import Smoothness
 from linbayes.posterior.assumptions import Assumptions
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
@@ -65,6 +66,7 @@ def _record(posterior: Posterior) -> dict[str, Any]:
         "design": problem.design.to_dict(),
         "data": problem.data,
         "provenance": problem.provenance,
+        "held": problem.held,
         "solver": posterior.solver,
         "state": posterior.state(),
         "assumptions": posterior.assumptions,
@@ -130,7 +132,8 @@ def _rebuild(record: Mapping[str, Any]) -> Posterior:
     if r.shape[1:] != shift.shape or shift.shape != (width,) or not np.isfinite(r + shift).all():
         raise DataError("its factor array does not match its model")
     request = Request.from_plain(record["formula"], record["options"])
-    problem = Problem(request, design, data, rebuilt(Provenance, record["provenance"]))
+    held = tuple(rebuilt(Smoothness, each) for each in record.get("held", ()))
+    problem = Problem(request, design, data, rebuilt(Provenance, record["provenance"]), held)
     revised = record["revised"] and _rebuild(record["revised"])
     return solver.restore(problem, record["state"]).with_assumptions(
         rebuilt(Assumptions, record["assumptions"]), revised

@@ -76,7 +76,7 @@ def swept_model(problem: Problem, state: Mapping[str, Any] | None = None) -> Mod
     if not state and design.columns and any(isinstance(prior, priors.Weak) for _, prior in request.prior):
         decisions = Decisions(weak_about_means(data, False), None)
     declared = [(on, priors.G(data.observations) if p == priors.G() else p) for on, p in request.prior]
-    return build_model(request.but(prior=tuple(declared)), design, swept, decisions)
+    return build_model(request.but(prior=tuple(declared)), design, swept, decisions, problem.held)
 
 
 class SweptProblem(Problem):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.parameters import SIGMA2
 from linbayes.core.quantiles import QUANTILES
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import listed, printable
@@ -19,18 +17,17 @@ from linbayes.design.design import DesignRows
 from linbayes.model.model import Model
 from linbayes.model.rescaling import with_scale
 from linbayes.posterior.chains import PriorCheck
-from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
-from linbayes.posterior.run import Run
 from linbayes.posterior.scoring import Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.covariance.posterior import CovariancePosterior, structure_of
 from linbayes.solvers.covariance.structure import ErrorPredictor, ErrorSample, Structure
 from linbayes.solvers.covariance.whitening import FactorTable, Sheared, Whitening, in_basis, whitening_of
 from linbayes.solvers.groups.exact import NodeLeftOut
+from linbayes.solvers.groups.integrated import LatticePosterior
 from linbayes.solvers.groups.lattice import Lattice
 from linbayes.solvers.normal.quadrature import Quadrature
 from linbayes.solvers.normal.variance import VarianceMarginal
@@ -40,30 +37,21 @@ _NEGLIGIBLE = -9.0
 _MOST_FOR_EXACT_SCORES = 100_000
 
 
-class ExactPosterior(CovariancePosterior):
-    exact = True
-
+class ExactPosterior(CovariancePosterior, LatticePosterior):
     def __init__(self, solver: str, problem: Problem, whitening: Whitening) -> None:
         super().__init__(solver, problem, whitening.model)
         self.whitening, self.solution = whitening, Sheared(self.model, whitening)
         self.prior_check = PriorCheck()
         with single_threaded_blas(len(self.names)):
-            self.log_marginal_likelihood, lattice = (
-                self.solution.log_marginal_likelihood,
-                self.solution.lattice,
-            )
+            lattice = self.solution.lattice
+        self.log_marginal_likelihood = None if problem.held else self.solution.log_marginal_likelihood
         # The errors' variance grows as exp(h), so it has no mean if the density of h falls only as exp(-h).
         if not self.request.sigma_by:
             edge, mode = lattice.span(0)[1], lattice.nodes[0, lattice.weights.argmax()]
             near, far, peak = lattice.log_marginal(0)(np.array([edge - 1, edge, mode]))
             if near - far < 1.25 and far + edge - peak > _NEGLIGIBLE:
                 whitening.tail = 1.0
-        line = f"exact, with no Monte Carlo error; seed {self.request.sampling.seed} for any draws"
-        methods = (
-            "The posterior was computed without simulation, by integrating the coefficients analytically, and "
-            f"sigma2 and {self.names[-1]} by numerical quadrature."
-        )
-        self.run = Run("exact", [line], methods)
+        self.run = self.exact_run("the coefficients", f"sigma2 and {self.names[-1]}")
 
     @classmethod
     def of(cls, solver: str, problem: Problem, model: Model, access: RowAccess) -> "ExactPosterior":
@@ -81,27 +69,8 @@ class ExactPosterior(CovariancePosterior):
         table = None if self.structure.kept else self.whitening.factors
         return super().state() | {"table": table, "prior_check": self.prior_check}
 
-    @cached_property
-    def _marginals(self) -> dict[tuple[str, ...], Marginals]:
-        names, own = self.model.names, HyperparameterMarginal(self.solution.lattice, self.structure)
-        coefficients = {names: self.solution.combinations(np.eye(len(names)))} if names else {}
-        return {**coefficients, (SIGMA2.name,): self.solution.variance, self.names[-1:]: own}
-
-    def estimates(self, level: float) -> list[Estimate]:
-        return [row for names, each in self._marginals.items() for row in exact_estimates(names, each, level)]
-
-    def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        return np.vstack([each.quantiles(probabilities) for each in self._marginals.values()])
-
-    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
-        if not weights[:, -2:].any():
-            return self.solution.combinations(weights[:, :-2], constant)
-        alone = (name for name in self.names[-2:] if np.array_equal(weights, self.weights_on({name: 1.0})))
-        return None if constant else next((self._marginals[name,] for name in alone), None)
-
-    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
-        coefficients, points = self.solution.draw(count, rng)
-        return np.vstack([coefficients, np.exp(self.solution.u(points)), self.structure.values(points[0])])
+    def hyperparameter_marginal(self) -> Marginals:
+        return HyperparameterMarginal(self.solution.lattice, self.structure)
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         """Each draw comes with its mirror image, or near a unit root one far intercept would move every mean."""

@@ -15,7 +15,7 @@ from linbayes.samplers.protocol import Chain, ChainReport
 from linbayes.samplers.starts import DISPERSION
 from linbayes.solvers.covariance.cells import Cells
 from linbayes.solvers.covariance.sampler import HyperparameterSampler
-from linbayes.solvers.covariance.whitening import Whitening
+from linbayes.solvers.covariance.whitening import Sheared, Whitening
 
 _PATH_LENGTH, _NUDGE = 1.6, 1e-4
 
@@ -25,8 +25,10 @@ class HamiltonianSampler(HyperparameterSampler):
 
     burn_in = 100
 
-    def __init__(self, whitening: Whitening, cells: Cells) -> None:
-        super().__init__(replace(whitening, shear=0 * whitening.shear), cells)
+    def __init__(self, whitening: Whitening, names: list[str], cells: Cells) -> None:
+        super().__init__(
+            Sheared(whitening.model, replace(whitening, shear=0 * whitening.shear)), names, len(cells.rows)
+        )
         self.seconds_per_iteration = 5e-4 + 5 * self.seconds_per_iteration
         # Each row's log variance is `loads @ point`.
         self.cells, self.loads = cells, np.column_stack([2 * cells.keys, np.ones(len(cells.keys))])
@@ -72,7 +74,7 @@ class _HamiltonianChain(Chain):
         if height - momentum @ momentum / 2 > floor:
             self._point, self._accepted = point, self._accepted + 1
         self._tried += 1
-        return sampler.parameters(coefficients, self._point[:, None])
+        return sampler.collapsed.parameters(coefficients, self._point[:, None])
 
     def report(self) -> ChainReport:
         return ChainReport((("variances", self._accepted / self._tried),))

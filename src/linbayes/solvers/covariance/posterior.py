@@ -47,12 +47,6 @@ class CovariancePosterior(ModelPosterior):
     @property
     def withheld(self) -> dict[str, str]:
         withheld = super().withheld
-        if "evidence" in withheld:
-            withheld["evidence"] = (
-                "an improper prior, whose arbitrary constant would decide them. Use a proper one, such as weak"
-                if self.exact
-                else "a sampled posterior, for which the marginal likelihood is not worked out"
-            )
         if variance_tail(self.model) - 0.5 < LEAST_TAIL_INDEX:
             withheld["leave_one_out"] = (
                 "with one row fewer the posterior would be improper. Use a proper prior"

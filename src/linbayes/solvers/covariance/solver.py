@@ -7,7 +7,7 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.priors import Flat, Normal, Weak
 from linbayes.core.records import rebuilt
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import listed, quoted
+from linbayes.core.wording import quoted
 from linbayes.design.design import Design, RowCounts
 from linbayes.likelihoods.ar1 import AR1, TIME
 from linbayes.likelihoods.normal import NormalErrors
@@ -15,27 +15,28 @@ from linbayes.model.data import DataSummary
 from linbayes.model.model import Model
 from linbayes.posterior.chains import PriorCheck
 from linbayes.posterior.problem import Problem
-from linbayes.posterior.protocol import INDEPENDENT_DRAWS, Posterior
+from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
 from linbayes.rows.source import RowSource
-from linbayes.samplers.driver import require_room, run_chains
+from linbayes.samplers.driver import run_chains
 from linbayes.samplers.protocol import Chains
 from linbayes.solvers.covariance.exact import ExactPosterior
 from linbayes.solvers.covariance.hamiltonian import HamiltonianSampler
 from linbayes.solvers.covariance.posterior import SampledPosterior, structure_of
-from linbayes.solvers.covariance.sampler import IndependenceSampler
+from linbayes.solvers.covariance.sampler import IndependenceSampler, require_suited
 from linbayes.solvers.covariance.series import SeriesSummary, summarize_series, time_kind
 from linbayes.solvers.covariance.sigma_by import SIGMA_BY, SpreadSummary, check_terms, summarize_spread
 from linbayes.solvers.covariance.whitening import (
     MOST_FOR_PROPOSALS,
     FactorTable,
+    Sheared,
     Whitening,
     in_basis,
     whitening_of,
 )
-from linbayes.solvers.groups.lattice import TooManyNodes
+from linbayes.solvers.groups.integrated import exact_if_possible
 from linbayes.tables.batch import Scan
 
 
@@ -43,34 +44,16 @@ class CovarianceSolver(Solver):
     priors = (Flat, Normal, Weak)
 
     def check(self, request: Request, design: Design, rows: int | None) -> None:
-        sampling = request.sampling
-        if sampling.sampler == "gibbs" or sampling.start or sampling.proposal:
-            raise LinbayesError(
-                "Chains for this model are Metropolis ones that set themselves up at the mode. "
-                "So there is no Gibbs sampler, and no start or proposal to choose."
-            )
-        if sampling.sampler == "exact" and (options := sampling.chain_options):
-            raise LinbayesError(
-                f"The exact sampler makes independent draws, so it has no use for {listed(options)}."
-            )
+        require_suited(request.sampling)
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
-        sampling, model, count = (
+        model = problem.model()
+        exact = len(structure_of(problem).parameters) == 1 and exact_if_possible(
             problem.request.sampling,
-            problem.model(),
-            len(structure_of(problem).parameters),
+            len(model.names) + 2,
+            lambda: ExactPosterior.of(self.name, problem, model, access),
         )
-        posterior: ExactPosterior | SampledPosterior | None = None
-        if count == 1 and sampling.sampler != "metropolis" and not sampling.chain_options:
-            require_room(
-                len(model.names) + 2, (sampling.chains or 1) * (sampling.iterations or INDEPENDENT_DRAWS)
-            )
-            try:
-                posterior = ExactPosterior.of(self.name, problem, model, access)
-            except TooManyNodes:
-                if sampling.sampler == "exact":
-                    raise
-        posterior = posterior or self.run(problem, model, access)
+        posterior = exact or self.run(problem, model, access)
         posterior.prior_check = posterior.check_priors(access)
         return posterior
 
@@ -78,10 +61,12 @@ class CovarianceSolver(Solver):
         structure = structure_of(problem)
         with single_threaded_blas():
             cells = in_basis(structure.kept or structure.read_cells(access), model)
-            kind = (
-                IndependenceSampler if len(structure.parameters) <= MOST_FOR_PROPOSALS else HamiltonianSampler
+            whitening, names = whitening_of(structure, model, cells), [p.name for p in structure.parameters]
+            sampler = (
+                IndependenceSampler(Sheared(model, whitening), names, len(cells.rows))
+                if len(names) <= MOST_FOR_PROPOSALS
+                else HamiltonianSampler(whitening, names, cells)
             )
-            sampler = kind(whitening_of(structure, model, cells), cells)
         chains = run_chains(sampler, problem.request.sampling, access.progress)
         return SampledPosterior(self, problem, model, chains)  # type: ignore[arg-type]
 

@@ -156,6 +156,9 @@ class Whitening:
     def log_size(self, h: FloatArray) -> FloatArray:
         return np.zeros_like(h)
 
+    def values(self, h: FloatArray) -> FloatArray:
+        return self.structure.values(h).T
+
     def paths(self) -> list[FloatArray]:
         """Sigma2 is what least squares leaves, or else what is left if the priors have their way."""
         model, block = self.model, self.model.prior.independent
@@ -181,11 +184,6 @@ class Sheared(Collapsed):
 
     def u(self, points: FloatArray) -> FloatArray:
         return points[-1] - self.covariance.shear @ points[:-1]
-
-    def at(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
-        with np.errstate(all="ignore"):
-            heights, triangles = super().at(points)
-        return np.where(np.isfinite(heights), heights, -np.inf), triangles
 
     @cached_property
     def variance(self) -> Marginals:

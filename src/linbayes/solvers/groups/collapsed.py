@@ -15,6 +15,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.threads import single_threaded_blas
 from linbayes.linalg.factor import triangle
+from linbayes.model.blocks import NormalBlock, join_blocks
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import runs
@@ -26,6 +27,8 @@ _MOST_NODES, _MOST_VALUES = 300_000, 200_000_000
 # A moment is followed into the tail only if it exists by this margin.
 _MOMENT_MARGIN = 0.2
 _LARGEST_LOG = 1e10
+LEAST_WEIGHT = 1e-11
+"""Work on rows passes over lighter nodes, which matter only to the moments of the variances."""
 
 
 class Covariance(Protocol):
@@ -39,6 +42,9 @@ class Covariance(Protocol):
 
     def log_size(self, h: FloatArray) -> FloatArray:
         """The log of the variance that h stands for, or 0 if nothing grows with h."""
+
+    def values(self, h: FloatArray) -> FloatArray:
+        """The parameters that h stands for, with the points along the last axis."""
 
     def paths(self) -> list[FloatArray]:
         """Curves of shape (2, point) through (h, u), that between them pass near every mode."""
@@ -82,7 +88,7 @@ class Collapsed:
         if model.noise.log_constant is None or model.prior.flat.size:
             return None
         constant = (data.log_weights - data.observations * math.log(2 * math.pi)) / 2
-        constant += model.noise.log_constant + model.prior.independent.log_determinant
+        constant += model.noise.log_constant + self.prior.log_determinant
         return self.lattice.log_integral + constant
 
     def h(self, points: FloatArray) -> FloatArray:
@@ -91,6 +97,23 @@ class Collapsed:
     def u(self, points: FloatArray) -> FloatArray:
         known = self.model.noise.known
         return np.full(points.shape[1], math.log(known)) if known else points[1]
+
+    @cached_property
+    def prior(self) -> NormalBlock:
+        """The normal priors on the coefficients, before `prior_widths` multiplies their SDs."""
+        blocks = self.model.prior.conjugate, self.model.prior.independent
+        return join_blocks(blocks, np.arange(len(self.model.names)))
+
+    def prior_widths(self, h: FloatArray, u: FloatArray) -> FloatArray:
+        """Of shape (point, row of the prior)."""
+        widths = np.ones((len(u), len(self.prior.columns)))
+        widths[:, : len(self.model.prior.conjugate.columns)] = np.exp(u / 2)[:, None]
+        return widths
+
+    def parameters(self, coefficients: FloatArray, points: FloatArray) -> FloatArray:
+        """The coefficients, sigma2 unless it is fixed, and the hyperparameters, of shape (parameter, point)."""
+        noise = [] if self.model.noise.known else [np.exp(self.u(points))]
+        return np.vstack([coefficients, *noise, self.covariance.values(self.h(points))])
 
     def log_density(self, points: FloatArray) -> FloatArray:
         """Of the posterior, less a constant."""
@@ -126,6 +149,16 @@ class Collapsed:
     @cached_property
     def at_nodes(self) -> tuple[FloatArray, FloatArray]:
         return self.conditional(self.lattice.nodes)
+
+    @property
+    def components(self) -> tuple[FloatArray, ...]:
+        """The nodes that matter to work on rows, their weights, and the coefficients' `conditional` there."""
+        used = self.lattice.weights > LEAST_WEIGHT
+        return (
+            self.lattice.nodes[:, used],
+            self.lattice.weights[used],
+            *(each[used] for each in self.at_nodes),
+        )
 
     def combinations(self, weights: FloatArray, constant: float = 0.0) -> NormalMixtures:
         """The marginals of `weights @ coefficients + constant`, on the original scale."""
@@ -177,7 +210,7 @@ class Collapsed:
     @cached_property
     def _centred(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Rough coefficients, and the rows of the data and of the prior with those taken from y, to keep its digits."""
-        model, block = self.model, self.model.prior.independent
+        model, block = self.model, self.prior
         count = len(model.names)
         prior = np.zeros((max(len(block.columns), count + 1 - len(model.r)), count + 1))
         prior[: len(block.columns), block.columns] = block.root
@@ -190,14 +223,19 @@ class Collapsed:
     def at(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The log density, and the triangular factor of the whitened rows together with the prior's."""
         (_, r, prior), h, u = self._centred, self.h(points), self.u(points)
-        whitening, log_determinant = self.covariance.whitening(h, u)
-        rows = np.empty((len(h), len(r) + len(prior), r.shape[1]))
-        rows[:, : len(r)], rows[:, len(r) :] = whitening @ r * np.exp(-u / 2)[:, None, None], prior
-        triangles = np.asarray(np.linalg.qr(rows, mode="r"))
-        pivots = np.abs(np.diagonal(triangles, axis1=1, axis2=2))
-        deviance = self.model.data.observations * u + log_determinant + pivots[:, -1] ** 2
-        log_prior = self.covariance.log_prior(h) + log_noise_prior(u, self.model.noise.terms)
-        return log_prior - deviance / 2 - np.log(pivots[:, :-1]).sum(axis=1), triangles
+        with np.errstate(all="ignore"):  # A proposal's tails may overflow.
+            (whitening, log_determinant), widths = self.covariance.whitening(h, u), self.prior_widths(h, u)
+            rows = np.empty((len(h), len(r) + len(prior), r.shape[1]))
+            rows[:, : len(r)], rows[:, len(r) :] = whitening @ r * np.exp(-u / 2)[:, None, None], prior
+            rows[:, len(r) : len(r) + widths.shape[1]] /= widths[:, :, None]
+            triangles = np.asarray(np.linalg.qr(rows, mode="r"))
+            pivots = np.abs(np.diagonal(triangles, axis1=1, axis2=2))
+            deviance = self.model.data.observations * u + log_determinant + pivots[:, -1] ** 2
+            log_prior = self.covariance.log_prior(h) + log_noise_prior(u, self.model.noise.terms)
+            heights = (
+                log_prior - deviance / 2 - np.log(pivots[:, :-1]).sum(axis=1) - np.log(widths).sum(axis=1)
+            )
+        return np.where(np.isfinite(heights), heights, -np.inf), triangles
 
     def _runs(self, points: int) -> Iterator[slice]:
         return runs(points, self.model.r.shape[1] ** 2)

@@ -16,7 +16,7 @@ from linbayes.core.errors import PriorError
 from linbayes.core.wording import counted, quoted
 from linbayes.linalg.echelon import reduce_to_echelon
 from linbayes.linalg.factor import column_norms
-from linbayes.model.noise import LEAST_TAIL_INDEX, log_noise_prior
+from linbayes.model.noise import LEAST_TAIL_INDEX, NoisePrior, log_noise_prior
 from linbayes.posterior.marginals import Marginals
 from linbayes.solvers.groups.lattice import ORDER, Function, Lattice, exponential_marginal, interpolation
 from linbayes.solvers.groups.model import GroupModel
@@ -27,8 +27,42 @@ _SIZE_STEP = 0.15
 _FURTHEST = 100.0
 
 
-class VarianceComponent:
-    """A `Covariance`. log(tau²) is `origin + h - exp(-h)`, which shortens its long tail towards tau = 0."""
+class SDAxis:
+    """The coordinate h of an SD tau. log(tau²) is `origin + h - exp(-h)`, which shortens its long tail towards 0."""
+
+    def __init__(self, prior: NoisePrior, least: float) -> None:
+        """`least` is about the smallest log(tau²) that the rows can tell from tau = 0."""
+        self.prior, self.origin = prior, min([least, *prior.landmarks]) - 1
+
+    def log_size(self, h: FloatArray) -> FloatArray:
+        """log(tau²)."""
+        return self.origin + np.clip(h - np.exp(-h), -2 * _FURTHEST, 2 * _FURTHEST)
+
+    def values(self, h: FloatArray) -> FloatArray:
+        return np.exp(self.log_size(h) / 2)
+
+    def h(self, log_size: FloatArray) -> FloatArray:
+        """The inverse of `log_size`."""
+        return -np.log(wrightomega(self.origin - log_size))
+
+    def log_prior(self, h: FloatArray) -> FloatArray:
+        constant, slope = self.prior.log_constant or 0.0, 1 + np.exp(-h).clip(max=4 * _FURTHEST)
+        return log_noise_prior(self.log_size(h), self.prior.terms) + constant + np.log(slope)
+
+    def sd(self, lattice: Lattice, tail: float) -> Marginals:
+        """The marginal of tau, where the moments of tau² exist below the order `tail`."""
+        log_density = partial(self._of_log_sd, lattice.log_marginal(0))
+        span = lattice.span(0)
+        step = lattice.steps[0] / 4 * (1 + math.exp(-span[1]))
+        return exponential_marginal(log_density, self.log_size(span) / 2, step, 2 * tail)
+
+    def _of_log_sd(self, of_h: Function, log_sd: FloatArray) -> FloatArray:
+        h = self.h(2 * log_sd)
+        return of_h(h) - np.log1p(np.exp(-h))
+
+
+class VarianceComponent(SDAxis):
+    """A `Covariance`."""
 
     def __init__(self, model: GroupModel) -> None:
         fixed, (term,) = model.fixed, model.terms
@@ -55,19 +89,7 @@ class VarianceComponent:
         self._model = fixed
         ratios = np.arange(-4.0, 33.0) - math.log(self._counts @ self._sizes**2) / 2
         self._ratios, self._variances = ratios, self._residual_variances(ratios)
-        self.origin = min([ratios[3] + self._variances[0], *self.prior.landmarks]) - 1
-
-    def log_size(self, h: FloatArray) -> FloatArray:
-        """log(tau²)."""
-        return self.origin + np.clip(h - np.exp(-h), -2 * _FURTHEST, 2 * _FURTHEST)
-
-    def h(self, log_size: FloatArray) -> FloatArray:
-        """The inverse of `log_size`."""
-        return -np.log(wrightomega(self.origin - log_size))
-
-    def log_prior(self, h: FloatArray) -> FloatArray:
-        constant = self.prior.log_constant or 0.0
-        return log_noise_prior(self.log_size(h), self.prior.terms) + constant + np.log1p(np.exp(-h))
+        super().__init__(self.prior, ratios[3] + self._variances[0])
 
     def whitening(self, h: FloatArray, u: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self._whitening(self.log_size(h) - u)
@@ -81,13 +103,6 @@ class VarianceComponent:
             at_prior = self._residual_variances(self._ratios, at_prior=True)
             paths.append(np.array([self.h(self._ratios + at_prior), at_prior]))
         return paths
-
-    def sd(self, lattice: Lattice) -> Marginals:
-        """The marginal of tau."""
-        log_density = partial(self._of_log_sd, lattice.log_marginal(0))
-        span = lattice.span(0)
-        step = lattice.steps[0] / 4 * (1 + math.exp(-span[1]))
-        return exponential_marginal(log_density, self.log_size(span) / 2, step, 2 * self.tail)
 
     def ratio(self, lattice: Lattice) -> Marginals:
         """The marginal of tau² / sigma², where sigma is unknown. It sums along the more finely spaced of the two."""
@@ -106,10 +121,6 @@ class VarianceComponent:
         return exponential_marginal(
             log_density, np.array([ratios.min(), ratios.max()]), steps.max() / 1.5, 0.0
         )
-
-    def _of_log_sd(self, of_h: Function, log_sd: FloatArray) -> FloatArray:
-        h = self.h(2 * log_sd)
-        return of_h(h) - np.log1p(np.exp(-h))
 
     def _whitening(self, log_ratios: FloatArray) -> tuple[FloatArray, FloatArray]:
         growth = np.exp(np.minimum(log_ratios, 2 * _FURTHEST))[:, None] * self._sizes

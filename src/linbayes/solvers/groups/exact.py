@@ -16,32 +16,27 @@ from linbayes.core.quantiles import QUANTILES
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import DesignRows
 from linbayes.model.noise import LEAST_TAIL_INDEX
-from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.predictive import Predictor, log_average
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
-from linbayes.posterior.run import Run
 from linbayes.posterior.scoring import ROUNDING, Scorer
 from linbayes.rows.access import RowAccess
-from linbayes.solvers.groups.collapsed import Collapsed
+from linbayes.solvers.groups.collapsed import LEAST_WEIGHT, Collapsed
 from linbayes.solvers.groups.component import VarianceComponent
 from linbayes.solvers.groups.effects import Loads
+from linbayes.solvers.groups.integrated import LatticePosterior
 from linbayes.solvers.groups.model import GroupModel
 from linbayes.solvers.groups.posterior import GroupPosterior
 from linbayes.solvers.groups.rows import Mixture, MixtureLeftOut, MixturePredictor, left_out
 
-# Work on rows passes over lighter nodes, which matter only to the moments of the variances.
-_LEAST_WEIGHT = 1e-11
 # A row that moves more of the posterior than this to the rim of the lattice gets a lattice of its own.
 _MOST_AT_THE_RIM = 1e-4
 # Among more groups than this, one moves the posterior little enough for reweighted draws to follow.
 _MOST_LEFT_OUT_EXACTLY = 100
 
 
-class ExactGroupPosterior(GroupPosterior):
-    exact = True
-
+class ExactGroupPosterior(GroupPosterior, LatticePosterior):
     def __init__(self, problem: Problem, groups: GroupModel) -> None:
         self.groups = groups
         super().__init__("groups", problem, groups.fixed)
@@ -49,50 +44,20 @@ class ExactGroupPosterior(GroupPosterior):
             self.component = VarianceComponent(groups)
             self.solution = Collapsed(self.model, self.component)
             self.lattice = self.solution.lattice
-        if all(prior.log_constant is not None for prior in groups.terms[0].sd_priors):
+        if self.component.prior.log_constant is not None and not problem.held:
             self.log_marginal_likelihood = self.solution.log_marginal_likelihood
-        line = f"exact, with no Monte Carlo error; seed {self.request.sampling.seed} for any draws"
-        methods = (
-            "The posterior was computed without simulation, by integrating the coefficients and the group effects "
-            "analytically and the variances by numerical quadrature."
-        )
-        self.run = Run("exact", [line], methods)
+        self.run = self.exact_run("the coefficients and the group effects", "the variances")
 
     @property
     def withheld(self) -> dict[str, str]:
         withheld = super().withheld
-        if "evidence" in withheld:
-            withheld["evidence"] = "an improper prior, whose arbitrary constant would decide them. Use weak"
         if self.solution.tails[1] - 0.5 < LEAST_TAIL_INDEX:
             reason = "with one row fewer the posterior would be improper. Use proper priors"
             withheld |= dict.fromkeys(("leave_one_out", "group_scores"), reason)
         return withheld
 
-    @cached_property
-    def _variances(self) -> dict[str, Marginals]:
-        noise = {} if self.model.noise.known else {SIGMA2.name: self.solution.variance}
-        return noise | {self.names[-1]: self.component.sd(self.lattice)}
-
-    @cached_property
-    def _marginals(self) -> list[tuple[tuple[str, ...], Marginals]]:
-        names = self.model.names
-        coefficients = [(names, self.solution.combinations(np.eye(len(names))))] if names else []
-        return [*coefficients, *(((name,), marginal) for name, marginal in self._variances.items())]
-
-    def estimates(self, level: float) -> list[Estimate]:
-        return [row for names, each in self._marginals for row in exact_estimates(names, each, level)]
-
-    def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        return np.vstack([each.quantiles(probabilities) for _, each in self._marginals])
-
-    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
-        count = len(self.model.names)
-        if not weights[:, count:].any():
-            return self.solution.combinations(weights[:, :count], constant)
-        alone = (
-            m for name, m in self._variances.items() if np.array_equal(weights, self.weights_on({name: 1}))
-        )
-        return None if constant else next(alone, None)
+    def hyperparameter_marginal(self) -> Marginals:
+        return self.component.sd(self.lattice, self.component.tail)
 
     def moment_orders(self) -> dict[str, float]:
         return {self.names[-1]: 2 * self.component.tail}
@@ -101,22 +66,14 @@ class ExactGroupPosterior(GroupPosterior):
         square, errors = self.mean_squares()
         both = np.concatenate([probabilities, 1 - probabilities])
         if known := self.model.noise.known:
-            ratios = self._variances[self.names[-1]].quantiles(both) ** 2 / known
+            ratios = self._others[self.names[-1]].quantiles(both) ** 2 / known
         else:
             ratios = self.component.ratio(self.lattice).quantiles(both)
         odds = ratios.reshape(2, -1) * square[0, 0] / errors
         return np.array([odds[0] / (1 + odds[0]), 1 / (1 + odds[1])])
 
-    def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
-        coefficients, points = self.solution.draw(count, rng)
-        return np.vstack([coefficients, np.exp(points[1:]), np.exp(self.component.log_size(points[0]) / 2)])
-
     def mixture(self, most: int = 0) -> "NodeMixture":
-        lattice, used = self.lattice, self.lattice.weights > _LEAST_WEIGHT
-        at_nodes = (each[used] for each in self.solution.at_nodes)
-        return NodeMixture.of(
-            self.groups, self.solution, lattice.nodes[:, used], lattice.weights[used], *at_nodes
-        )
+        return NodeMixture.of(self.groups, self.solution, *self.solution.components)
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return MixturePredictor(self.mixture(), level, order=2 * min(self.solution.tails))
@@ -146,7 +103,7 @@ class ExactGroupPosterior(GroupPosterior):
     def without_priors(self) -> Mapping[str, FloatArray] | None:
         try:
             if not self.model.has_priors:
-                values = {self.names[-1]: np.exp(self.component.log_size(self.lattice.nodes[0]) / 2)}
+                values = {self.names[-1]: self.component.values(self.lattice.nodes[0])}
                 ratios = self.vague.log_prior(values) - self.groups.log_prior(values)
                 if not self.priors_matter(ratios, self.lattice.weights):
                     return None
@@ -181,7 +138,7 @@ class NodeMixture(Mixture):
         component = solution.covariance
         assert isinstance(component, VarianceComponent)
         values = {
-            model.names[-1]: np.exp(component.log_size(points[0]) / 2),
+            model.names[-1]: component.values(points[0]),
             SIGMA2.name: np.exp(solution.u(points)),
         }
         to_working = model.to_working(np.zeros(len(model.sums.factor.shift)))[:-1, :-1]
@@ -221,17 +178,9 @@ class NodeLeftOut(MixtureLeftOut):
     def of(
         cls, solution: Collapsed, mixture_at: Callable[..., Any], flat_loadings: FloatArray
     ) -> "NodeLeftOut":
-        lattice, used = solution.lattice, solution.lattice.weights > _LEAST_WEIGHT
-        mixture = mixture_at(
-            lattice.nodes[:, used], lattice.weights[used], *(each[used] for each in solution.at_nodes)
-        )
-        return cls(
-            mixture,
-            flat_loadings,
-            solution,
-            mixture_at,
-            (lattice.outermost | (lattice.weights < 100 * _LEAST_WEIGHT))[used],
-        )
+        lattice = solution.lattice
+        rim = (lattice.outermost | (lattice.weights < 100 * LEAST_WEIGHT))[lattice.weights > LEAST_WEIGHT]
+        return cls(mixture_at(*solution.components), flat_loadings, solution, mixture_at, rim)
 
     @property
     def draws(self) -> None:

@@ -19,15 +19,14 @@ from linbayes.core.parameters import Parameter, Role
 from linbayes.core.wording import counted, quoted
 from linbayes.design.design import Design
 from linbayes.linalg.echelon import reduce_to_echelon
-from linbayes.model.assignment import sd_named
+from linbayes.model.assignment import priors_on_sds
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model, variance_tail
-from linbayes.model.noise import LEAST_TAIL_INDEX, NoisePrior, log_noise_prior, noise_prior
+from linbayes.model.noise import DEFAULT_DF, LEAST_TAIL_INDEX, NoisePrior, log_noise_prior, sd_prior
 from linbayes.model.rescaling import with_scale
 from linbayes.request.request import Request
 from linbayes.solvers.groups.sums import GroupBlocks, GroupSums, effect_columns
 
-DEFAULT_DF = 3
 DEFAULT_ETA = 2.0
 # What is left of a column within its groups is rounding error below this share of its length.
 _ROUNDING = 1e-11
@@ -177,9 +176,7 @@ def group_model(request: Request, design: Design, fixed: Model) -> GroupModel:
     """Give each term its priors, or say why the rows cannot support it."""
     sums, names, terms = fixed.data, effect_columns(design), []
     assert isinstance(sums, GroupSums)
-    own = {sd_named(target, design): prior for target, prior in request.prior if priors.is_on_sd(target)}
-    if len(own) < sum(priors.is_on_sd(target) for target, _ in request.prior):
-        raise PriorError("There are two priors for one group SD. Give one.")
+    own = priors_on_sds(request.prior, design)
     spread = float(sums.moments.sd[-1])
     if known := fixed.noise.known:
         spread = max(spread, math.sqrt(known / math.exp(sums.log_weights / sums.observations)))
@@ -261,15 +258,11 @@ def _require_proper(model: GroupModel) -> None:
 
 
 def _sd_prior(name: str, declared: priors.Prior, term: Term) -> NoisePrior:
-    if not isinstance(declared, priors.GROUP_PRIORS):
-        choices = ", ".join(kind.name for kind in priors.GROUP_PRIORS)
-        why = ": the posterior would pile up at 0" * isinstance(declared, priors.Jeffreys)
-        raise PriorError(f"{declared.name} is no prior for {name}{why}. The choices are {choices}.")
     if isinstance(declared, priors.Flat) and term.size < 2 + len(term.columns):
         raise PriorError(
             f"With {counted(term.size, 'group')}, a flat prior on {name} leaves the posterior improper."
         )
-    return noise_prior(declared)
+    return sd_prior(name, declared)
 
 
 def _require_support(

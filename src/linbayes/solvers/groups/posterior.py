@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -16,9 +17,7 @@ from linbayes.core.parameters import SIGMA2, Parameter, Parameters
 from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import as_json
 from linbayes.core.wording import counted, listed, quoted
-from linbayes.model.building import build_model
 from linbayes.model.model import Model
-from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.estimates import QUANTILE_KEYS, Estimate
@@ -26,7 +25,7 @@ from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.groups import EffectByGroup
 from linbayes.posterior.marginals import CURVE_POINTS, Curve
 from linbayes.posterior.problem import Problem
-from linbayes.posterior.single_model import ModelPosterior
+from linbayes.posterior.single_model import ModelPosterior, sd_prior_density
 from linbayes.render import numbers
 from linbayes.render.blocks import Grid
 from linbayes.rows.access import RowAccess
@@ -163,7 +162,11 @@ class GroupPosterior(ModelPosterior):
         """The model that the priors are checked against. It raises an error if that is improper."""
         request = self.request.but(prior=(), group_prior=None, correlation_prior=None)
         request = request if self.model.noise.known else request.but(noise_prior=None)
-        model = build_model(request, self.design, self.groups.sums) if self.model.has_priors else self.model
+        model = (
+            replace(self.problem, request=request, data=self.groups.sums).model()
+            if self.model.has_priors
+            else self.model
+        )
         return group_model(request, self.design, model).with_scale("groups", _VAGUE)
 
     @property
@@ -207,11 +210,7 @@ class GroupPosterior(ModelPosterior):
             if any(name == term.sd_names[i] or i in term.pairs.get(name, ()) for i in term.constant):
                 return None  # The prior is on a centred effect, and not on this one.
             if name in term.sd_names:
-                prior, sd = term.sd_priors[term.sd_names.index(name)], points[points > 0]
-                height = log_noise_prior(2 * np.log(sd), prior.terms) + np.log(2 / sd)
-                if prior.log_constant is None:
-                    return "Improper prior (any height)", (sd, np.full(len(sd), 0.1 * peak))
-                return "Prior", (sd, np.exp(height + prior.log_constant))
+                return sd_prior_density(term.sd_priors[term.sd_names.index(name)], low, high, peak)
             if term.eta and name in term.pairs:
                 # Each correlation of an LKJ matrix is a beta variable on (-1, 1).
                 shape, inside = term.eta - 1 + len(term.columns) / 2, points[np.abs(points) < 1]

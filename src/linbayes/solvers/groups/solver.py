@@ -12,14 +12,13 @@ from linbayes.likelihoods.normal import NormalErrors
 from linbayes.likelihoods.student import StudentT
 from linbayes.model.data import DataSummary
 from linbayes.posterior.problem import Problem
-from linbayes.posterior.protocol import INDEPENDENT_DRAWS, Posterior
+from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
 from linbayes.rows.source import RowSource
-from linbayes.samplers.driver import require_room
 from linbayes.solvers.groups.exact import ExactGroupPosterior
-from linbayes.solvers.groups.lattice import TooManyNodes
+from linbayes.solvers.groups.integrated import exact_if_possible
 from linbayes.solvers.groups.model import group_model
 from linbayes.solvers.groups.sums import GroupSums, group_sums
 from linbayes.tables.batch import Batch, Scan
@@ -28,7 +27,7 @@ from linbayes.tables.batch import Batch, Scan
 class GroupSolver(Solver):
     name = "groups"
     likelihoods = (NormalErrors, StudentT)
-    priors = (priors.Normal, priors.Weak, priors.Jeffreys, *priors.GROUP_PRIORS)
+    priors = (priors.Flat, priors.Normal, priors.Weak)
     options = (*Solver.options, "group_prior", "correlation_prior")
     terms = frozenset({"groups"})
     summary_type = GroupSums
@@ -59,16 +58,12 @@ class GroupSolver(Solver):
             raise LinbayesError(
                 "The new rows make the groupings crossed, which needs all the rows. Fit them together."
             )
-        wants_chains = sampling.sampler not in ("auto", "exact") or sampling.chain_options
-        if _has_one_component(request, problem.design) and not wants_chains:
-            require_room(
-                len(model.names), (sampling.chains or 1) * (sampling.iterations or INDEPENDENT_DRAWS)
+        if _has_one_component(request, problem.design) and (
+            exact := exact_if_possible(
+                sampling, len(model.names), partial(ExactGroupPosterior, problem, model)
             )
-            try:
-                return ExactGroupPosterior(problem, model)
-            except TooManyNodes:
-                if sampling.sampler == "exact":
-                    raise
+        ):
+            return exact
         from linbayes.solvers.groups.sampled import SampledGroupPosterior
 
         return SampledGroupPosterior.checked(self, problem, model, access)

@@ -12,7 +12,6 @@ from linbayes.core.errors import PriorError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2
 from linbayes.core.quantiles import QUANTILES
-from linbayes.core.wording import listed
 from linbayes.linalg.factor import column_norms
 from linbayes.model.model import Model
 from linbayes.model.noise import LEAST_TAIL_INDEX
@@ -55,18 +54,11 @@ class ExactPosterior(ModelPosterior):
 
     @property
     def log_marginal_likelihood(self) -> float | None:  # type: ignore[override]
-        return self.solution.log_marginal_likelihood
+        return None if self.problem.held else self.solution.log_marginal_likelihood
 
     @property
     def withheld(self) -> dict[str, str]:
-        withheld, model = super().withheld, self.model
-        if "evidence" in withheld:
-            improper = {"coefficients": model.prior.flat.size, "noise": model.noise.log_constant is None}
-            parts = [part for part in improper if improper[part]]
-            withheld["evidence"] = (
-                f"an improper prior on the {listed(parts)}, whose arbitrary constant would decide them. "
-                "Use a proper prior, such as weak"
-            )
+        withheld = super().withheld
         if self.solution.quadrature.tail_index - 0.5 < LEAST_TAIL_INDEX:
             withheld["leave_one_out"] = _NO_ROW_TO_SPARE
         return withheld
@@ -152,7 +144,7 @@ class ExactPosterior(ModelPosterior):
     def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
         """An independent prior's scale changes only the singular values, so the SVD is not repeated."""
         model, old = with_scale(self.model, part, factor), self.solution.rotation
-        if part == "coefficients" and model.prior.conjugate.columns.size:
+        if part == "coefficients" and (model.prior.conjugate.columns.size or model.smooths):
             return ExactPosterior.of(self.problem, model)
         stretch = np.where((old.prior_precision > 0) & (part == "coefficients"), factor, 1.0)
         rotation = replace(

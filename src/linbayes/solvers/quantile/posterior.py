@@ -16,7 +16,7 @@ from linbayes.core.parameters import SIGMA2
 from linbayes.core.wording import listed, printable
 from linbayes.design.matrix import DesignRows
 from linbayes.model.model import Model
-from linbayes.model.rescaling import with_scale
+from linbayes.model.rescaling import with_scale, without_penalty
 from linbayes.model.rowwise import column_squares, on_matrix
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
@@ -147,7 +147,9 @@ class QuantilePosterior(SandwichPosterior):
 
     @cached_property
     def _variance(self) -> Any:
-        return self._given(self.flat, self.estimate.loss_degrees, self.estimate.loss**2).variance
+        return self._given(
+            without_penalty(self.flat), self.estimate.loss_degrees, self.estimate.loss**2
+        ).variance
 
     def _given(self, model: Model, degrees: float, multiple: float) -> ExactSolution:
         estimate = RobustEstimate(self.estimate.coefficients, self.fit.basis, ())

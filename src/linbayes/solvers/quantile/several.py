@@ -60,7 +60,7 @@ class SeveralQuantiles(Posterior):
     def __init__(self, parts: Sequence[QuantilePosterior]) -> None:
         first = parts[0]
         super().__init__(first.solver, first.problem)
-        self.parts, self.run, self.aliases = parts, first.run, first.aliases
+        self.parts, self.run, self.model, self.aliases = parts, first.run, first.model, first.aliases
         self.labels = [f"q{part.estimate.quantile:g}" for part in parts]
         self.estimand = f"quantiles {listed((label[1:] for label in self.labels), most=len(parts))}"
         self.parameters = Parameters(

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import DataError, LinbayesError, PriorError
+from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.priors import Flat, Normal, Weak
 from linbayes.core.records import rebuilt
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import counted, listed, printable
+from linbayes.core.wording import counted
 from linbayes.design.design import Design, DesignRows
 from linbayes.likelihoods.normal import NormalErrors
 from linbayes.model.model import Model
+from linbayes.model.rescaling import without_penalty
 from linbayes.model.rotation import rotate
 from linbayes.model.rowwise import runs
 from linbayes.posterior.problem import Problem
@@ -27,6 +28,7 @@ from linbayes.rows.access import RowAccess
 from linbayes.solvers.quantile.estimate import WhitenedRows, estimate_quantile
 from linbayes.solvers.quantile.posterior import QuantileFit, QuantilePosterior
 from linbayes.solvers.quantile.several import SeveralQuantiles
+from linbayes.solvers.robust.solver import require_determined
 from linbayes.solvers.student.solver import require_memory
 from linbayes.solvers.student.whitening import Whitening
 from linbayes.tables.batch import Batch
@@ -59,17 +61,13 @@ class QuantileSolver(Solver):
         for quantile in problem.request.quantile:
             _require_rows_beyond(quantile, problem.data.observations, 0)
         model, flat = problem.model(), _without_priors(problem).model()
-        if extra := [printable(name) for name in model.names if name not in flat.names]:
-            raise PriorError(
-                f"A quantile needs the data alone to determine every coefficient, and other columns add up to "
-                f"{listed(extra)}. Leave that out."
-            )
+        require_determined(model, flat, "A quantile needs")
         for quantile in problem.request.quantile:
             _require_rows_beyond(quantile, problem.data.observations, len(flat.names))
         if not flat.residual_sum:
             raise DataError("The columns give the response exactly, so all its quantiles are the same.")
         with single_threaded_blas(len(flat.names)):
-            whitening = Whitening(flat, rotate(flat))
+            whitening = Whitening(flat, rotate(without_penalty(flat)))
             rows, basis, estimates = _gather(whitening, access), whitening.basis, []
             for quantile in problem.request.quantile:
                 white = estimate_quantile(rows, quantile, access.progress)

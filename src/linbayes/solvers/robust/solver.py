@@ -59,11 +59,7 @@ class RobustSolver(Solver):
         plain, model = self.plain.solve(_without_priors(problem), access), self.model(problem)
         assert isinstance(plain, ModelPosterior)
         flat = plain.model
-        if extra := [printable(name) for name in model.names if name not in flat.names]:
-            raise PriorError(
-                f"Robust intervals need the data alone to determine every coefficient, and other columns add up to "
-                f"{listed(extra)}. Leave that out."
-            )
+        require_determined(model, flat, "Robust intervals need")
         if not flat.names:
             raise DataError(
                 "No coefficient is left to give a robust interval for. Fit without one to see why."
@@ -112,6 +108,20 @@ class RobustSolver(Solver):
     def completed(self, whitening: Whitening, plain: ModelPosterior, access: RowAccess) -> Whitening:
         """With whatever the model has besides columns."""
         return whitening
+
+
+def require_determined(model: Model, flat: Model, needs: str) -> None:
+    """Refuse coefficients that only a prior tells apart. `flat` is the model without its declared priors."""
+    if extra := [printable(name) for name in model.names if name not in flat.names]:
+        raise PriorError(
+            f"{needs} the data alone to determine every coefficient, and other columns add up to {listed(extra)}. "
+            "Leave that out."
+        )
+    if len(flat.r) - bool(flat.residual_sum) < len(flat.names):
+        raise PriorError(
+            f"{needs} the data alone to determine every coefficient, and other columns add up to part of a smooth. "
+            "Give it a smaller k, or use a spline of fixed smoothness, such as ns(x, 5)."
+        )
 
 
 def _without_priors(problem: Problem) -> Problem:
