@@ -19,7 +19,7 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 
 SIGMA = "sigma"
-_FEWEST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 500, 2000, 100_000
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 500, 1000, 100_000
 _NORMAL_SCORES = np.arange(-5.0, 5.1)
 
 
