@@ -148,3 +148,18 @@ def test_codes_that_arrive_as_numbers_are_matched_only_where_that_is_safe():
         new_rows(condition, {"code": [1.1]})
     with pytest.raises(lb.DataError, match="too long for floating point"):
         new_rows(Built(f"Wage ~ I(id == {IDS[0]})", DATA | {"id": IDS}).design, {"id": [float(IDS[0])]})
+
+
+def test_two_columns_of_long_identifiers_are_compared_by_their_digits():
+    first = 10**18 + np.arange(8)
+    data = {"y": np.arange(8.0) ** 2, "a": first, "b": first + np.arange(8) % 3 // 2}
+    assert lb.fit("y ~ 1", data, subset="a == b").posterior.data.rows == 6
+    with pytest.raises(lb.DataError, match="too long for floating point"):
+        lb.fit("y ~ 1", data | {"a": first.astype(float), "b": first.astype(float)}, subset="a == b")
+
+
+def test_an_update_takes_a_number_for_the_group_that_it_spells():
+    data = {"y": np.arange(9.0) ** 2, "x": np.arange(9.0) % 4, "g": ["000", "010", "abc"] * 3}
+    more = {"y": [3.0, 1.0], "x": [1.0, 2.0], "g": [0, 10]}
+    design = lb.fit("y ~ x | g", data).update(more).posterior.design
+    assert design.groupings["g"].labels() == ["000", "010", "abc"]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from os.path import commonprefix
 
-_MOST_CHOICES = 15
 _WORD = re.compile(r"-?\.?\d+|[^\W\d_]+|[^\s_.`-]")
 
 
@@ -37,7 +36,7 @@ def listed(items: Iterable[str], most: int = 8, last: str = "and") -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], most: int = 15) -> str:
     """A sentence that offers the known names of which this is a slip in typing, or else lists the choices."""
     choices, typed = list(dict.fromkeys(known)), _words(name)
     meant = [choice for choice in choices if "".join(_words(choice)) == "".join(typed)] or [
@@ -45,10 +44,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     ]
     if meant:
         return f"Did you mean {listed(map(quoted, meant), most=3, last='or')}?"
-    if len(choices) > _MOST_CHOICES:
-        nearest = difflib.get_close_matches(name[:200], choices, _MOST_CHOICES)
+    if len(choices) > most:
+        nearest = difflib.get_close_matches(name[:200], choices, most)
         choices = list(dict.fromkeys(nearest + choices))
-    return f"The choices are {listed(map(quoted, choices), _MOST_CHOICES)}." if choices else "There are none."
+    return f"The choices are {listed(map(quoted, choices), most)}." if choices else "There are none."
 
 
 def _words(name: str) -> list[str]:

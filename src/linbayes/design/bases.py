@@ -9,10 +9,11 @@ import numpy as np
 from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
-from linbayes.design.binding import Schema, bind_number, bind_points, flag, literal, whole_number
+from linbayes.core.wording import listed
+from linbayes.design.binding import Schema, bind_number, flag, literal, numbers_in, whole_number
 from linbayes.design.distribution import orthogonal_polynomials
 from linbayes.design.splines import SMOOTH_KNOTS, Spline, b_spline, smooth
-from linbayes.design.steps import Constants, Points, Step
+from linbayes.design.steps import ANY_VALUE, Constants, Quantiles, Step
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.tree import Call, Name, Node
 
@@ -26,8 +27,9 @@ _PARAMETERS = {
 
 
 class _SplineSetting(NamedTuple):
-    knots: Points
-    """The two of the boundary, and then the interior ones."""
+    boundary: tuple[float, ...]
+    knots: tuple[float, ...]
+    """Either is empty if it is learned."""
     degree: int
     intercept: bool
 
@@ -59,50 +61,33 @@ def bind_basis(node: Node, columns: Schema) -> Step | None:
 
 def _bind_spline(node: Call, given: Mapping[str, Node], x: Step, degree: int) -> Step:
     intercept = flag(given.get("intercept"))
-    ends, among = Points.at_quantiles([0.0, 1.0]), (-math.inf, math.inf)
-    if "Boundary.knots" in given and len((ends := bind_points(given["Boundary.knots"], x)).values) != 2:
+    boundary, knots = (numbers_in(given[key]) if key in given else () for key in ("Boundary.knots", "knots"))
+    if len(boundary) not in (0, 2):
         raise given["Boundary.knots"].span.error("Boundary.knots takes two numbers, as in c(0, 100).")
-    if "knots" in given:
-        interior = bind_points(given["knots"], x)
-    else:
-        least = intercept + (1 if node.function == "ns" else degree)
-        count = (
-            whole_number(given.get("df"), least, f"df in {node.brief}", least, limits.SPLINE_COLUMNS) - least
-        )
-        interior = Points.at_quantiles(np.linspace(0, 1, count + 2)[1:-1].tolist())
-        if not ends.probabilities:
-            among = min(ends.values), max(ends.values)
-        elif count and ends.probabilities != (0, 1):
-            raise node.span.error("With Boundary.knots at quantiles, give knots= in place of df.")
-    knots = Points(ends.values + interior.values, ends.probabilities + interior.probabilities)
-    setting = _SplineSetting(knots, degree, intercept)
-    return Step(node.function, "number", node, (x, *knots.to_learn(node, x, among)), setting)
+    least = intercept + (1 if node.function == "ns" else degree)
+    df = whole_number(None if knots else given.get("df"), least, "df", least, limits.SPLINE_COLUMNS)
+    probabilities = [0.0, 1.0] * (not boundary) + np.linspace(0, 1, df - least + 2)[1:-1].tolist()
+    learned = Step("quantile", "number", node, (x,), Quantiles(tuple(probabilities), boundary or ANY_VALUE))
+    operands = (x, learned) if probabilities else (x,)
+    return Step(node.function, "number", node, operands, _SplineSetting(boundary, knots, degree, intercept))
 
 
 def _spline(step: Step, constants: Constants) -> Spline:
     if step.operation == "s":
         return smooth(constants[step.text])
-    knots, degree, intercept = step.setting
-    (low, high), interior = map(sorted, np.split(knots.placed(step, constants), [2]))
-    if not (0 < high - low < math.inf and all(low <= knot <= high for knot in interior)):
+    boundary, typed, degree, intercept = step.setting
+    knots = *boundary, *constants.get(step.text, ()), *typed
+    (low, high), interior = sorted(knots[:2]), np.sort(knots[2:])
+    # Ties can put quantiles on the boundary. As in R, they move an eighth of the way to the nearest other knot.
+    for end, nearest in (low, np.min), (high, np.max):
+        if not typed and (others := interior[interior != end]).size:
+            interior[interior == end] = end + (nearest(others) - end) / 8
+    if not (0 < high - low < math.inf and all((low < interior) & (interior < high))):
         raise DataError(
-            f"{step.title} needs two different boundary knots with all others between them, but the boundary "
-            f"is at {low:g} and {high:g}. Unless Boundary.knots is given, it is the range of {step.operands[0].title}."
+            f"{step.title} needs its knots strictly between its boundary knots, {low:g} and {high:g}, and has "
+            f"{listed(f'{knot:g}' for knot in interior) or 'none'}. Give them with knots= or Boundary.knots=."
         )
-    if knots.probabilities:
-        interior = _moved_inside(_moved_inside(interior, low, step), high, step)
     return b_spline((low, *interior, high), degree, intercept, step.operation == "ns")
-
-
-def _moved_inside(knots: list[float], end: float, step: Step) -> list[float]:
-    """Ties can put quantiles on the boundary. As in R, they move an eighth of the way to the nearest other knot."""
-    nearest = min((knot for knot in knots if knot != end), key=lambda knot: abs(knot - end), default=None)
-    if nearest is None and knots:
-        raise DataError(
-            f"{step.title} has no place for its knots, since {step.operands[0].title} is {end:g} in most rows. "
-            "Give them, as in knots=c(1, 5)."
-        )
-    return [end + (nearest - end) / 8 if nearest is not None and knot == end else knot for knot in knots]
 
 
 def basis_names(step: Step, constants: Constants) -> tuple[str, ...]:

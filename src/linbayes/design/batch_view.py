@@ -1,6 +1,6 @@
 """Evaluating expressions on some rows of a batch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
@@ -19,17 +19,16 @@ from linbayes.design.labels import (
     number_name,
     readings_of,
     recode,
+    require_few_levels,
     spellings_by_number,
     value_names,
 )
-from linbayes.design.steps import LEARNED, SUMMARIES, Constants, Step
+from linbayes.design.steps import LARGEST, LEARNED, SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_infix
 from linbayes.language.names import in_any_case
 from linbayes.language.tree import EXACT_INTEGERS
 from linbayes.tables.batch import Batch, Labels, Values
 
-LARGEST = 1e150
-"""Squares of larger values overflow."""
 # OpenBLAS hands a longer dot product to its threads, which is far slower on a busy machine.
 _UNTHREADED = 10_000
 
@@ -138,16 +137,19 @@ class BatchView:
         else:
             values.take(self.kept, out=target, mode="clip")
 
+    def require_exact(self, name: str, identifiers: FloatArray) -> None:
+        if (rounded := np.abs(identifiers) >= EXACT_INTEGERS).any():
+            trouble = f"Column {quoted(name)} has an identifier that is too long for floating point"
+            raise self.error(int(rounded.argmax()), trouble, "Store it as text or an integer.")
+
     def _converted(self, name: str, meaning: Callable[[Any], object]) -> Values:
         """A label that several codes share stands for any of them, if all have the same `meaning`."""
         values, info = self.as_read(name), self.columns[name]
         if not isinstance(values, Labels):
             if info.kind != "text":
                 return values
-            if (rounded := np.abs(values) >= EXACT_INTEGERS).any():
-                trouble = f"Column {quoted(name)} has an identifier that is too long for floating point"
-                raise self.error(int(rounded.argmax()), trouble, "Store it as text or an integer.")
-            return as_labels(values, "number", name)
+            self.require_exact(name, values)
+            return as_labels(values, "number")
         if info.kind == "text" and not info.value_labels:
             return values
         readings = [readings_of(level, info) for level in values.levels]
@@ -158,6 +160,31 @@ class BatchView:
         if info.kind == "text":
             return Labels(values.codes, tuple(codes[0] for codes in readings))
         return recode(values, (codes[0] if codes else np.nan for codes in readings), np.nan)
+
+    def matched(self, step: Step, known: Collection[str], names: Mapping[str, str] | None = None) -> Labels:
+        """Like `labels`, with each cell spelled as the known level that it stands for, if there is one.
+
+        New data may give labels or `names` for codes, text for numbers, or numbers for text such as "1.10".
+        """
+        if step.operation != "column":
+            return self.labels(step)
+        cells, info = self.as_read(step.setting), self.columns[step.setting]
+        if not isinstance(cells, Labels):
+            if info.kind != "text":
+                return self.labels(step)
+            cells, spellings = self.column(step.setting), spellings_by_number(known)
+            readings = [spellings.get(cell, []) for cell in cells.levels]
+        elif info.kind == "text" and not info.value_labels and not names:
+            return cells
+        else:
+            spelled = [(names or {}).get(cell, cell) for cell in cells.levels]
+            readings = [[code_name(code, info.kind) for code in readings_of(cell, info)] for cell in spelled]
+            readings = [[level for level in each if level in known] or each[:1] for each in readings]
+        if (unclear := recode(cells, (len(each) > 1 for each in readings), False)).any():
+            code = cells.codes[row := int(unclear.argmax())]
+            raise self.unclear(row, step.setting, cells.levels[code], readings[code])
+        pairs = zip(readings, cells.levels, strict=True)
+        return Labels(cells.codes, tuple(each[0] if each else cell for each, cell in pairs))
 
     def unclear(self, row: int, name: str, cell: str, readings: Sequence[float | str]) -> RowError:
         """The error for a cell of new data that stands for no value of the fitted column, or for several."""
@@ -179,7 +206,9 @@ class BatchView:
             values = self.numbers(step)
             if not is_tame(values):
                 self.require_finite(step, np.where(self.absent(step), 0.0, values))
-            return as_labels(values, step.kind, step.title)
+            labels = as_labels(values, step.kind)
+            require_few_levels(step.title, len(labels.levels))
+            return labels
         labels = self.value(step)
         return Labels(np.broadcast_to(labels.codes, self.size), labels.levels)
 
@@ -224,6 +253,8 @@ class BatchView:
             case "function":
                 return FUNCTIONS[setting][0](*map(self.value, operands))
             case "infix":
+                if setting in (("==",), ("!=",)) and all(each.operation == "column" for each in operands):
+                    self.require_exact(operands[0].setting, np.minimum(*map(abs, map(self.value, operands))))
                 return apply_infix(setting, map(self.value, operands))
             case "unary":
                 return UNARY[setting](self.value(operands[0]))

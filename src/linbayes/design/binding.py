@@ -9,8 +9,9 @@ from linbayes.core import limits
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.intervals import Intervals
 from linbayes.design.labels import TRUTH, named_codes, named_number, number_name
-from linbayes.design.steps import SUMMARIES, Points, Quantiles, Step
+from linbayes.design.steps import ANY_VALUE, LARGEST, SUMMARIES, Quantiles, Step
 from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
+from linbayes.language.groups import FACTOR_FUNCTIONS
 from linbayes.language.habits import prefix_advice
 from linbayes.language.names import in_any_case
 from linbayes.language.parser import COMPARISONS
@@ -33,9 +34,6 @@ from linbayes.tables.batch import ColumnInfo, Kind
 
 Schema = Mapping[str, ColumnInfo]
 
-FACTOR_FUNCTIONS = ("factor", "C", "as.factor", "relevel")
-MADE_FACTORS = ("cut", "interaction", "addNA")
-"""The functions that give text whose levels have an order of their own."""
 TEXT_FUNCTIONS: dict[str, Callable[[str], str]] = {
     "tolower": str.lower,
     "toupper": str.upper,
@@ -48,27 +46,10 @@ _CONSTANTS: dict[str, tuple[Kind, float]] = {
     "Inf": ("number", math.inf),
     "pi": ("number", math.pi),
 }
-_SETTINGS = (
-    "reference",
-    "ref",
-    "levels",
-    "labels",
-    "raw",
-    "center",
-    "scale",
-    "degree",
-    "na.rm",
-    "match_case",
-)
-_PROBABILITIES = {
-    "min": [0.0],
-    "max": [1.0],
-    "range": [0.0, 1.0],
-    "median": [0.5],
-    "quantile": [0.0, 0.25, 0.5, 0.75, 1.0],
-}
+_SETTINGS = ("reference", "ref", "levels", "labels", "raw", "center", "scale", "na.rm", "match_case")
 _MATCHES = (("==",), ("!=",), ("%in%",))
 _BASES = ("poly", "ns", "bs", "s")
+_OF_LEVELS = ("cut", "interaction", "addNA")
 _OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.integer", "as.Date", "scale", "median", "offset")
 _ADVICE = {
     ("offset", *_BASES, *FACTOR_FUNCTIONS): "{}() can stand only by itself among a formula's covariates.",
@@ -95,13 +76,14 @@ def respelling(names: Collection[str]) -> Callable[[str], str]:
 
 
 def compared_as_codes(nodes: Iterable[Node]) -> set[str]:
-    """The columns that are matched against what a float would blur: a long whole number, or "1.10"."""
+    """The columns that are matched against what a float would blur: a long whole number, "1.10" or a column."""
     found = set()
     for node in (part for whole in nodes for part in walk(whole)):
         if isinstance(node, Infix) and node.operators in _MATCHES:
             items = [item for side in node.operands for item in list_items(side)]
+            are_columns = all(isinstance(item, Name) and item.name not in _CONSTANTS for item in items)
             quoted_numbers = (i for i in items if isinstance(i, Text) and i.value.replace(".", "").isdigit())
-            if any(quoted_numbers) or any(map(long_digits, items)):
+            if any(quoted_numbers) or any(map(long_digits, items)) or are_columns:
                 found |= {item.name for item in items if isinstance(item, Name)}
     return found
 
@@ -253,52 +235,24 @@ def texts_in(node: Node) -> tuple[str, ...]:
     return tuple(texts)
 
 
-def numbers_in(node: Node) -> list[float]:
-    """The numbers of a list such as c(-Inf, 1:3, seq(10, 50, by=10))."""
+def numbers_in(node: Node) -> tuple[float, ...]:
+    """The numbers of a list such as c(-Inf, 1:3, 10)."""
     numbers: list[float] = []
     for item in list_items(node):
-        if isinstance(item, Call) and item.function == "seq":
-            given = match_arguments(item, ("from", "to", "by"), 2)
-            numbers += _sequence(item, *map(constant_value, given.values()))
-        elif ends := whole_range(item):
-            numbers += _sequence(item, *ends)
+        if ends := whole_range(item):
+            first, last = map(int, ends)
+            limits.require_within(abs(last - first), limits.FACTOR_LEVELS, "The length of the range")
+            numbers += range(first, last + 1) or range(first, last - 1, -1)
+        elif isinstance(item, Call) and (
+            item.function in ("seq", "range", "median") or item.function in SUMMARIES
+        ):
+            raise item.span.error("Type the numbers themselves here, as in c(10, 20).")
         else:
-            is_infinite = item.span.text.lstrip("+- ") == "Inf"
-            numbers.append(float(item.span.text.replace(" ", "")) if is_infinite else constant_value(item))
+            text = item.span.text.replace(" ", "")
+            numbers.append(float(text) if text in ("Inf", "-Inf") else constant_value(item))
     if not numbers or any(map(math.isnan, numbers)):
         raise node.span.error("Numbers should stand here, as in c(10, 20).")
-    return numbers
-
-
-def _sequence(node: Node, first: float, last: float, by: float | None = None) -> list[float]:
-    by = math.copysign(1.0, last - first) if by is None else by
-    if not by or not 0 <= (steps := (last - first) / by) < limits.FACTOR_LEVELS:
-        raise node.span.error(f"A sequence must reach its end within {limits.FACTOR_LEVELS:,} steps.")
-    return [first + place * by for place in range(int(steps + 1e-10) + 1)]
-
-
-def bind_points(node: Node, x: Step) -> Points:
-    """Knots or breaks for `x`: numbers, and summaries of it such as median(x) or quantile(x, c(0.25, 0.75))."""
-    values: list[float] = []
-    probabilities: list[float] = []
-    for item in list_items(node):
-        if isinstance(item, Call) and item.function in _PROBABILITIES:
-            subject, more = _quantile_arguments(item)
-            if subject != x.node:
-                raise subject.span.error(f"Only a summary of {x.node.brief} itself can stand here.")
-            probabilities += more
-            values += [math.nan] * len(more)
-        else:
-            values += numbers_in(item)
-    return Points(tuple(values), tuple(probabilities))
-
-
-def _quantile_arguments(node: Call) -> tuple[Node, list[float]]:
-    given = match_arguments(node, ("x", *["probs"] * (node.function == "quantile"), "na.rm"), 1)
-    probabilities = numbers_in(given["probs"]) if "probs" in given else _PROBABILITIES[node.function]
-    if not all(0 <= each <= 1 for each in probabilities):
-        raise given["probs"].span.error("A probability lies between 0 and 1.")
-    return given["x"], probabilities
+    return tuple(map(float, numbers))
 
 
 def list_items(node: Node) -> list[Node]:
@@ -403,23 +357,12 @@ def _call(node: Call, columns: Schema) -> Step:
     if function in FUNCTIONS:
         operands = tuple(bind_number(argument, columns) for argument in function_arguments(node))
         return Step("function", "number", node, operands, function)
-    if function in ("median", "quantile"):
-        subject, probabilities = _quantile_arguments(node)
-        if len(probabilities) > 1:
-            raise node.span.error("One number should stand here, as in quantile(x, 0.9).")
-        operand = bind_number(subject, columns)
-        kind: Kind = "date" if operand.kind == "date" else "number"
-        return Step("quantile", kind, node, (operand,), Quantiles(tuple(probabilities)))
-    if function in SUMMARIES:
-        operand = bind_number(match_arguments(node, ("x", "na.rm"), 1)["x"], columns)
-        if len(node.arguments) > 1:
-            raise node.span.error(f"{function}() sums up one column. pmin() and pmax() compare row by row.")
-        is_date = operand.kind == "date" and function in ("mean", "min", "max")
-        return Step(function, "date" if is_date else "number", node, (operand,))
+    if function in (*SUMMARIES, "median"):
+        return _summary(node, columns)
     if function == "scale":
         given = match_arguments(node, ("x", "center", "scale"), 1)
         options = [literal(given[name]) if name in given else True for name in ("center", "scale")]
-        if any(isinstance(option, str) or not abs(option) < 1e150 for option in options):
+        if any(isinstance(option, str) or not abs(option) < LARGEST for option in options):
             raise node.span.error("center= and scale= must each be TRUE, FALSE or a number.")
         return Step("scale", "number", node, (bind_number(given["x"], columns),), tuple(options))
     if function == "ifelse":
@@ -434,29 +377,49 @@ def _call(node: Call, columns: Schema) -> Step:
         if function in functions:
             raise node.span.error(advice.format(function))
     raise unknown_function(
-        node, [*FUNCTIONS, *FACTOR_FUNCTIONS, *_OTHERS, *_BASES, *MADE_FACTORS, *SUMMARIES, *TEXT_FUNCTIONS]
+        node, [*FUNCTIONS, *FACTOR_FUNCTIONS, *_OTHERS, *_BASES, *_OF_LEVELS, *SUMMARIES, *TEXT_FUNCTIONS]
     )
+
+
+def _summary(node: Call, columns: Schema) -> Step:
+    function, is_quantile = node.function, node.function == "quantile"
+    given = match_arguments(node, ("x", *["probs"] * is_quantile, "na.rm"), 1 + is_quantile)
+    operand = bind_number(given["x"], columns)
+    kind: Kind = "date" if operand.kind == "date" and function not in ("sd", "var") else "number"
+    if len(node.arguments) > 1 + is_quantile:
+        raise node.span.error(f"{function}() sums up one column. pmin() and pmax() compare row by row.")
+    if function not in ("median", "quantile"):
+        return Step(function, kind, node, (operand,))
+    probabilities = numbers_in(given["probs"]) if is_quantile else (0.5,)
+    if len(probabilities) > 1 or not 0 <= probabilities[0] <= 1:
+        raise node.span.error("quantile() takes one probability between 0 and 1, as in quantile(x, 0.9).")
+    return Step("quantile", kind, node, (operand,), Quantiles(probabilities))
 
 
 def _cut(node: Call, columns: Schema) -> Step:
     parameters = "x", "breaks", "labels", "include.lowest", "right", "dig.lab", "ordered_result"
     given = match_arguments(node, parameters, 2)
     x = bind_number(given["x"], columns)
-    breaks, count = bind_points(given["breaks"], x), 0
-    if len(breaks.values) == 1:
-        count = whole_number(given["breaks"], 0, "The number of intervals", 2, limits.FACTOR_LEVELS)
-        breaks = Points.at_quantiles([0.0, 1.0])
+    if x.kind == "date":
+        raise node.span.error(
+            'cut() takes numbers. Compare a date with one in quotes: I(day >= "2024-03-31").'
+        )
+    breaks, operands = numbers_in(given["breaks"]), [x]
+    if len(breaks) == 1:
+        whole_number(given["breaks"], 0, "The number of intervals", 2, limits.FACTOR_LEVELS)
+        operands.append(Step("quantile", "number", node, (x,), Quantiles((0.0, 1.0), ANY_VALUE)))
+    elif len(set(breaks)) < len(breaks):
+        raise given["breaks"].span.error("The breaks must differ.")
     labels = texts_in(given["labels"]) if "labels" in given else ()
     is_numbered = labels == ("FALSE",)
     setting = Intervals(
         breaks,
-        count,
         () if is_numbered else labels,
         flag(given.get("include.lowest")),
         "right" not in given or flag(given["right"]),
         whole_number(given.get("dig.lab"), 3, "dig.lab", 1, 22),
     )
-    return Step("cut", "number" if is_numbered else "text", node, (x, *breaks.to_learn(node, x)), setting)
+    return Step("cut", "number" if is_numbered else "text", node, tuple(operands), setting)
 
 
 def _of_factors(node: Call, columns: Schema) -> Step:

@@ -183,9 +183,7 @@ class Design:
         levels = {}
         for factor in (each for each in parts + factors if each.step.operation == "column"):
             values = self.levels.get(factor.text, TRUTH)
-            if not set(values).isdisjoint(
-                factor.level_labels
-            ):  # In new data, such a label is read as a value.
+            if not factor.labels_stand_for(values):
                 factor = factor._replace(level_labels=())
             levels[factor.step.setting] = level_names(factor, values, bound_formula.columns)
         names = dict.fromkeys(name for step in bound_formula.right_side for name in step.columns(SUMMARIES))

@@ -8,7 +8,6 @@ import numpy as np
 
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import (
-    FACTOR_FUNCTIONS,
     Schema,
     bind,
     bind_condition,
@@ -17,11 +16,11 @@ from linbayes.design.binding import (
     info_of,
     respelling,
 )
-from linbayes.design.labels import as_labels
 from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import learn, learn_subset
 from linbayes.design.variables import bind_variable, factor_column
+from linbayes.language.groups import FACTOR_FUNCTIONS
 from linbayes.language.names import in_any_case
 from linbayes.language.parser import parse
 from linbayes.language.tree import Call, Name, Span
@@ -51,14 +50,14 @@ class Expressions:
 
 
 def _values(view: BatchView, step: Step, info: ColumnInfo) -> Values:
-    if step.kind == "text":
+    if info.kind == "text":
         return view.labels(step)
     values = view.numbers(step)
-    if step.operation != "column":
-        absent = view.absent(step)
-        view.require_finite(step, np.where(absent, 0.0, values))
-        values = np.where(absent, np.nan, values)
-    return as_labels(values, step.kind, step.title) if info.kind == "text" else values
+    if step.operation == "column":
+        return values
+    absent = view.absent(step)
+    view.require_finite(step, np.where(absent, 0.0, values))
+    return np.where(absent, np.nan, values)
 
 
 def learn_expressions(

@@ -11,14 +11,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.design.batch_view import BatchView
 from linbayes.design.binding import Schema, info_of
-from linbayes.design.labels import (
-    in_order,
-    number_name,
-    readings_of,
-    recode,
-    spellings_by_number,
-    value_names,
-)
+from linbayes.design.labels import in_order, number_name, readings_of, recode, value_names
 from linbayes.design.steps import Step
 from linbayes.language.tree import EXACT_INTEGERS
 from linbayes.tables.batch import ColumnInfo, Labels
@@ -63,7 +56,7 @@ class Grouping:
 
     def labels_in(self, view: BatchView, most: int) -> list[str]:
         """The names of the first few groups in some rows, fitted or not."""
-        return replace(self, **sighting(view, self.steps)._asdict()).labels(slice(most))
+        return replace(self, **self.sighting(view)._asdict()).labels(slice(most))
 
     def labels(self, codes: IntArray | Sequence[int] | slice = slice(None)) -> list[str]:
         """The names of some groups, such as "Ohio" or "Ohio:2004"."""
@@ -82,29 +75,35 @@ class Grouping:
         return self._index([self._values(view, place) for place in range(len(self.steps))])
 
     def _values(self, view: BatchView, place: int) -> FloatArray:
-        """New data may give text for numbers, or numbers for text such as "1.10"."""
+        """Each row's key for one step, or NaN if it has none."""
         step, info = self.steps[place], self.infos[place]
+        if info.kind == "text":
+            labels = self._texts_in(view, place)
+            return self._vocabularies[place].places(labels.levels)[labels.codes]
         cells = view.as_read(step.setting) if step.operation == "column" else view.value(step)
-        if info.kind != "text":
-            if not isinstance(cells, Labels):
-                return cells
-            readings = [readings_of(level, info) for level in cells.levels]
-            if max(map(len, readings), default=0) > 1:
-                view.column(step.setting)  # It refuses a label that several codes share.
-            return recode(cells, (codes[0] if codes else np.nan for codes in readings), np.nan)
-        vocabulary = self._vocabularies[place]
-        if isinstance(cells, Labels):
-            labels = view.labels(step)
-            return vocabulary.places(labels.levels)[labels.codes]
-        spellings = spellings_by_number(self.texts[place])
-        numbers, rows = np.unique(cells, return_inverse=True)
-        readings = [spellings.get(number_name(number), []) for number in numbers.tolist()]
-        for code, texts in enumerate(readings):
-            if len(texts) > 1:
-                raise view.unclear(
-                    int(np.argmax(rows == code)), step.setting, number_name(numbers[code]), texts
-                )
-        return np.array([vocabulary.known[texts[0]] if texts else np.nan for texts in readings])[rows]
+        if not isinstance(cells, Labels):
+            return cells
+        readings = [readings_of(level, info) for level in cells.levels]
+        if max(map(len, readings), default=0) > 1:
+            view.column(step.setting)  # It refuses a label that several codes share.
+        return recode(cells, (codes[0] if codes else np.nan for codes in readings), np.nan)
+
+    def _texts_in(self, view: BatchView, place: int) -> Labels:
+        step = self.steps[place]
+        return view.labels(step) if self.infos[place].value_labels else view.matched(step, self.texts[place])
+
+    def sighting(self, view: BatchView) -> Sighting:
+        """The groups that occur in complete rows, fitted or not."""
+        columns, texts = [], []
+        for place, step in enumerate(self.steps):
+            labels = self._texts_in(view, place) if step.kind == "text" else None
+            texts.append(labels.levels if labels else ())
+            columns.append(labels.codes if labels else view.finite(step))
+        keys = _distinct_keys(columns)
+        for step, values, column in zip(self.steps, keys, columns, strict=True):
+            if np.abs(values).max(initial=0) >= EXACT_INTEGERS:
+                view.require_exact(step.title, column)
+        return Sighting(keys, tuple(texts))
 
     @cached_property
     def _index(self) -> "_KeyIndex":
@@ -117,21 +116,6 @@ class Grouping:
     def __reduce__(self) -> tuple[Any, ...]:
         """The look-up tables are quicker made again than sent."""
         return Grouping, (self.name, self.steps, self.infos, self.keys, self.texts)
-
-
-def sighting(view: BatchView, steps: Sequence[Step]) -> Sighting:
-    """The groups that occur in complete rows."""
-    columns, texts = [], []
-    for step in steps:
-        labels = view.labels(step) if step.kind == "text" else None
-        texts.append(labels.levels if labels else ())
-        columns.append(labels.codes if labels else view.finite(step))
-    keys = _distinct_keys(columns)
-    for step, values, column in zip(steps, keys, columns, strict=True):
-        if len(values) and np.abs(values).max() >= EXACT_INTEGERS:
-            trouble = f"{step.title} has an identifier that is too long for floating point"
-            raise view.error(int(np.abs(column).argmax()), trouble, "Store it as text or an integer.")
-    return Sighting(keys, tuple(texts))
 
 
 class GroupCollector:

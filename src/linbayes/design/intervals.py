@@ -8,15 +8,14 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted
-from linbayes.design.steps import Constants, Points, Step
+from linbayes.design.steps import Constants, Step
 from linbayes.tables.batch import Labels
 
 
 class Intervals(NamedTuple):
-    """The setting of a "cut" step. Given a `count` of equal intervals, `breaks` are the ends of the range."""
+    """The setting of a "cut" step. One number for `breaks` is that of equal intervals over the range."""
 
-    breaks: Points
-    count: int
+    breaks: tuple[float, ...]
     labels: tuple[str, ...]
     include_lowest: bool
     right: bool
@@ -38,12 +37,11 @@ def cut_labels(step: Step, values: FloatArray, constants: Constants) -> Labels:
 
 
 def _breaks(step: Step, constants: Constants) -> FloatArray:
-    breaks = np.sort(step.setting.breaks.placed(step, constants))
-    if len(repeated := breaks[1:][breaks[1:] == breaks[:-1]]):
-        raise DataError(f"{step.title} has the break {repeated[0]:g} twice. Give breaks that differ.")
-    if step.setting.count:
-        breaks = np.linspace(breaks[0], breaks[1], step.setting.count + 1)
-        breaks[[0, -1]] += np.ptp(breaks) / np.array([-1000, 1000])
+    if len(step.setting.breaks) > 1:
+        return np.sort(step.setting.breaks)
+    low, high = constants[step.text]
+    breaks = np.linspace(low, high, int(step.setting.breaks[0]) + 1)
+    breaks[[0, -1]] += np.array([low - high, high - low]) / 1000
     return breaks
 
 

@@ -75,7 +75,7 @@ def spellings_by_number(levels: Iterable[str]) -> dict[str, list[str]]:
     return spellings
 
 
-def as_labels(values: FloatArray, kind: Kind, title: str) -> Labels:
+def as_labels(values: FloatArray, kind: Kind) -> Labels:
     """Numbers, dates or booleans as text."""
     if len(values):
         low, high = float(values.min()), float(values.max())
@@ -84,7 +84,6 @@ def as_labels(values: FloatArray, kind: Kind, title: str) -> Labels:
             if (codes + low == values).all():
                 return Labels(codes, tuple(number_name(low + i, kind) for i in range(int(high - low) + 1)))
     distinct, codes = np.unique(values, return_inverse=True)
-    require_few_levels(title, len(distinct))
     codes[np.isnan(values)] = -1
     return Labels(codes, tuple(number_name(value, kind) for value in distinct[~np.isnan(distinct)].tolist()))
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import islice, product
-from typing import cast
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.columns import Columns, taken
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.design.bases import basis_columns
-from linbayes.design.batch_view import LARGEST, BatchView, RowError, is_tame, naming_rows
-from linbayes.design.binding import info_of
+from linbayes.design.batch_view import BatchView, RowError, is_tame, naming_rows
 from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.groupings import Grouping
-from linbayes.design.labels import code_name, readings_of, recode, spellings_by_number
+from linbayes.design.labels import recode
 from linbayes.design.layout import SET_ASIDE, DesignLayout, TermColumns
 from linbayes.design.levels import level_names
 from linbayes.design.row_filter import NAMED_LEVELS, RowCounts, RowFilter
-from linbayes.design.steps import SUMMARIES, Constants, Step
+from linbayes.design.steps import LARGEST, SUMMARIES, Constants, Step
 from linbayes.tables.batch import Batch, Labels
 
 
@@ -199,25 +197,9 @@ class Builder:
     def _looked_up(self, view: BatchView, place: int) -> tuple[Labels, IntArray]:
         """A factor's values, and their places among the fitted levels, with -1 for a new one."""
         variable, known = self.bound_formula.variables[place], self._codes[place]
-        step, info = variable.step, info_of(variable.step, view.columns)
-        is_text = step.operation == "column" and isinstance(view.source(step.setting), Labels)
-        labels = cast(Labels, view.as_read(step.setting)) if is_text else view.labels(step)
-        if is_text and variable.level_labels:
-            named = dict(zip(level_names(variable, known, view.columns), known, strict=True))
-            labels = Labels(labels.codes, tuple(v if v in known else named.get(v, v) for v in labels.levels))
-        # New data may give labels for codes, text for numbers, or numbers for text such as "1.10".
-        if is_text and (info.kind != "text" or info.value_labels):
-            readings = [[code_name(code, info.kind) for code in readings_of(v, info)] for v in labels.levels]
-        elif not is_text and step.operation == "column" and info.kind == "text":
-            spellings = spellings_by_number(known)
-            readings = [spellings.get(level, []) for level in labels.levels]
-        else:
-            return labels, recode(labels, (known.get(level, -1) for level in labels.levels), -1)
-        readings = [[level for level in levels if level in known] for levels in readings]
-        if (unclear := recode(labels, (len(levels) > 1 for levels in readings), False)).any():
-            code = labels.codes[row := int(unclear.argmax())]
-            raise view.unclear(row, step.setting, labels.levels[code], readings[code])
-        return labels, recode(labels, (known[levels[0]] if levels else -1 for levels in readings), -1)
+        names = level_names(variable, known, view.columns) if variable.labels_stand_for(known) else ()
+        labels = view.matched(variable.step, known, dict(zip(names, known, strict=False)))
+        return labels, recode(labels, (known.get(level, -1) for level in labels.levels), -1)
 
     def _without_new_levels(self, view: BatchView, row_counts: RowCounts) -> tuple[BatchView, RowCounts]:
         left_out = np.zeros(view.size, dtype=bool)

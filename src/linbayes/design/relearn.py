@@ -18,7 +18,7 @@ from linbayes.design.design import Design
 from linbayes.design.distribution import Distribution, orthogonal_polynomials
 from linbayes.design.response import monotone_stages
 from linbayes.design.steps import Step
-from linbayes.design.survey import constants_of, distributions_of
+from linbayes.design.survey import Survey, constants_of
 from linbayes.tables.batch import ColumnSource, Scan
 
 # A design column, as pairs of a variable's place and that of one of its levels or columns.
@@ -44,12 +44,10 @@ def relearn(
     if not steps:
         return design, None
     old = {step.text: _fitted_distribution(step, steps, design, observations) for step in steps}
-    added = distributions_of(
-        steps, formula.columns, formula.row_filter, design.constants, column_source, scan
-    )
+    added = Survey(formula.columns, formula.row_filter, design.constants, steps).run(column_source, scan)
     constants = {
         step.text: constants_of(step, old[step.text].merge(more) if more else old[step.text])
-        for step, more in zip(steps, added, strict=True)
+        for step, more in zip(steps, added.distributions, strict=True)
     }
     new = replace(design, constants=constants)
     maps = [_change_of(step, design, new, old) for step in (*formula.right_side, formula.response)]

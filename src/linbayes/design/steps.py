@@ -1,12 +1,8 @@
 """Expressions whose names and types have been checked against the columns."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from linbayes.core.arrays import FloatArray
 from linbayes.core.wording import printable
 from linbayes.language.tree import Node
 from linbayes.tables.batch import Kind
@@ -14,6 +10,10 @@ from linbayes.tables.batch import Kind
 SUMMARIES = ("mean", "sd", "var", "min", "max", "quantile")
 LEARNED = (*SUMMARIES, "scale", "poly", "s")
 """The operations whose constants come from the data."""
+
+LARGEST = 1e150
+"""Squares of larger values overflow."""
+ANY_VALUE = (-LARGEST, LARGEST)
 
 Constants = Mapping[str, tuple[float, ...]]
 """What was learned for each such step, by its text."""
@@ -57,31 +57,8 @@ class Step(NamedTuple):
 
 
 class Quantiles(NamedTuple):
-    """The setting of a "quantile" step."""
+    """The setting of a "quantile" step. A spline or cut() learns its knots through one that has its own text."""
 
     probabilities: tuple[float, ...]
-    among: tuple[float, float] | None = None
+    among: tuple[float, ...] = ()
     """If given, they are those of all values in this range, in rows that are used or not, as R's knots are."""
-
-
-class Points(NamedTuple):
-    """Knots or breaks. Each NaN in `values` stands for the quantile at the next of the `probabilities`."""
-
-    values: tuple[float, ...]
-    probabilities: tuple[float, ...] = ()
-
-    @classmethod
-    def at_quantiles(cls, probabilities: Sequence[float]) -> "Points":
-        """Points that are all quantiles."""
-        return cls((math.nan,) * len(probabilities), tuple(probabilities))
-
-    def to_learn(self, node: Node, x: Step, among: tuple[float, float] = (-math.inf, math.inf)) -> list[Step]:
-        """The operand, if one is needed, by which the step at `node` learns its quantiles of `x`."""
-        setting = Quantiles(self.probabilities, among)
-        return [Step("quantile", "number", node, (x,), setting)] if self.probabilities else []
-
-    def placed(self, step: Step, constants: Constants) -> FloatArray:
-        """The points, with what their step has learned."""
-        values = np.array(self.values)
-        values[np.isnan(values)] = constants.get(step.text, ())
-        return values

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted
-from linbayes.design.batch_view import LARGEST, BatchView, naming_rows
+from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
-from linbayes.design.groupings import GroupCollector, Sighting, sighting
+from linbayes.design.groupings import GroupCollector, Grouping, Sighting
 from linbayes.design.labels import occurring
 from linbayes.design.levels import ordered_levels, require_factor_like, settle_levels
 from linbayes.design.row_filter import RowCounts, RowFilter
@@ -26,7 +25,7 @@ Levels = dict[str, tuple[str, ...]]
 
 
 @dataclass
-class _SurveyTotals:
+class SurveyTotals:
     row_counts: RowCounts
     observations: float
     distributions: list[Any]
@@ -35,7 +34,7 @@ class _SurveyTotals:
     """Those that occur, by the text of a factor's step or of a part of it."""
     sightings: Sequence[Sighting] = ()
 
-    def absorb(self, other: "_SurveyTotals") -> None:
+    def absorb(self, other: "SurveyTotals") -> None:
         self.row_counts = self.row_counts.merge(other.row_counts)
         self.observations += other.observations
         pairs = zip(self.distributions, other.distributions, strict=True)
@@ -47,19 +46,19 @@ class _SurveyTotals:
 
 
 @dataclass(frozen=True)
-class _Survey:
+class Survey:
     """The work of one pass."""
 
     columns: Schema
     row_filter: RowFilter
     constants: Constants
     steps: Sequence[Step]
-    factors: Sequence[Variable]
-    groupings: Sequence[tuple[Step, ...]] = ()
+    factors: Sequence[Variable] = ()
+    groupings: Sequence[Grouping] = ()
     bins: Tally | None = None
     """The only values to tally, in a pass that narrows quantiles down."""
 
-    def __call__(self, batch: Batch) -> _SurveyTotals:
+    def __call__(self, batch: Batch) -> SurveyTotals:
         with naming_rows(batch):
             view, row_counts = self.row_filter.apply(BatchView(batch, self.columns, self.constants))
             counts = self.row_filter.counts_of(view)
@@ -68,8 +67,8 @@ class _Survey:
             levels = {
                 part.text: occurring(view.labels(part)) for each in self.factors for part in each.factor_parts
             }
-            sightings = [sighting(view, steps) for steps in self.groupings]
-        return _SurveyTotals(row_counts, observations, distributions, levels, sightings)
+            sightings = [each.sighting(view) for each in self.groupings]
+        return SurveyTotals(row_counts, observations, distributions, levels, sightings)
 
     def _distribution(self, view: BatchView, step: Step) -> Distribution | Tally | None:
         operand = step.operands[0]
@@ -77,8 +76,8 @@ class _Survey:
             view, _ = RowFilter(counts=self.row_filter.counts).apply(
                 BatchView(view.batch, self.columns, self.constants)
             )
-            (low, high), values = np.clip(step.setting.among, -LARGEST, LARGEST), view.numbers(operand)
-            view = view.narrowed((low <= values) & (values <= high))
+            values, among = view.numbers(operand), step.setting.among
+            view = view.narrowed((min(among) <= values) & (values <= max(among)))
         view = view.narrowed(~view.absent(operand))
         if self.bins:
             view = view.narrowed(self.bins.holds(view.numbers(operand)))
@@ -89,30 +88,21 @@ class _Survey:
             return Tally.of(values, counts)
         return Distribution.of(values, counts, step.setting if step.operation == "poly" else 1)
 
-    def quantiles(
-        self, step: Step, tally: Tally, column_source: ColumnSource, scan: Scan
-    ) -> tuple[float, ...]:
-        """What a "quantile" step learns, in further passes if its values were too many to hold."""
-
-        def recount(bins: Tally) -> Tally:
-            return (
-                replace(self, steps=[step], factors=[], bins=bins).run(column_source, scan).distributions[0]
-            )
-
-        return tuple(tally.quantiles(step.setting.probabilities, recount).tolist())
+    def recount(self, step: Step, column_source: ColumnSource, scan: Scan, bins: Tally) -> Tally:
+        """A further pass for a step's values in these bins."""
+        return replace(self, steps=[step], factors=[], bins=bins).run(column_source, scan).distributions[0]
 
     def run(
         self, column_source: ColumnSource, scan: Scan, collectors: Sequence[GroupCollector] = ()
-    ) -> _SurveyTotals:
-        found = _SurveyTotals(RowCounts(), 0, [None] * len(self.steps), {})
-        for more in scan(column_source, replace(self, groupings=[each.known.steps for each in collectors])):
+    ) -> SurveyTotals:
+        found = SurveyTotals(RowCounts(), 0, [None] * len(self.steps), {})
+        for more in scan(column_source, replace(self, groupings=[each.known for each in collectors])):
             for collector, groups in zip(collectors, more.sightings, strict=True):
                 collector.add(groups)
             found.absorb(more)
             for factor in self.factors:
-                require_factor_like(
-                    factor, len(found.levels[factor.step.text]), found.observations, final=False
-                )
+                count = len(found.levels[factor.step.text])
+                require_factor_like(factor, count, found.observations, final=False)
         found.row_counts.require_rows()
         return found
 
@@ -139,23 +129,21 @@ def learn(
         open_factors = [f for f in factors if f.text not in levels and not f.step.unlearned(constants)]
         if not ready and not open_factors and not collectors:
             return constants, levels
-        survey = _Survey(columns, row_filter, dict(constants), ready, open_factors)
+        survey = Survey(columns, row_filter, dict(constants), ready, open_factors)
         found = survey.run(column_source, scan, collectors)
         collectors = ()
         with found.row_counts.blaming_missing_values():
             for step, distribution in zip(ready, found.distributions, strict=True):
                 if distribution and step.operation == "quantile":
-                    constants[step.text] = survey.quantiles(step, distribution, column_source, scan)
+                    recount = partial(survey.recount, step, column_source, scan)
+                    constants[step.text] = distribution.quantiles(step.setting.probabilities, recount)
                 else:
                     constants[step.text] = constants_of(step, distribution)
             for factor in open_factors:
-                seen, *of_parts = (
-                    ordered_levels(part, found.levels, columns, constants) for part in factor.factor_parts
-                )
-                levels |= {
-                    part.text: tuple(own) for part, own in zip(factor.factor_parts[1:], of_parts, strict=True)
-                }
-                levels[factor.text] = settle_levels(factor, seen, found.observations, columns)
+                whole, *parts = factor.factor_parts
+                in_order = partial(ordered_levels, seen=found.levels, columns=columns, constants=constants)
+                levels |= {part.text: tuple(in_order(part)) for part in parts}
+                levels[factor.text] = settle_levels(factor, in_order(whole), found.observations, columns)
 
 
 def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan) -> RowFilter:
@@ -164,18 +152,6 @@ def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan)
         return row_filter
     constants, _ = learn([row_filter.subset], [], RowFilter(counts=row_filter.counts), column_source, scan)
     return replace(row_filter, constants=constants)
-
-
-def distributions_of(
-    steps: Sequence[Step],
-    columns: Schema,
-    row_filter: RowFilter,
-    constants: Constants,
-    column_source: ColumnSource,
-    scan: Scan,
-) -> list[Distribution | None]:
-    """What each step learns from, in one pass over rows that are added to a fit."""
-    return _Survey(columns, row_filter, constants, steps, []).run(column_source, scan).distributions
 
 
 def constants_of(step: Step, values: Distribution | Tally | None) -> tuple[float, ...]:
@@ -203,8 +179,5 @@ def constants_of(step: Step, values: Distribution | Tally | None) -> tuple[float
             raise DataError(f"{step.title} would divide by 0. Does {operand} vary in the rows used?")
         return centre, scale
     sd = values.spread()
-    return (
-        {"mean": values.mean, "sd": sd, "var": sd * sd, "min": values.low, "max": values.high}[
-            step.operation
-        ],
-    )
+    summaries = {"mean": values.mean, "sd": sd, "var": sd * sd, "min": values.low, "max": values.high}
+    return (summaries[step.operation],)

@@ -64,7 +64,9 @@ class Tally:
         keys = _keys(values) >> self.dropped_bits
         return self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
 
-    def quantiles(self, probabilities: Sequence[float], recount: Callable[["Tally"], "Tally"]) -> FloatArray:
+    def quantiles(
+        self, probabilities: Sequence[float], recount: Callable[["Tally"], "Tally"]
+    ) -> tuple[float, ...]:
         """As R's quantile() gives them by default. `recount` tallies anew the values that some bins hold."""
         positions = 1 + (self.counts.sum() - 1) * np.array(probabilities)
         tally, ranks = self, np.array([np.floor(positions), np.ceil(positions)])
@@ -77,4 +79,4 @@ class Tally:
             ranks += tally.counts[kept].cumsum()[kept.searchsorted(places)] - cumulative[places]
             tally = recount(Tally(tally.keys[kept], tally.counts[kept], tally.dropped_bits))
         (below, above), share = tally.values[places], positions % 1
-        return np.where(below == above, below, (1 - share) * below + share * above)
+        return tuple(np.where(below == above, below, (1 - share) * below + share * above).tolist())

@@ -1,10 +1,10 @@
 """The variables that terms multiply: numbers, bases of several columns, and factors."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from linbayes.design.bases import BASES, bind_basis
 from linbayes.design.binding import (
-    FACTOR_FUNCTIONS,
     Schema,
     bind,
     flag,
@@ -14,6 +14,7 @@ from linbayes.design.binding import (
 )
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import match_arguments
+from linbayes.language.groups import FACTOR_FUNCTIONS
 from linbayes.language.tree import Call, Name, Node, bare
 
 _FACTOR_SETTINGS = ("x", "reference", "labels", "ref", "levels", "match_case")
@@ -52,6 +53,10 @@ class Variable(NamedTuple):
         for part in parts:
             parts += part.operands if part.operation in ("interaction", "addNA") else ()
         return parts
+
+    def labels_stand_for(self, levels: Iterable[str]) -> bool:
+        """Whether it has `labels=` that new data may use, since none of them is a level too."""
+        return bool(self.level_labels) and set(self.level_labels).isdisjoint(levels)
 
     @property
     def is_plain_condition(self) -> bool:

@@ -114,5 +114,9 @@ def function_arguments(call: Call) -> list[Node]:
 
 def unknown_function(call: Call, known: Iterable[str]) -> FormulaError:
     """The error for a function that is not among the known ones."""
-    advice = "The natural logarithm is log()." if call.function == "ln" else suggestion(call.function, known)
+    advice = (
+        "The natural logarithm is log()."
+        if call.function == "ln"
+        else suggestion(call.function, sorted(known), most=100)
+    )
     return call.span.error(f"There is no function {quoted(call.function)}. {advice}")

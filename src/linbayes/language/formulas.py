@@ -34,8 +34,6 @@ class Formula:
     """For each term, in R's order, the variables that it multiplies."""
     has_intercept: bool
     offsets: tuple[Node, ...]
-    dot: tuple[str, ...]
-    """The columns that `.` stands for, if it is there."""
     unnamed: frozenset[int]
     """The variables that only `.` brought in."""
     absorbed: tuple[GroupingNodes, ...] = ()
@@ -130,7 +128,6 @@ def _expand(response: Node, right: Node, columns: Sequence[str], group_terms: Se
         tuple(map(_members, terms)),
         expansion.has_intercept,
         tuple(expansion.offsets),
-        expansion.dot or (),
         frozenset(range(len(expansion.variables))) - expansion.named,
     )
 
@@ -151,7 +148,6 @@ class _Expansion:
         self.named: set[int] = set()
         self.offsets: dict[Node, None] = {}
         self.has_intercept = True
-        self.dot: tuple[str, ...] | None = None
         self.dot_terms: _Terms = {}
         self.work = 0
 
@@ -211,10 +207,9 @@ class _Expansion:
         return self.variables.setdefault(variable, len(self.variables))
 
     def _dot(self) -> _Terms:
-        if self.dot is None:
-            self.dot = tuple(dict.fromkeys(self.columns))
-            limits.require_within(len(self.dot), limits.DESIGN_COLUMNS, "The number of columns in '.'")
-            for name in self.dot:
+        if not self.dot_terms:
+            limits.require_within(len(self.columns), limits.DESIGN_COLUMNS, "The number of columns in '.'")
+            for name in self.columns:
                 text = spelled(name)
                 self.dot_terms[1 << self._place(Name(Span(text, 0, len(text)), name))] = None
         self._spend(len(self.dot_terms))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from linbayes.language.tree import Call, Dot, Infix, Name, Node, Number, Text, Unary, bare
 
-_CATEGORICAL = ("factor", "as.factor", "C")
+FACTOR_FUNCTIONS = ("factor", "C", "as.factor", "relevel")
 
 
 class GroupingNodes(NamedTuple):
@@ -36,7 +36,7 @@ def nested_groupings(node: Node) -> list[GroupingNodes]:
 def one_grouping(node: Node) -> GroupingNodes:
     """A column, an expression, or several of them joined by `^` or `:`."""
     match node := bare(node):
-        case Call(arguments=(inner,), keywords=()) if node.function in _CATEGORICAL:
+        case Call(arguments=(inner,), keywords=()) if node.function in FACTOR_FUNCTIONS:
             return one_grouping(inner)
         case Infix(operators=("^" | ":" as operator, *_)):
             names, parts = zip(*map(one_grouping, node.operands), strict=True)
