@@ -26,6 +26,7 @@ from linbayes.design.labels import (
 from linbayes.design.steps import LARGEST, LEARNED, SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_infix
 from linbayes.language.names import in_any_case
+from linbayes.language.parser import COMPARISONS
 from linbayes.language.tree import EXACT_INTEGERS
 from linbayes.tables.batch import Batch, Labels, Values
 
@@ -137,7 +138,8 @@ class BatchView:
         else:
             values.take(self.kept, out=target, mode="clip")
 
-    def require_exact(self, name: str, identifiers: FloatArray) -> None:
+    def require_exact(self, name: str, identifiers: np.ndarray) -> None:
+        """Refuse a whole number that a float cannot tell from its neighbours."""
         if (rounded := np.abs(identifiers) >= EXACT_INTEGERS).any():
             trouble = f"Column {quoted(name)} has an identifier that is too long for floating point"
             raise self.error(int(rounded.argmax()), trouble, "Store it as text or an integer.")
@@ -253,8 +255,9 @@ class BatchView:
             case "function":
                 return FUNCTIONS[setting][0](*map(self.value, operands))
             case "infix":
-                if setting in (("==",), ("!=",)) and all(each.operation == "column" for each in operands):
-                    self.require_exact(operands[0].setting, np.minimum(*map(abs, map(self.value, operands))))
+                if setting[0] in COMPARISONS and [each.operation for each in operands] == ["column"] * 2:
+                    left, right = map(self.value, operands)
+                    self.require_exact(operands[0].setting, left * (left == right))
                 return apply_infix(setting, map(self.value, operands))
             case "unary":
                 return UNARY[setting](self.value(operands[0]))

@@ -104,7 +104,7 @@ def _smooth_knots(values: FloatArray, counts: FloatArray) -> tuple[FloatArray, F
     knots = values[np.unique(path.searchsorted(np.linspace(path[0], path[-1], SMOOTH_KNOTS)))]
     below, share = np.divmod(np.interp(values, knots, np.arange(len(knots))), 1)
     to_below, to_above = (np.bincount(below.astype(int), counts * part) for part in (1 - share, share))
-    return knots, to_below + np.roll(to_above, 1)
+    return knots, np.add(to_below, np.roll(to_above, 1), dtype=float)
 
 
 @lru_cache(maxsize=64)
