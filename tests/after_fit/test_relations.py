@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import linbayes as lb
-from linbayes.results.effect import chosen_covariate, effect
+from linbayes.results.effect_curves import chosen_covariate, effect_curves
 from linbayes.results.relations import find_relations, follow
 from linbayes.results.residual_sample import residual_sample
 from tests.support.rows import access_to
@@ -49,7 +49,7 @@ def test_columns_that_only_go_together_are_not_functions():
 
 def effect_of(formula, data, name):
     result = (fit := lb.fit(formula, data)).posterior
-    return effect(
+    return effect_curves(
         result, residual_sample(result, access_to(fit)), chosen_covariate(result.design, name), 0.95
     )
 

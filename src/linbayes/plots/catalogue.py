@@ -113,11 +113,11 @@ def plot_files(subject: Subject, format: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _every_plot(subject: Subject) -> Iterator[tuple[str, str, Subject]]:
-    """A trace for each parameter, an effect for each variable, and one of each other kind."""
+    """A trace for each parameter if chains ran, an effect for each variable, and one of each other kind."""
     posterior = subject.posterior
     for kind, plot in available(posterior, bool(subject.access.open)).items():
         if kind == "trace":
-            for name in subject.chosen:
+            for name in subject.chosen if posterior.run.reports else ():
                 yield f"trace-{name}", kind, replace(subject, show=[name])
         elif plot.of == "variable":
             for covariate in posterior.design.covariates[:_MOST_EFFECTS]:

@@ -13,7 +13,7 @@ from linbayes.core.wording import listed
 from linbayes.plots.catalogue import Subject
 from linbayes.render import canvas, numbers
 from linbayes.results import checks
-from linbayes.results.effect import chosen_covariate, effect
+from linbayes.results.effect_curves import chosen_covariate, effect_curves
 
 _MOST_DOTS = 3000
 _CELLS = 110, 70
@@ -117,13 +117,13 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     """The mean response against one variable, with its band and the partial residuals."""
     posterior = subject.posterior
     variable = chosen_covariate(posterior.design, subject.variable)
-    record = effect(posterior, subject.sample, variable, subject.level)
+    record = effect_curves(posterior, subject.sample, variable, subject.level)
     figure, axes = canvas.single()
     count = len(record.curves)
     for place, (curve, colour) in enumerate(zip(record.curves, canvas.SERIES, strict=False)):
         label, x = canvas.plain(curve.label).lstrip("_") or None, curve.partial_x
+        shift = 0.7 * ((place + 0.5) / count - 0.5) * bool(record.levels)
         if record.levels:
-            shift = 0.7 * ((place + 0.5) / count - 0.5)
             x = x + shift + (np.arange(len(x)) * 0.618 % 1 - 0.5) * 0.4 / count
             axes.vlines(record.x + shift, curve.low, curve.high, color=colour, linewidth=2.2, zorder=3)
             axes.plot(
@@ -134,6 +134,9 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
                 record.x, curve.low, curve.high, color=colour, alpha=0.25, linewidth=0, zorder=3
             )
             axes.plot(record.x, curve.mean, color=colour, linewidth=1.6, label=label, zorder=4)
+        if curve.revised is not None:
+            style = "_" if record.levels else "--"
+            axes.plot(record.x + shift, curve.revised.T, style, color=colour, linewidth=0.9, ms=14, zorder=4)
         shade = colour if count > 1 else canvas.GREY
         axes.plot(x, curve.partial_y, ".", color=shade, markersize=4.5, alpha=0.5, markeredgewidth=0)
     if record.levels:
@@ -150,10 +153,9 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     has_band = any(np.isfinite(curve.low).any() for curve in record.curves)
     band = f" and its {numbers.percent(subject.level)} interval" * has_band
     unknown = " Gaps are not estimable." * any(np.isnan(curve.mean).any() for curve in record.curves)
-    canvas.footnote(
-        figure,
-        f"The {posterior.estimand}{band}{held}. Dots are partial residuals.{most}{unknown}",
-    )
+    revised = any(c.revised is not None and np.isfinite(c.revised).any() for c in record.curves)
+    note = f"{most}{unknown}" + " Dashes: the revised interval, to go by." * revised
+    canvas.footnote(figure, f"The {posterior.estimand}{band}{held}. Dots are partial residuals.{note}")
     return figure
 
 

@@ -10,9 +10,9 @@ _MOST_PANELS, _MOST_ROWS = 12, 40
 
 def intervals(effects: Effects) -> canvas.Figure:
     """A panel for each variable, since each has its own units. Changes in a log response are in per cent."""
-    panels: dict[str, list[Effect]] = {}
+    panels: dict[tuple[str, ...], list[Effect]] = {}
     for row in effects.rows:
-        panels.setdefault(row.variable, []).append(row)
+        panels.setdefault(row.variables, []).append(row)
     shown = [rows[:_MOST_ROWS] for rows in panels.values()][:_MOST_PANELS]
     heights = [len(rows) + 0.6 for rows in shown]
     figure, tiles = canvas.tiled(len(shown), 1, 6.5, (0.8 + 0.24 * sum(heights)) / len(shown) + 0.3)

@@ -1,12 +1,13 @@
 """The Python lines and the command that repeat a run. Users' text is always quoted."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from linbayes.core.checking import several
 from linbayes.posterior.provenance import Source
 from linbayes.request.request import Request
+from linbayes.results.effects import Effects
 from linbayes.results.summary import Summary
 
 _WIDTH = 100
@@ -25,10 +26,25 @@ def code_for(summary: Summary) -> dict[str, str]:
         ")",
     ]
     lines += [f"fit = fit.update({_in_python(source, f'data_{n}')})" for n, source in enumerate(updates, 2)]
-    code = {"Python": "\n".join([*lines, f"print(fit.summary({', '.join(_keywords(summary.keywords))}))"])}
+    effects = [result for result in summary.appended.values() if isinstance(result, Effects)]
+    calls = [("summary", summary.keywords), *((result.kind, result.keywords) for result in effects)]
+    lines += [f"print(fit.{method}({', '.join(_keywords(keywords))}))" for method, keywords in calls]
+    code = {"Python": "\n".join(lines)}
     if not first.in_memory and not updates:
-        code["Command line"] = _command(request, first.title, options | summary.keywords)
+        commands = (_command(request, first.title, options | flags) for flags in _flags(summary, effects))
+        code["Command line"] = "\n".join(commands)
     return code
+
+
+def _flags(summary: Summary, effects: Sequence[Effects]) -> list[dict[str, Any]]:
+    """The output options of each command. Effects share one only if they agree on the options that they share."""
+    commands: dict[str, dict[str, Any]] = {}
+    for result in effects:
+        own = dict(result.keywords)
+        own[result.kind] = own.pop("variable", ".")
+        shared = [own.get(name) for name in ("by", "at", "original_units", "level")]
+        commands.setdefault(repr(shared), dict(summary.keywords)).update(own)
+    return list(commands.values()) or [summary.keywords]
 
 
 def _as_typed(value: Any) -> Any:

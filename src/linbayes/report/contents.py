@@ -7,6 +7,7 @@ from linbayes.plots.catalogue import Subject, available, draw
 from linbayes.posterior.protocol import Posterior
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.numbers import significant
+from linbayes.report.answer import answer
 from linbayes.report.code import code_for
 from linbayes.report.methods import methods_paragraph
 from linbayes.report.page import Picture, Section, report_page
@@ -34,6 +35,7 @@ def report_html(summary: Summary, access: RowAccess) -> str:
     marginals = "density" if len(posterior.unscalable) == len(posterior.scaled_priors) else "prior"
     distrusted = row_weights(posterior, access).blocks() if "weights" in kinds else ()
     sections = [
+        answer(summary, subject),
         Section(
             "Findings",
             [*map(Paragraph, summary.gist), *summary.finding_blocks(), _checked(posterior, of_rows)],
@@ -48,7 +50,7 @@ def report_html(summary: Summary, access: RowAccess) -> str:
     ]
     if posterior.run.reports:
         diagnosis = diagnose_posterior(posterior, access, subject.chosen, (), level)
-        sections.insert(3, Section("Chains", diagnosis.chain_blocks(), pictures("trace")))
+        sections.insert(4, Section("Chains", diagnosis.chain_blocks(), pictures("trace")))
     return report_page(posterior.title, posterior.request.formula, sections)
 
 

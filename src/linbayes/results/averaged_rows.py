@@ -5,34 +5,34 @@ Each is then a linear combination of the coefficients. Slopes are those of margi
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
-from linbayes.core.wording import listed, quoted
+from linbayes.core.wording import listed
 from linbayes.design.design import Design, DesignRows
 from linbayes.design.response import ResponseScale
 from linbayes.design.steps import SUMMARIES
 from linbayes.model.rowwise import runs
 from linbayes.model.sample import Sample
 from linbayes.results.covariates import (
-    MOST_VALUES,
     Covariates,
     columns_by_term,
     covariates_in,
     is_categorical,
+    partners,
     picked,
     places_among,
 )
 from linbayes.rows.access import RowAccess
-from linbayes.tables.batch import Batch, Labels, Values
+from linbayes.tables.batch import Batch, Values
 
 Setting = Mapping[str, Any]
 """A value for each of some covariates."""
@@ -54,11 +54,16 @@ class Outcome:
         values = self.sample.recorded(means, rows) + (0.0 if rows.offset is None else rows.offset[:, None])
         return self.scale.inverse(values) if self.scale else values
 
+    def change(self, rows: DesignRows, change: FloatArray, share: float) -> FloatArray:
+        """What a change in [1 X offset] adds to each row, from a share of that change. A tiny one gives a slope."""
+        means, shift = self.sample.means(rows), change[:, :-1] @ self.sample.coefficients.T + change[:, -1:]
+        return (self(means + share * shift, rows) - self(means, rows)) / share
+
 
 class Quantity(NamedTuple):
     """A slope has no `levels`, a mean has a `level`, and a difference has a `base` too."""
 
-    variable: str
+    variables: tuple[str, ...]
     given: Setting
     values: FloatArray
     """Weights on the columns of [1 X], then the offset, and then the draws of each `Outcome`."""
@@ -86,14 +91,6 @@ def differences(means: Sequence[Quantity], base: Setting | None) -> list[Quantit
         b._replace(values=b.values - a.values, base=a.level)
         for a, b in (pairs if base else combinations(means, 2))
     ]
-
-
-def partners(covariates: Covariates, names: Sequence[str]) -> set[str]:
-    """The covariates that share a term or a relation with one of these, or with a column that follows them."""
-    relations = covariates.following(names)
-    moving = {*names, *(relation.column for relation in relations)}
-    groups = [*columns_by_term(covariates.design), *(set(relation.sources) for relation in relations)]
-    return {name for group in groups if group & moving for name in group} - moving
 
 
 def adjusted_means(
@@ -142,146 +139,130 @@ def in_average_group(design: Design, values: FloatArray, like: DesignRows) -> De
     return replace(like, matrix=values[:, :-1], offset=values[:, -1], side={**like.side, **side})
 
 
-def average_slopes(
-    covariates: Covariates,
-    access: RowAccess,
-    names: Sequence[str],
-    by: Sequence[str],
-    at: Mapping[str, Sequence[Any]],
-    outcomes: Sequence[Outcome],
-) -> list[Quantity]:
-    """Over the rows in each group of `by`, with every row given the values `at`.
-
-    The slope of a factor or a 0/1 variable is the difference that each level makes from the first.
-    """
-    streamed = [name for name in names if by or outcomes or not _is_constant(covariates, name, at)]
-    if streamed:
-        source = access.source
-    for name in (name for name in by if name not in covariates.distinct):
-        raise LinbayesError(
-            f"{quoted(name)} has over {MOST_VALUES} values to group rows by. Choose some with at."
-        )
-    groups, sums = settings({name: covariates.distinct[name] for name in by}), dict[str, Any]()
-    levels = {name: at.get(name, own) for name in names if (own := compared_levels(covariates, name))}
-    held = {name: {other: at[other] for other in at if other != name or name not in levels} for name in names}
-
-    def totals(chosen: Sequence[str], columns: dict[str, Values], rows: DesignRows, codes: IntArray) -> Any:
-        """By name, with shape (setting, level, group, value). The last value is the number of rows."""
-        counts = np.ones(len(codes)) if rows.counts is None else rows.counts
-        members = csc_array(
-            (counts * (codes >= 0), codes.clip(0), np.arange(len(codes) + 1)), (len(groups), len(codes))
-        )
-        changes = partial(_changes, covariates, columns, rows, outcomes)
-        return {
-            name: np.array(
-                [
-                    [members @ each for each in changes(name, levels.get(name), setting)]
-                    for setting in settings(held[name])
-                ]
-            )
-            for name in chosen
-        }
-
-    def add(more: Mapping[str, FloatArray]) -> None:
-        sums.update({name: sums.get(name, 0.0) + values for name, values in more.items()})
-
-    def in_batch(batch: Batch, rows: DesignRows) -> list[Any]:
-        columns, size = covariates_in(covariates.design, batch, rows), len(rows.matrix)
-        codes = np.zeros(size, int)
-        for name in by:
-            own = places_among(columns[name], covariates.distinct[name])
-            codes = np.where((own < 0) | (codes < 0), -1, codes * len(covariates.distinct[name]) + own)
-        return [
-            totals(streamed, {name: _part(v, run) for name, v in columns.items()}, rows.at(run), codes[run])
-            for run in runs(size, 1 + sum(len(outcome.sample) for outcome in outcomes) // 4)
-        ]
-
-    if constant := [name for name in names if name not in streamed]:
-        usual = _usual_columns(covariates, 1)
-        add(totals(constant, usual, covariates.rows(usual, (), 1), np.zeros(1, int)))
-    for parts in source.map(in_batch, access.scan) if streamed else ():
-        for part in parts:
-            add(part)
-    found: list[Quantity] = []
-    for name in names:
-        for (s, setting), (g, group) in product(enumerate(settings(held[name])), enumerate(groups)):
-            if count := sums[name][s, 0, g, -1]:
-                own = [Quantity(name, group | setting, values[:-1] / count) for values in sums[name][s, :, g]]
-                if name in levels:
-                    own = [each._replace(level={name: v}) for each, v in zip(own, levels[name], strict=True)]
-                found += differences(own, own[0].level) if name in levels else own
-    return found
-
-
 def compared_levels(covariates: Covariates, name: str) -> list[Any]:
     """The levels whose differences stand for a variable's slope. A number has none, unless it is 0 or 1."""
     levels = covariates.levels(name)
     return levels if is_categorical(covariates.known[name]) or levels == [0, 1] else []
 
 
-def _is_constant(covariates: Covariates, name: str, at: Mapping[str, Any]) -> bool:
-    """Whether a slope is the same in every row, so that one row will do."""
-    formula = covariates.design.bound_formula
+def modifiers(covariates: Covariates, name: str) -> list[str]:
+    """The covariates that a variable's slope depends on, which include itself if it enters as a curve."""
+    formula, relations = covariates.design.bound_formula, covariates.following([name])
+    found = partners(covariates.design, relations, [name])
     steps = [*(variable.step for variable in formula.variables), *formula.offsets]
-    is_straight = all(step.operation == "column" for step in steps if name in step.columns(SUMMARIES))
-    is_fixed = (
-        name in at or compared_levels(covariates, name) or (is_straight and not covariates.following([name]))
-    )
-    return bool(is_fixed) and partners(covariates, [name]) <= set(at)
+    is_curved = any(step.operation != "column" for step in steps if name in step.columns(SUMMARIES))
+    is_curved |= any(relation.sources == (name,) for relation in relations)
+    found |= {name} if is_curved and not compared_levels(covariates, name) else set()
+    return [other for other in covariates.known if other in found]
 
 
-def _changes(
-    covariates: Covariates,
-    columns: dict[str, Values],
-    fitted: DesignRows,
-    outcomes: Sequence[Outcome],
-    name: str,
-    levels: Sequence[Any] | None,
-    setting: Setting,
-) -> Iterator[FloatArray]:
-    """For each row, the change in `Quantity.values` on taking each level, or else their derivative, and then a 1."""
-    size, relations = len(fitted.matrix), covariates.following([*setting, name])
-    first = np.zeros(size, int)
-    columns = columns | {other: picked([value], first) for other, value in setting.items()}
+@dataclass(frozen=True)
+class AverageSlopes:
+    """Over the rows in each group of `by`, with every row given the values `at`.
 
-    def with_values(values: Values) -> DesignRows:
-        return covariates.rows(columns | {name: values}, relations, size)
+    The slopes of a factor or a 0/1 variable are the differences of its levels from the first.
+    """
 
-    if levels:
-        base, share = with_values(picked(levels, first)), 1.0
-        changes = (
-            _with_offset(with_values(picked(levels, first + k))) - _with_offset(base)
-            for k in range(len(levels))
-        )
-    else:
-        x, sd = columns[name], covariates.sds[name] or 1.0
-        assert not isinstance(x, Labels)
-        step = _STEP * np.abs(np.nan_to_num(x)).clip(_STEP * sd, sd)
-        inner, outer = (
-            _with_offset(with_values(x + reach)) - _with_offset(with_values(x - reach))
-            for reach in (step, 2 * step)
-        )
-        # A jump, as in I(x > 5), is no slope. It lies in only one of these two stretches, which otherwise agree.
-        outer -= inner
-        width = np.nan_to_num((x + step) - (x - step), nan=1.0)[:, None]
-        changes = iter([np.where(np.abs(inner) > 2 * np.abs(outer), outer, inner) / width])
-        base, share = with_values(x) if outcomes else fitted, _STEP**1.5 * sd
-    groups = {key: fitted.side[key] for key in covariates.design.groupings}
-    base = replace(base, weights=fitted.weights, side={**base.side, **groups}) if outcomes else base
-    means = [outcome.sample.means(base) for outcome in outcomes]
-    before = [outcome(mean, base) for outcome, mean in zip(outcomes, means, strict=True)]
-    for change in changes:
-        drawn = [
-            (
-                outcome(
-                    mean + share * (change[:, :-1] @ outcome.sample.coefficients.T + change[:, -1:]), base
-                )
-                - own
-            )
-            / share
-            for outcome, mean, own in zip(outcomes, means, before, strict=True)
+    covariates: Covariates
+    by: Mapping[str, Sequence[Any]]
+    at: Mapping[str, Sequence[Any]]
+    outcomes: Sequence[Outcome]
+
+    def of(self, names: Sequence[str], access: RowAccess) -> list[Quantity]:
+        covariates, groups = self.covariates, settings(self.by)
+        varying = [
+            n for n in names if self.by or self.outcomes or set(modifiers(covariates, n)) - set(self.at)
         ]
-        yield np.hstack([change, *drawn, np.ones((size, 1))])
+        # A slope that is the same in every row needs only one.
+        usual = _usual_columns(covariates, 1)
+        sums = self._sums(
+            [name for name in names if name not in varying], usual, covariates.rows(usual, (), 1)
+        )
+        for parts in access.source.map(partial(self._in_batch, varying), access.scan) if varying else ():
+            for part in parts:
+                sums |= {name: sums.get(name, 0.0) + values for name, values in part.items()}
+        found = []
+        for name in names:
+            levels = [{name: level} for level in self._levels(name)] or [None, None]
+            for setting, by_level in zip(self._settings(name), sums[name], strict=True):
+                for (g, group), (k, level) in product(enumerate(groups), enumerate(levels[1:])):
+                    if count := by_level[k, g, -1]:
+                        found.append(
+                            Quantity((name,), group | setting, by_level[k, g, :-1] / count, level, levels[0])
+                        )
+        return found
+
+    def _levels(self, name: str) -> Sequence[Any]:
+        levels = compared_levels(self.covariates, name)
+        return self.at[name] if levels and len(self.at.get(name, ())) > 1 else levels
+
+    def _settings(self, name: str) -> list[dict[str, Any]]:
+        return settings(
+            {other: self.at[other] for other in self.at if other != name or not self._levels(name)}
+        )
+
+    def _in_batch(self, names: Sequence[str], batch: Batch, rows: DesignRows) -> list[dict[str, FloatArray]]:
+        draws = sum(len(outcome.sample) for outcome in self.outcomes)
+        parts = (rows.at(run) for run in runs(len(rows.matrix), 1 + draws // 4))
+        return [self._sums(names, covariates_in(self.covariates.design, batch, part), part) for part in parts]
+
+    def _sums(
+        self, names: Sequence[str], columns: dict[str, Values], rows: DesignRows
+    ) -> dict[str, FloatArray]:
+        """By name, with shape (setting, level, group, value): the sums of `Quantity.values`, and of the counts."""
+        size = len(rows.matrix)
+        groups, counts = np.zeros(size, int), np.ones(size) if rows.counts is None else rows.counts
+        for name, values in self.by.items():
+            places = places_among(columns[name], values)
+            groups, counts = groups * len(values) + places.clip(0), counts * (places >= 0)
+        shape = math.prod(map(len, self.by.values())), size
+        members = csc_array((counts, groups, np.arange(size + 1)), shape)
+
+        def summed(name: str, setting: Setting) -> Iterator[FloatArray]:
+            for values in self._changes(name, setting, columns, rows):
+                yield np.column_stack([*(members @ each for each in values), members.sum(axis=1)])
+
+        return {name: np.array([list(summed(name, each)) for each in self._settings(name)]) for name in names}
+
+    def _changes(
+        self, name: str, setting: Setting, columns: dict[str, Values], fitted: DesignRows
+    ) -> Iterator[list[FloatArray]]:
+        """In each row, the derivative of [1 X offset] and of each outcome, or else their change to each level."""
+        covariates, first = self.covariates, np.zeros(len(fitted.matrix), int)
+        columns = columns | {other: picked([value], first) for other, value in setting.items()}
+        relations = covariates.following([*setting, name])
+
+        def rows_at(values: Values) -> DesignRows:
+            return covariates.rows(columns | {name: values}, relations, len(first))
+
+        if levels := self._levels(name):
+            base, share = rows_at(picked(levels, first)), 1.0
+            changes = (_difference(rows_at(picked(levels, first + k)), base) for k in range(1, len(levels)))
+        else:
+            x, sd = cast(FloatArray, columns[name]), covariates.sds[name] or 1.0
+            base, share = rows_at(x), _STEP**1.5 * sd
+            changes = (each for each in [_derivative(rows_at, x, sd)])
+        groups = {key: fitted.side[key] for key in covariates.design.groupings if self.outcomes}
+        base = replace(base, weights=fitted.weights, side={**base.side, **groups})
+        for change in changes:
+            yield [change, *(outcome.change(base, change, share) for outcome in self.outcomes)]
+
+
+def _derivative(rows_at: Callable[[FloatArray], DesignRows], x: FloatArray, sd: float) -> FloatArray:
+    """Of [1 X offset] in each row, by central differences. NaN if a term has none, as with sqrt(x) at 0."""
+    step = _STEP * np.abs(np.nan_to_num(x)).clip(_STEP * sd, sd)
+    try:
+        inner, outer = (_difference(rows_at(x + reach), rows_at(x - reach)) for reach in (step, 2 * step))
+    except LinbayesError:
+        return np.nan * _with_offset(rows_at(x))
+    # A jump, as in I(x > 5), is no slope. It lies in only one of these two stretches, which otherwise agree.
+    outer -= inner
+    np.copyto(inner, outer, where=np.abs(inner) > 2 * np.abs(outer))
+    return inner / np.nan_to_num((x + step) - (x - step), nan=1.0)[:, None]
+
+
+def _difference(after: DesignRows, before: DesignRows) -> FloatArray:
+    return _with_offset(after) - _with_offset(before)
 
 
 def _usual_columns(covariates: Covariates, size: int) -> dict[str, Values]:
@@ -295,7 +276,3 @@ def _usual_columns(covariates: Covariates, size: int) -> dict[str, Values]:
 
 def _with_offset(rows: DesignRows) -> FloatArray:
     return np.column_stack([rows.matrix, np.zeros(len(rows.matrix)) if rows.offset is None else rows.offset])
-
-
-def _part(values: Values, run: slice) -> Values:
-    return replace(values, codes=values.codes[run]) if isinstance(values, Labels) else values[run]

@@ -49,6 +49,13 @@ def columns_by_term(design: Design) -> list[set[str]]:
     ]
 
 
+def partners(design: Design, relations: Sequence[Relation], names: Collection[str]) -> set[str]:
+    """The covariates that share a term or a relation with one of these, or with a column that moves with them."""
+    moving = set(names).union(*(dependents(relations, name) for name in names))
+    groups = [*columns_by_term(design), *(set(relation.sources) for relation in relations)]
+    return {name for group in groups if group & moving for name in group} - moving
+
+
 def level_names(design: Design, covariate: Covariate) -> dict[Any, str]:
     """The name of each level of a factor, by the value that stands for it in the data."""
     if not (names := covariate.levels):

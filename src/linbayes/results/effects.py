@@ -12,7 +12,8 @@ from linbayes.core.columns import by_column
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.records import as_json
-from linbayes.core.wording import figure, quoted, suggestion
+from linbayes.core.wording import quoted, suggestion
+from linbayes.design.design import Design
 from linbayes.posterior.estimates import Estimate, cell_grid
 from linbayes.render import numbers
 from linbayes.render.blocks import Block
@@ -21,6 +22,7 @@ from linbayes.results.output import Output
 if TYPE_CHECKING:
     from linbayes.render.canvas import Figure
 
+_LOG_BASES = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _SCALES = {"percent": "In per cent", "original": "In original units", "latent": "Before censoring"}
 
 
@@ -28,7 +30,7 @@ _SCALES = {"percent": "In per cent", "original": "In original units", "latent": 
 class Effect(Estimate):
     """A slope, mean or difference, with the attributes of a summary's row. All are NaN if it is not estimable."""
 
-    variable: str = ""
+    variables: tuple[str, ...] = ()
     given: Mapping[str, str] = field(default_factory=dict)
     """The values of the variables in `by` and `at`."""
     probability_negligible: float = math.nan
@@ -80,7 +82,7 @@ class Effects(Output):
         return resolve_name("linbayes.plots.effects:intervals")(self)
 
     def blocks(self) -> Sequence[Block]:
-        label = self.kind.capitalize()[:-1]
+        label = {"slopes": "Variable", "means": "Level", "contrasts": "Contrast"}[self.kind]
 
         def grid(rows: Sequence[Estimate], title: str, more: Sequence[str], notes: Sequence[str]) -> Block:
             cells = [row.cells() for row in rows]
@@ -111,7 +113,9 @@ class Effects(Output):
 
     def columns(self) -> Mapping[str, Any]:
         rows = [row.to_dict() for row in self.rows]
-        return by_column([{key: value for key, value in row.items() if key != "given"} for row in rows])
+        return by_column(
+            [{key: value for key, value in row.items() if key not in ("variables", "given")} for row in rows]
+        )
 
 
 def transformed(row: Estimate, function: Callable[[Any], Any]) -> Estimate:
@@ -126,28 +130,14 @@ def transformed(row: Estimate, function: Callable[[Any], Any]) -> Estimate:
     )
 
 
-def sentence(where: str, subject: str, row: Estimate, level: float, unit: str | None) -> str:
-    """What a row says, with no claim of a cause. `unit` follows the size of a change, and is `None` for a mean."""
-    centre = row.median if math.isnan(row.mean) else row.mean
-    interval = f"{'revised ' * (not math.isnan(row.revised_low))}{numbers.percent(level)} interval"
-    low, high = row.interval
-
-    def size(value: float) -> str:
-        if unit is None:
-            return figure(
-                value, max(3, 2 + int(math.log10(1 + abs(centre) / (high - low if high > low else math.inf))))
-            )
-        return f"{figure(abs(value))}{unit} {'lower' if value < 0 else 'higher'}" if value else "the same"
-
-    if math.isnan(centre):
-        return f"{where}, {subject} cannot be estimated from these data."
-    if not math.isfinite(high - low):
-        return f"{where}, {subject} is {size(centre)}, but there is no {interval} for that."
-    if unit is not None and low <= 0 <= high and low < high:
-        return f"{where}, the direction is uncertain: {subject} is from {size(low)} to {size(high)} ({interval})."
-    ends = (
-        [size(low), size(high)]
-        if unit is None
-        else [figure(end) + unit for end in sorted(map(abs, (low, high)))]
+def log_base(design: Design) -> float:
+    """The natural log of the base of a log response, and otherwise 0."""
+    step = design.bound_formula.response
+    return (
+        _LOG_BASES.get(step.setting, 0.0) if step.operation == "function" and len(step.operands) == 1 else 0.0
     )
-    return f"{where}, {subject} is {size(centre)} ({interval}: {ends[0]} to {ends[1]})."
+
+
+def in_percent(row: Estimate, design: Design) -> Estimate:
+    """A change in a log response as a change in per cent."""
+    return transformed(row, lambda values: 100 * np.expm1(log_base(design) * values))

@@ -21,8 +21,13 @@ class RowAccess:
     @cached_property
     def source(self) -> RowSource:
         if self.open is None:
-            raise LinbayesError(
-                "This needs the fit's rows, which a saved or updated fit does not hold. "
-                "Give them with data= in Python, or --data FILE on the command line."
-            )
+            raise self.absence
         return self.open()
+
+    @property
+    def absence(self) -> LinbayesError:
+        """The error for what needs rows that are not to be had."""
+        return LinbayesError(
+            "This needs the fit's rows, which a saved or updated fit does not hold. "
+            "Give them with data= in Python, or --data FILE on the command line."
+        )

@@ -85,7 +85,7 @@ class EffectMethods(FitBase):
         return self._effects(level, data, progress, "contrasts", *asked)
 
     def _effects(self, level: Level, data: Any, progress: OnProgress, *asked: Any) -> "Effects":
-        from linbayes.results.effect_estimates import Question
+        from linbayes.results.effect_question import Question
 
         with self._access(data, progress) as access:
             return Question(self.posterior, access, self._level(level), *asked).answer()

@@ -1,25 +1,31 @@
 """The mean response against one variable, through every term that it is in, with the others held still."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
-from linbayes.core.wording import figure, quoted, suggestion
-from linbayes.design.batch_view import BatchView
+from linbayes.core.wording import quoted
 from linbayes.design.design import Covariate, Design
-from linbayes.design.labels import number_name
 from linbayes.design.steps import SUMMARIES
-from linbayes.language.names import resolve_name
 from linbayes.posterior.protocol import Posterior
+from linbayes.results.covariates import (
+    MadeUp,
+    covariate_named,
+    is_categorical,
+    level_names,
+    partners,
+    places_among,
+    value_name,
+)
 from linbayes.results.forecaster import Forecaster
 from linbayes.results.relations import Relation, dependents, find_relations, follow
-from linbayes.results.residual_sample import ResidualSample, as_array, as_values
-from linbayes.tables.batch import Batch, Labels
+from linbayes.results.residual_sample import ResidualSample, as_values
+from linbayes.tables.batch import Batch
 
 _GRID = 200
 _MOST_LEVELS, _MOST_CURVES, _MOST_PARTIALS = 40, 6, 1500
@@ -35,10 +41,12 @@ class EffectCurve:
     high: FloatArray
     partial_x: FloatArray
     partial_y: FloatArray
+    revised: FloatArray | None
+    """The ends of the revised interval, with shape (2, point)."""
 
 
 @dataclass(frozen=True)
-class Effect:
+class EffectCurves:
     """There is a curve for each of some values of a variable that this one interacts with, or else just one."""
 
     variable: Covariate
@@ -52,24 +60,21 @@ class Effect:
 
 
 def chosen_covariate(design: Design, name: str | None) -> Covariate:
-    """The column that the user means."""
-    known = {covariate.name: covariate for covariate in design.covariates}
-    if name is None and len(known) == 1:
-        return design.covariates[0]
-    if name is None:
-        raise LinbayesError(f"Say which variable to plot, as in variable={quoted(next(iter(known)))}.")
-    if not (found := resolve_name(str(name), known)):
-        raise LinbayesError(f"The model has no variable {quoted(name)}. {suggestion(str(name), known)}")
-    return known[found]
+    """The column that the user means, who need not name the only one."""
+    first = design.covariates[0].name
+    if name is None and len(design.covariates) > 1:
+        raise LinbayesError(f"Say which variable to plot, as in variable={quoted(first)}.")
+    return covariate_named(design, first if name is None else name)
 
 
-def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate, level: float) -> Effect:
+def effect_curves(
+    posterior: Posterior, row_sample: ResidualSample, variable: Covariate, level: float
+) -> EffectCurves:
     """Other numbers are held at their medians and other categories at their commonest: values that occur.
 
     A column that is a function of others moves with them.
     """
     design, seen = posterior.design, row_sample.covariates
-    forecaster = Forecaster.of(posterior, level, average_group=True)
     relations, swept = _relations(design, seen, variable)
     # A product with a dummy varies only in some rows, so the others are held at what is usual there.
     varying = seen[variable.name] != 0 if swept != variable else slice(None)
@@ -80,15 +85,16 @@ def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate
         columns = {name: np.full(len(values), setting[name], dtype=seen[name].dtype) for name in setting}
         return follow(relations, columns | {swept.name: values})
 
-    def predicted(values: np.ndarray, setting: dict[str, Any]) -> FloatArray:
+    def predicted(by: Posterior, values: np.ndarray, setting: dict[str, Any]) -> FloatArray:
+        forecaster = Forecaster.of(by, level, average_group=True)
         batch = {name: as_values(column) for name, column in made_up(values, setting).items()}
-        return np.hstack([chunk.values for chunk in forecaster(Batch(batch, len(values), _Grid()))])
+        return np.hstack([chunk.values for chunk in forecaster(Batch(batch, len(values), MadeUp()))])
 
     own, residuals = seen[swept.name], row_sample.typical["observed"] - row_sample.typical["fitted"]
     levels = _categories(design, swept, own, _MOST_LEVELS)
     grid = np.array(list(levels.values()), dtype=own.dtype) if levels else _grid(design, swept, own)
     along = made_up(grid, usual)
-    x = _places(own, grid) if levels else made_up(own, usual)[variable.name]
+    x = _places(own, levels.values()) if levels else made_up(own, usual)[variable.name]
     shown = np.arange(len(own))[:: -(-len(own) // _MOST_PARTIALS)]
     shown = shown[np.isfinite(x[shown])]
 
@@ -99,14 +105,15 @@ def effect(posterior: Posterior, row_sample: ResidualSample, variable: Covariate
     curves = []
     for place, (label, setting) in enumerate(settings.items()):
         rows = shown[groups[shown] == place]
-        values_at = predicted(np.concatenate([grid, own[rows]]), setting)
+        values_at = predicted(posterior, np.concatenate([grid, own[rows]]), setting)
         mean, low, high = values_at[:3, : len(grid)]
         partial_y = values_at[0, len(grid) :] + residuals[rows]
-        curves.append(EffectCurve(label, mean, low, high, x[rows], partial_y))
+        revised = predicted(posterior.revised, grid, setting)[1:3] if posterior.revised else None
+        curves.append(EffectCurve(label, mean, low, high, x[rows], partial_y, revised))
     moving = {swept.name} | dependents(relations, swept.name)
     derived = {relation.column for relation in relations}
     others = [each for each in design.covariates if each != partner and each.name not in moving | derived]
-    return Effect(
+    return EffectCurves(
         variable,
         np.arange(len(grid), dtype=float) if levels else along[variable.name],
         list(levels) or None,
@@ -121,7 +128,7 @@ def _relations(
 ) -> tuple[list[Relation], Covariate]:
     """The relations to keep, and the column to sweep: the variable, or the number that it is made from."""
     known = {each.name: each for each in design.covariates}
-    factors = [name for name, each in known.items() if _is_categorical(each)]
+    factors = [name for name, each in known.items() if is_categorical(each)]
     relations = find_relations(seen, factors, variable.name)
     sources = {relation.column: relation.sources for relation in relations}
 
@@ -134,22 +141,6 @@ def _relations(
     return [relation for relation in relations if relation.column != swept], known[swept]
 
 
-class _Grid:
-    """Where the made-up rows come from, for an error in one of them."""
-
-    file = None
-
-    def row_numbers(self) -> IntArray:
-        return np.zeros(0, int)
-
-    def place(self, index: int) -> str:
-        return "a row of the effect plot, which holds the other variables at their usual values"
-
-
-def _is_categorical(covariate: Covariate) -> bool:
-    return covariate.levels is not None or covariate.kind in ("text", "boolean")
-
-
 def _present(values: np.ndarray) -> np.ndarray:
     return values[np.not_equal(values, None) if values.dtype == object else np.isfinite(values)]  # type: ignore[call-overload]
 
@@ -157,45 +148,28 @@ def _present(values: np.ndarray) -> np.ndarray:
 def _usual(covariate: Covariate, values: np.ndarray) -> Any:
     if not (present := _present(values)).size:
         return values[0]
-    if _is_categorical(covariate):
+    if is_categorical(covariate):
         return Counter(present.tolist()).most_common(1)[0][0]
     return np.quantile(present, 0.5, method="lower")
 
 
-def _level_values(design: Design, covariate: Covariate) -> dict[Any, str]:
-    """The name of each level of a factor, by the value that stands for it in the data."""
-    if not (names := covariate.levels):
-        return {}
-    batch = Batch({covariate.name: Labels(np.arange(len(names)), names)}, len(names), _Grid())
-    values = as_array(BatchView(batch, design.bound_formula.columns, {}).column(covariate.name))
-    return dict(zip(values.tolist(), names, strict=True))
-
-
 def _name(design: Design, covariate: Covariate, value: Any) -> str:
-    if value in (names := _level_values(design, covariate)):
-        return names[value]
-    if value is None or value != value:
-        return "missing"
-    if covariate.kind == "text":
-        return value
-    if covariate.kind == "number":
-        return figure(value, 5 if value % 1 else 15)
-    return number_name(float(value), covariate.kind)
+    return value_name(covariate, value, level_names(design, covariate))
 
 
 def _categories(design: Design, covariate: Covariate, values: np.ndarray, most: int) -> dict[str, Any]:
     """The commonest values by name, in the factor's order. A number has none, unless it takes just two."""
     counts = Counter(_present(values).tolist())
-    if not _is_categorical(covariate) and len(counts) != 2:
+    if not is_categorical(covariate) and len(counts) != 2:
         return {}
-    names = _level_values(design, covariate) or {v: _name(design, covariate, v) for v in sorted(counts)}
+    names = level_names(design, covariate) or {v: _name(design, covariate, v) for v in sorted(counts)}
     commonest = set(sorted(names, key=lambda value: -counts[value])[:most])
     return {name: value for value, name in names.items() if value in commonest}
 
 
-def _places(values: np.ndarray, among: np.ndarray) -> FloatArray:
-    places = {value: place for place, value in enumerate(among.tolist())}
-    return np.array([places.get(value, np.nan) for value in values.tolist()], dtype=float)
+def _places(values: np.ndarray, among: Iterable[Any]) -> FloatArray:
+    places = places_among(as_values(values), list(among))
+    return np.where(places < 0, np.nan, places)
 
 
 def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArray:
@@ -210,21 +184,15 @@ def _grid(design: Design, covariate: Covariate, values: FloatArray) -> FloatArra
 
 def _partner(design: Design, covariate: Covariate, relations: Sequence[Relation]) -> Covariate | None:
     """The first variable that shares a term or a product column with this one, preferring categories."""
-    bound_formula, moving = design.bound_formula, {covariate.name} | dependents(relations, covariate.name)
-    groups = [
-        {name for place in term for name in bound_formula.variables[place].step.columns(SUMMARIES)}
-        for term in bound_formula.terms
-    ] + [set(relation.sources) for relation in relations]
-    sharing = {name for group in groups if group & moving for name in group}
-    sharing -= moving | {relation.column for relation in relations}
+    sharing = partners(design, relations, [covariate.name]) - {relation.column for relation in relations}
     candidates = [each for each in design.covariates if each.name in sharing]
-    return max(candidates, key=_is_categorical, default=None)
+    return max(candidates, key=is_categorical, default=None)
 
 
 def _strata(design: Design, covariate: Covariate, values: np.ndarray) -> tuple[dict[str, Any], FloatArray]:
     """Some values to draw a curve at, by name, and the place among them that each row belongs to."""
     if levels := _categories(design, covariate, values, _MOST_CURVES):
-        return levels, _places(values, np.array(list(levels.values()), dtype=values.dtype))
+        return levels, _places(values, levels.values())
     chosen = np.unique(np.quantile(_present(values), [0.1, 0.5, 0.9], method="lower"))
     nearest = np.abs(values[:, None] - chosen).argmin(axis=1)
     return {_name(design, covariate, value): value for value in chosen.tolist()}, nearest.astype(float)
