@@ -15,7 +15,11 @@ from linbayes.likelihoods.censored import shortfall
 from tests.support.shared_data import shared
 
 REFERENCE = Path(__file__).parent / "reference"
-CASES = [case for name in ("emmeans", "marginaleffects") for case in json.loads((REFERENCE / f"{name}.json").read_text())]
+CASES = [
+    case
+    for name in ("emmeans", "marginaleffects")
+    for case in json.loads((REFERENCE / f"{name}.json").read_text())
+]
 ROWS = pl.read_csv(REFERENCE / "rows.csv")
 X, Z, Y = (ROWS[name].to_numpy() for name in "xzy")
 
@@ -68,7 +72,9 @@ def test_several_quantiles_are_those_of_separate_fits():
     both = fit("y ~ x * h", quantile=[0.25, 0.75]).contrasts("h")
     assert [row.name for row in both] == ["q0.25:h[yes] - h[no]", "q0.75:h[yes] - h[no]"]
     assert "the 0.75 quantile of y" in both.gist[1]
-    assert table(both) == pytest.approx(table(fit("y ~ x * h", quantile=q).contrasts("h")[0] for q in (0.25, 0.75)))
+    assert table(both) == pytest.approx(
+        table(fit("y ~ x * h", quantile=q).contrasts("h")[0] for q in (0.25, 0.75))
+    )
 
 
 def test_precomputed_squares_and_products_move_with_their_source():
@@ -114,7 +120,9 @@ def test_absorbed_effects_give_what_balanced_dummies_do():
 
 def test_means_are_for_the_average_group():
     model = fit("y ~ h + (1 | g)")
-    assert table(model.means("h")) == pytest.approx(table(map(model.derive, ["Intercept", "Intercept + h[yes]"])))
+    assert table(model.means("h")) == pytest.approx(
+        table(map(model.derive, ["Intercept", "Intercept + h[yes]"]))
+    )
 
 
 def test_an_empty_cell_is_refused_by_name():
@@ -191,7 +199,9 @@ def test_a_saved_fit_answers_without_its_rows_where_it_can(tmp_path):
 
     model, saved = loaded("y ~ x * g + d + z")
     assert table(saved.means("g")) == pytest.approx(table(model.means("g")))
-    assert table(saved.slopes(["z", "x"], at={"g": "b"})) == pytest.approx(table(model.slopes(["z", "x"], at="g=b")))
+    assert table(saved.slopes(["z", "x"], at={"g": "b"})) == pytest.approx(
+        table(model.slopes(["z", "x"], at="g=b"))
+    )
     model, saved = loaded("y ~ x + x2 + log(w) + g")
     assert table(saved.contrasts("g")) == pytest.approx(table(model.contrasts("g")))
     for ask in lambda: saved.means("g"), lambda: saved.slopes("x"), lambda: saved.slopes("w"):
@@ -217,9 +227,10 @@ def test_errors_name_their_cause(options, message):
 
 
 def test_the_command_and_the_code_that_repeats_it(command, capsys):
-    path, options = REFERENCE / "rows.csv", {"by": "h", "at": {"z": [-1, 1]}}
-    model = fit("y ~ x * h + z * g", path)
-    asked = {"slopes": model.slopes(**options), "contrasts": model.contrasts("g", reference="b", negligible=(-1, 2), **options)}
+    path, options = "rows.csv", {"by": "h", "at": {"z": [-1, 1]}, "negligible": (-1, 2)}
+    ROWS.write_csv(path)
+    model = fit("y ~ x * h + z * g", path, checks=True)
+    asked = {"slopes": model.slopes(**options), "contrasts": model.contrasts("g", reference="b", **options)}
     code = model.code(model.summary().plus(**asked))
     printed = json.loads(command(*shlex.split(code["Command line"].replace("\\\n", ""))[1:], "--json").out)
     exec(code["Python"], {})  # noqa: S102
@@ -233,7 +244,9 @@ def test_the_command_and_the_code_that_repeats_it(command, capsys):
 def test_plots_and_the_report(tmp_path):
     model = fit("log(y) ~ h")
     (row,) = contrasts = model.contrasts("h")
-    assert contrasts.plot().axes[0].collections[0].get_segments()[0][:, 0] == pytest.approx(row.percent.interval)
+    assert contrasts.plot().axes[0].collections[0].get_segments()[0][:, 0] == pytest.approx(
+        row.percent.interval
+    )
     model.report(tmp_path / "report.html")
     first = re.split("<section>", (tmp_path / "report.html").read_text(encoding="utf-8"))[1]
     assert contrasts.gist[0] in first

@@ -128,6 +128,9 @@ def adjusted_means(
             codes = np.unravel_index(np.arange(*run.indices(size)), shape)
             np.add.at(averaged, np.ix_(codes[0], own), _with_offset(grid(factors, codes))[:, own])
         averaged[:, own] /= size / len(cells)
+    moving = {*cells[0], *(relation.column for relation in relations)}
+    if covariates.offset is not None and moving.isdisjoint(columns_by_term(design)[-1]):
+        averaged[:, -1] = covariates.offset
     rows = in_average_group(design, averaged, replace(first, weights=np.full(len(cells), weight)))
     return np.hstack([averaged, *(outcome(outcome.sample.means(rows), rows) for outcome in outcomes)])
 

@@ -22,9 +22,7 @@ from linbayes.results.residual_sample import as_array, as_values
 from linbayes.rows.access import RowAccess
 from linbayes.tables.batch import Batch, Labels, Values
 
-MOST_VALUES = 100
-"""Of a number, for each to be a group of rows."""
-_SAMPLED_ROWS = 3000
+_MOST_VALUES, _SAMPLED_ROWS = 100, 3000
 
 
 def covariate_named(design: Design, name: str) -> Covariate:
@@ -116,6 +114,8 @@ class Covariates:
     """The values of each category, and of each number that has few, in order."""
     sample: Columns | None
     """Some rows in which to look for relations. `None` if the fit's rows are not to be had."""
+    offset: float | None = None
+    """Its mean, where that is known."""
     _relations: dict[str | None, list[Relation]] = field(default_factory=dict)
 
     @classmethod
@@ -132,11 +132,11 @@ class Covariates:
                     levels.setdefault(name, [mean // 1, mean // 1 + 1])
             return cls(design, means, sds, levels, None)
         work = partial(_survey, design, _SAMPLED_ROWS / data.rows)
-        surveys, samples = zip(*access.source.map(work, access.scan), strict=True)
+        surveys, samples, offsets = zip(*access.source.map(work, access.scan), strict=True)
         means, sds = {}, {}
         for each in design.covariates:
             values, moments = zip(*(survey[each.name] for survey in surveys), strict=True)
-            if len(seen := set().union(*values)) <= MOST_VALUES or is_categorical(each):
+            if len(seen := set().union(*values)) <= _MOST_VALUES or is_categorical(each):
                 levels.setdefault(each.name, sorted(seen, key=lambda value: (value is None, value)))
             if each.kind != "text":
                 counts, centres, squares = np.transpose(moments)
@@ -144,7 +144,7 @@ class Covariates:
                 sds[each.name] = float(
                     np.sqrt(np.sum(squares + counts * (centres - mean) ** 2) / counts.sum())
                 )
-        return cls(design, means, sds, levels, joined(list(samples)))
+        return cls(design, means, sds, levels, joined(list(samples)), sum(offsets) / data.observations)
 
     @cached_property
     def known(self) -> dict[str, Covariate]:
@@ -236,8 +236,10 @@ def _moments(posterior: Posterior) -> tuple[list[float], list[float]]:
     return moments.mean.tolist(), (moments.sd * np.sqrt(1 - 1 / count)).tolist()
 
 
-def _survey(design: Design, rate: float, batch: Batch, rows: DesignRows) -> tuple[dict[str, Any], Columns]:
-    """Each covariate's values and its count, mean and sum of squares, and a random sample of the rows."""
+def _survey(
+    design: Design, rate: float, batch: Batch, rows: DesignRows
+) -> tuple[dict[str, Any], Columns, float]:
+    """Each covariate's values and its count, mean and sum of squares; a random sample of the rows; the offsets' sum."""
     size, survey, sample = len(rows.matrix), dict[str, Any](), Columns()
     counts = np.ones(size) if rows.counts is None else rows.counts
     chosen = np.random.default_rng(size).random(size) < rate
@@ -250,5 +252,5 @@ def _survey(design: Design, rate: float, batch: Batch, rows: DesignRows) -> tupl
         values, amounts = values[present], counts[present]
         mean = np.sum(amounts * values) / max(amounts.sum(), np.finfo(float).tiny)
         moments = amounts.sum(), mean, np.sum(amounts * (values - mean) ** 2)
-        survey[name] = np.unique(values)[: MOST_VALUES + 1].tolist(), moments
-    return survey, sample
+        survey[name] = np.unique(values)[: _MOST_VALUES + 1].tolist(), moments
+    return survey, sample, 0.0 if rows.offset is None else float(np.sum(counts * rows.offset))

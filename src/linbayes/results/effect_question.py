@@ -99,7 +99,8 @@ class Question:
         """In the form that both interfaces take, where they differ from their defaults."""
         at = self.at
         if isinstance(at, Mapping):
-            at = [f"{name}={','.join(map(str, several(values)))}" for name, values in at.items()]
+            texts = {name: [f'"{v}"' if "," in str(v) else str(v) for v in several(at[name])] for name in at}
+            at = [f"{name}={','.join(values)}" for name, values in texts.items()]
         given = {
             "variable": [str(name) for name in several(self.variable) if name != "."],
             "by": several(self.by),
