@@ -143,3 +143,13 @@ def test_coefficients_by_level_keep_the_reference_in_its_place():
         [("high", "a[high]:z"), ("low", "a[low]:z"), ("Mid", "a[Mid]:z")],
     ]
     assert [term.references for term in design.terms] == [(), ("k[2]",), ()]
+
+
+def test_gaps_that_remove_most_rows_are_named_before_the_error_that_follows():
+    data = DATA | {"pool": ["yes"] * 4 + [None] * 44}
+    with pytest.raises(
+        LinbayesError, match=r"^Missing values leave only 3 of 48 rows: 44 in 'pool' and 3 in 'gappy'"
+    ):
+        Built("y ~ gappy + pool", Table(data, 7))
+    with pytest.raises(LinbayesError, match=r"^The factor 'b' has only the level"):
+        Built("y ~ gappy + b", DATA, subset="b == 'no'")

@@ -51,7 +51,7 @@ def naming_rows(batch: Batch) -> Iterator[None]:
         raise DataError(f"{error.trouble} in {batch.origin.place(error.index)}. {error.advice}") from None
 
 
-def is_tame(values: FloatArray) -> bool:
+def is_surely_finite(values: FloatArray) -> bool:
     """In one quick pass: true only if no value is missing, infinite or huge."""
     for start in range(0, len(values), _UNTHREADED):
         chunk = values[start : start + _UNTHREADED]
@@ -206,7 +206,7 @@ class BatchView:
         """The value in each row of any step, as text."""
         if step.kind != "text":
             values = self.numbers(step)
-            if not is_tame(values):
+            if not is_surely_finite(values):
                 self.require_finite(step, np.where(self.absent(step), 0.0, values))
             labels = as_labels(values, step.kind)
             require_few_levels(step.title, len(labels.levels))
@@ -215,14 +215,14 @@ class BatchView:
         return Labels(np.broadcast_to(labels.codes, self.size), labels.levels)
 
     def finite(self, step: Step) -> FloatArray:
-        """Like `numbers`, but an error if any is not fit to compute with."""
+        """Like `numbers`, but a value that is undefined, infinite or huge is an error."""
         values = self.numbers(step)
         self.require_finite(step, values)
         return values
 
     def require_finite(self, step: Step, values: FloatArray) -> None:
         """Refuse the first of a step's values that is undefined, infinite or huge."""
-        if is_tame(values) or (fine := np.abs(values) <= LARGEST).all():
+        if is_surely_finite(values) or (fine := np.abs(values) <= LARGEST).all():
             return
         row = int(fine.argmin())
         value = float(values[row])

@@ -71,7 +71,7 @@ _ADVICE = {
 
 
 def respelling(names: Collection[str]) -> Callable[[str], str]:
-    """Takes a name to the column that it means in any letter case. T, F and pi stay constants."""
+    """A function from a typed name to the column that it means in any letter case. Constants such as T stay."""
     return lambda typed: typed if typed in _CONSTANTS else in_any_case(typed, names) or typed
 
 

@@ -20,7 +20,7 @@ from linbayes.tables.batch import ColumnInfo, Labels
 _MOST_COLLATED = 20_000
 
 
-class Sighting(NamedTuple):
+class BatchGroups(NamedTuple):
     """The groups of one batch, laid out like `Grouping.keys` and `Grouping.texts`."""
 
     keys: FloatArray
@@ -56,7 +56,7 @@ class Grouping:
 
     def labels_in(self, view: BatchView, most: int) -> list[str]:
         """The names of the first few groups in some rows, fitted or not."""
-        return replace(self, **self.sighting(view)._asdict()).labels(slice(most))
+        return replace(self, **self.groups_in(view)._asdict()).labels(slice(most))
 
     def labels(self, codes: IntArray | Sequence[int] | slice = slice(None)) -> list[str]:
         """The names of some groups, such as "Ohio" or "Ohio:2004"."""
@@ -92,7 +92,7 @@ class Grouping:
         step = self.steps[place]
         return view.labels(step) if self.infos[place].value_labels else view.matched(step, self.texts[place])
 
-    def sighting(self, view: BatchView) -> Sighting:
+    def groups_in(self, view: BatchView) -> BatchGroups:
         """The groups that occur in complete rows, fitted or not."""
         columns, texts = [], []
         for place, step in enumerate(self.steps):
@@ -103,7 +103,7 @@ class Grouping:
         for step, values, column in zip(self.steps, keys, columns, strict=True):
             if np.abs(values).max(initial=0) >= EXACT_INTEGERS:
                 view.require_exact(step.title, column)
-        return Sighting(keys, tuple(texts))
+        return BatchGroups(keys, tuple(texts))
 
     @cached_property
     def _index(self) -> "_KeyIndex":
@@ -126,7 +126,7 @@ class GroupCollector:
         self._vocabularies = list(map(_Vocabulary, known.texts))
         self._keys = [known.keys[:, :0]]
 
-    def add(self, seen: Sighting) -> None:
+    def add(self, seen: BatchGroups) -> None:
         """Take in one batch."""
         for values, texts, vocabulary in zip(seen.keys, seen.texts, self._vocabularies, strict=True):
             if texts:

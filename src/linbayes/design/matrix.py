@@ -11,7 +11,7 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.columns import Columns, taken
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.design.bases import basis_columns
-from linbayes.design.batch_view import BatchView, RowError, is_tame, naming_rows
+from linbayes.design.batch_view import BatchView, RowError, is_surely_finite, naming_rows
 from linbayes.design.bound_formula import BoundFormula
 from linbayes.design.groupings import Grouping
 from linbayes.design.labels import recode
@@ -267,5 +267,5 @@ def _write(view: BatchView, step: Step, target: FloatArray) -> None:
 
 
 def _require_modest(view: BatchView, values: FloatArray, name: str) -> None:
-    if not is_tame(values) and not (fine := np.abs(values) <= LARGEST).all():
+    if not is_surely_finite(values) and not (fine := np.abs(values) <= LARGEST).all():
         raise view.error(int(fine.argmin()), f"The product {quoted(name)} is too large", "Use larger units.")

@@ -57,7 +57,7 @@ class Step(NamedTuple):
 
 
 class Quantiles(NamedTuple):
-    """The setting of a "quantile" step. A spline or cut() learns its knots through one that has its own text."""
+    """The setting of a "quantile" step. A spline or cut() has such a step, with the same text, for its knots."""
 
     probabilities: tuple[float, ...]
     among: tuple[float, ...] = ()

@@ -10,7 +10,7 @@ from linbayes.core.wording import counted
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
-from linbayes.design.groupings import GroupCollector, Grouping, Sighting
+from linbayes.design.groupings import BatchGroups, GroupCollector, Grouping
 from linbayes.design.labels import occurring
 from linbayes.design.levels import ordered_levels, require_factor_like, settle_levels
 from linbayes.design.row_filter import RowCounts, RowFilter
@@ -32,7 +32,7 @@ class SurveyTotals:
     """For each step a `Distribution` or a `Tally`, or `None` if it has no values."""
     levels: dict[str, set[str]]
     """Those that occur, by the text of a factor's step or of a part of it."""
-    sightings: Sequence[Sighting] = ()
+    groups: Sequence[BatchGroups] = ()
 
     def absorb(self, other: "SurveyTotals") -> None:
         self.row_counts = self.row_counts.merge(other.row_counts)
@@ -67,8 +67,8 @@ class Survey:
             levels = {
                 part.text: occurring(view.labels(part)) for each in self.factors for part in each.factor_parts
             }
-            sightings = [each.sighting(view) for each in self.groupings]
-        return SurveyTotals(row_counts, observations, distributions, levels, sightings)
+            groups = [each.groups_in(view) for each in self.groupings]
+        return SurveyTotals(row_counts, observations, distributions, levels, groups)
 
     def _distribution(self, view: BatchView, step: Step) -> Distribution | Tally | None:
         operand = step.operands[0]
@@ -97,8 +97,8 @@ class Survey:
     ) -> SurveyTotals:
         found = SurveyTotals(RowCounts(), 0, [None] * len(self.steps), {})
         for more in scan(column_source, replace(self, groupings=[each.known for each in collectors])):
-            for collector, groups in zip(collectors, more.sightings, strict=True):
-                collector.add(groups)
+            for collector, seen in zip(collectors, more.groups, strict=True):
+                collector.add(seen)
             found.absorb(more)
             for factor in self.factors:
                 count = len(found.levels[factor.step.text])
