@@ -148,3 +148,17 @@ def test_residuals_line_up_with_the_rows_of_the_data():
     line = np.where(used, np.polyval(np.polyfit(x[used], z[used], 1), x), np.nan)
     np.testing.assert_allclose(fit.fitted(), line)
     np.testing.assert_allclose(fit.residuals(), z - line)
+
+
+@pytest.mark.parametrize("options", [{"errors": "t"}, {"prior": "horseshoe"}])
+def test_quick_quantiles_agree_with_ordering_all_the_draws(options):
+    fit, new = lb.fit("z ~ x + w", rows(300, 6), seed=1, checks=False, **options), rows(200, 7)
+    new = new.with_columns(x=pl.col("x") ** 3)
+    sample, found = fit.posterior.thinned(8000), fit.predict(new)
+    means = np.column_stack([np.ones(200), new["x"], new["w"]]) @ sample.coefficients.T
+    ends = np.array([found["mean_low"], found["mean_high"]])
+    # The Monte Carlo SE of such a quantile of 8,000 independent draws is 0.03 SD.
+    assert np.abs((ends - np.quantile(means, [0.025, 0.975], axis=1)) / means.std(axis=1)).mean() < 0.015
+    errors = stats.t(sample.others["nu"]) if "errors" in options else stats.norm()
+    below = errors.cdf((found["high"][:40, None] - means[:40]) / np.sqrt(sample.variance)).mean(axis=1)
+    assert below == pytest.approx(0.975, abs=0.002)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from scipy.special import ndtri
 
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import BoolArray, FloatArray
 from linbayes.design.matrix import DesignRows
 from linbayes.model.rowwise import column_squares
 from linbayes.model.sample import Sample
@@ -15,6 +17,9 @@ from linbayes.model.sample import Sample
 SIMULATED = 8000
 """About how many new observations are simulated for a row, where there is no exact posterior."""
 _GOLDEN = (math.sqrt(5) - 1) / 2
+# Within these limits `_NearlyNormal` errs by under half the Monte Carlo error of a quantile of the draws.
+_LAST_STEP, _LARGEST_ERROR, _RATIOS = 0.08, 0.015, np.linspace(0, 0.6, 7)
+_MOST_WHITENED = 200
 
 
 class Forecast(NamedTuple):
@@ -151,7 +156,25 @@ class DrawnPredictor:
         return log_average(sample.likelihood.log_density(z, sample.others) - np.log(scales), self.shares)
 
     def __call__(self, rows: DesignRows, /) -> Forecast:
-        return self.forecast(rows.matrix @ self.centre, rows.matrix @ self.deviations, rows.precisions)
+        matrix, weights = rows.matrix, rows.precisions * np.ones(len(rows.matrix))
+        mean, values = matrix @ self.centre, np.empty((len(Forecast._fields), len(matrix)))
+        hard = np.ones(len(matrix), dtype=bool)
+        if matrix.shape[1] <= _MOST_WHITENED:
+            sd, inner, outer, hard = self._nearly_normal(matrix, weights)
+            inner, outer = mean + self.unit * inner, mean + self.unit * outer
+            new_sd = np.sqrt((self.unit * sd) ** 2 + self.error_variance / weights)
+            values[:] = mean, inner[0], inner[-1], *outer, new_sd, inner[1] if self.median else mean
+        if hard.any():
+            values[:, hard] = self.forecast(mean[hard], matrix[hard] @ self.deviations, weights[hard])
+        return Forecast(*values)
+
+    @property
+    def _probabilities(self) -> tuple[float, ...]:
+        return (1 - self.level) / 2, *[0.5] * self.median, (1 + self.level) / 2
+
+    @cached_property
+    def _nearly_normal(self) -> "_NearlyNormal":
+        return _NearlyNormal.of(self.deviations, self.errors, self.sample.variance, self._probabilities)
 
     def forecast(
         self,
@@ -170,16 +193,69 @@ class DrawnPredictor:
         errors = self.errors * np.reshape(weights**-0.5, (-1, 1, 1)).astype(np.float32)
         if scales is not None:
             errors = errors * scales[:, None].clip(max=1e30).astype(np.float32)
-        tails = (1 - self.level) / 2, (1 + self.level) / 2
+        tails = self._probabilities[0], self._probabilities[-1]
         low, high = mean + self.unit * _drawn_quantiles(
             (coarse[:, None] + errors).reshape(len(mean), -1), tails
         )
-        inner = mean + self.unit * _drawn_quantiles(
-            coarse, (tails[0], 0.5, tails[1]) if self.median else tails
-        )
+        inner = mean + self.unit * _drawn_quantiles(coarse, self._probabilities)
         return Forecast(
             mean, inner[0], inner[-1], low, high, np.sqrt(variance), inner[1] if self.median else mean
         )
+
+
+@dataclass(frozen=True)
+class _NearlyNormal:
+    """Quantiles without ordering the draws, for the rows whose x'beta they show to be nearly normal.
+
+    The share of draws below a normal quantile corrects it, by two Newton steps on the probit scale. A new observation
+    is then mostly its error, so its quantiles depend only on the ratio of the two scales, and come from a table.
+    """
+
+    root: FloatArray
+    scores: np.ndarray
+    """Uncorrelated, with variance 1 and shape (score, draw). The deviations are `root @ scores`."""
+    with_sigma: FloatArray
+    """The covariance of each score with log(sigma)."""
+    normal: FloatArray
+    table: FloatArray
+    """Of shape (tail, ratio)."""
+
+    @classmethod
+    def of(
+        cls,
+        deviations: FloatArray,
+        errors: np.ndarray,
+        variances: FloatArray,
+        probabilities: tuple[float, ...],
+    ) -> "_NearlyNormal":
+        draws, (q, r) = len(variances), np.linalg.qr(deviations.T)
+        scores, log_sigma = q.T * math.sqrt(draws), np.log(variances) / 2
+        ranks = np.argsort(np.argsort(errors, axis=None)).reshape(errors.shape)
+        shifts = ndtri((ranks + 0.5) * math.sqrt(2) % 1) * np.sqrt(variances / variances.mean())
+        new = errors + np.multiply.outer(_RATIOS, [shifts, -shifts])
+        table = _drawn_quantiles(new.reshape(len(_RATIOS), -1), (probabilities[0], probabilities[-1]))
+        with_sigma = scores @ (log_sigma - log_sigma.mean()) / draws
+        coarse = np.ascontiguousarray(scores, np.float32)
+        return cls(r.T / math.sqrt(draws), coarse, with_sigma, ndtri(probabilities), table)
+
+    def __call__(
+        self, matrix: FloatArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
+        """The SD and quantiles of x'beta, those of a new observation, and the rows for which they will not do."""
+        loads, roots = matrix @ self.root, np.sqrt(weights)
+        sd = np.sqrt(column_squares(loads.T))
+        standard = (loads / np.where(sd > 0, sd, 1.0)[:, None]).astype(np.float32) @ self.scores
+        normal = self.normal[:, None]
+        found, ratio = np.repeat(normal, len(sd), axis=1), sd * roots
+        for _ in range(2):
+            below = [list(map(np.count_nonzero, standard < z[:, None])) for z in found.astype(np.float32)]
+            steps = (normal - ndtri(np.array(below) / standard.shape[1])).clip(-1, 1)
+            found += steps
+        # The table takes x'beta to be normal and unrelated to sigma. This is about what that costs.
+        error = np.abs(found - normal).max(axis=0) * ratio**3 + 2 * np.abs(loads @ self.with_sigma) * roots
+        hard = (np.abs(steps).max(axis=0) > _LAST_STEP) | (ratio > _RATIOS[-1]) | (error > _LARGEST_ERROR)
+        outer = np.array([np.interp(ratio**2, _RATIOS**2, ends) for ends in self.table]) / roots
+        return sd, sd * found, outer, hard
 
 
 def _drawn_quantiles(values: np.ndarray, rising: tuple[float, ...]) -> FloatArray:
