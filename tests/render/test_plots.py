@@ -35,6 +35,38 @@ def test_the_coefficient_plot_draws_the_summary():
     assert axes.collections[0].get_segments()[1][:, 0] == pytest.approx([row.low, row.high])
 
 
+def test_coefficients_in_different_units_stay_visible_and_long_names_distinct():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 30))
+    names = [f"{'spending_' * 8}{j}{'_adjusted' * 8}" for j in range(30)]
+    data = dict(zip(names, (X * np.logspace(-6, 6, 30)).T, strict=True))
+    figure = lb.fit("y ~ .", data | {"y": X.sum(axis=1) + rng.normal(size=300)}).plot("coefficients")
+    (axes,) = figure.axes
+    assert len({label.get_text() for label in axes.get_yticklabels()}) == 30
+    assert axes.lines[-1].get_xdata().min() > 0.5 * axes.get_xlim()[1]
+
+
+def test_ordered_levels_run_left_to_right_with_their_reference():
+    rng = np.random.default_rng(2)
+    time = rng.integers(-10, 11, 600)
+    fit = lb.fit("y ~ factor(time, reference=-1)", {"time": time, "y": (time >= 0) + rng.normal(size=600)})
+    (axes,) = fit.plot("coefficients").axes
+    medians = [0 if t == -1 else fit.summary()[f"time[{t}]"].median for t in range(-10, 11)]
+    assert axes.lines[-1].get_ydata() == pytest.approx(medians)
+    assert axes.get_xlabel() == "time, against -1"
+
+
+def test_a_chosen_pair_is_one_cloud_and_long_ticks_do_not_collide():
+    fit = lb.fit("y ~ .", {**DATA, "y": 98765 + 1e-2 * np.asarray(DATA["y"])})
+    (axes,) = fit.plot("pairs", ["x1", "x2"]).axes
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("x1", "x2")
+    figure = fit.plot("pairs")
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+        assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
 def test_saved_plots_are_named_by_parameter_and_stay_in_their_folder(tmp_path):
     data = {"../$x^$": DATA["x1"], "INTERCEPT": DATA["x2"], "y": DATA["y"]}
     lb.fit("y ~ .", data, sampler="gibbs", prior="normal(mean=0, sd=5)", seed=1).save(

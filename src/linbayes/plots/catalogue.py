@@ -63,7 +63,7 @@ def _plot(title: str, function: str, needs: str, of: Any = "parameters") -> Plot
 
 
 KINDS = {
-    "coefficients": _plot("Coefficients", "marginals:coefficients", "coefficients"),
+    "coefficients": _plot("Coefficients", "coefficients:coefficients", "coefficients"),
     "density": _plot("Posterior densities", "marginals:densities", "spread"),
     "trace": _plot("Trace, autocorrelation and density", "chains:panels", "trace"),
     "prior": _plot("Prior against posterior", "marginals:against_prior", "prior_density"),

@@ -26,16 +26,17 @@ def panels(subject: Subject) -> canvas.Figure:
     else:
         height = 1.6 * len(names) + 0.5
         figure = canvas.Figure(figsize=(10, height))
-        margins = {"left": 0.07, "right": 0.98, "top": 1 - 0.35 / height, "bottom": 0.7 / height}
+        margins = {"left": 0.07, "right": 0.98, "top": 1 - 0.45 / height, "bottom": 0.7 / height}
         grid = figure.add_gridspec(len(names), 3, width_ratios=[2, 1, 1.2], hspace=0.7, wspace=0.2, **margins)
         places = [(grid[row, 0], grid[row, 1], grid[row, 2]) for row in range(len(names))]
-    for name, cells in zip(names, places, strict=True):
+    labels = canvas.labels(names, 56 if len(names) > 1 else 90, lines=1)
+    for name, label, cells in zip(names, labels, places, strict=True):
         trace, lags, density = (canvas.styled(figure.add_subplot(cell)) for cell in cells)
         draws = posterior.draws_of(name)
         _trace(trace, draws, posterior.run.thin or 1)
         _autocorrelation(lags, draws)
         _density(density, posterior, name)
-        canvas.title(trace, name)
+        canvas.heading(trace, label)
         if name == names[0]:
             canvas.title(lags, "Autocorrelation")
             canvas.title(density, "Density")

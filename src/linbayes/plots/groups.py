@@ -33,7 +33,7 @@ def caterpillar(subject: Subject) -> canvas.Figure:
         axes.plot(each.mean[shown], ranks + 1, "o", color=canvas.BLUE, markersize=4 if few else 1.5)
         axes.set_xlabel(canvas.plain(each.title, 45))
         if few:
-            labels = [canvas.plain(each.labels[place], 20) for place in shown]
+            labels = canvas.labels([each.labels[place] for place in shown], 32, lines=1)
             axes.set_yticks(ranks + 1, labels, fontsize=canvas.NORMAL - 2)
         else:
             axes.set_ylabel("Rank")

@@ -21,7 +21,7 @@ def coefficients_by_quantile(subject: Subject) -> canvas.Figure:
         column for column in posterior.design.columns if chosen.intersection(posterior.names_for(column))
     ]
     figure, tiles = canvas.tiled(min(len(columns), _MOST_TILES), height=2.6)
-    for axes, column in zip(tiles, columns, strict=False):
+    for axes, column, label in zip(tiles, columns, canvas.labels(columns[:_MOST_TILES]), strict=False):
         low, median, high = np.array(
             [(rows[n].low, rows[n].median, rows[n].high) for n in posterior.names_for(column)]
         ).T
@@ -30,7 +30,7 @@ def coefficients_by_quantile(subject: Subject) -> canvas.Figure:
         if low.min() < 0 < high.max():
             axes.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
         axes.set(xlabel="Quantile", xlim=(0, 1))
-        canvas.title(axes, column)
+        canvas.heading(axes, label)
     more = f" {_MOST_TILES} of {len(columns):,} coefficients. Choose others with show." * (
         len(columns) > _MOST_TILES
     )

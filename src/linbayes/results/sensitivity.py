@@ -211,8 +211,9 @@ def _figure(record: Sensitivity) -> "Figure":
     from linbayes.render import canvas
 
     figure, tiles = canvas.tiled(min(len(record.names), _MOST_TILES))
-    for axes, name, (low, median, high) in zip(
-        tiles, record.names, record.values.transpose(0, 2, 1), strict=False
+    labels = canvas.labels(record.names[:_MOST_TILES])
+    for axes, name, label, (low, median, high) in zip(
+        tiles, record.names, labels, record.values.transpose(0, 2, 1), strict=False
     ):
         axes.fill_between(record.scales, low, high, color=canvas.BLUE, alpha=0.25, linewidth=0)
         axes.plot(record.scales, median, color=canvas.BLUE, linewidth=1.4)
@@ -227,7 +228,7 @@ def _figure(record: Sensitivity) -> "Figure":
             axes.plot(
                 marks, [0] * len(marks), "o", color=canvas.RED, markersize=4, label="The interval meets 0"
             )
-        canvas.title(axes, canvas.shortened(name))
+        canvas.heading(axes, label)
     canvas.legend(figure, tiles)
     note = (
         f"The first {len(tiles)} parameters: choose others with show."

@@ -91,7 +91,7 @@ def density(subject: Subject) -> canvas.Figure:
     names = average.most_telling(chosen or slopes)
     rows = {row.name: row for row in average.estimates(subject.level)}
     figure, tiles = canvas.tiled(min(len(names), _MOST_TILES))
-    for axes, name in zip(tiles, names, strict=False):
+    for axes, name, label in zip(tiles, names, canvas.labels(names[:_MOST_TILES]), strict=False):
         row, slab = cast(AveragedEstimate, rows[name]), average.slabs.get(name)
         if slab:
             low, high = slab.quantiles(np.array([0.001, 0.999]))[0]
@@ -103,7 +103,7 @@ def density(subject: Subject) -> canvas.Figure:
         axes.vlines(0, 0, 1 - row.inclusion_probability, color=canvas.INK, linewidth=2.5)
         axes.set_ylim(0, 1.03)
         axes.set_xlabel(f"Inclusion probability {probability(row.inclusion_probability)}", size=canvas.SMALL)
-        canvas.title(axes, canvas.shortened(row.name))
+        canvas.heading(axes, label)
     cut = f" The {len(tiles)} most probable of {len(names):,} slopes." * (len(names) > len(tiles))
     note = "The bar's height is the probability of 0. The curve, scaled to peak at the rest, is the density if in."
     canvas.footnote(figure, note + cut)
@@ -118,7 +118,7 @@ def _likeliest(average: AveragedPosterior, most: int) -> tuple[IntArray, str]:
 
 def _by_term(average: AveragedPosterior, order: IntArray) -> tuple[canvas.Figure, Axes]:
     figure, axes = canvas.single(height=1.4 + (0.28 if len(order) < 20 else 0.18) * len(order))
-    labels = [canvas.plain(average.terms[term].name) for term in order]
+    labels = canvas.labels([average.terms[term].name for term in order], 44, lines=1)
     axes.set_yticks(np.arange(len(order)), labels, fontsize=canvas.NORMAL - 1)
     axes.set_ylim(len(order) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)

@@ -113,7 +113,7 @@ class QuantilePosterior(SandwichPosterior):
     title = "Bayesian quantile regression"
     exact = True
     plots: ClassVar[Mapping[str, Plot]] = {
-        "coefficients": Plot("Coefficients", "linbayes.plots.marginals:coefficients"),
+        "coefficients": Plot("Coefficients", "linbayes.plots.coefficients:coefficients"),
         "residuals": Plot(
             "Rows below the fitted quantile", "linbayes.plots.quantiles:shares_below", of="rows"
         ),
