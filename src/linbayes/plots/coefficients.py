@@ -141,7 +141,6 @@ def _in_numbers(values: FloatArray) -> str:
 
 def _left_to_right(axes: Axes, ordered: _Ordered) -> None:
     levels, values = list(ordered.by_level), np.array(list(ordered.by_level.values()))
-    _draw(axes, values, upright=True)
     reference, label = np.flatnonzero(np.isnan(values[:, 0])).tolist(), ordered.term
     step = 1 + len(levels) * (2 + max(map(len, levels))) // 90
     ticks = range(sum(reference) % step, len(levels), step)
@@ -149,6 +148,7 @@ def _left_to_right(axes: Axes, ordered: _Ordered) -> None:
     for place in reference:
         axes.axvline(place, color=canvas.GREY, linewidth=0.8, linestyle=":")
         label += f", against {levels[place]}"
+    _draw(axes, values, upright=True)
     axes.set(xlabel=canvas.plain(label, 90), ylabel="Coefficient")
 
 

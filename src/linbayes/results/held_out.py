@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
 from linbayes.core.columns import Columns
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.findings import Finding
@@ -163,7 +162,7 @@ def _of_batch(
 
 def _losses(
     forecaster: Forecaster, quantiles: Mapping[str, float], chunk: ForecastChunk, view: BatchView
-) -> Iterator[tuple[str, FloatArray]]:
+) -> Iterator[tuple[str, np.ndarray]]:
     """Each measure's value in each of the view's rows. That of "rmse" is the squared error."""
     assert chunk.rows is not None
     design, predictor = forecaster.design, forecaster.predictor
@@ -189,7 +188,7 @@ def _losses(
         for run in runs(view.size, predictor.values_per_row):
             densities[run] = predictor.log_density(rows.at(run), centred[run])
         if forecaster.original_units:
-            exact = True
+            exact = np.ones(view.size, dtype=bool)
             if isinstance(predictor, LimitedPredictor):
                 low, high = predictor.limits(rows)
                 exact = (low < centred) & (centred < high)
