@@ -3,13 +3,20 @@
 from numbers import Real
 from typing import Any, Unpack
 
-from linbayes.api.anova_keywords import AnovaOptions, EffectScale
 from linbayes.api.fitting import _request
 from linbayes.api.work import working
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import listed, quoted
 from linbayes.engine.anova import analyse_terms
-from linbayes.request.keywords import Checks, Client, FitOptions, OnProgress, Scheduler
+from linbayes.request.keywords import (
+    AnovaOptions,
+    Checks,
+    Client,
+    EffectScale,
+    FitOptions,
+    OnProgress,
+    Scheduler,
+)
 from linbayes.request.option import declared, documented, known_keywords
 from linbayes.results.anova import Anova
 

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar, Unpack
 from linbayes.api.methods.checks import CheckMethods
 from linbayes.api.methods.effects import EffectMethods
 from linbayes.api.methods.estimates import EstimateMethods
+from linbayes.api.methods.joint_test import JointTestMethods
 from linbayes.api.methods.plots import PlotMethods
 from linbayes.api.work import working
 from linbayes.core.errors import ConvergenceWarning
@@ -25,7 +26,7 @@ from linbayes.results.summary import Summary
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
-class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods):
+class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods, JointTestMethods):
     """What `linbayes.fit` gives. It never changes, and prints as its summary."""
 
     @documented

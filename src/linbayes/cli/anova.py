@@ -3,8 +3,7 @@
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.api.anova_keywords import AnovaOptions, EffectScale
-from linbayes.api.keywords import Checks, Scheduler
+from linbayes.api.keywords import AnovaOptions, Checks, EffectScale, Scheduler
 from linbayes.cli.command import argument
 from linbayes.cli.fit import Data
 from linbayes.cli.printing import Printer

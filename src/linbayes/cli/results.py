@@ -25,6 +25,7 @@ from linbayes.api.keywords import (
     ShowGroups,
     ShowStandardized,
     Slopes,
+    Tested,
 )
 from linbayes.api.toolkit import (
     Option,
@@ -57,6 +58,7 @@ class ResultOptions:
     """The options that say what to show of a fit, and which files to write."""
 
     derive: Derive = ()
+    test: Tested = ()
     level: Level = None
     full: Full = False
     show: Show = ()
@@ -122,6 +124,8 @@ class ResultOptions:
                 getattr(self, kind), original_units=self.original_units, level=self.level, **options
             )
         summary = summary.plus(**effects)
+        if self.test:
+            summary = summary.plus(test=fit.test(self.test))
         if self.save_draws:
             fit.draws.save(self.save_draws)
             tell(f"Wrote the draws to {self.save_draws}")

@@ -25,7 +25,7 @@ from linbayes.solvers.anova.sums import Coding, Sums, main_effects
 from linbayes.tables.batch import Scan, Table
 
 # The standard error of each log marginal likelihood: at the chosen scale, and at its multiples.
-_TOLERANCES = 0.0008, 0.006, 0.006
+_TOLERANCES = 0.0007, 0.006, 0.006
 _MOST_CODES = 6
 
 
@@ -48,7 +48,7 @@ def analyse_terms(
         for done, model in enumerate(models):
             progress("Comparing models", done / len(models))
             try:
-                found[model] = np.array(list(map(Evidence(coding, sums, model).at, scales, _TOLERANCES)))
+                found[model] = np.array(list(Evidence(coding, sums, model).at(scales, _TOLERANCES)))
             except Collinear:
                 labels = listed(quoted(terms[place].label) for place in sorted(model))
                 raise DataError(

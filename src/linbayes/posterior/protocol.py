@@ -37,6 +37,7 @@ from linbayes.posterior.estimates import (
 )
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.groups import EffectByGroup
+from linbayes.posterior.joint import ZeroTail, drawn_zero_tail
 from linbayes.posterior.marginals import Curve, Marginals, exact_density
 from linbayes.posterior.pareto import DrawnLeftOut
 from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor
@@ -227,6 +228,10 @@ class Posterior(ABC):
 
     def marginal(self, name: str) -> Marginals | None:
         return self.marginals(self.weights_on({name: 1.0}))
+
+    def zero_tail(self, names: Sequence[str]) -> ZeroTail:
+        """How far out zero lies in the joint posterior of some coefficients."""
+        return drawn_zero_tail(self.draws[self.parameters.places(names)].reshape(len(names), -1))
 
     def weights_on(self, weights: Mapping[str, float]) -> FloatArray:
         """One linear combination, of shape (1, parameter)."""

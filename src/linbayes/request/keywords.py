@@ -26,6 +26,7 @@ _reading = partial(Option, "Reading", blank="Detect")
 Subset = Annotated[str | None, _rows(
     "EXPR", 'Use the rows that meet this, such as "age >= 18".',
     label="Use only the rows where", blank='such as age >= 18 & region != "West"')]
+Counts = Annotated[str | None, _rows("COLUMN", "How many rows each row stands for.")]
 
 
 class ModelOptions(TypedDict, total=False):
@@ -74,7 +75,7 @@ class AveragingOptions(TypedDict, total=False):
 class RowOptions(TypedDict, total=False):
     subset: Subset
     weights: Annotated[str | None, _rows("COLUMN", "Known precisions, as in R's lm.", label="Weights (precisions)")]
-    counts: Annotated[str | None, _rows("COLUMN", "How many rows each row stands for.")]
+    counts: Counts
 
 
 class RunOptions(TypedDict, total=False):
@@ -139,6 +140,17 @@ class SelectOptions(AveragingOptions, RowOptions, RunOptions, ReadingOptions, to
     """The keywords of `select`."""
 
 
+class AnovaOptions(ReadingOptions, total=False):
+    """The keywords that `anova` shares with `fit`."""
+
+    subset: Subset
+    counts: Counts
+
+
+EffectScale = Annotated[float, _model(
+    "R", "Of the prior on effects: 0.5 (default) is medium, 0.707 wide and 1 ultrawide.", float)]
+Tested = Annotated[str | Sequence[str], _output(
+    "NAME", 'Test that these are all zero: a coefficient, a term or a pattern such as "lead*".', repeated=True)]
 Level = Annotated[float | None, _output("P", "The probability of each interval (0.95).", float)]
 Show = Annotated[str | Sequence[str], _output("NAME", "Only this parameter or term.", repeated=True)]
 Derive = Annotated[str | Sequence[str] | Mapping[str, str], _output(

@@ -13,12 +13,16 @@ import numpy as np
 from scipy.special import softmax
 
 from linbayes.core.columns import Columns, by_column, taken
+from linbayes.core.dialect import as_typed
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.findings import Finding
+from linbayes.core.parameters import Role
+from linbayes.core.priors import OTHERS, G
 from linbayes.core.records import as_json
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.design.design import Design, DesignRows
+from linbayes.linalg.factor import triangle
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.scoring import Scorer
 from linbayes.render import numbers
@@ -128,6 +132,8 @@ class Comparison(Output):
             ]
             headers = ["Model", "Log marginal likelihood", "Bayes factor", "Probability"]
             note = "The models start out equally probable. A wider prior counts against a larger model."
+            if math.isfinite(self.entries[0].log_marginal_likelihood):
+                note += " Centring or recoding a variable can change these. To weigh terms, use anova."
             blocks.append(Grid(headers, rows, "Against the most probable model", [note]))
         return [*blocks, *self.findings]
 
@@ -175,7 +181,8 @@ def compare_posteriors(
     best = int(np.argmax([each.elpd_loo for each in criteria]))
     known = [posterior.log_marginal_likelihood for posterior in posteriors]
     evidence = np.array(known, dtype=float) + totals.sums[:, 2]
-    chances = softmax(evidence) if np.isfinite(evidence).all() else np.full(len(posteriors), math.nan)
+    relative = np.array(_against_no_slopes(posteriors) or evidence)
+    chances = softmax(relative) if np.isfinite(relative).all() else np.full(len(posteriors), math.nan)
     entries = tuple(
         Entry(
             posterior.request.formula,
@@ -184,7 +191,7 @@ def compare_posteriors(
             criteria[model].elpd_loo - criteria[best].elpd_loo,
             totals.error_of_difference(model, best),
             float(evidence[model]),
-            float(evidence[model] - evidence.max()),
+            float(relative[model] - relative.max()),
             float(chances[model]),
             float(totals.largest_k[model]),
         )
@@ -194,7 +201,7 @@ def compare_posteriors(
     findings = (
         *_own_findings(posteriors, shared),
         *totals.findings(labels, [each.scorer for each in contenders]),
-        *_no_bayes_factors(posteriors),
+        *(_no_bayes_factors(posteriors) if np.isnan(chances[0]) else ()),
     )
     units = next((scale.column for scale in scales if scale.stages), None) if differ else None
     return Comparison(entries, totals.defined.observations, units, findings)
@@ -298,6 +305,36 @@ def _totals(
     return LooTotals.of(scores, [each.scorer for each in contenders], first["row"], counts, read)
 
 
+def _against_no_slopes(posteriors: Sequence[Posterior]) -> list[float] | None:
+    """Log Bayes factors under Zellner's g-prior, if all have it and share the model of the intercept alone.
+
+    The improper priors on the intercept and sigma2 are then common to all, and their constants cancel.
+    """
+    factors, first = [], posteriors[0].data
+    for each in posteriors:
+        data, design, priors = each.data, each.design, [prior for _, prior in each.request.prior]
+        slopes = [each.parameters.by_name[name].column for name in each.parameters.names(Role.SLOPE)]
+        total = data.factor.centred_norms[-1]
+        if not (
+            set(each.request.given()) <= {"prior", "standardize", "subset", "weights", "counts"}
+            and (
+                not slopes
+                or (len(priors) == 1 and isinstance(priors[0], G) and each.request.prior[0][0] == OTHERS)
+            )
+            and design.has_intercept
+            and not design.structure
+            and np.allclose(
+                [total, data.log_weights], [first.factor.centred_norms[-1], first.log_weights], 1e-9, 0
+            )
+        ):
+            return None
+        r = triangle(data.factor.r[1:, [*slopes, -1]])
+        unexplained = np.sum(r[len(slopes) :, -1] ** 2) / total**2
+        g, degrees = (priors[0].g if slopes else None) or data.observations, data.observations - 1
+        factors.append(((degrees - len(slopes)) * math.log1p(g) - degrees * math.log1p(g * unexplained)) / 2)
+    return factors
+
+
 def _no_bayes_factors(posteriors: Sequence[Posterior]) -> Iterator[Finding]:
     """Why there are none, if there are none."""
     models: dict[str, list[str]] = {}
@@ -306,7 +343,11 @@ def _no_bayes_factors(posteriors: Sequence[Posterior]) -> Iterator[Finding]:
             models.setdefault(reason, []).append(str(number))
     for reason, having in models.items():
         which = f"model {having[0]} has" if len(having) == 1 else f"models {listed(having)} have"
-        yield Finding("no_bayes_factors", f"There are no Bayes factors or probabilities: {which} {reason}.")
+        yield Finding(
+            "no_bayes_factors",
+            f"There are no Bayes factors or probabilities: {which} {reason}. For a Bayes factor for each term, use "
+            f"anova. For plain normal models of one response, use {as_typed({'prior': 'g'})}.",
+        )
 
 
 def from_log(value: float) -> str:

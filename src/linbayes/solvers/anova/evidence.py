@@ -5,14 +5,14 @@ share one g, under Zellner's prior. The intercept and log(sigma) are flat. Only 
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
-from linbayes.solvers.anova.integration import find_mode, log_integral
+from linbayes.solvers.anova.integration import distinct_modes, log_integral
 from linbayes.solvers.anova.sums import Coding, Sums
 
 GROUP_SCALE, COVARIATE_SHARE = 1.0, math.sqrt(0.5)
@@ -55,18 +55,23 @@ class Evidence:
         pooled = np.array([np.tensordot(each, each, (0, 0)) for each in members])
         self.pooled = pooled.transpose(1, 3, 0, 2, 4).reshape(self.zz.size, -1)
 
-    def at(self, scale: float, tolerance: float) -> tuple[float, float]:
-        """The log marginal likelihood and its standard error, where r is `scale` for factors."""
-        squares = np.append(np.full(self.groups, GROUP_SCALE), scale * self.shares) ** 2
-        if not len(squares):
-            return float(self._log_likelihood(np.zeros((1, 0)))[0]), 0.0
-        density = partial(self._log_density, squares)
-        mode, covariance = find_mode(density, np.log(squares))
-        if mode.max() > _LARGEST_LOG_G:
-            raise DataError(
-                "The terms fit the response perfectly, or all but, so there is no noise to judge them by."
-            )
-        return log_integral(density, mode, covariance, tolerance)
+    def at(self, scales: Sequence[float], tolerances: Sequence[float]) -> Iterator[tuple[float, float]]:
+        """The log marginal likelihood and its standard error, for each scale r of the factors."""
+        # The same spread may be put down to noise or to large effects, and each can be a mode.
+        starts = [np.full(self.groups + len(self.shares), log_g) for log_g in (-1.0, 6.0)]
+        for scale, tolerance in zip(scales, tolerances, strict=True):
+            squares = np.append(np.full(self.groups, GROUP_SCALE), scale * self.shares) ** 2
+            density = partial(self._log_density, squares)
+            if not len(squares):
+                yield density(np.zeros((1, 0)))[0], 0.0
+                continue
+            modes = distinct_modes(density, starts)
+            starts = [mode.point for mode in modes]
+            if starts[0].max() > _LARGEST_LOG_G:
+                raise DataError(
+                    "The terms fit the response perfectly, so there is no noise to judge them by."
+                )
+            yield log_integral(density, modes, tolerance)
 
     def _log_density(self, squares: FloatArray, log_g: FloatArray) -> FloatArray:
         ratio = np.minimum(np.log(squares / 2) - log_g, 50.0)

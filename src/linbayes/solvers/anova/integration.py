@@ -1,10 +1,12 @@
 """The integral of a smooth density in a few dozen dimensions or fewer, by a fixed quasi-random rule.
 
-Points come from a lattice, and are spread along each axis as the density is on a line through its mode. Eight shifted
-copies of the lattice measure the error, and it is doubled until that is small.
+Points come from a lattice, and are spread along each axis as the density is on a line through its mode. Shifted copies
+of the lattice measure the error. Until that is small it grows, and more points go where the weights were heaviest.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +15,27 @@ from linbayes.core.arrays import FloatArray
 LogDensity = Callable[[FloatArray], FloatArray]
 """Takes points of shape (point, dimension)."""
 
-_SHIFTS, _FEWEST_POINTS, _MOST_POINTS = 8, 32, 2**15
-# Of a Korobov lattice that stays even when it is doubled.
-_MULTIPLIER = 17797
+_SHIFTS, _FEWEST_POINTS, _MOST_POINTS = 12, 32, 2**19
+# A point with this many times the mean weight lies where the proposals are thin.
+_HEAVY = 12
+# Of a Korobov lattice.
+_MULTIPLIER = 1571
 _STEP, _MOST_STEPS, _LONGEST_STEP = 0.02, 60, 4.0
 _NODES, _EDGES = (np.sinh(np.linspace(-3.0, 4.0, size)) for size in (36, 701))
 # A line through the mode is narrower than the density's margin.
-_TEMPER = 0.85
+_TEMPER = 0.9
 
 
-def find_mode(log_density: LogDensity, point: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The mode by Newton's method, and the covariance of the normal approximation there."""
+class Mode(NamedTuple):
+    """`root` is the Cholesky factor of the covariance of the normal approximation there."""
+
+    point: FloatArray
+    height: float
+    root: FloatArray
+
+
+def _find_mode(log_density: LogDensity, point: FloatArray) -> Mode:
+    """By Newton's method, from that point."""
     size = len(point)
     first, second = np.triu_indices(size)
     axes = _STEP * np.eye(size)
@@ -41,33 +53,52 @@ def find_mode(log_density: LogDensity, point: FloatArray) -> tuple[FloatArray, F
         point = trials[gains.argmax()] if gains.max() > 0 else point
         if gains.max() < 0.02:
             break
-    return point, covariance
+    return Mode(point, centre[0], np.linalg.cholesky(covariance))
 
 
-def log_integral(
-    log_density: LogDensity, mode: FloatArray, covariance: FloatArray, tolerance: float
-) -> tuple[float, float]:
+class _Proposal:
+    """`anchor + root @ z`, where each z is independently spread as the density is on that axis through the anchor."""
+
+    def __init__(self, log_density: LogDensity, anchor: FloatArray, root: FloatArray) -> None:
+        self.anchor, self.root, size = anchor, root, len(anchor)
+        lines = log_density((anchor + root.T[:, None] * _NODES[:, None]).reshape(-1, size)).reshape(size, -1)
+        middles, widths = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
+        heights = np.exp([_TEMPER * np.interp(middles, _NODES, line - line.max()) for line in lines])
+        heights += 0.002 / (1 + middles**2 / 9) ** 2
+        heights /= (heights @ widths)[:, None]
+        self.shares = np.cumsum(np.pad(heights * widths, ((0, 0), (1, 0))), axis=1)
+        self.heights = np.pad(heights / root.diagonal()[:, None], ((0, 0), (1, 1)))
+
+    def points(self, uniform: FloatArray) -> FloatArray:
+        z = [np.interp(u, share, _EDGES) for u, share in zip(uniform.T, self.shares, strict=True)]
+        return self.anchor + (self.root @ z).T
+
+    def density(self, points: FloatArray) -> FloatArray:
+        cells = np.searchsorted(_EDGES, np.linalg.inv(self.root) @ (points - self.anchor).T)
+        return np.take_along_axis(self.heights, cells, 1).prod(axis=0)
+
+
+def distinct_modes(log_density: LogDensity, starts: Iterable[FloatArray]) -> list[Mode]:
+    """The highest that is reached from the starts, and then any others that could matter."""
+    top, *rest = sorted((_find_mode(log_density, start) for start in starts), key=lambda mode: -mode.height)
+    return [top, *(m for m in rest if m.height > top.height - 20 and abs(m.point - top.point).max() > 1)]
+
+
+def log_integral(log_density: LogDensity, modes: Sequence[Mode], tolerance: float) -> tuple[float, float]:
     """The log of the integral, and its standard error, which is within the tolerance unless the points run out."""
-    size, root = len(mode), np.linalg.cholesky(covariance)
-    lines = log_density((mode + root.T[:, None] * _NODES[:, None]).reshape(-1, size)).reshape(size, -1)
-    middles, widths = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
-    heights = np.exp([_TEMPER * np.interp(middles, _NODES, line - line.max()) for line in lines])
-    heights += 0.002 / (1 + middles**2 / 9) ** 2
-    heights /= (heights @ widths)[:, None]
-    shares = np.cumsum(np.pad(heights * widths, ((0, 0), (1, 0))), axis=1)
-
-    def log_weights(uniform: FloatArray) -> FloatArray:
-        z = np.array([np.interp(u, share, _EDGES) for u, share in zip(uniform.T, shares, strict=True)])
-        cells = np.searchsorted(_EDGES[1:-1], z)
-        return log_density(mode + (root @ z).T) - np.log(np.take_along_axis(heights, cells, 1)).sum(axis=0)
-
+    proposals, top = [_Proposal(log_density, mode.point, mode.root) for mode in modes], modes[0]
+    # A thin ridge may join two modes, and a few points would miss it.
+    size, count = len(top.point), _FEWEST_POINTS * (16 if modes[1:] else 1)
     generator = np.array([pow(_MULTIPLIER, power, _MOST_POINTS) for power in range(size)])
-    shifts = np.random.default_rng(0).random((_SHIFTS, 1, size))
-    count, new, totals = _FEWEST_POINTS, np.arange(_FEWEST_POINTS), np.zeros(_SHIFTS)
+    shifts = np.random.default_rng(0).random((_SHIFTS, size))
     while True:
-        folded = np.abs(2 * ((new[:, None] * generator / count + shifts) % 1) - 1)
-        totals += np.exp(log_weights(folded.reshape(-1, size)) - lines.max()).reshape(_SHIFTS, -1).sum(axis=1)
-        error = totals.std(ddof=1) / totals.mean() / np.sqrt(_SHIFTS)
-        if error <= tolerance or count == _MOST_POINTS:
-            return lines.max() + np.log(totals.mean() / count) + np.log(root.diagonal()).sum(), error
-        count, new = 2 * count, np.arange(1, 2 * count, 2)
+        lattice = (np.arange(count)[:, None, None] * generator / count + shifts) % 1
+        points = np.vstack([each.points(abs(2 * lattice - 1).reshape(-1, size)) for each in proposals])
+        weights = np.exp(log_density(points) - top.height) / sum(each.density(points) for each in proposals)
+        estimates = weights.reshape(-1, _SHIFTS).sum(axis=0) / count
+        error = estimates.std(ddof=1) / estimates.mean() / np.sqrt(_SHIFTS)
+        if error <= tolerance or len(points) >= _MOST_POINTS:
+            return top.height + np.log(estimates.mean()), error
+        if weights.max() > max(_HEAVY * weights.mean(), 2 * tolerance * weights.sum()):
+            proposals.append(_Proposal(log_density, points[weights.argmax()], top.root))
+        count *= 2 ** min(math.ceil(math.log2(error / tolerance)), 3)

@@ -1,19 +1,23 @@
 """The exact posterior of a model with normal errors, by one quadrature over log(sigma2)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import fdtrc
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
 from linbayes.core.priors import Jeffreys
 from linbayes.core.threads import single_threaded_blas
+from linbayes.linalg.factor import triangle
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model
 from linbayes.model.noise import LEAST_TAIL_INDEX, log_noise_prior
 from linbayes.model.rotation import Rotation, rotate
 from linbayes.model.rowwise import on_matrix
+from linbayes.posterior.joint import ZeroTail
 from linbayes.posterior.mixtures import NormalMixtures
 from linbayes.solvers.normal.quadrature import Quadrature, integrate
 from linbayes.solvers.normal.variance import VarianceMarginal
@@ -67,6 +71,17 @@ class ExactSolution:
     def combinations(self, weights: FloatArray, constants: FloatArray | float = 0.0) -> NormalMixtures:
         """The marginals of `weights @ coefficients + constants`, for weights of shape (any, coefficient)."""
         return self._mixtures(weights @ self.offset + constants, weights @ self.basis)
+
+    def zero_tail(self, places: Sequence[int]) -> ZeroTail | None:
+        """For those coefficients, if the priors are flat or conjugate, so that they are multivariate t."""
+        rotation = self.rotation
+        if rotation.free < len(self.offset) or not isinstance(self.model.noise.declared, Jeffreys):
+            return None
+        degrees = float(rotation.observations - rotation.free)
+        distances = np.linalg.solve(triangle(self.basis[places].T).T, self.offset[places])
+        f = float(distances @ distances / len(places) / (rotation.residual_sum / degrees))
+        method = "exact" if self.model.has_priors else "exact, and equal to the F test"
+        return ZeroTail(float(fdtrc(len(places), degrees, f)), method, f, degrees)
 
     def parameters(self, theta: FloatArray, v: FloatArray) -> FloatArray:
         """The coefficients and sigma2, of shape (parameter, draw), from theta of shape (draw, theta)."""

@@ -1,6 +1,6 @@
 """The exact posterior, as results see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +21,7 @@ from linbayes.model.rowwise import column_squares, on_matrix
 from linbayes.posterior.deviance import Deviance, deviance_of_squares
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.joint import ZeroTail
 from linbayes.posterior.marginals import Curve, Marginals
 from linbayes.posterior.mixtures import known_values
 from linbayes.posterior.predictive import Predictor
@@ -79,6 +80,9 @@ class ExactPosterior(ModelPosterior):
             return self.solution.combinations(weights[:, self.parameters.places(self.model.names)], constant)
         alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
         return self.solution.variance if alone else None
+
+    def zero_tail(self, names: Sequence[str]) -> ZeroTail:
+        return self.solution.zero_tail(list(map(self.model.names.index, names))) or super().zero_tail(names)
 
     def covariance(self) -> FloatArray:
         solution, weights = self.solution, self.solution.quadrature.weights

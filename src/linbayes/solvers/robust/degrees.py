@@ -5,6 +5,7 @@ With p_g the weights that cluster g's score puts on the errors, they are (sum of
 the denominator is a quartic form in c whose size does not depend on the number of clusters.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -63,14 +64,27 @@ def denominator(
         pair = (side.reshape(len(side), -1).T for side in (metric @ first @ metric, second))
         return _inner(*pair, contrasts)  # type: ignore[call-arg, arg-type]
 
-    (own, outer), apart = summed, 0.0
+    (own, outer), apart, between = summed, 0.0, 0.0
     for block in sorted(blocks, key=lambda block: block.alone, reverse=True):
         more, its = block.moments(metric, contrasts)
         if block.alone:
-            own, apart = own + more + 2 * cross(apart, its), apart + its  # type: ignore[assignment]
+            own, between, apart = own + more, between + 2 * cross(apart, its), apart + its  # type: ignore[assignment]
         else:
             own, outer = own + more, outer + its
-    return own + cross(outer + 2 * apart, outer)
+    return (own if contrasts is not None else _crosswise(own)) + between + cross(outer + 2 * apart, outer)
+
+
+def _crosswise(form: FloatArray) -> FloatArray:
+    """The sum of A[i, k] A[j, l] from that of A[i, j] A[k, l], both packed. One contrast cannot tell them apart.
+
+    The terms between clusters are paired in that way, and a joint test needs all the terms alike.
+    """
+    size = math.isqrt(2 * len(form))
+    i, j = np.triu_indices(size)
+    place, copies = np.zeros((size, size), np.intp), np.outer(2 - (i == j), 2 - (i == j))
+    place[i, j] = place[j, i] = np.arange(len(i))
+    plain = form / copies
+    return copies * (plain[place[i][:, i], place[j][:, j]] + plain[place[i][:, j], place[j][:, i]]) / 2
 
 
 def packed(forms: FloatArray) -> FloatArray:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import fdtrc, stdtrit
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.compiled import compiled
+from linbayes.core.errors import LinbayesError
+from linbayes.posterior.joint import ZeroTail
 from linbayes.solvers.robust.sandwich import Clusters, Sandwich, by_cluster, cr2
 
 # Up to this many values, the rows are held, which spares loading Numba.
@@ -59,6 +61,25 @@ class RobustEstimate:
         known, degrees = ~np.any([way.misses(contrasts) for way in ways], axis=0), np.full(len(error), np.nan)
         degrees[known] = np.min([way.degrees(contrasts[:, known]) for way in ways], axis=0)
         return np.where(known, error, np.nan), degrees
+
+    def zero_tail(self, weights: FloatArray) -> ZeroTail:
+        """Hotelling's test that the combinations are all zero. Two ways are put together as in `covariance_root`."""
+        contrasts, count, ways = (weights @ self.basis).T, len(weights), self.sandwiches[:2]
+        axes, r = np.linalg.qr(contrasts)
+        *own, cells = (axes.T @ way.covariance @ axes for way in self.sandwiches)
+        covariance = cells + sum(_square(_root(each - cells)) for each in own)
+        is_blind = any(way.misses(axes @ np.linalg.eigh(covariance)[1]).any() for way in ways)
+        wishart = 0.0 if is_blind else min(way.joint_degrees(axes) for way in ways)
+        if (degrees := wishart - count + 1) <= 0:
+            raise LinbayesError(
+                "Too few clusters or rows bear on these coefficients for the residuals to show how they vary "
+                "together. Test fewer of them, or derive their average."
+            )
+        estimate = np.linalg.solve(r.T, weights @ self.coefficients)
+        f = float(estimate @ np.linalg.solve(covariance, estimate)) * degrees / (wishart * count)
+        return ZeroTail(
+            float(fdtrc(count, degrees, f)), "Hotelling's test on CR2, without any prior", f, degrees
+        )
 
     def intervals(self, weights: FloatArray, level: float) -> tuple[FloatArray, FloatArray]:
         """The lower and the upper ends."""

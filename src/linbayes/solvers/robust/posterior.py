@@ -21,6 +21,7 @@ from linbayes.model.rescaling import with_scale
 from linbayes.model.rowwise import Estimability
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
+from linbayes.posterior.joint import ZeroTail
 from linbayes.posterior.marginals import Curve, Marginals
 from linbayes.posterior.predictive import Predictor
 from linbayes.posterior.problem import Problem
@@ -140,6 +141,9 @@ class RobustPosterior(SandwichPosterior):
         """Given the sandwich, since each combination has degrees of freedom of its own."""
         rotation = self.solution.rotation
         return (rotation.basis * rotation.conditional(np.ones(1))[1]) @ rotation.basis.T
+
+    def zero_tail(self, names: Sequence[str]) -> ZeroTail:
+        return self.estimate.zero_tail(np.equal.outer(names, self.model.names).astype(float))
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return RobustPredictor(self.solution, level)

@@ -111,6 +111,26 @@ class Sandwich:
             # Rounded, so that a balanced design has whole numbers, and 2 of them never give an SD.
             return np.where(below > 0, _form(self.expected, units) ** 2 / below, 1.0).clip(1.0).round(10)
 
+    def joint_degrees(self, contrasts: FloatArray) -> float:
+        """The degrees of freedom of the Wishart that varies as much as their sandwich (Tipton and Pustejovsky 2015).
+
+        Without the form or the blocks, the fewest that any of their orthogonal axes has.
+        """
+        count = contrasts.shape[1]
+        units = np.linalg.solve(np.linalg.cholesky(contrasts.T @ self.expected @ contrasts), contrasts.T).T
+        if self.quartic is not None:
+            i, j = np.triu_indices(len(units))
+            products = units[i, :, None] * units[j, None] + units[j, :, None] * units[i, None]
+            total = _form(self.quartic, products.reshape(len(i), -1) / 2).sum()
+        elif self.blocks and count * len(self.metric) <= 2 * _FORM_SIDE and count <= 2 * WIDEST_FORM:
+            blocks = (replace(b, adjusted=b.adjusted @ units, visible=b.visible @ units) for b in self.blocks)
+            i, j = np.triu_indices(count)
+            form = denominator((np.zeros(1), 0.0), blocks, self.metric, None)
+            total = form.diagonal() @ np.where(i == j, 1.0, 0.5)
+        else:
+            return float(self.degrees(units).min())
+        return float(count * (count + 1) / (2 * total))
+
     def _from_blocks(self, contrasts: FloatArray) -> FloatArray:
         below = np.empty(contrasts.shape[1])
         with single_threaded_blas():
