@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import brentq
 from scipy.stats import norm
 
+import linbayes as lb
 from linbayes.core.errors import LinbayesError
 from linbayes.design import tally
 from linbayes.design.design import Design
@@ -153,3 +154,8 @@ def test_gaps_that_remove_most_rows_are_named_before_the_error_that_follows():
         Built("y ~ gappy + pool", Table(data, 7))
     with pytest.raises(LinbayesError, match=r"^The factor 'b' has only the level"):
         Built("y ~ gappy + b", DATA, subset="b == 'no'")
+
+
+def test_adjusted_means_are_named_by_the_labels():
+    means = lb.fit("y ~ factor(k, labels=c('few', 'some', 'many'))", DATA).means("k")
+    assert all(label in str(means) for label in ("few", "some", "many"))

@@ -1,6 +1,6 @@
 """Evaluating expressions on some rows of a batch."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
@@ -163,10 +163,10 @@ class BatchView:
             return Labels(values.codes, tuple(codes[0] for codes in readings))
         return recode(values, (codes[0] if codes else np.nan for codes in readings), np.nan)
 
-    def matched(self, step: Step, known: Collection[str], names: Mapping[str, str] | None = None) -> Labels:
+    def matched(self, step: Step, known: Collection[str]) -> Labels:
         """Like `labels`, with each cell spelled as the known level that it stands for, if there is one.
 
-        New data may give labels or `names` for codes, text for numbers, or numbers for text such as "1.10".
+        New data may give labels for codes, text for numbers, or numbers for text such as "1.10".
         """
         if step.operation != "column":
             return self.labels(step)
@@ -176,11 +176,12 @@ class BatchView:
                 return self.labels(step)
             cells, spellings = self.column(step.setting), spellings_by_number(known)
             readings = [spellings.get(cell, []) for cell in cells.levels]
-        elif info.kind == "text" and not info.value_labels and not names:
+        elif info.kind == "text" and not info.value_labels:
             return cells
         else:
-            spelled = [(names or {}).get(cell, cell) for cell in cells.levels]
-            readings = [[code_name(code, info.kind) for code in readings_of(cell, info)] for cell in spelled]
+            readings = [
+                [code_name(code, info.kind) for code in readings_of(cell, info)] for cell in cells.levels
+            ]
             readings = [[level for level in each if level in known] or each[:1] for each in readings]
         if (unclear := recode(cells, (len(each) > 1 for each in readings), False)).any():
             code = cells.codes[row := int(unclear.argmax())]

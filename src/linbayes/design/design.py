@@ -182,10 +182,8 @@ class Design:
         parts = [Variable(part.text, part.text, part) for each in factors for part in each.factor_parts[1:]]
         levels = {}
         for factor in (each for each in parts + factors if each.step.operation == "column"):
-            values = self.levels.get(factor.text, TRUTH)
-            if not factor.labels_stand_for(values):
-                factor = factor._replace(level_labels=())
-            levels[factor.step.setting] = level_names(factor, values, bound_formula.columns)
+            values, unlabelled = self.levels.get(factor.text, TRUTH), factor._replace(level_labels=())
+            levels[factor.step.setting] = level_names(unlabelled, values, bound_formula.columns)
         names = dict.fromkeys(name for step in bound_formula.right_side for name in step.columns(SUMMARIES))
         return tuple(Covariate(name, bound_formula.columns[name].kind, levels.get(name)) for name in names)
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from linbayes.design.binding import Schema
-from linbayes.design.bound_formula import Recipe, bind_formula
+from linbayes.design.bound_formula import BoundFormula, Recipe, bind_formula
 from linbayes.design.design import Design
 from linbayes.design.groupings import GroupCollector, Grouping
-from linbayes.design.survey import learn, learn_subset
+from linbayes.design.labels import readings_of
+from linbayes.design.levels import level_names
+from linbayes.design.survey import Levels, learn, learn_subset
 from linbayes.request.request import Request
 from linbayes.tables.batch import ColumnSource, Scan, Table
 
@@ -47,9 +49,31 @@ def learn_design(
         for name, steps in bound_formula.groupings.items()
     ]
     steps, factors = bound_formula.with_constants, bound_formula.learned_factors
-    learned = learn(steps, factors, bound_formula.row_filter, column_source, scan, collectors)
+    constants, levels = learn(steps, factors, bound_formula.row_filter, column_source, scan, collectors)
     groupings = {each.known.name: each.grouping() for each in collectors}
-    return Design.assemble(bound_formula, *learned, groupings), column_source
+    return Design.assemble(
+        _with_value_labels(bound_formula, levels), constants, levels, groupings
+    ), column_source
+
+
+def _with_value_labels(bound_formula: BoundFormula, levels: Levels) -> BoundFormula:
+    """Make each `labels=` the value labels of its column, unless that has some or they could be taken for values."""
+    columns = dict(bound_formula.columns)
+    for factor in (
+        v for v in bound_formula.learned_factors if v.level_labels and v.step.operation == "column"
+    ):
+        info, own = columns[factor.step.setting], levels[factor.text]
+        if not info.value_labels and set(own).isdisjoint(factor.level_labels):
+            labels = dict(
+                zip(
+                    (readings_of(level, info)[0] for level in own),
+                    level_names(factor, own, columns),
+                    strict=True,
+                )
+            )
+            columns[factor.step.setting] = replace(info, value_labels=labels)
+    sides = {key: replace(side, columns=columns) for key, side in bound_formula.sides.items()}
+    return replace(bound_formula, columns=columns, sides=sides)
 
 
 def with_new_groups(design: Design, column_source: ColumnSource, scan: Scan) -> Design:

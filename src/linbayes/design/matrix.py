@@ -196,9 +196,8 @@ class Builder:
 
     def _looked_up(self, view: BatchView, place: int) -> tuple[Labels, IntArray]:
         """A factor's values, and their places among the fitted levels, with -1 for a new one."""
-        variable, known = self.bound_formula.variables[place], self._codes[place]
-        names = level_names(variable, known, view.columns) if variable.labels_stand_for(known) else ()
-        labels = view.matched(variable.step, known, dict(zip(names, known, strict=False)))
+        known = self._codes[place]
+        labels = view.matched(self.bound_formula.variables[place].step, known)
         return labels, recode(labels, (known.get(level, -1) for level in labels.levels), -1)
 
     def _without_new_levels(self, view: BatchView, row_counts: RowCounts) -> tuple[BatchView, RowCounts]:

@@ -1,6 +1,5 @@
 """The variables that terms multiply: numbers, bases of several columns, and factors."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from linbayes.design.bases import BASES, bind_basis
@@ -53,10 +52,6 @@ class Variable(NamedTuple):
         for part in parts:
             parts += part.operands if part.operation in ("interaction", "addNA") else ()
         return parts
-
-    def labels_stand_for(self, levels: Iterable[str]) -> bool:
-        """Whether it has `labels=` that new data may use, since none of them is a level too."""
-        return bool(self.level_labels) and set(self.level_labels).isdisjoint(levels)
 
     @property
     def is_plain_condition(self) -> bool:
