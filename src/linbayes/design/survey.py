@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from linbayes.core.errors import DataError
+from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import Schema, require_exact_comparisons
@@ -162,7 +163,8 @@ def constants_of(step: Step, values: Distribution | Tally | None) -> tuple[float
     if isinstance(values, Tally):
         if len(values.keys) < 2:
             raise DataError(f"{step.title} has no curve to fit: {operand} is the same in every row used.")
-        return learn_smooth(values, step.setting)
+        with single_threaded_blas():
+            return learn_smooth(values, step.setting)
     if step.operation == "poly":
         if (constants := values.polynomials()) is None:
             raise DataError(
