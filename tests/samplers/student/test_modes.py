@@ -1,5 +1,7 @@
 """Posteriors with two modes, or with tails that rest on a few rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -131,6 +133,22 @@ def test_a_prior_that_conflicts_with_the_data_gives_the_two_modes_of_normal_erro
     exact, fit = (lb.fit("y ~ 1", data, errors=errors, seed=1, **priors) for errors in ("normal", "t(1e5)"))
     assert "several_modes" in codes(fit)
     assert standard_errors_off(fit.posterior.draws, column(exact, "mean"), column(exact, "sd")).max() < 4
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_long_factor_gives_the_same_density_from_its_sparse_rows(large, monkeypatch):
+    monkeypatch.setattr("linbayes.solvers.student.density._LARGE_WORK", 0 if large else np.inf)
+    rng = np.random.default_rng(0)
+    data = heavy_tailed(3000, 1) | {"g": rng.integers(90, size=3000), "w": rng.uniform(0.5, 2, 3000)}
+    fit = lb.fit("y ~ x1 + factor(g)", data, weights="w")
+    model = replace(fit.posterior.model, likelihood=lb.StudentT(df=4))
+    sparse = student_density(model, access_to(fit))
+    dense, z = replace(sparse, sparse=None), sparse.rows[:, :-1]
+    states, weights = rng.normal(size=(5, sparse.size + 1)), rng.normal(size=3000)
+    assert sparse.sparse.nnz < 4 * 3000
+    assert sparse.log_density(states) == pytest.approx(dense.log_density(states), rel=1e-11)
+    for density in sparse, dense:
+        assert density.products(weights) == pytest.approx(z.T * weights @ z, abs=1e-10)
 
 
 def test_the_derivatives_are_those_of_the_height():

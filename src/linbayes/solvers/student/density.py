@@ -14,6 +14,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.parameters import SIGMA2
+from linbayes.core.threads import map_in_order
 from linbayes.likelihoods.student import NU, StudentT, log_t_constant
 from linbayes.model.noise import log_noise_prior
 from linbayes.solvers.student.whitening import Whitening
@@ -23,6 +24,9 @@ LARGEST_NU_FOR_PRODUCTS = 1e6
 _ROWS_IN_A_PRODUCT = 64
 _STATES_AT_ONCE = 256
 _CACHED_VALUES = 65_536
+_LARGE_WORK = 1e8
+# A basis whose logs of scales span more than this would magnify the rounding of cross-products, so rows take it first.
+_MILD_BASIS = 5.0
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,18 @@ class StudentDensity:
     errors: StudentT
     rows: FloatArray
     counts: FloatArray | None
+    sparse: Any = None
+    """Where the design is mostly zeros: a sparse matrix whose product with `whitening.transform` is `rows`."""
 
     @property
     def size(self) -> int:
         """The number of coefficients, which is the place of u in a state."""
         return self.rows.shape[1] - 1
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its cross-products are worth threads."""
+        return len(self.rows) * self.size**2 > _LARGE_WORK
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -98,6 +109,23 @@ class StudentDensity:
             value = self.log_density(states) + self.log_volume(states)
         return np.where(np.isfinite(value), value, -np.inf)
 
+    def products(self, weights: FloatArray, basis: FloatArray | None = None) -> FloatArray:
+        """The cross-products of z, or of `z @ basis`, under weights of either sign."""
+        if basis is not None and self.size and np.ptp(np.log(np.abs(np.diagonal(basis)))) < _MILD_BASIS:
+            return basis.T @ self.products(weights) @ basis
+        if basis is None and self.sparse is not None:
+            transform = self.whitening.transform[:, :-1]
+            return transform.T @ (((self.sparse.T * weights) @ self.sparse) @ transform)
+
+        def part(span: slice) -> FloatArray:
+            z = self.rows[span, :-1] if basis is None else self.rows[span, :-1] @ basis
+            scaled = z * np.sqrt(np.abs(weights[span, None]))
+            negative = scaled[weights[span] < 0]
+            return scaled.T @ scaled - 2 * (negative.T @ negative)
+
+        step = max(256, self.size, _CACHED_VALUES // (self.size + 1))
+        return np.asarray(sum((map_in_order if self.is_large else map)(part, spans(len(weights), step))))
+
     def noise_term(self, u: FloatArray) -> FloatArray:
         """The part of the log density that depends on u alone."""
         observations = self.observations + len(self.whitening.conjugate)
@@ -118,8 +146,13 @@ class StudentDensity:
         whole = len(self.rows) // _ROWS_IN_A_PRODUCT * _ROWS_IN_A_PRODUCT
         multiply = self.counts is None and largest_nu < LARGEST_NU_FOR_PRODUCTS
         total, room = np.zeros(count), np.empty((min(step, len(self.rows)), count))
+        if self.sparse is not None:
+            columns, step = self.whitening.transform @ columns, 2 * step
         for span in [*spans(whole, step), *spans(len(self.rows), step, whole)]:
-            terms = np.matmul(self.rows[span], columns, out=room[: span.stop - span.start])
+            if self.sparse is None:
+                terms = np.matmul(self.rows[span], columns, out=room[: span.stop - span.start])
+            else:
+                terms = self.sparse[span] @ columns
             np.square(terms, out=terms)
             if not multiply:
                 total += self.copies[span] @ np.log1p(terms, out=terms)

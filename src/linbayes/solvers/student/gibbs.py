@@ -45,6 +45,9 @@ class StudentGibbs(Sampler):
         directions[: len(noise_spread), : len(noise_spread)] = _SLICE_WIDTH * noise_spread.T
         priors, noise = np.vstack([whitening.independent, whitening.conjugate]), whitening.model.noise
         axes = np.array(approximation.spreads[0, :size, :size] if by_axes else np.zeros((0, 0)), order="C")
+        axes /= np.exp(
+            approximation.centres[0, size] / 2
+        )  # So that single precision holds them in any units.
         self.problem = sweeps.SweepInputs(
             rows=density.rows,
             counts=np.zeros(0) if density.counts is None else density.counts,
@@ -58,7 +61,7 @@ class StudentGibbs(Sampler):
             directions=directions,
             least_u=float(np.fmin(approximation.least_u, np.log(given[size]) - 20)),
             axes=axes,
-            axis_loadings=_loadings(density.rows, priors, axes.T),
+            axis_loadings=_loadings(density.rows, priors, axes.T).astype(np.float32),
             shifts=shifts,
             shift_loadings=_loadings(density.rows, priors, shifts[:, :size]),
             fork_bounds=np.cumsum([0, *map(len, forks)]),

@@ -38,7 +38,8 @@ class Independence(Sampler):
         self._approximation, self._proposal, self._given = approximation, Proposal(approximation), given
         self.names = density.names
         size, each_row = len(self.names), 6e-10 if density.counts is None else 6e-9
-        self.seconds_per_iteration = 2e-7 + 3e-8 * size + len(density.rows) * (each_row + 4e-11 * size)
+        products = 4e-11 * density.rows.size if density.sparse is None else 3e-10 * density.sparse.nnz
+        self.seconds_per_iteration = 2e-7 + 3e-8 * size + len(density.rows) * each_row + products
         self.first_draws = 500 * int(np.clip(_UNFELT_SECONDS / self.seconds_per_iteration / 500, 1, 5))
 
     def suits(self) -> bool:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
-from linbayes.core.threads import map_in_order
 from linbayes.likelihoods.student import expected_weight
 from linbayes.linalg.factor import inverse_triangle
 from linbayes.solvers.student.density import (
@@ -16,15 +16,12 @@ from linbayes.solvers.student.density import (
     contrast,
     log_inefficiency,
     slope_and_curvature,
-    spans,
 )
 from linbayes.solvers.student.reweighting import weighted_roots
 
 _MOST_STEPS = 60
 _STEP_SHARES = np.array([1.0, 2.0, 0.5, 0.2, 0.05, 0.01, 1e-3, 1e-4])
 _LEAST_CURVATURE = 0.02
-_BLOCK_VALUES = 50_000
-_WORTH_THREADS = 1e8
 
 
 @dataclass(frozen=True)
@@ -56,27 +53,42 @@ def climb(
         report()
         if any(np.square(mode.root @ (state - mode.centre)).sum() < 1 for mode in known):
             return None
-        inverse = inverse_triangle(frame)
+        inverse, taken_in = inverse_triangle(frame), frame
         gradient, hessian = _derivatives(density, state, inverse[:size, :size])
         scales = np.append(np.ones(size), np.maximum(np.abs(np.diagonal(hessian)[size:]), 0.1) ** -0.5)
-        signed, directions = np.linalg.eigh(-hessian * scales * scales[:, None])
-        curvatures, slopes = np.maximum(np.abs(signed), _LEAST_CURVATURE), (gradient * scales) @ directions
-        # At a saddle the slope is 0, so the step is at least one SD along any direction that curves upwards.
-        lengths = np.maximum(np.abs(slopes) / curvatures, (signed < 0) / np.sqrt(curvatures))
-        step = inverse @ (scales * (directions @ np.copysign(lengths, slopes)))
-        root = np.linalg.qr(np.sqrt(curvatures)[:, None] * directions.T / scales, mode="r") @ frame
+        step, root, gain, suits = _newton_step(gradient * scales, -hessian * scales * scales[:, None], size)
+        step = inverse @ (scales * step)
         trials = state + np.outer(_STEP_SHARES, step / max(1.0, np.abs(step[size:]).max() / 2))
         heights = density.height(trials)
         if heights.max() <= level:
             break
         state, level = trials[heights.argmax()], heights.max()
-        if curvatures @ lengths**2 < 0.1 or state[size] < least_u:
+        if gain < 0.1 or state[size] < least_u:
             break
-        if not 0.1 < np.median(curvatures[: size + 1]) < 10 or signed[0] < _LEAST_CURVATURE:
+        if not suits:
             frame = _frame(density, state)
+    root = (root / scales) @ taken_in
     root *= np.sign(np.diagonal(root))[:, None]
     log_density = level - density.log_volume(state)
     return Mode(state, root, float(log_density - np.log(np.diagonal(root)).sum()))
+
+
+def _newton_step(
+    gradient: FloatArray, curvature: FloatArray, size: int
+) -> tuple[FloatArray, FloatArray, float, bool]:
+    """The step, a root of the curvature made positive, the step's squared length in SDs, and if the frame suits."""
+    try:
+        np.linalg.cholesky(curvature - _LEAST_CURVATURE * np.eye(len(gradient)))
+    except np.linalg.LinAlgError:
+        signed, directions = np.linalg.eigh(curvature)
+        curvatures, slopes = np.maximum(np.abs(signed), _LEAST_CURVATURE), gradient @ directions
+        # At a saddle the slope is 0, so the step is at least one SD along any direction that curves upwards.
+        lengths = np.maximum(np.abs(slopes) / curvatures, (signed < 0) / np.sqrt(curvatures))
+        root = np.linalg.qr(np.sqrt(curvatures)[:, None] * directions.T, mode="r")
+        return directions @ np.copysign(lengths, slopes), root, curvatures @ lengths**2, False
+    root = np.linalg.cholesky(curvature, upper=True)
+    step = lapack.dpotrs(root, gradient)[0]
+    return step, root, step @ gradient, bool(0.1 < np.median(np.diagonal(curvature)[: size + 1]) < 10)
 
 
 def _frame(density: StudentDensity, state: FloatArray) -> FloatArray:
@@ -129,21 +141,12 @@ def _derivatives(
 
 def _kernel_derivatives(density: StudentDensity, local: FloatArray) -> tuple[float, FloatArray, FloatArray]:
     """The sum of log(1 + e^2), where e is a row's product with the last column, and its derivatives in theta and u."""
-    width = len(local)
-
-    def terms(span: slice) -> tuple[float, FloatArray, FloatArray, FloatArray]:
-        columns, copies = local.T @ density.rows[span].T, density.copies[span]
-        e = columns[-1]
-        q = 1 / (1 + e**2)
-        slopes, bends = 2 * copies * e * q, 2 * copies * q * (2 * q - 1)
-        kernel = copies @ np.log1p(e**2)
-        return kernel, columns @ slopes, columns @ (slopes * q), (columns * bends) @ columns.T
-
-    kernel, first, second, mixed = 0.0, np.zeros(width), np.zeros((width, width)), np.zeros(width)
-    each = map_in_order if len(density.rows) * width**2 > _WORTH_THREADS else map
-    for part in each(terms, spans(len(density.rows), max(256, width, _BLOCK_VALUES // width))):
-        kernel, first, mixed, second = kernel + part[0], first - part[1], mixed + part[2], second + part[3]
-    first[-1] /= 2
-    mixed[-1] /= 2
+    e, copies, basis = density.rows @ local[:, -1], density.copies, local[:-1, :-1]
+    q = 1 / (1 + e**2)
+    slopes = 2 * copies * e * q
+    slopes = np.stack([-slopes, slopes * q])
+    first, mixed = np.column_stack([(slopes @ density.rows)[:, :-1] @ basis, slopes @ e / 2])
+    second = np.empty_like(local)
+    second[:-1, :-1] = density.products(2 * copies * q * (2 * q - 1), basis)
     second[-1] = second[:, -1] = mixed
-    return kernel, first, second
+    return copies @ np.log1p(e**2), first, second

@@ -17,9 +17,12 @@ def weighted_roots(density: StudentDensity, weights: FloatArray, v: FloatArray) 
     z, size = density.rows[:, :-1], density.size
     independent, conjugate = density.whitening.independent[:, :-1], density.whitening.conjugate[:, :-1]
     products = v[:, None, None] * (independent.T @ independent) + conjugate.T @ conjugate
-    for span in spans(len(z), max(256, size, _BLOCK_VALUES // (len(v) * size + 1))):
-        scaled = z[span] * np.sqrt(weights[:, span, None])
-        products += scaled.mT @ scaled
+    if density.is_large:
+        products += [density.products(each) for each in weights]
+    else:
+        for span in spans(len(z), max(256, size, _BLOCK_VALUES // (len(v) * size + 1))):
+            scaled = z[span] * np.sqrt(weights[:, span, None])
+            products += scaled.mT @ scaled
     try:
         roots = np.linalg.cholesky(products, upper=True).astype(float, copy=False)
     except np.linalg.LinAlgError:

@@ -43,7 +43,8 @@ def sketch(density: StudentDensity, leverage: FloatArray) -> StudentDensity:
     importance = copies * (leverage / max(density.size, 1) + 1 / density.observations)
     chances = np.minimum(1.0, wanted * importance / importance.sum())
     chosen = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
-    return replace(density, rows=density.rows[chosen], counts=copies[chosen] / chances[chosen])
+    sparse = None if density.sparse is None else density.sparse[chosen]
+    return replace(density, rows=density.rows[chosen], counts=copies[chosen] / chances[chosen], sparse=sparse)
 
 
 def likely_places(density: StudentDensity, least_u: float) -> tuple[FloatArray, FloatArray]:

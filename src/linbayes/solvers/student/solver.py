@@ -2,15 +2,17 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
-from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LimitError, LinbayesError
 from linbayes.core.memory import free_memory
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Design, DesignRows
 from linbayes.likelihoods.student import NU, StudentT
+from linbayes.linalg.factor import column_norms
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import LEAST_TAIL_INDEX
@@ -31,6 +33,8 @@ from linbayes.tables.batch import Batch
 _OTHER_VALUES_A_ROW = 12
 # From this many coefficients, Gibbs is faster along one axis at a time, which takes a second copy of the rows.
 _WIDE = 60
+# Sparse products are quicker where at most one value in so many is filled.
+_SPARSE = 20
 # An estimated nu can always be near 1, but values with less of the posterior than this leave no mark on a run.
 _NEGLIGIBLE_NU = 0.01
 
@@ -107,14 +111,32 @@ def student_density(model: Model, access: RowAccess) -> StudentDensity:
     whitening = Whitening(model, rotate(model))
     rows, done = np.empty((data.rows, len(model.names) + 1)), 0
     counts = np.empty(data.rows) if data.observations != data.rows else None
-    for more, copies in access.source.map(partial(_whitened, whitening), access.scan):
+    pieces = [] if _is_sparse(model, whitening, access.source.design) else None
+    for more, copies, piece in access.source.map(
+        partial(_whitened, whitening, pieces is not None), access.scan
+    ):
         span, done = slice(done, done + len(more)), done + len(more)
         if done <= data.rows:
             rows[span] = more
             if counts is not None:
                 counts[span] = copies
-    return StudentDensity(whitening, model.likelihood, rows, counts)
+            if pieces is not None:
+                pieces.append(piece)
+    sparse = vstack(pieces, format="csr") if pieces else None
+    return StudentDensity(whitening, model.likelihood, rows, counts, sparse)
 
 
-def _whitened(whitening: Whitening, batch: Batch, rows: DesignRows) -> tuple[FloatArray, FloatArray | None]:
-    return whitening.rows(rows.matrix, rows.weights), rows.counts
+def _is_sparse(model: Model, whitening: Whitening, design: Design) -> bool:
+    """Whether most columns are levels of factors, and none so collinear that raw cross-products would lose it."""
+    filled = sum(len(term.columns) / term.cells for term in design.terms)
+    lengths = column_norms(model.data.factor.r)[:, None]
+    return (
+        _SPARSE * (filled + 2) < len(model.names)
+        and np.abs(lengths * whitening.transform[:, :-1]).max() < 1e4
+    )
+
+
+def _whitened(whitening: Whitening, sparse: bool, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
+    shifted = whitening.shifted(rows.matrix, rows.weights)
+    piece = csr_array(shifted) if sparse else shifted
+    return piece @ whitening.transform, rows.counts, piece

@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.linalg.loops import add_multiple, dot, rotate_in, set_multiple
@@ -41,8 +42,8 @@ class SweepInputs(NamedTuple):
     least_u: float
     axes: FloatArray
     """Directions in theta, as columns, that are about independent given the weights. Empty to draw theta whole."""
-    axis_loadings: FloatArray
-    """For each of `axes`, its product with each of `rows`, and then of `priors`."""
+    axis_loadings: NDArray[np.float32]
+    """For each of `axes`, its product with each of `rows`, and then of `priors`. Reading them is most of a sweep."""
     shifts: FloatArray
     """Those of all the forks, as changes in the state."""
     shift_loadings: FloatArray

@@ -38,18 +38,26 @@ class Whitening:
         """The conjugate prior as rows [z y] whose residuals are normal with variance sigma2."""
         return self._prior_rows(self.model.prior.conjugate)
 
-    def rows(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
-        """Rows of [1 X y], which are overwritten, as rows [z y]."""
+    @cached_property
+    def transform(self) -> FloatArray:
+        """From rows of [1 X y], less the factor's shift, to rows [z y]."""
         shift = self.model.data.factor.shift
         transform = np.zeros((len(shift), len(self.origin) + 1))
         transform[self.model.matrix_columns, :-1], transform[-1, -1] = self.basis, 1.0
         transform[0] += shift @ transform
         transform[0, -1] -= self.origin.sum()
-        matrix -= shift
-        rows = matrix @ transform
+        return transform
+
+    def shifted(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
+        """Rows of [1 X y], overwritten to be ready for `transform`."""
+        matrix -= self.model.data.factor.shift
         if weights is not None:
-            rows *= np.sqrt(weights)[:, None]
-        return rows
+            matrix *= np.sqrt(weights)[:, None]
+        return matrix
+
+    def rows(self, matrix: FloatArray, weights: FloatArray | None) -> FloatArray:
+        """Rows of [1 X y], which are overwritten, as rows [z y]."""
+        return self.shifted(matrix, weights) @ self.transform
 
     def log_volume(self, u: FloatArray) -> FloatArray:
         """The log of the volume of theta's posterior given log(sigma2), under normal errors."""
