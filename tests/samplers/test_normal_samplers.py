@@ -64,15 +64,25 @@ def test_calibration_passes_a_sound_sampler_and_fails_a_wrong_one(sampler, monke
 
 
 @pytest.mark.filterwarnings("ignore::linbayes.ConvergenceWarning")
-@pytest.mark.parametrize(("module", "sampler"), [(gibbs, "gibbs"), (metropolis, "metropolis")])
-def test_interpreted_and_compiled_loops_give_the_same_draws(module, sampler, monkeypatch):
+def test_interpreted_and_compiled_loops_give_the_same_draws(monkeypatch):
     def draws():
-        return lb.fit("y ~ .", DATA, prior=MIXED, sampler=sampler, iterations=300, seed=3).posterior.draws
+        return lb.fit(
+            "y ~ .", DATA, prior=MIXED, sampler="metropolis", iterations=300, seed=3
+        ).posterior.draws
 
     monkeypatch.setattr("linbayes.core.compiled._steps_asked", Counter())
     interpreted = draws()
-    monkeypatch.setattr(module, "compiled_if_worthwhile", lambda loop, steps: compiled(loop))
+    monkeypatch.setattr(metropolis, "compiled_if_worthwhile", lambda loop, steps: compiled(loop))
     assert np.array_equal(draws(), interpreted)
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.1, 0.9, 1.0])
+@pytest.mark.parametrize("length", [1, 32, 33, 500])
+def test_a_path_worked_out_in_stretches_is_that_of_a_loop(memory, length):
+    shocks, path = np.random.default_rng(0).normal(size=length), [3.0]
+    for shock in shocks:
+        path.append(memory * path[-1] + shock)
+    assert gibbs._unrolled(lambda v, t: memory * v + shocks[t], 3.0, length).tolist() == path
 
 
 def test_gibbs_names_the_noise_priors_that_it_takes():

@@ -4,19 +4,19 @@ In the rotated coordinates an iteration costs O(K) whatever the number of rows, 
 sigma2 is sequential. The coefficients follow from the same normal numbers afterwards, all at once.
 """
 
-import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from linbayes.core.arrays import FloatArray
-from linbayes.core.compiled import compiled_if_worthwhile
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import PriorError
 from linbayes.core.parameters import SIGMA2
 from linbayes.request.sampling import Sampling
 from linbayes.samplers.protocol import Chain, ChainReport
 from linbayes.solvers.normal.exact import ExactSolution
 from linbayes.solvers.normal.sampler import NormalSampler
+
+_STRETCH = 32
 
 
 class Gibbs(NormalSampler):
@@ -35,8 +35,6 @@ class Gibbs(NormalSampler):
         size = len(self.names)
         self.seconds_per_iteration = 1e-7 + 2e-8 * size + 5e-11 * size**2
         self.shape = noise.terms.shape + rotation.observations / 2
-        length = ((sampling.iterations or 2000) + (sampling.burn_in or 1000)) * (sampling.chains or 1)
-        self.recurrence = compiled_if_worthwhile(_variances, length * (rotation.contested + 2))
 
     def start(self, rng: np.random.Generator, index: int) -> Chain:
         theta, v = self.first_state(rng, index)
@@ -57,14 +55,25 @@ class _GibbsChain(Chain):
         rotation = solution.rotation
         normals = self._rng.standard_normal((iterations, len(rotation.offset)))
         free = normals[:, : rotation.free]
-        v = self._sampler.recurrence(
-            self._v,
-            2 * solution.model.noise.terms.scale + rotation.residual_sum,
-            *rotation.conflict,
-            np.ascontiguousarray(normals[:, rotation.free : rotation.free + rotation.contested]),
-            np.einsum("ij,ij->i", free, free),
+        free_squares, chi_squares = (
+            np.vecdot(free, free),
             2 * self._rng.standard_gamma(self._sampler.shape, iterations),
         )
+        (singular, gap), fixed = (
+            rotation.conflict,
+            2 * solution.model.noise.terms.scale + rotation.residual_sum,
+        )
+        pushes, information = (
+            singular * normals[:, rotation.free : rotation.free + rotation.contested],
+            singular**2,
+        )
+
+        def step(v: FloatArray, t: IntArray) -> FloatArray:
+            roots = np.sqrt(v[:, None] / (v[:, None] + information))
+            residuals = roots * (pushes[t] - roots * gap)
+            return (fixed + v * free_squares[t] + np.vecdot(residuals, residuals)) / chi_squares[t]
+
+        v = _unrolled(step, self._v, iterations)
         self._v = float(v[-1])
         self._tally += self._sampler.draws_by_mode(v[1:][keep])
         return solution.parameters(rotation.draw(v[:-1][keep], normals[keep]), v[1:][keep])
@@ -73,18 +82,17 @@ class _GibbsChain(Chain):
         return ChainReport(modes=self._sampler.visits(self._tally))
 
 
-def _variances(
-    v: float, fixed_squares: float, singular: Any, gap: Any, normals: Any, free_squares: Any, chi_squares: Any
-) -> FloatArray:
-    """sigma2 before the first iteration and after each."""
-    path = np.empty(len(chi_squares) + 1)
-    path[0] = v
-    for t in range(len(chi_squares)):
-        squares, z = fixed_squares + v * free_squares[t], normals[t]
-        for j in range(len(singular)):
-            share = v / (v + singular[j] * singular[j])
-            residual = singular[j] * math.sqrt(share) * z[j] - share * gap[j]
-            squares += residual * residual
-        v = squares / chi_squares[t]
-        path[t + 1] = v
+def _unrolled(step: Callable[[FloatArray, IntArray], FloatArray], first: float, length: int) -> FloatArray:
+    """The path with `path[t + 1] = step(path[t], t)`, worked out in many stretches at once.
+
+    Each stretch starts from a guess and runs on into the next, until it meets the values there. Chains with the same
+    random numbers soon agree to the last bit, so that is quick, and the path is the very one that a loop would give.
+    """
+    path, t = np.full(length + 1, np.nan), np.arange(0, length, _STRETCH)
+    path[0] = path[t] = first
+    while len(t):
+        new = step(path[t], t)
+        t += 1
+        going = (new != path[t]) & (t < length)
+        path[t], t = new, t[going]
     return path

@@ -84,7 +84,7 @@ def _newton_step(
         curvatures, slopes = np.maximum(np.abs(signed), _LEAST_CURVATURE), gradient @ directions
         # At a saddle the slope is 0, so the step is at least one SD along any direction that curves upwards.
         lengths = np.maximum(np.abs(slopes) / curvatures, (signed < 0) / np.sqrt(curvatures))
-        root = np.linalg.qr(np.sqrt(curvatures)[:, None] * directions.T, mode="r")
+        root: Any = np.linalg.qr(np.sqrt(curvatures)[:, None] * directions.T, mode="r")
         return directions @ np.copysign(lengths, slopes), root, curvatures @ lengths**2, False
     root = np.linalg.cholesky(curvature, upper=True)
     step = lapack.dpotrs(root, gradient)[0]
@@ -149,4 +149,4 @@ def _kernel_derivatives(density: StudentDensity, local: FloatArray) -> tuple[flo
     second = np.empty_like(local)
     second[:-1, :-1] = density.products(2 * copies * q * (2 * q - 1), basis)
     second[-1] = second[:, -1] = mixed
-    return copies @ np.log1p(e**2), first, second
+    return float(copies @ np.log1p(e**2)), first, second

@@ -111,7 +111,7 @@ def student_density(model: Model, access: RowAccess) -> StudentDensity:
     whitening = Whitening(model, rotate(model))
     rows, done = np.empty((data.rows, len(model.names) + 1)), 0
     counts = np.empty(data.rows) if data.observations != data.rows else None
-    pieces = [] if _is_sparse(model, whitening, access.source.design) else None
+    pieces: list[Any] | None = [] if _is_sparse(model, whitening, access.source.design) else None
     for more, copies, piece in access.source.map(
         partial(_whitened, whitening, pieces is not None), access.scan
     ):
