@@ -140,7 +140,7 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
         shade = colour if count > 1 else canvas.GREY
         axes.plot(x, curve.partial_y, ".", color=shade, markersize=4.5, alpha=0.5, markeredgewidth=0)
     if record.levels:
-        names = [canvas.plain(name, 18) for name in record.levels]
+        names = canvas.labels(record.levels, 21, 1)
         axes.set_xticks(record.x, names, rotation=90 * (len(names) * max(map(len, names)) > 80))
     elif variable.kind == "date":
         axes.xaxis.set_major_locator(locator := AutoDateLocator())

@@ -25,7 +25,7 @@ def intervals(effects: Effects) -> canvas.Figure:
         axes.plot([row.median for row in drawn], places, "o", color=canvas.BLUE, mec="white")
         if effects.kind != "means":
             axes.axvline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")
-        axes.set_yticks(places, [canvas.plain(row.name, 60) for row in rows])
+        axes.set_yticks(places, canvas.labels([row.name for row in rows], 60, 1))
         axes.set_ylim(len(rows) - 0.2, -0.8)
     first, count = effects.rows[0], sum(map(len, shown))
     scale = ", in per cent" * bool(first.percent) + ", in original units" * bool(first.original)

@@ -14,6 +14,7 @@ from linbayes.results.effects import Effects
 from linbayes.results.summary import Summary, chosen_names
 
 _MOST_SENTENCES, _MOST_PLOTS, _MOST_LEVELS = 15, 6, 15
+_HALF_PAGE = 4.9
 _CAUTION = "These compare rows that are alike in the model's other variables. They need not be causes."
 
 
@@ -46,7 +47,12 @@ def answer(summary: Summary, subject: Subject) -> Section:
     if "effect" in available(posterior, bool(subject.access.open)):
         names = dict.fromkeys(name for place in clearest for name in said[place][0].variables)
         for name in list(names)[:_MOST_PLOTS]:
-            pictures.append(Picture.of(f"Effect of {name}", draw("effect", replace(subject, variable=name))))
+            try:
+                figure = draw("effect", replace(subject, variable=name))
+            except LinbayesError as error:
+                blocks.append(Paragraph(f"There is no plot of {name}. {error}"))
+            else:
+                pictures.append(replace(Picture.of(f"Effect of {name}", figure), width=_HALF_PAGE))
     return Section("Effects", blocks, pictures)
 
 

@@ -18,8 +18,8 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import listed
 from linbayes.design.design import Design, DesignRows
-from linbayes.design.response import ResponseScale
-from linbayes.design.steps import SUMMARIES
+from linbayes.design.response import ResponseScale, monotone_stages
+from linbayes.design.steps import SUMMARIES, Step
 from linbayes.model.rowwise import runs
 from linbayes.model.sample import Sample
 from linbayes.results.covariates import (
@@ -153,10 +153,21 @@ def modifiers(covariates: Covariates, name: str) -> list[str]:
     formula, relations = covariates.design.bound_formula, covariates.following([name])
     found = partners(covariates.design, relations, [name])
     steps = [*(variable.step for variable in formula.variables), *formula.offsets]
-    is_curved = any(step.operation != "column" for step in steps if name in step.columns(SUMMARIES))
+    is_curved = not all(
+        _is_straight(step, covariates.design) for step in steps if name in step.columns(SUMMARIES)
+    )
     is_curved |= any(relation.sources == (name,) for relation in relations)
     found |= {name} if is_curved and not compared_levels(covariates, name) else set()
     return [other for other in covariates.known if other in found]
+
+
+def _is_straight(step: Step, design: Design) -> bool:
+    """Whether it only changes a column's origin and unit."""
+    arithmetic = "column", "constant", "scale", "unary", "infix", *SUMMARIES
+    if any(each.operation not in arithmetic for each in step.walk(SUMMARIES)):
+        return False
+    found = monotone_stages(step, design.constants, lambda inner: inner.operation == "column")
+    return found is not None and all(rule in ("add", "multiply") for rule, _ in found[1])
 
 
 @dataclass(frozen=True)
@@ -223,7 +234,10 @@ class AverageSlopes:
 
         def summed(name: str, setting: Setting) -> Iterator[FloatArray]:
             for values in self._changes(name, setting, columns, rows):
-                yield np.column_stack([*(members @ each for each in values), members.sum(axis=1)])
+                sums = (
+                    members @ each if self.by else np.einsum("i,ij", counts, each)[None] for each in values
+                )
+                yield np.column_stack([*sums, members.sum(axis=1)])
 
         return {name: np.array([list(summed(name, each)) for each in self._settings(name)]) for name in names}
 
@@ -243,7 +257,7 @@ class AverageSlopes:
             changes = (_difference(rows_at(picked(levels, first + k)), base) for k in range(1, len(levels)))
         else:
             x, sd = cast(FloatArray, columns[name]), covariates.sds[name] or 1.0
-            base, share = rows_at(x), _STEP**1.5 * sd
+            base, share = rows_at(x) if self.outcomes else fitted, _STEP**1.5 * sd
             changes = (each for each in [_derivative(rows_at, x, sd)])
         groups = {key: fitted.side[key] for key in covariates.design.groupings if self.outcomes}
         base = replace(base, weights=fitted.weights, side={**base.side, **groups})
@@ -260,12 +274,18 @@ def _derivative(rows_at: Callable[[FloatArray], DesignRows], x: FloatArray, sd: 
         return np.nan * _with_offset(rows_at(x))
     # A jump, as in I(x > 5), is no slope. It lies in only one of these two stretches, which otherwise agree.
     outer -= inner
-    np.copyto(inner, outer, where=np.abs(inner) > 2 * np.abs(outer))
-    return inner / np.nan_to_num((x + step) - (x - step), nan=1.0)[:, None]
+    for own, beside in zip(inner.T, outer.T, strict=True):
+        np.copyto(own, beside, where=np.abs(own) > 2 * np.abs(beside))
+    inner /= np.nan_to_num((x + step) - (x - step), nan=1.0)[:, None]
+    return inner
 
 
 def _difference(after: DesignRows, before: DesignRows) -> FloatArray:
-    return _with_offset(after) - _with_offset(before)
+    change = np.zeros((len(after.matrix), after.matrix.shape[1] + 1), order="F")
+    np.subtract(after.matrix, before.matrix, out=change[:, :-1])
+    if after.offset is not None:
+        change[:, -1] = after.offset - before.offset
+    return change
 
 
 def _usual_columns(covariates: Covariates, size: int) -> dict[str, Values]:

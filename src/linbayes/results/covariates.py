@@ -14,6 +14,7 @@ from linbayes.core.wording import figure, listed, quoted, suggestion
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.design import Covariate, Design, DesignRows
 from linbayes.design.labels import number_name, readings_of, recode
+from linbayes.design.levels import level_names as labelled_levels
 from linbayes.design.steps import SUMMARIES
 from linbayes.language.names import resolve_name
 from linbayes.posterior.protocol import Posterior
@@ -60,6 +61,9 @@ def level_names(design: Design, covariate: Covariate) -> dict[Any, str]:
         return {}
     batch = Batch({covariate.name: Labels(np.arange(len(names)), names)}, len(names), MadeUp())
     values = as_array(BatchView(batch, design.bound_formula.columns, {}).column(covariate.name))
+    for factor in design.bound_formula.variables:
+        if factor.level_labels and factor.step.setting == covariate.name:
+            names = labelled_levels(factor, design.levels[factor.text], design.bound_formula.columns)
     return dict(zip(values.tolist(), names, strict=True))
 
 
@@ -87,7 +91,9 @@ def places_among(values: Values, known: Sequence[Any]) -> IntArray:
 
 def picked(choices: Sequence[Any], codes: IntArray) -> Values:
     """A column in which each row has the choice at its code."""
-    values = as_values(np.array(choices, dtype=object if any(type(c) is str for c in choices) else float))
+    values = as_values(
+        np.array(choices, dtype=object if any(c is None or isinstance(c, str) for c in choices) else float)
+    )
     return Labels(values.codes[codes], values.levels) if isinstance(values, Labels) else values[codes]
 
 
@@ -137,7 +143,8 @@ class Covariates:
         for each in design.covariates:
             values, moments = zip(*(survey[each.name] for survey in surveys), strict=True)
             if len(seen := set().union(*values)) <= _MOST_VALUES or is_categorical(each):
-                levels.setdefault(each.name, sorted(seen, key=lambda value: (value is None, value)))
+                # Where missing text was kept, as by addNA(), it is a level too.
+                levels[each.name] = levels.get(each.name, sorted(seen - {None})) + [None] * (None in seen)
             if each.kind != "text":
                 counts, centres, squares = np.transpose(moments)
                 means[each.name] = mean = float(counts @ centres / counts.sum())

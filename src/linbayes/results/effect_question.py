@@ -25,6 +25,7 @@ from linbayes.results.effects import Effect, Effects, in_percent, log_base, tran
 from linbayes.rows.access import RowAccess
 
 _TITLES = {"slopes": "Average slopes of", "means": "Adjusted means of", "contrasts": "Contrasts in"}
+_ROUNDINGS = "floor", "ceiling", "round", "trunc", "sign", "as.integer"
 _MOST_UNNAMED_VALUES = 12
 # An `Outcome` is worked out in every row for every draw, so many rows get fewer draws.
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 400, 8000, 3_000_000
@@ -162,7 +163,8 @@ class Question:
         for sources in (each.sources for each in covariates.relations(name) if each.column == name):
             return f"{quoted(name)} is a function of {listed(map(quoted, sources))}, so it has no slope of its own."
         users = [each for each in design.bound_formula.variables if name in each.step.columns()]
-        if users and all(each.is_factor for each in users) and not covariates.following([name]):
+        in_steps = all(each.is_factor or each.step.setting in _ROUNDINGS for each in users)
+        if users and in_steps and not covariates.following([name]):
             return f"{quoted(name)} enters in steps, so it has no slope. Ask for contrasts at some of its values."
         return None
 

@@ -47,12 +47,12 @@ class EffectWords:
             where = f"{name} is {figure(step)} " + (
                 "day" + "s" * (step != 1) + " later" if is_date else "higher"
             )
-        where += f" (at {listed(self.clauses(quantity.given))})" * bool(quantity.given)
+        where += f" (for {listed(self.clauses(quantity.given))})" * bool(quantity.given)
         shown = row.original or replace(transformed(row, lambda values: step * values), mean=step * row.mean)
         if row.percent:
             shown = in_percent(shown, covariates.design)
         claim = self._claim(subject, shown, "%" * bool(row.percent))
-        return f"Where {where}, {claim}." + f" That is an average: it varies with {listed(varies)}." * bool(
+        return f"Where {where}, {claim}." + f" That is an average: it may vary with {listed(varies)}." * bool(
             varies
         )
 

@@ -120,14 +120,21 @@ class Effects(Output):
 
 def transformed(row: Estimate, function: Callable[[Any], Any]) -> Estimate:
     """A monotone function carries quantiles over, but not moments."""
+    # A row with no interval has only its mean to say where it lies.
+    centre = row.mean if math.isnan(row.median) else row.median
+    values = [
+        row.revised_low,
+        row.low,
+        *row.quantiles[:2],
+        centre,
+        *row.quantiles[3:],
+        row.high,
+        row.revised_high,
+    ]
     with np.errstate(over="ignore"):
-        quantiles, ends, revised = (
-            np.sort(function(np.array(values))).tolist()
-            for values in (row.quantiles, (row.low, row.high), (row.revised_low, row.revised_high))
-        )
-    return Estimate(
-        row.name, math.nan, math.nan, quantiles, *ends, revised_low=revised[0], revised_high=revised[1]
-    )
+        values = function(np.array(values)).tolist()
+    first, low, *quantiles, high, last = values[::-1] if values[1] > values[-2] else values
+    return Estimate(row.name, math.nan, math.nan, quantiles, low, high, revised_low=first, revised_high=last)
 
 
 def log_base(design: Design) -> float:
