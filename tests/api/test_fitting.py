@@ -51,7 +51,7 @@ def test_draws_are_a_read_only_mapping_made_on_first_use():
     assert "x9" not in fit.draws
     assert list(fit.draws.to_pandas()) == ["chain", "iteration", *fit.names]
     with pytest.raises(lb.LinbayesError, match="Did you mean 'sigma2'"):
-        fit.draws["sigma3"]
+        fit.draws["sigam2"]
 
 
 def test_missing_rows_are_counted_by_column():

@@ -106,7 +106,7 @@ def test_a_semicolon_file_takes_one_press_and_follows_the_reading_options(visito
     visitor.upload(path)
     expect(visitor["separator"].locator("option:checked")).to_have_text("Semicolon (detected)")
     expect(visitor["decimal"].locator("option:checked")).to_have_text("Comma (detected)")
-    assert list(visitor.go()) == ["Intercept", "Maß", "sigma2"]
+    assert list(visitor.go()) == ["Intercept", "Maß", "sigma2", "sigma"]
 
     visitor.open("Data")
     visitor["header"].select_option("no")

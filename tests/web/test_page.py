@@ -93,7 +93,7 @@ def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
     expect(patient["run_status"]).to_contain_text("Sampling")
 
     other.upload("other.csv", b"b,a\n2,1\n4,2\n5,4\n9,5\n9,7\n")
-    assert list(other.go()) == ["Intercept", "a", "sigma2"]
+    assert list(other.go()) == ["Intercept", "a", "sigma2", "sigma"]
     expect(other["summary_plot"].locator("img")).to_be_visible()
     expect(patient["run_status"]).to_contain_text("Sampling")
     assert "patient" not in other.page.content()
@@ -130,7 +130,7 @@ def test_names_and_values_stay_text(visitor, command, tmp_path):
         visitor.page.get_by_label(f"Prior mean of {name}").fill(mean)
         visitor.page.get_by_label(f"Prior variance of {name}").fill("1e-10")
     table = visitor.go()
-    assert list(table) == ["Intercept", script, f"=g[{image}]", odd, "sigma2"]
+    assert list(table) == ["Intercept", script, f"=g[{image}]", odd, "sigma2", "sigma"]
     assert [round(float(table[name]["Mean"]), 4) for name in (script, odd)] == [5, -3]
     visitor.open("Plots")
     visitor["plot_show"].select_option(script)
@@ -138,7 +138,7 @@ def test_names_and_values_stay_text(visitor, command, tmp_path):
     expect(visitor["scaled"]).to_contain_text(script)
 
     fit, printed = repeated(visitor, command)
-    assert [row["name"] for row in printed["parameters"]] == list(fit.names) == list(table)
+    assert [row["name"] for row in printed["parameters"]] == list(fit.names) == list(table)[:-1]
     assert round(printed["parameters"][3]["mean"], 4) == round(fit.summary()[odd].mean, 4) == -3
     assert visitor.page.locator(".app script, img[src=x]").count() == 0
     visitor.page.set_content(visitor.download("Report").read_text(encoding="utf-8"))

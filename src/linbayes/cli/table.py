@@ -33,6 +33,8 @@ def table(
     ] = None,
 ) -> None:
     """Set saved fits side by side, in a table for a paper."""
+    if output and printer.format != "text":
+        raise lb.LinbayesError("The ending of --output sets its format, so leave out --format and --json.")
     labels = {}
     for typed in label:
         name, *text = re.split(r"=(?![^\[]*\]|[^(]*\))", typed, maxsplit=1)  # Not an = within brackets.

@@ -46,7 +46,7 @@ def footer_facts(
 
 def smooth_facts(posterior: Posterior) -> list[tuple[str, str]]:
     """A line for each smooth, under one label."""
-    lines = []
+    lines: list[tuple[str, str]] = []
     for found, smooth in zip(posterior.smoothness, posterior.design.smooths, strict=True):
         most = len(smooth.penalised) + (smooth.line is not None)
         line = f"{found.name}: {found.effective_df:.1f} effective degrees of freedom, of at most {most}"
