@@ -257,6 +257,10 @@ class Posterior(ABC):
         sums = [cast(Marginals, self.marginals(units + unit)).sd for unit in units]
         return (np.square(sums) / 2 - 1) * np.outer(exact.sd, exact.sd)
 
+    def working_covariance(self) -> FloatArray:
+        """The covariance by which the SDs of smooths are chosen, where they are held."""
+        return self.covariance()
+
     def variance_parts(self, draws: FloatArray) -> dict[str, FloatArray]:
         """The variance over the rows that is due to "coefficients", "errors" and any "groups", at each draw."""
         data, values = self.explained_data, dict(zip(self.names, draws, strict=True))

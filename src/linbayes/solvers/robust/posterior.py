@@ -17,8 +17,8 @@ from linbayes.core.records import as_json
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.model.model import Model
-from linbayes.model.rescaling import with_scale
-from linbayes.model.rowwise import Estimability
+from linbayes.model.rescaling import with_scale, without_penalty
+from linbayes.model.rowwise import Estimability, on_matrix
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.joint import ZeroTail
@@ -32,6 +32,7 @@ from linbayes.render.blocks import Grid
 from linbayes.rows.access import RowAccess
 from linbayes.samplers.driver import chain_generators
 from linbayes.solvers.robust.estimate import RobustEstimate
+from linbayes.solvers.robust.penalised import PenalisedEstimate
 from linbayes.solvers.robust.solution import RobustPredictor, RobustSolution
 
 _FEW_DEGREES = 4
@@ -67,6 +68,8 @@ class RobustPosterior(SandwichPosterior):
         super().__init__(solver, problem, replace(model, noise=plain.model.noise))
         self.plain, self.estimate = plain, estimate
         variance = plain.model.residual_sum / (plain.model.data.observations - len(model.names))
+        if model.smooths:
+            estimate, model = PenalisedEstimate.of(estimate, model, variance), without_penalty(model)
         self.solution = RobustSolution(estimate, model, estimate.covariance_root(variance), variance)
         methods = (
             f"The least-squares estimate was taken as the data (Müller, 2013), with the CR2 sandwich covariance for "
@@ -145,11 +148,19 @@ class RobustPosterior(SandwichPosterior):
     def zero_tail(self, names: Sequence[str]) -> ZeroTail:
         return self.estimate.zero_tail(np.equal.outer(names, self.model.names).astype(float))
 
+    def working_covariance(self) -> FloatArray:
+        root = cast(PenalisedEstimate, self.solution.estimate).working_root
+        return root @ root.T
+
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return RobustPredictor(self.solution, level)
 
     def fitted(self) -> Fitted:
-        return self.plain.fitted()
+        fitted = self.plain.fitted()
+        if not self.model.smooths:
+            return fitted
+        mean = on_matrix(self.model, self.solution.centres(np.eye(len(self.model.names)))[:, None])
+        return replace(fitted, loadings=np.vstack([mean, fitted.loadings[1:]]))
 
     def estimability(self) -> Estimability | None:
         return self.plain.estimability()
@@ -228,7 +239,7 @@ class RobustPosterior(SandwichPosterior):
 
     def details(self) -> dict[str, Any]:
         with single_threaded_blas():
-            spread = self.estimate.spread(np.eye(len(self.model.names)))
+            spread = self.solution.estimate.spread(np.eye(len(self.model.names)))
         errors, degrees = (dict(zip(self.model.names, as_json(values), strict=True)) for values in spread)
         robust = {"method": "CR2", "clusters": self._clusters(), "standard_errors": errors, "df": degrees}
         return self.plain.details() | {"robust": robust}

@@ -76,7 +76,7 @@ class _Evidence:
         owners = np.repeat(np.arange(len(smooths)), [len(each.columns) for each in smooths])
         names = [pilot.names_for(pilot.model.names[column]) for each in smooths for column in each.columns]
         copies, units = [pilot.parameters.places(copy) for copy in zip(*names, strict=True)], wide[owners]
-        covariance, rows = pilot.covariance(), pilot.estimates(DEFAULT_LEVEL)
+        covariance, rows = pilot.working_covariance(), pilot.estimates(DEFAULT_LEVEL)
         covariance = block_diag(*(covariance[np.ix_(copy, copy)] / np.outer(units, units) for copy in copies))
         means = np.ravel([[rows[place].mean for place in copy] / units for copy in copies])
         if not np.isfinite(covariance + means).all():
