@@ -151,7 +151,10 @@ def _build(
             replace(a, weak=weak_prior) if isinstance(a.prior, priors.Weak) else a for a in assignments
         ),
         aliases=aliases,
-        smooths=tuple(replace(each, columns=places[each.columns]) for each in smooths),
+        smooths=tuple(
+            replace(s, columns=places[s.columns], has_line=bool(t.line in kept))
+            for s, t in zip(smooths, design.smooths, strict=True)
+        ),
     )
 
 

@@ -102,9 +102,11 @@ class ModelPosterior(Posterior):
     def remarks(self) -> Iterator[Finding]:
         if self.without_priors is not None:
             shrunk = [self.model.names[place] for place in self.model.prior.shrunk]
-            ours = self.standard_quantiles
+            basis = {self.model.names[place] for place in self.model.prior.penalised}
+            ours = {name: row for name, row in self.standard_quantiles.items() if name not in basis}
+            shown = Parameters(each for each in self.parameters if each.name in ours)
             yield from prior_findings(
-                self.parameters, ours, self.without_priors, shrunk, self.confounded, self.prior_advice
+                shown, ours, self.without_priors, shrunk, self.confounded, self.prior_advice
             )
         yield from (alias_finding(alias, self.design, self.model) for alias in self.aliases)
 

@@ -113,7 +113,8 @@ def sensitivity(
     show: Sequence[str],
 ) -> Sensitivity:
     """Exactly where there is an exact posterior, and otherwise by chains at each scale, which are judged."""
-    on, names = _part(posterior, on), chosen_names(posterior, show)
+    bases = {name for smooth in posterior.design.smooths for name in posterior.folded[smooth.term]}
+    on, names = _part(posterior, on), [n for n in chosen_names(posterior, show) if show or n not in bases]
     factors = _checked(scales) if len(scales) else posterior.default_scales(on)
     places, probabilities = posterior.parameters.places(names), np.array([1 - level, 1, 1 + level]) / 2
     values, verdicts = np.empty((len(names), len(factors), 3)), {}

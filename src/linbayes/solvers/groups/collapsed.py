@@ -218,6 +218,7 @@ class Collapsed:
         both = triangle(np.vstack([model.r / (model.data.response_sd or 1.0), prior]))
         change = np.eye(count + 1)
         change[:-1, -1] = -np.linalg.solve(both[:-1, :-1], both[:-1, -1])
+        change[model.prior.penalised, -1] = 0.0  # Where an SD is near 0, it is 0 that keeps the digits.
         return -change[:-1, -1], model.r @ change, prior @ change
 
     def at(self, points: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from linbayes.core.errors import LinbayesError
+from linbayes.core.errors import LinbayesError, PriorError
+from linbayes.core.priors import Jeffreys
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import Design
 from linbayes.likelihoods.normal import NormalErrors
@@ -45,7 +46,12 @@ class SmoothSolver(ChainSolver):
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         model = problem.model()
-        exact_solution(model)  # It refuses a posterior that is improper.
+        if not model.residual_sum and model.noise.declared == Jeffreys():
+            raise PriorError(
+                "The columns, with the smooths at their most flexible, can fit the response exactly, so the posterior "
+                "piles up at sigma2 = 0. If there are few rows, use a smaller k, as in s(x, k=5), or the prior weak."
+            )
+        exact_solution(model)  # It refuses any other posterior that is improper.
         exact = len(model.smooths) == 1 and exact_if_possible(
             problem.request.sampling,
             len(model.names) + 2,
