@@ -48,7 +48,9 @@ class Problem:
     def rows_in_words(self) -> str:
         """Where the rows came from, and how many were used."""
         request, data, read = self.request, self.data, self.provenance.row_counts.read
-        text = f"{listed(source.title for source in self.provenance.sources)}: {counted(data.rows, 'row')}"
+        sources, text = self.provenance.sources, counted(data.rows, "row")
+        if not all(source.in_memory for source in sources):
+            text = f"{listed(source.title for source in sources)}: {text}"
         if read > data.rows:
             text += f" used of {read:,}"
         if request.subset:

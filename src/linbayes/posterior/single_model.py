@@ -27,7 +27,6 @@ from linbayes.posterior.marginals import CURVE_POINTS, Curve
 from linbayes.posterior.prior_check import ADVICE, prior_findings
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
-from linbayes.render import numbers
 
 # A prior is shown whole if that leaves the posterior at least this share of the width.
 _LEAST_SHARE = 0.08
@@ -114,16 +113,10 @@ class ModelPosterior(Posterior):
         return super().checks() + ["a prior that moves the result"] * self.model.has_priors
 
     def facts(self) -> list[tuple[str, str]]:
-        r_squared, evidence = self.model.r_squared, self.log_marginal_likelihood
-        about = "" if self.model.has_intercept else ", about 0"
-        text = (
-            f"R² {numbers.decimals(math.nan if r_squared is None else r_squared, 3)} (least squares{about})"
-        )
-        if evidence is not None:
-            text += f"; log marginal likelihood {evidence:,.3f}"
-        elif self.exact and not self.problem.held:
-            text += "; no marginal likelihood, since a prior is improper"
-        return [("Fit", text)]
+        if (evidence := self.log_marginal_likelihood) is not None:
+            return [("Fit", f"log marginal likelihood {evidence:,.3f}")]
+        improper = self.exact and not self.problem.held
+        return [("Fit", "no marginal likelihood, since a prior is improper")] * improper
 
     def details(self) -> dict[str, Any]:
         return {"r_squared": self.model.r_squared}

@@ -122,11 +122,19 @@ class Summary(Output):
         lines = [(label * (not i), text) for label, texts in sections.items() for i, text in enumerate(texts)]
         sample = posterior.assumptions.sample
         checks = [("Checks", f"on a sample of {sample:,} rows")] if sample else []
+        return Facts(
+            [*lines, *smooth_facts(posterior), *posterior.facts(), ("R²", self._explained()), *checks]
+        )
+
+    def _explained(self) -> str:
+        """The Bayesian R², or else that of least squares if the model has one."""
         shares, reason = self._r_squared
-        explained = "; ".join(" ".join([share.kind, *share.cells()]).strip() for share in shares)
-        explained += f" (posterior median and {percent(self.level)} interval)"
-        bayesian = ("R²", f"no posterior: {reason}" if reason else explained)
-        return Facts([*lines, *smooth_facts(posterior), *posterior.facts(), bayesian, *checks])
+        if shares:
+            each = "; ".join(" ".join([share.kind, *share.cells()]).strip() for share in shares)
+            return f"{each} (posterior median and {percent(self.level)} interval)"
+        details, kinds = self.posterior.details(), {"r_squared": "", "within_r_squared": "within "}
+        each = "; ".join(f"{kind}{details[key]:.3f}" for key, kind in kinds.items() if details.get(key))
+        return f"{each} (least squares), with no interval: {reason}" if each else f"none: {reason}"
 
     def tables(self, full: bool, footer: bool = True) -> list[Grid]:
         """With `footer`, the table of estimates can stand without the facts and findings."""

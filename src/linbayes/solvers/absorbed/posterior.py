@@ -32,7 +32,6 @@ from linbayes.posterior.predictive import Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.scoring import Scorer
-from linbayes.render import numbers
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.absorbed.effects import (
     Effects,
@@ -239,11 +238,7 @@ class AbsorbedPosterior(ExactPosterior):
             factors.append(
                 f"{name} ({counted(len(sizes), 'level')}{f', {alone:,} with one row' * bool(alone)})"
             )
-        whole, within = (numbers.decimals(share, 3) for share in self._explained())
-        return [
-            ("Absorbed", f"{listed(factors)}, which take {data.rank:,} degrees of freedom"),
-            ("Fit", f"R² {whole}, and {within} within the absorbed effects (least squares)"),
-        ]
+        return [("Absorbed", f"{listed(factors)}, which take {data.rank:,} degrees of freedom")]
 
     def details(self) -> dict[str, Any]:
         whole, within = self._explained()

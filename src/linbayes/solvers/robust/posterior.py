@@ -229,13 +229,8 @@ class RobustPosterior(SandwichPosterior):
             len(self.design.clusters)
         ]
         method = "a sandwich posterior: CR2, with Bell-McCaffrey degrees of freedom (df)"
-        *own, (label, fit) = self.plain.facts()
-        return [
-            *own,
-            ("Intervals", f"{kind}; {self._clusters_in_words()}"),
-            ("", method),
-            (label, fit.split("; no marginal")[0]),
-        ]
+        own = (line for line in self.plain.facts() if line[0] != "Fit")
+        return [*own, ("Intervals", f"{kind}; {self._clusters_in_words()}"), ("", method)]
 
     def details(self) -> dict[str, Any]:
         with single_threaded_blas():
