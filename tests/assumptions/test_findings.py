@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import numpy as np
 import polars as pl
@@ -44,7 +45,7 @@ def remedies(fit):
         ("sleepstudy", "Reaction ~ Days", {}, "dependent_rows", {"cluster": "Subject"}),
         ("intdef", "i3 ~ inf + def", {}, "serial_correlation", {"errors": "ar1(Year)"}),
         ("mroz", "hours ~ nwifeinc + educ + exper + age", {}, "piled_at_bound", {"censored_below": 0}),
-        ("mcycle", "accel ~ times", {}, "curvature", {"formula": "accel ~ poly(times, 10)"}),
+        ("mcycle", "accel ~ times", {}, "curvature", {"formula": "accel ~ s(times, k=20)"}),
         ("hprice1", "price ~ lotsize + sqrft + bdrms", {}, "dominant_row", {"subset": "lotsize != 92681"}),
         ("jtrain2", "re78 ~ train", {"errors": "t"}, "skewed_errors", {"errors": "normal", "robust": True}),
     ],
@@ -123,9 +124,7 @@ def test_large_data_is_sampled_and_unreadable_columns_are_passed_over(suffix, tm
     if suffix:
         getattr(data, f"write_{suffix}")(data := tmp_path / f"sites.{suffix}")
     fit = lb.fit("y ~ x", data)
-    assert remedies(fit) == {"dependent_rows": {"cluster": "site"}} and "on a sample of 4,000 rows" in repr(
-        fit
-    )
+    assert remedies(fit) == {"dependent_rows": {"cluster": "site"}} and "on a sample of" in repr(fit)
 
 
 def test_copies_of_the_response_and_left_out_covariates_are_not_groups():
@@ -194,15 +193,126 @@ def test_serial_correlation_takes_the_place_of_robust_intervals():
     assert fit.findings[0].remedy == {"errors": "ar1(Year)", "robust": None}
 
 
-def test_sparsely_crossed_factors_are_not_judged():
+def test_sparsely_crossed_factors_are_checked():
     rng = np.random.default_rng(1)
-    data = {name: rng.normal(size=1500) for name in "yx"} | {
-        name: rng.integers(0, 600, 1500) for name in "ab"
-    }
-    assert "too few rows" in lb.fit("y ~ x | a + b", data).posterior.assumptions.unchecked
+    data = {name: rng.normal(size=1500) for name in "yx"}
+    data |= {name: rng.integers(0, 400, 1500) for name in "ab"}
+    assert lb.fit("y ~ x | a + b", data).posterior.assumptions.findings == ()
+    assert "curvature" in remedies(lb.fit("y ~ x | a + b", data | {"y": data["y"] + data["x"] ** 2}))
 
 
 def test_a_row_without_which_the_fit_is_perfect_is_named():
     x = np.arange(20.0)
     fit = lb.fit("y ~ x", {"x": x, "y": 2 * x + 50 * (x == 19)})
     assert fit.findings[0].code == "dominant_row" and "row 20" in fit.findings[0].message
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", None])
+def test_small_scattered_groups_and_one_bad_row_are_found_in_large_data(suffix, tmp_path):
+    rng = np.random.default_rng(1)
+    site, z = rng.integers(0, 30_000, 200_000), rng.uniform(1, 5, 200_000)
+    x, effects = rng.normal(size=(2, 30_000))[:, site]
+    y = x + z + 0.6 * effects + rng.normal(size=len(x))
+    z[123_456] = 400
+    data = pl.DataFrame({"y": y, "x": x, "z": z, "site": np.char.add("s", site.astype(str))})
+    if suffix:
+        getattr(data, f"write_{suffix}")(data := tmp_path / f"sites.{suffix}")
+    fit = lb.fit("y ~ x + z", data)
+    assert remedies(fit) == {"dependent_rows": {"cluster": "site"}, "dominant_row": {"subset": "z != 400"}}
+    assert "row 123457" in fit.findings[1].message
+
+
+def test_a_row_that_decides_only_the_sample_is_not_named():
+    rng = np.random.default_rng(1)
+    x, y = rng.normal(size=(2, 500_000))
+    x[0], y[0] = 15, 15  # It moves the slope by 225 / sqrt(500,000) = 0.3 SDs.
+    assert lb.fit("y ~ x", {"x": x, "y": y}).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        (" + (1 | site)", {}),
+        (" | site", {}),
+        ("", {"sigma_by": "x"}),
+        ("", {"errors": "ar1"}),
+        ("", {"censored_below": 0}),
+        ("", {"quantile": 0.75}),
+        ("", {"counts": "n"}),
+        (" + s(x)", {}),
+    ],
+)
+def test_a_bend_is_found_and_mended_in_each_kind_of_model(terms, options):
+    rng = np.random.default_rng(1)
+    x, z, errors = rng.uniform(-2, 2, 600), rng.uniform(-2, 2, 600), rng.normal(size=600)
+    y = np.maximum(x + z**2 + errors, options.get("censored_below", -np.inf))
+    data = {"y": y, "x": x, "z": z, "site": np.arange(600) % 30, "n": 1 + (np.arange(600) == 7)}
+    formula = f"y ~ x + z{terms}"
+    (finding,) = lb.fit(formula, data, seed=1, **options).posterior.assumptions.findings
+    assert finding.code == "curvature" and "bends with 'z'" in finding.message
+    assert lb.fit(data=data, seed=1, **finding.remedy, **options).posterior.assumptions.findings == ()
+
+
+def test_group_effects_leave_a_higher_level_and_varying_slopes_to_be_found():
+    rng, room = np.random.default_rng(1), np.arange(1200) // 8
+    x, errors = rng.normal(size=(2, 1200))
+    errors += rng.normal(size=150)[room]
+    data = {"x": x, "room": room, "school": np.char.add("s", (room // 5).astype(str))}
+    for more, formula in (
+        (rng.normal(size=30)[room // 5], "y ~ x + (1 | room) + (1 | school)"),
+        (rng.normal(size=150)[room] * x, "y ~ x + (x | room)"),
+    ):
+        fit = lb.fit("y ~ x + (1 | room)", data | {"y": errors + more}, seed=1)
+        assert fit.findings[0].remedy == {"formula": formula}
+
+
+def test_groups_are_found_under_sigma_by():
+    assert remedies(lb.fit("y ~ x", sites(), sigma_by="x"))["dependent_rows"] == {
+        "cluster": "site",
+        "sigma_by": None,
+    }
+
+
+def test_unequal_variance_is_found_along_any_slope():
+    rng = np.random.default_rng(1)
+    data = {f"x{place}": rng.normal(size=800) for place in range(15)}
+    data["y"] = data["x0"] + np.exp(data["x13"] / 2) * rng.normal(size=800)
+    assert "changes with 'x13'" in lb.fit("y ~ .", data).findings[0].message
+
+
+def test_a_short_panel_is_clustered():
+    fit = lb.fit("l_homicide ~ post | sid + year", shared("structured/castle.csv"), subset="year < 2009")
+    assert remedies(fit) == {"dependent_rows": {"cluster": "sid"}}
+
+
+def test_a_group_in_a_pandas_index_is_found():
+    data = sites().to_pandas().set_index("site")
+    fit = lb.fit("y ~ .", data)
+    assert fit.names[:3] == ("Intercept", "x", "sigma2") and fit.findings[0].remedy == {"cluster": "site"}
+    assert lb.fit("y ~ .", data, cluster="site").summary()["x"].low == fit.summary()["x"].revised_low
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("y ~ scale(x)", {}), ("y ~ .", {}), ("y ~ x", {"prior": "normal(mean=[0, 1], sd=[9, 9])"})],
+)
+@pytest.mark.parametrize(("curve", "term"), [(np.square, "I(x^2)"), (lambda x: 3 * np.sin(3 * x), "s(x")])
+def test_the_remedy_for_a_bend_can_be_fitted_and_repeats_no_column(formula, options, curve, term):
+    rng = np.random.default_rng(1)
+    data = {"x": (x := rng.uniform(-2, 2, 300)), "y": curve(x) + rng.normal(size=300)}
+    remedy = lb.fit(formula, data, **options).findings[0].remedy
+    mended = lb.fit(data=data, **options | remedy).posterior
+    assert term in remedy["formula"] and not mended.aliases and not mended.assumptions.findings
+
+
+def test_a_finding_quotes_intervals_at_the_summarys_level():
+    summary = lb.fit("y ~ x", sites()).summary(0.5)
+    row, message = summary["x"], summary.to_dict()["findings"][0]["message"]
+    quoted = [float(each) for each in re.findall(r"-?\d\.\d+", message)]
+    assert quoted == pytest.approx([row.revised_low, row.revised_high, row.low, row.high], abs=1e-3)
+
+
+def test_a_factor_of_the_model_is_no_second_cluster():
+    rng = np.random.default_rng(2)
+    data = sites().with_columns(f=np.char.add("f", rng.integers(0, 3, 600).astype(str)))
+    assert remedies(lb.fit("y ~ x * f", data)) == {"dependent_rows": {"cluster": "site"}}

@@ -169,8 +169,108 @@ def skewed(rng):
     return case(rng, x, (1 + x) * (rng.exponential(size=len(x)) - 1), errors="t", seed=1)
 
 
+def nested(rng):
+    """Each row's class and school, and errors with an effect of each class."""
+    count = size(rng, 40, 200)
+    group = np.repeat(np.arange(count), 2 + rng.poisson(size(rng, 2, 15), count))
+    errors = rng.uniform(0.3, 1) * rng.normal(size=count)[group] + rng.normal(size=len(group))
+    return group, group // rng.integers(3, 7), errors
+
+
+def sound_with_groups(rng):
+    group, school, errors = nested(rng)
+    more = {"group": labels(rng, group), "school": labels(rng, school)}
+    return case(rng, covariate(rng, len(group)), errors, more, " + (1 | group)")
+
+
+def sound_with_sigma_by(rng):
+    x = covariate(rng, size(rng, 60, 2000))
+    return case(rng, x, np.exp(0.4 * x) * rng.normal(size=len(x)), sigma_by="x", seed=1)
+
+
+def sound_with_ar1(rng):
+    found = series(rng)
+    return found._replace(options={"errors": "ar1(period)" if "period" in found.data else "ar1"})
+
+
+def sound_when_censored(rng):
+    found = censored(rng)
+    return found._replace(options=found.options | {"censored_below": found.data["y"].min()})
+
+
+def sound_quantile(rng):
+    x = covariate(rng, size(rng, 100, 3000))
+    return case(rng, x, (1 + (x - x.min())) * rng.normal(size=len(x)), quantile=rng.choice([0.2, 0.5, 0.9]))
+
+
+def sound_with_counts(rng):
+    x = rng.integers(0, 12, size(rng, 200, 20_000))
+    y = (SLOPE * x + 2 * rng.normal(size=len(x))).round()
+    (x, y), counts = np.unique([x, y], axis=1, return_counts=True)
+    return Case("y ~ x", {"x": x, "y": y, "n": counts, "id": np.arange(len(x))}, {"counts": "n"})
+
+
+def sound_and_sparsely_crossed(rng):
+    rows = size(rng, 500, 3000)
+    more = {name: rng.integers(0, rows // rng.integers(3, 10), rows) for name in "ab"}
+    effects = rng.normal(size=rows)
+    return case(
+        rng,
+        covariate(rng, rows),
+        effects[more["a"]] - effects[more["b"]] + rng.normal(size=rows),
+        more,
+        " | a + b",
+    )
+
+
+def sound_and_large(rng):
+    rows = size(rng, 9000, 100_000)
+    return case(rng, covariate(rng, rows), rng.standard_t(rng.choice([5, 100]), rows))
+
+
+def large_with_unequal_variance(rng):
+    x = covariate(rng, size(rng, 9000, 100_000))
+    return case(rng, x, (1 + rng.uniform(0.3, 2) * np.abs(x - x.mean())) * rng.normal(size=len(x)))
+
+
+def large_with_scattered_groups(rng):
+    rows = size(rng, 9000, 200_000)
+    site = rng.integers(0, rows // size(rng, 3, 300), rows)
+    errors = rng.uniform(0.2, 0.8) * rng.normal(size=rows)[site] + rng.normal(size=rows)
+    return case(rng, covariate(rng, rows)[site], errors, {"site": labels(rng, site)})
+
+
+def large_with_a_slip(rng):
+    x = rng.uniform(1, 5, size(rng, 9000, 100_000))
+    found = case(rng, x, rng.normal(size=len(x)))
+    found.data["x"][rng.integers(len(x))] *= rng.choice([10, 100, 1000])
+    return found
+
+
+def groups_within_schools(rng):
+    group, school, errors = nested(rng)
+    x, effects = rng.normal(size=(2, school.max() + 1))[:, school]
+    more = {"group": labels(rng, group), "school": labels(rng, school)}
+    return case(rng, x, errors + rng.uniform(0.5, 1) * effects, more, " + (1 | group)", seed=1)
+
+
+def groups_with_their_own_slopes(rng):
+    group, _, errors = nested(rng)
+    x = rng.normal(size=len(group))
+    errors += rng.uniform(0.3, 0.8) * rng.normal(size=len(x))[group] * x
+    return case(rng, x, errors, {"group": labels(rng, group)}, " + (1 | group)", seed=1)
+
+
+def sites_under_sigma_by(rng):
+    return sites(rng)._replace(options={"sigma_by": "x", "seed": 1})
+
+
 SOUND = sound, sound_among_50_columns, sound_with_skewed_or_heavy_tails, sound_panel, sound_under_student
+SOUND += sound_with_groups, sound_with_sigma_by, sound_with_ar1, sound_when_censored, sound_quantile
+SOUND += sound_with_counts, sound_and_sparsely_crossed, sound_and_large
 TROUBLED = unequal_variance, sites, panel, series, censored, bend, slip, skewed
+TROUBLED += large_with_unequal_variance, large_with_scattered_groups, large_with_a_slip
+TROUBLED += groups_within_schools, groups_with_their_own_slopes, sites_under_sigma_by
 
 
 def outcome(make, seed):

@@ -14,7 +14,7 @@ from linbayes.core.checking import checked_level
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
 from linbayes.core.priors import BetaBinomial
-from linbayes.engine.checks import with_checks
+from linbayes.engine.checks import fit_and_check
 from linbayes.engine.fitting import fit_table
 from linbayes.request.keywords import (
     DEFAULT_LEVEL,
@@ -57,9 +57,8 @@ def fit(
     """
     request = _request(formula, data, known_keywords(FitOptions, options))
     with working(progress, data, scheduler, client) as work:
-        posterior, rows = fit_table(request, work.open(data, request.reading), work.scan, work.progress)
-        if checks:
-            posterior = with_checks(posterior, rows, work.scan, work.progress)
+        table = work.open(data, request.reading)
+        posterior, rows = (fit_and_check if checks else fit_table)(request, table, work.scan, work.progress)
     return judged(Fit(posterior, rows, data))
 
 

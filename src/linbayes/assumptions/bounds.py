@@ -5,15 +5,15 @@ import numpy as np
 from linbayes.assumptions.excerpt import Excerpt
 from linbayes.assumptions.residuals import Trouble
 from linbayes.core.wording import quoted
-from linbayes.design.design import Design
+from linbayes.posterior.protocol import Posterior
 
 _SMALLEST_PILE, _FEWEST_VALUES = 0.05, 10
 
 
-def pile(excerpt: Excerpt, design: Design) -> Trouble | None:
+def pile(excerpt: Excerpt, posterior: Posterior) -> Trouble | None:
     """Far more responses at the lowest or highest value than at any between, or only two values in all."""
     values, counts = np.unique(excerpt.fitted["observed"], return_counts=True)
-    response, total = quoted(design.response), int(counts.sum())
+    response, total = quoted(posterior.design.response), int(counts.sum())
     if len(values) == 2:
         words = (
             f"{response} has only two values, so a coefficient is a change in the share of rows with the higher one. "
@@ -26,7 +26,7 @@ def pile(excerpt: Excerpt, design: Design) -> Trouble | None:
     ends = {
         option: end
         for option, end in (("censored_below", 0), ("censored_above", -1))
-        if counts[end] >= enough
+        if counts[end] >= enough and getattr(posterior.request, option) is None
     }
     if not ends:
         return None

@@ -1,28 +1,28 @@
 """All the checks, in an order that gives one finding for one cause."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from linbayes.assumptions.bounds import pile
 from linbayes.assumptions.curvature import bend
-from linbayes.assumptions.dependence import related_rows
-from linbayes.assumptions.dominance import dominant_row
-from linbayes.assumptions.excerpt import Excerpt, excerpt_of
+from linbayes.assumptions.dependence import related_rows, scattered_rows
+from linbayes.assumptions.dominance import dominant_extreme, dominant_row
+from linbayes.assumptions.excerpt import Excerpt, Excerpts, is_sampled
+from linbayes.assumptions.remedies import remedies_for
 from linbayes.assumptions.residuals import Residuals, Trouble, main_slopes
 from linbayes.assumptions.spread import skewed_errors, unequal_variance
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import COEFFICIENTS
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import counted, figure, listed
-from linbayes.posterior.assumptions import TROUBLES, Assumptions
+from linbayes.core.wording import counted, listed
+from linbayes.posterior.assumptions import TROUBLES, Assumptions, intervals_in_words
 from linbayes.posterior.protocol import Posterior
-from linbayes.posterior.solver import Solver
 from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.rows.source import RowSource
-from linbayes.tables.batch import Scan
+from linbayes.tables.batch import Batch, Scan
 
 
 class Remedies(Protocol):
@@ -33,34 +33,36 @@ class Remedies(Protocol):
 
 
 _REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
-_KNOWN_OPTIONS, _KNOWN_ERRORS = {*Solver.options, "robust", "cluster"}, ("normal", "t")
+_NO_CHANGE = " The slopes' intervals hardly change."
 _MOST_COLUMNS, _FEWEST_SPARE = 200, 6
 # A row is named beside a bend or unequal variance, which make such rows, only if it moves a slope by this many SDs.
 _BEYOND_OTHER_CAUSES = 4.0
 _GREAT_BEND, _NEARLY_ALL, _ROUNDING = 0.1, 0.95, 1e-20
 
 
-def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remedies) -> Posterior:
+def checked(
+    posterior: Posterior, source: RowSource, extremes: Sequence[Batch], scan: Scan, remedies: Remedies
+) -> Posterior:
     """The same posterior with what was found, and with the posterior under the first remedy for its intervals."""
     if reason := _unchecked(posterior):
         return posterior.with_assumptions(Assumptions(unchecked=reason))
     with single_threaded_blas(), np.errstate(all="ignore"):
-        excerpt = excerpt_of(posterior, source, scan)
-        residuals = Residuals.of(posterior, excerpt) if len(excerpt) > _FEWEST_SPARE else None
-        if residuals is None or residuals.spare < _FEWEST_SPARE or not residuals.variance > 0:
-            return posterior.with_assumptions(Assumptions(unchecked="too few rows are left to judge them by"))
+        excerpts = Excerpts(posterior, source, scan)
+        excerpt = excerpts.neighbours()
         try:
-            troubles = [
-                each
-                for each in _troubles(posterior, excerpt, residuals)
-                if each and _is_open(each, posterior)
-            ]
+            residuals = Residuals.of(posterior, excerpt) if len(excerpt) > _FEWEST_SPARE else None
+            if residuals is None or residuals.spare < _FEWEST_SPARE or not residuals.variance > 0:
+                return posterior.with_assumptions(
+                    Assumptions(unchecked="too few rows are left to judge them by")
+                )
+            troubles = list(_troubles(excerpts, excerpt, extremes, residuals))
         except np.linalg.LinAlgError:
             return posterior.with_assumptions(Assumptions(unchecked="its columns are too nearly collinear"))
     findings, revised = [], None
     for trouble in troubles:
         revises = trouble.code in _REVISING and not revised
-        words, remedy = trouble.words, trouble.remedy and remedies.workable(trouble.remedy)
+        words, slope = trouble.words, None
+        remedy = next(filter(None, map(remedies.workable, remedies_for(trouble, posterior))), None)
         if remedy and (revises or trouble.code == "dominant_row"):
             try:
                 mended = remedies.fit(remedy)
@@ -70,21 +72,28 @@ def checked(posterior: Posterior, source: RowSource, scan: Scan, remedies: Remed
                 if revises and (lost := posterior.data.rows - mended.data.rows):
                     words += f" The remedy leaves out {counted(lost, 'row')} with no value of that."
                 if not revises or mended.data.rows >= _NEARLY_ALL * posterior.data.rows:
-                    words += _consequence(posterior, mended, "Allowing for that" if revises else "Without it")
-                    revised = mended if revises else revised
-        findings.append(Finding(trouble.code, words, serious=True, remedy=remedy))
-    looked_for = tuple(code for code in TROUBLES if _is_open(Trouble(code, "", None), posterior))
-    sample = len(excerpt) if len(excerpt) < posterior.data.rows else None
+                    slope, more = _consequence(
+                        posterior, mended, "Allowing for that" if revises else "Without it"
+                    )
+                    if (
+                        more == _NO_CHANGE
+                        and trouble.code == "dependent_rows"
+                        and "cluster" in remedy
+                        and posterior.design.group_terms
+                    ):
+                        continue  # The groups' effects allow for all of it that matters.
+                    # Only the revised intervals are kept, to be quoted at any level.
+                    words += more if revises else more.replace(" lies ", " lies with 95% probability ")
+                    slope, revised = (slope, mended) if revises else (None, revised)
+        findings.append(Finding(trouble.code, words, slope, serious=True, remedy=remedy))
+    looked_for = tuple(code for code in TROUBLES if code not in _closed(posterior))
+    sample = len(excerpt) if is_sampled(posterior.data.rows, posterior.design) else None
     return posterior.with_assumptions(Assumptions(tuple(findings), looked_for, sample), revised)
 
 
 def _unchecked(posterior: Posterior) -> str | None:
-    request = posterior.request
-    if request.counts:
-        return "its rows stand for several each"
-    known = set(request.given()) <= _KNOWN_OPTIONS and request.likelihood.name in _KNOWN_ERRORS
-    if not known or not posterior.design.structure <= {"absorbed"}:
-        return "the checks are not made for this kind of model"
+    if reason := posterior.withheld.get("residuals"):
+        return reason
     if len(posterior.design.columns) > _MOST_COLUMNS:
         return f"it has more than {counted(_MOST_COLUMNS, 'column')}"
     if posterior.likelihood.has_weights and any(each.code == "several_modes" for each in posterior.findings):
@@ -95,21 +104,35 @@ def _unchecked(posterior: Posterior) -> str | None:
     )
 
 
-def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> Iterator[Trouble | None]:
+def _troubles(
+    excerpts: Excerpts, excerpt: Excerpt, extremes: Sequence[Batch], residuals: Residuals
+) -> Iterator[Trouble]:
     """The one that matters most comes first. Each is sought with those that could mimic it taken out."""
-    design, heavy_tails = posterior.design, posterior.likelihood.has_weights
-    yield skewed_errors(excerpt) if heavy_tails else None
-    piled = pile(excerpt, design)
+    posterior = excerpts.posterior
+    design, closed, sampled = (
+        posterior.design,
+        _closed(posterior),
+        is_sampled(excerpts.rows, posterior.design),
+    )
+    if "skewed_errors" not in closed and (skewed := skewed_errors(excerpt)):
+        yield skewed
+    piled = None if "piled_at_bound" in closed else pile(excerpt, posterior)
     is_censored = bool(piled and "robust" not in (piled.remedy or ()))
-    if row := None if heavy_tails else dominant_row(residuals, excerpt, posterior):
-        excerpt = excerpt.without(row.place)
+    # Files often hold the censored rows together.
+    limits = posterior.request.censored_below, posterior.request.censored_above
+    in_series = not is_censored and limits == (None, None) and "serial_correlation" not in closed
+    if row := None if "dominant_row" in closed else dominant_row(residuals, excerpt, posterior):
+        excerpt = excerpt.at(np.delete(np.arange(len(excerpt)), row.place))
         residuals = Residuals.of(posterior, excerpt)
+    if sampled and "dominant_row" not in closed:  # A row that decides the sample need not decide the whole.
+        row = dominant_extreme(excerpts.of(extremes), excerpt, posterior) if extremes else None
     # A bound bends the mean and narrows the spread near it.
     curve = None if piled else bend(residuals, excerpt, design)
     residuals = curve.straightened if curve else residuals
     related = unequal = None
     if residuals.variance > _ROUNDING * excerpt.fitted["observed"].var():
-        related = related_rows(residuals, excerpt, design, in_series=not is_censored)
+        related = related_rows(residuals, excerpt, design, in_series)
+        related = related or (scattered_rows(excerpts, excerpt, design) if sampled else None)
         unequal = None if piled else unequal_variance(residuals, excerpt)
     of_errors = [each for each in (related, unequal) if each]
     # The curve has taken up some of what related errors would show, hence the margin.
@@ -123,24 +146,20 @@ def _troubles(posterior: Posterior, excerpt: Excerpt, residuals: Residuals) -> I
         found.insert(0 if curve.share > _GREAT_BEND and not related else len(found), curve.trouble)
     if row and (row.shift > _BEYOND_OTHER_CAUSES or not (is_bent or of_errors)):
         found.append(row.trouble)
-    yield from found
+    for each in found:
+        if "unequal_variance" not in closed or each.remedy != {"robust": True}:
+            yield each
 
 
-def _is_open(trouble: Trouble, posterior: Posterior) -> bool:
-    """Whether the model is open to it: a remedy that is in use is not offered again."""
-    request, heavy_tails = posterior.request, posterior.likelihood.has_weights
-    if trouble.code == "unequal_variance" or trouble.remedy == {"robust": True}:
-        return not (request.robust or request.cluster)
-    closed = {
-        "serial_correlation": request.cluster,
-        "dominant_row": heavy_tails,
-        "skewed_errors": not heavy_tails,
-    }
-    return not closed.get(trouble.code)
+def _closed(posterior: Posterior) -> frozenset[str]:
+    """What is not looked for. Rows with counts have no order, and none stands alone."""
+    return posterior.allows_for.union(
+        ("serial_correlation", "dominant_row") if posterior.request.counts else ()
+    )
 
 
-def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> str:
-    """For the slope that changes most, or first one that is no longer clear of 0."""
+def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> tuple[str | None, str]:
+    """The slope that changes most, or first one that is no longer clear of 0, and a sentence on it."""
     before, after = ({row.name: row for row in each.estimates(DEFAULT_LEVEL)} for each in (posterior, mended))
     names = main_slopes(posterior) or list(posterior.parameters.names(*COEFFICIENTS))
 
@@ -150,21 +169,19 @@ def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> str:
         return old.low * old.high > 0 > new.low * new.high and moved > 0.1, moved
 
     if unknown := [name for name in names if name in mended.without_spread]:
-        return f" {opening}, the data cannot say how uncertain {listed(unknown)} {'are' if unknown[1:] else 'is'}."
+        return (
+            None,
+            f" {opening}, the data cannot say how uncertain {listed(unknown)} {'are' if unknown[1:] else 'is'}.",
+        )
     names = [
         name
         for name in names
         if name in after and all(0 < rows[name].high - rows[name].low < np.inf for rows in (before, after))
     ]
     if not names:
-        return ""
+        return None, ""
     name = max(names, key=change)
     old, new = before[name], after[name]
     if change(name)[1] < 0.1:
-        return " The slopes' intervals hardly change."
-    spread = min(old.high - old.low, new.high - new.low)
-    ends = [
-        figure(round(end, 2 - int(np.floor(np.log10(spread)))), 8)
-        for end in (new.low, new.high, old.low, old.high)
-    ]
-    return f" {opening}, {name} lies between {ends[0]} and {ends[1]}, not {ends[2]} and {ends[3]}."
+        return None, _NO_CHANGE
+    return name, f" {opening}, {name} {intervals_in_words((new.low, new.high), (old.low, old.high))}"

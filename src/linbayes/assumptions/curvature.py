@@ -8,12 +8,13 @@ from scipy.special import fdtrc
 
 from linbayes.assumptions.candidates import is_time
 from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.remedies import rewritten
 from linbayes.assumptions.residuals import Residuals, Trouble
 from linbayes.core.arrays import FloatArray
 from linbayes.core.wording import quoted
 from linbayes.design.design import Design
-from linbayes.language.formulas import with_terms
 from linbayes.language.tokens import spelled
+from linbayes.model.rowwise import column_squares
 
 _BEND_LEVEL, _BEND_THAT_MATTERS = 0.008, 0.02
 _MOST_BENDS, _SCREENED_DEGREE, _HIGHEST_DEGREE = 20, 5, 10
@@ -40,13 +41,11 @@ class Bend:
 def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     """Each number is tried with a square and with a polynomial. The remedy is the simplest that BIC prefers."""
     numbers = [c.name for c in design.covariates if c.kind == "number" and c.levels is None][:_MOST_BENDS]
-    numbers = [name for name in numbers if np.isfinite(span := np.ptp(excerpt.columns[name])) and span > 0]
     if not numbers or residuals.spare < 2 * _SCREENED_DEGREE:
         return None
-    powers, rows = (
-        _polynomials(np.array([excerpt.columns[name] for name in numbers]), _SCREENED_DEGREE),
-        len(excerpt),
-    )
+    values, rows = np.array([excerpt.columns[name] for name in numbers]), len(excerpt)
+    powers = _polynomials(values, _SCREENED_DEGREE)
+    powers[~np.isfinite(powers[:, 0].sum(axis=1))] = 0.0  # A constant, or a column with gaps
     left = residuals.swept_from(powers.reshape(-1, rows).T).T.reshape(powers.shape)
     shared = (left.reshape(-1, rows) @ residuals.basis).reshape(len(numbers), _SCREENED_DEGREE, -1)
     grams = (
@@ -62,19 +61,27 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
         return None
     best = int(np.where(tails == tails.min(), gains, 0).max(axis=1).argmax())
     name, is_wiggly, found = numbers[best], np.ptp(gains[best]) > math.log(rows), []
-    for text, columns in _remedies(name, excerpt.columns[name], design, is_wiggly).items():
-        basis = residuals.spanning(columns)[0]
-        if basis.shape[1] and (after := residuals.given(basis)).spare > 3:
-            rest = max(after.variance * after.spare, 1e-12 * residuals.variance)
-            score = rows * math.log(rest) + basis.shape[1] * math.log(rows)
-            found.append((score, text, after, rest, basis.shape[1]))
+    curves = _curves(name, values[best], is_wiggly)
+    columns = residuals.swept_from(np.array(list(curves.values())).T)
+    columns -= residuals.basis @ (residuals.basis.T @ columns)
+    adds = dict(zip(curves, column_squares(columns) > 1e-9 * rows, strict=True))
+    grams, sums, total = columns.T @ columns, residuals.errors @ columns, residuals.variance * residuals.spare
+    for places in [0], *(range(1, end) for end in range(3, len(curves) + 1)):
+        roots, vectors = np.linalg.eigh(grams[np.ix_(places, places)])
+        loadings = vectors[:, roots > 1e-9 * rows] / np.sqrt(roots[roots > 1e-9 * rows])
+        if 0 < (count := loadings.shape[1]) < residuals.spare - 3:
+            rest = max(total - np.sum((sums[places] @ loadings) ** 2), 1e-12 * residuals.variance)
+            found.append((rows * math.log(rest) + count * math.log(rows), places, loadings, rest, count))
     if not found:
         return None
-    _, text, after, rest, count = min(found, key=lambda each: each[0])
+    _, places, loadings, rest, count = min(found, key=lambda each: each[0])
+    after, texts = residuals.given(columns[:, places] @ loadings), [list(curves)[place] for place in places]
     share = 1 - rest / (residuals.variance * residuals.spare)
     words = f"The mean bends with {quoted(name)}: a curve explains {share:.0%} of the variance that the model leaves."
+    added = [text for text in texts if adds[text] and text not in {term.label for term in design.terms}]
+    first, *others = _splines(name, len(texts), design) if len(texts) > 3 else [rewritten(design, added)]
     trouble = Trouble(
-        "curvature", words, {"formula": with_terms(design.formula, text, name if "+ poly(" in text else None)}
+        "curvature", words, {"formula": first}, fallbacks=tuple({"formula": each} for each in others)
     )
     result = Bend(trouble, after, after.spare * share / (1 - share), share, count, tails.size)
     return result if share > _BEND_THAT_MATTERS and result.is_clear() else None
@@ -91,18 +98,22 @@ def _polynomials(values: FloatArray, degree: int) -> FloatArray:
     return powers
 
 
-def _remedies(name: str, values: FloatArray, design: Design, is_wiggly: bool) -> dict[str, FloatArray]:
-    """A wiggly curve in time, or in a few values, would only mimic related errors."""
-    x, labels = spelled(name), {term.label for term in design.terms}
+def _curves(name: str, values: FloatArray, is_wiggly: bool) -> dict[str, FloatArray]:
+    """A log, which is 0 if there is none, and then powers. A wiggly curve in time would only mimic related errors."""
+    x, low = spelled(name), values.min()
     is_plain = not is_wiggly or (is_time(name) and np.all(values % 1 == 0))
-    highest = 2 if is_plain else np.clip(len(np.unique(values)) // 4, 2, _HIGHEST_DEGREE)
-    powers, line = _polynomials(values[None], int(highest))[0].T, "" if name in labels else f"+ {x} "
-    remedies = {f"{line}+ I({x}^2)": powers[:, :2]}
-    if values.min() > 0:
-        remedies[f"+ log({x})"] = np.log(values)[:, None]
-    elif values.min() == 0:
-        remedies[f"+ log({x} + 1)"] = np.log1p(values)[:, None]
-    for degree in range(3, powers.shape[1] + 1):
-        terms = f"{line}+ I({x}^2) + I({x}^3)" if degree == 3 else f"+ poly({x}, {degree})"
-        remedies[terms] = powers[:, :degree]
-    return remedies
+    highest = 2 if is_plain else min(max(len(np.unique(values)) // 4, 2), _HIGHEST_DEGREE)
+    log = np.log(values + (low == 0)) if low >= 0 else 0 * values
+    texts = [f"log({x} + 1)" if low == 0 else f"log({x})", x, *(f"I({x}^{n})" for n in range(2, highest + 1))]
+    return dict(zip(texts, [log / (np.ptp(log) or 1), *_polynomials(values[None], highest)[0]], strict=True))
+
+
+def _splines(name: str, degree: int, design: Design) -> list[str]:
+    """Formulas with a spline in the place of the terms in that column alone, twice as supple as any that is there."""
+    own = {each.label for each in design.bound_formula.variables if set(each.step.columns()) == {name}}
+    terms = [term for term in design.terms if term.variables <= own]
+    x, size = spelled(name), max(degree, 2 * sum(len(term.columns) for term in terms))
+    smooth = f"s({x})" if size < _HIGHEST_DEGREE else f"s({x}, k={2 * size})"
+    return [
+        rewritten(design, [each], [term.label for term in terms]) for each in (smooth, f"ns({x}, {size})")
+    ]

@@ -1,38 +1,70 @@
 """One finding on related rows, since a series is also related within its years, and a panel from row to row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from linbayes.assumptions.candidates import Candidates
-from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.candidates import Candidates, maybe_scattered
+from linbayes.assumptions.excerpt import Excerpt, Excerpts, codes_of, swept_groupings
 from linbayes.assumptions.groups import FEWEST_GROUPS, Groups, related_groups, second_way
 from linbayes.assumptions.residuals import Residuals, Trouble
 from linbayes.assumptions.series import Series, related_neighbours, unit_of
+from linbayes.core.arrays import IntArray
 from linbayes.core.wording import quoted
 from linbayes.design.design import Design
 from linbayes.language.tokens import spelled
+
+_SECOND_LOOK_LEVEL = 0.01
 
 
 def related_rows(residuals: Residuals, excerpt: Excerpt, design: Design, in_series: bool) -> Trouble | None:
     """With one cluster in use, only a second that crosses it is sought."""
     candidates = Candidates.of(design, excerpt)
     if design.clusters:
-        first = np.unique(excerpt.fitted[f"side {design.clusters[0]}"], return_inverse=True)[1]
+        first = codes_of(excerpt.fitted[f"side {design.clusters[0]}"])
         second = None if design.clusters[1:] else second_way(residuals, excerpt, candidates.groups, first)
         return second and _in_groups([second], design.clusters)
     groups = related_groups(residuals, excerpt, candidates.groups, design)
+    groups = groups or _above_groups(excerpt, candidates.groups, design)
     series = related_neighbours(residuals, excerpt, candidates) if in_series else None
     if series and (not groups or not series.is_due_to(groups.codes, residuals)):
         unit = series.unit or unit_of(series, residuals, candidates, design.bound_formula.factors)
         if not unit or candidates.groups[unit].max() + 1 < FEWEST_GROUPS:
             return _in_series(series)
-        groups = Groups(unit, candidates.groups[unit], 0.0, series.inflation, series.of_slopes)
+        slope = groups.slope if groups and groups.name == unit else None
+        groups = Groups(unit, candidates.groups[unit], 0.0, series.inflation, series.of_slopes, slope)
     if not groups:
         return None
     return _in_groups(
         [groups, *filter(None, [second_way(residuals, excerpt, candidates.groups, groups.codes)])], ()
     )
+
+
+def scattered_rows(excerpts: Excerpts, excerpt: Excerpt, design: Design) -> Trouble | None:
+    """Groups that a sample of runs has too few pairs of, sought in a larger one of single rows."""
+    if design.clusters or not (names := maybe_scattered(design, excerpt)):
+        return None
+    wide = excerpts.scattered(names)
+    if len(wide) < len(excerpt):
+        return None
+    groups = {name: codes_of(wide.columns[name]) for name in names if name in wide.columns}
+    residuals = Residuals.bare(wide.fitted["error"] * np.sqrt(wide.fitted["weight"]))
+    found = related_groups(residuals, wide, groups, design, len(wide) / excerpts.rows)
+    return _in_groups([found], ()) if found and found.tail < _SECOND_LOOK_LEVEL else None
+
+
+def _above_groups(excerpt: Excerpt, groups: Mapping[str, IntArray], design: Design) -> Groups | None:
+    """A level above the model's groups, such as schools above classes, shows in those groups' sums of errors."""
+    if not design.group_terms:
+        return None
+    own = codes_of(excerpt.fitted[f"side {swept_groupings(design)[0]}"])
+    first = np.unique(own, return_index=True)[1]
+    above = {name: codes[first] for name, codes in groups.items() if (codes[first][own] == codes).all()}
+    residuals = Residuals.bare(
+        np.bincount(own, excerpt.fitted["error"] * excerpt.fitted["weight"]).astype(float)
+    )
+    found = related_groups(residuals, excerpt.at(first), above, design)
+    return found._replace(codes=groups[found.name]) if found and found.tail < _SECOND_LOOK_LEVEL else None
 
 
 def _in_groups(found: Sequence[Groups], given: Sequence[str]) -> Trouble:
@@ -41,7 +73,9 @@ def _in_groups(found: Sequence[Groups], given: Sequence[str]) -> Trouble:
         f"Rows that share {shared} have related errors.",
         {"cluster": names if names[1:] else names[0]},
     )
-    return Trouble("dependent_rows", words, remedy, found[0].inflation, found[0].of_slopes)
+    return Trouble(
+        "dependent_rows", words, remedy, found[0].inflation, found[0].of_slopes, slope=found[0].slope
+    )
 
 
 def _in_series(series: Series) -> Trouble:

@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
 from linbayes.assumptions.excerpt import Excerpt
-from linbayes.assumptions.residuals import Residuals, Trouble
+from linbayes.assumptions.residuals import Residuals, Trouble, main_slopes
 from linbayes.language.tokens import spelled
-from linbayes.model.rowwise import column_squares
 from linbayes.posterior.protocol import Posterior
+from linbayes.request.keywords import DEFAULT_LEVEL
 
 _ROW_LEVEL, _SHIFT_THAT_MATTERS, _OVERWHELMING_LEVERAGE = 0.008, 1.5, 0.9
 
@@ -37,21 +37,45 @@ def dominant_row(residuals: Residuals, excerpt: Excerpt, posterior: Posterior) -
     if shift < _SHIFT_THAT_MATTERS or not (is_surprising or slack[row] < 1 - _OVERWHELMING_LEVERAGE):
         return None
     slope = residuals.slopes[int(np.abs(residuals.influence[row]).argmax())]
+    return _dominant(row, slope, shift, excerpt, excerpt, posterior)
+
+
+def dominant_extreme(extremes: Excerpt, sample: Excerpt, posterior: Posterior) -> DominantRow | None:
+    """The same among the extreme rows of large data, by the residuals and leverages of the whole fit.
+
+    A row's pull on a slope is taken to come from that slope's column alone.
+    """
+    rows, slopes, data = extremes.fitted, main_slopes(posterior), posterior.data
+    slack, surprise = np.maximum(1 - rows["leverage"], 1e-6), np.nan_to_num(np.abs(rows["residual"]))
+    is_odd = (2 * ndtr(-surprise) * data.rows < _ROW_LEVEL) | (slack < 1 - _OVERWHELMING_LEVERAGE)
+    if not slopes or not (is_odd & (surprise**2 * (1 / slack - 1) > _SHIFT_THAT_MATTERS**2)).any():
+        return None
+    columns = np.array([posterior.parameters.by_name[name].column for name in slopes])
+    sds = {each.name: each.sd for each in posterior.estimates(DEFAULT_LEVEL)}
+    scales = np.nan_to_num([sds[name] for name in slopes]) / math.sqrt(posterior.fitted().variance)
+    pulls = np.abs(rows["matrix"] - data.factor.means)[:, columns] * scales * np.sqrt(rows["weight"])[:, None]
+    shifts = is_odd * surprise * np.minimum(pulls.max(axis=1), np.sqrt(1 - slack)) / np.sqrt(slack)
+    if shifts[row := int(shifts.argmax())] < _SHIFT_THAT_MATTERS:
+        return None
+    return _dominant(row, slopes[pulls[row].argmax()], float(shifts[row]), extremes, sample, posterior)
+
+
+def _dominant(
+    row: int, slope: str, shift: float, excerpt: Excerpt, sample: Excerpt, posterior: Posterior
+) -> DominantRow:
     words = (
         f"One row, {excerpt.where(row)}, moves {slope} by {shift:.1f} SDs. Check that its values are right."
     )
-    return DominantRow(row, shift, Trouble("dominant_row", words, _without(row, excerpt, posterior)))
+    return DominantRow(row, shift, Trouble("dominant_row", words, _without(row, excerpt, sample, posterior)))
 
 
-def _without(row: int, excerpt: Excerpt, posterior: Posterior) -> dict[str, str] | None:
+def _without(row: int, excerpt: Excerpt, sample: Excerpt, posterior: Posterior) -> dict[str, str] | None:
     """A subset that leaves out the row alone, by the most unusual of its numbers that no other row has."""
     own = {}
     for name in posterior.design.bound_formula.columns:
-        values = excerpt.columns[name]
-        if excerpt.kinds[name] == "number" and np.count_nonzero(values == values[row]) == 1:
-            own[name] = abs(values[row] - values.mean()) / math.sqrt(
-                column_squares(values[:, None] - values.mean())[0]
-            )
+        value, values = excerpt.columns[name][row], sample.columns[name]
+        if excerpt.kinds[name] == "number" and np.count_nonzero(values == value) <= 1:
+            own[name] = abs(value - values.mean()) / values.std()
     if not (own := {name: size for name, size in own.items() if math.isfinite(size)}):
         return None
     name = max(own, key=own.__getitem__)

@@ -11,7 +11,7 @@ import numpy as np
 from linbayes.core.arrays import IntArray
 from linbayes.core.columns import Columns, joined, taken
 from linbayes.design.chunks import rows_of
-from linbayes.design.design import Design
+from linbayes.design.design import Design, DesignRows
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.protocol import Posterior
 from linbayes.rows.source import RowSource
@@ -20,9 +20,10 @@ from linbayes.tables.glance import glance, usable
 from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.streamed import spread
 
-_FEWEST_ROWS, _MOST_ROWS, _SHARE = 4000, 50_000, 0.002
-_MOST_VALUES = 200_000
-_RUNS, _MOST_PARTS, _PARTS_FOR_EACH_READ = 8, 4, 16
+_MOST_WHOLE, _MOST_VALUES = 8000, 100_000
+_FEWEST_ROWS, _MOST_ROWS, _SHARE = 3000, 50_000, 0.001
+_RUN, _MOST_PARTS, _PARTS_FOR_EACH_READ = 250, 4, 16
+_FEWEST_SCATTERED, _SCATTERED_FOR_ROOT, _SCATTERED_VALUES, _SCATTERED_PARTS = 20_000, 30, 2_000_000, 12
 _MOST_OTHER_COLUMNS, _FEWEST_GROUPS = 100, 30
 _SCRAMBLE = 2654435769  # 2^32 over the golden ratio
 
@@ -32,7 +33,7 @@ class Excerpt:
     """All the rows, or some stretches of them. Text is held as numbers that stand for its values."""
 
     fitted: Columns
-    """`DesignRows.as_columns`, with `observed`, `fitted` and each row's `piece` and `place` in it."""
+    """`DesignRows.as_columns` of `Fitted.plain`, with `Fitted`'s columns, `error`, `piece` and `place` in that."""
     columns: Columns
     kinds: Mapping[str, Kind]
     origins: Sequence[Origin]
@@ -40,9 +41,8 @@ class Excerpt:
     def __len__(self) -> int:
         return len(self.fitted["place"])
 
-    def without(self, row: int) -> "Excerpt":
-        others = np.delete(np.arange(len(self)), row)
-        return replace(self, fitted=taken(self.fitted, others), columns=taken(self.columns, others))
+    def at(self, rows: IntArray) -> "Excerpt":
+        return replace(self, fitted=taken(self.fitted, rows), columns=taken(self.columns, rows))
 
     def where(self, row: int) -> str:
         """Such as "row 17 (line 18) of players.csv"."""
@@ -58,36 +58,138 @@ class _Piece(NamedTuple):
     """Those that were used, by their places in a table that is in memory."""
 
 
-def excerpt_of(posterior: Posterior, source: RowSource, scan: Scan) -> Excerpt:
-    """All the rows if they are few. Otherwise runs of neighbours, or whole groups where those would split them."""
-    data, design, columns = posterior.data, posterior.design, source.column_source
-    width, read = len(data.factor.shift), posterior.problem.provenance.row_counts.read
-    if data.rows <= min(_MOST_ROWS, 2 * _MOST_VALUES / width):
-        return _excerpt(posterior, source, scan, _all_rows)
-    share = min(np.clip(_SHARE * data.rows, _FEWEST_ROWS, _MOST_ROWS), _MOST_VALUES / width) / data.rows
-    is_loaded = isinstance(source.table, LoadedTable)
-    parts = int(
-        np.clip((columns.part_count or 0) // (1 if is_loaded else _PARTS_FOR_EACH_READ), 1, _MOST_PARTS)
-    )
-    excerpt = _excerpt(
-        posterior, source, scan, partial(_runs, int(share * read / parts), _RUNS // parts), parts
-    )
-    if design.absorbed:
-        largest = max(design.absorbed, key=lambda name: design.groupings[name].size)
-        groups, seen = design.groupings[largest].size, len(np.unique(excerpt.fitted[f"side {largest}"]))
-        if share * groups > _FEWEST_GROUPS and seen > 1.5 * share * groups:
-            key = next(iter(design.bound_formula.groupings[largest][0].columns()))
-            return _excerpt(posterior, source, scan, partial(_whole_groups, key, share, is_loaded))
-    return excerpt
+def is_sampled(rows: int, design: Design) -> bool:
+    return rows > min(_MOST_WHOLE, max(_FEWEST_ROWS, 2 * _MOST_VALUES / (len(design.columns) + 1)))
+
+
+def swept_groupings(design: Design) -> list[str]:
+    """Those whose groups have effects in the model, the one with most groups first."""
+    names = dict.fromkeys([*design.absorbed, *(term.grouping for term in design.group_terms)])
+    return sorted(names, key=lambda name: -design.groupings[name].size)
+
+
+def codes_of(values: np.ndarray) -> IntArray:
+    """From 0, in the order of the values. Each missing one has its own. Counting is quicker than sorting."""
+    low = values.min()
+    if (
+        values.max() - low < 8 * len(values)
+        and ((steps := (values - low).astype(np.intp)) + low == values).all()
+    ):
+        return ((np.bincount(steps) > 0).cumsum() - 1)[steps]
+    return np.unique(values, return_inverse=True, equal_nan=False)[1]
+
+
+class Excerpts:
+    """The ways to choose some of a fit's rows."""
+
+    def __init__(self, posterior: Posterior, source: RowSource, scan: Scan) -> None:
+        self.posterior, self.source, self.scan = posterior, source, scan
+        self.rows, self.width = posterior.data.rows, len(posterior.data.factor.shift)
+        self.is_loaded = isinstance(source.table, LoadedTable)
+        self.needs_context = posterior.in_context(source) is not source
+        copies = min(1.0, max(_MOST_WHOLE, self.rows) / posterior.data.observations)
+        self._piece = partial(_piece, posterior.design, posterior.fitted(), copies)
+
+    def neighbours(self) -> Excerpt:
+        """All the rows if they are few. Otherwise runs, or whole groups of the model where runs would split them."""
+        design, used = self.posterior.design, self.source.column_source.columns
+        others = [name for name in self.source.table.names if name not in used][:_MOST_OTHER_COLUMNS]
+        if not is_sampled(self.rows, design):
+            return self._read(_all_rows, others)
+        size = min(
+            max(_SHARE * self.rows, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_VALUES / self.width, 10 * self.width)
+        )
+        share = size / self.rows
+        excerpt = self._sample(_runs, size, others, 1, _MOST_PARTS)
+        for name in swept_groupings(design)[:1]:
+            expected, seen = (
+                share * design.groupings[name].size,
+                len(np.unique(excerpt.fitted[f"side {name}"])),
+            )
+            if expected > _FEWEST_GROUPS and seen > 1.5 * expected:
+                key = next(iter(design.bound_formula.groupings[name][0].columns()))
+                return self._read(partial(_whole_groups, key, share, self.is_loaded), others)
+        return excerpt
+
+    def scattered(self, names: Sequence[str]) -> Excerpt:
+        """Rows at random. With a multiple of the root of their number, groups of any size give enough pairs."""
+        size = min(
+            max(_SCATTERED_FOR_ROOT * self.rows**0.5, _FEWEST_SCATTERED), _SCATTERED_VALUES / self.width
+        )
+        others = [name for name in names if name not in self.source.column_source.columns]
+        return self._sample(_at_random, size, others, 2, _SCATTERED_PARTS)
+
+    def of(self, batches: Sequence[Batch]) -> Excerpt:
+        return _joined([self._piece(_all_rows, batch) for batch in batches], self.source.column_source, {})
+
+    def _sample(
+        self,
+        choose: Callable[[float, Batch], IntArray],
+        size: float,
+        others: Sequence[str],
+        fewest: int,
+        most: int,
+    ) -> Excerpt:
+        """About so many rows, from between `fewest` and `most` parts."""
+        count = self.source.column_source.part_count or 1
+        parts = min(max(count // (1 if self.is_loaded else _PARTS_FOR_EACH_READ), fewest), most, count)
+        if self.needs_context:
+            return self._read(partial(choose, size / self.rows), others)
+        return self._read(partial(choose, size / self.rows * count / parts), others, parts)
+
+    def _read(
+        self, choose: Callable[[Batch], IntArray], others: Sequence[str], parts: int | None = None
+    ) -> Excerpt:
+        """A column that the model does not use is passed over if it cannot be read."""
+        table, used, work = self.source.table, self.source.column_source, partial(self._piece, choose)
+
+        def read(columns: ColumnSource) -> list[_Piece]:
+            if self.needs_context:
+                return list(
+                    self.posterior.in_context(replace(self.source, column_source=columns)).map(
+                        work, self.scan
+                    )
+                )
+            if parts:
+                chosen = spread(list(columns.parts()), parts) if parts > 1 else [next(columns.parts())]
+                columns = replace(columns, parts=partial(iter, chosen), part_count=len(chosen))
+            return (
+                [work(part.read()) for part in columns.parts()]
+                if self.is_loaded
+                else list(self.scan(columns, work))
+            )
+
+        if isinstance(table, LoadedTable):
+            pieces = read(used)
+            rows = np.concatenate([piece.rows for piece in pieces])
+            return _joined(pieces, used, glance(table, others, rows) if len(rows) else {})
+        excerpts = []
+
+        def read_with(names: Sequence[str]) -> None:
+            factors = self.posterior.design.bound_formula.factors
+            columns = table.select([*used.columns, *names], factors) if names else used
+            excerpts.append(_joined(read(columns), columns, {}))
+
+        if (readable := usable(others, read_with)) != others or not others:
+            read_with(readable)
+        return excerpts[-1]
 
 
 def _all_rows(batch: Batch) -> IntArray:
     return np.arange(batch.size)
 
 
-def _runs(size: int, count: int, batch: Batch) -> IntArray:
-    taken = np.arange(size := min(size, batch.size))
-    return taken + taken * count // max(size, 1) * ((batch.size - size) // max(count - 1, 1))
+def _runs(share: float, batch: Batch) -> IntArray:
+    taken = np.arange(size := min(int(share * batch.size), batch.size))
+    count = max(size // _RUN, 2)
+    return taken + taken * count // max(size, 1) * ((batch.size - size) // (count - 1))
+
+
+def _at_random(share: float, batch: Batch) -> IntArray:
+    """The gaps are geometric. The seed is fixed, so that a fit always has the same findings."""
+    rng = np.random.default_rng(batch.size)
+    places = rng.geometric(min(share, 1.0), int(min(share, 1.0) * batch.size)).cumsum() - 1
+    return places[places < batch.size]
 
 
 def _whole_groups(key: str, share: float, share_levels: bool, batch: Batch) -> IntArray:
@@ -105,50 +207,30 @@ def _whole_groups(key: str, share: float, share_levels: bool, batch: Batch) -> I
     return np.flatnonzero(numbers * np.uint32(_SCRAMBLE) < share * 2**32)
 
 
-def _excerpt(
-    posterior: Posterior,
-    source: RowSource,
-    scan: Scan,
+def _piece(
+    design: Design,
+    fitted: Fitted,
+    copies: float,
     choose: Callable[[Batch], IntArray],
-    parts: int | None = None,
-) -> Excerpt:
-    """The chosen rows of so many parts. A column that the model does not use is passed over if it cannot be read."""
-    table, used = source.table, source.column_source
-    others = [name for name in table.names if name not in used.columns][:_MOST_OTHER_COLUMNS]
-    work = partial(_piece, posterior.design, posterior.fitted(), choose)
-
-    def read(columns: ColumnSource) -> list[_Piece]:
-        if parts:
-            chosen = spread(list(columns.parts()), parts) if parts > 1 else [next(columns.parts())]
-            columns = replace(columns, parts=partial(iter, chosen), part_count=len(chosen))
-        return list(scan(columns, work))
-
-    if isinstance(table, LoadedTable):
-        pieces = read(used)
-        rows = np.concatenate([piece.rows for piece in pieces])
-        return _joined(pieces, used, glance(table, others, rows) if len(rows) else {})
-    excerpts = []
-
-    def read_with(names: Sequence[str]) -> None:
-        factors = posterior.design.bound_formula.factors
-        columns = table.select([*used.columns, *names], factors) if names else used
-        excerpts.append(_joined(read(columns), columns, {}))
-
-    if (readable := usable(others, read_with)) != others or not others:
-        read_with(readable)
-    return excerpts[-1]
-
-
-def _piece(design: Design, fitted: Fitted, choose: Callable[[Batch], IntArray], batch: Batch) -> _Piece:
-    taken, first = choose(batch), getattr(batch.origin, "first", 0)
-    batch = rows_of(batch, taken) if len(taken) < batch.size else batch
-    rows = design.build(batch)
+    batch: Batch,
+    rows: DesignRows | None = None,
+) -> _Piece:
+    """A row with a count comes that many times `copies`."""
+    taken = choose(batch)
+    if rows is None:
+        batch = rows_of(batch, taken) if len(taken) < batch.size else batch
+        rows = design.build(batch)
+    elif len(taken) < batch.size:
+        rows = rows.at(np.flatnonzero(np.isin(rows.numbers - 1, taken)))
+    if rows.counts is not None:
+        repeats = np.diff((rows.counts.cumsum() * copies).round(), prepend=0).astype(int)
+        rows = rows.at(np.arange(len(repeats)).repeat(repeats))
     kept, values = rows.numbers - 1, fitted(rows)
-    own = rows.as_columns() | {"observed": values["observed"], "fitted": values["fitted"], "place": kept}
+    plain, errors = fitted.plain(rows, values["fitted"])
+    own = plain.as_columns() | values | {"error": errors, "place": kept}
     cells = batch.columns if rows.kept is None else rows_of(batch, kept).columns
-    return _Piece(
-        own, {name: _in_use(each) for name, each in cells.items()}, batch.origin, first + taken[kept]
-    )
+    cells = {name: _in_use(each) for name, each in cells.items()}
+    return _Piece(own, cells, batch.origin, batch.origin.row_numbers()[kept] - 1)
 
 
 def _in_use(cells: Values) -> Values:
@@ -160,9 +242,8 @@ def _in_use(cells: Values) -> Values:
 
 
 def _joined(pieces: list[_Piece], source: ColumnSource, others: Mapping[str, tuple[Kind, Values]]) -> Excerpt:
-    own = joined(
-        [piece.fitted | {"piece": np.full(len(piece.rows), index)} for index, piece in enumerate(pieces)]
-    )
+    own = joined([piece.fitted for piece in pieces]) if pieces[1:] else pieces[0].fitted
+    own["piece"] = np.arange(len(pieces)).repeat([len(piece.rows) for piece in pieces])
     columns = {name: _as_numbers([piece.cells[name] for piece in pieces]) for name in source.columns}
     columns |= {name: _as_numbers([cells]) for name, (_, cells) in others.items()}
     kinds = {name: info.kind for name, info in source.columns.items()} | {

@@ -12,10 +12,10 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.design.design import Design
 from linbayes.model.rowwise import column_squares
 
-_GROUPS_LEVEL, _TREND_LEVEL = 0.025, 0.003
-FEWEST_GROUPS = 5
+_GROUPS_LEVEL, _TREND_LEVEL, _OWN_TREND_LEVEL = 0.025, 0.003, 0.05
+FEWEST_GROUPS, _MOST_SLOPES = 5, 10
 # The inflation of the variance of the overall mean, which concerns users less than a slope does.
-_MEAN_THAT_MATTERS = 1.5
+_MEAN_THAT_MATTERS, _TOO_LITTLE = 1.5, 0.05
 
 
 class Groups(NamedTuple):
@@ -26,15 +26,25 @@ class Groups(NamedTuple):
     tail: float
     inflation: float
     of_slopes: float
+    slope: str | None = None
+    """The one that seems to differ from group to group, if that is the clearest sign."""
 
 
 def related_groups(
-    residuals: Residuals, excerpt: Excerpt, groups: Mapping[str, IntArray], design: Design
+    residuals: Residuals, excerpt: Excerpt, groups: Mapping[str, IntArray], design: Design, share: float = 1.0
 ) -> Groups | None:
-    """The clearest of those that matter about as much as any. One without gaps goes first, and then an identifier."""
-    found = list(_related(residuals, residuals.errors, excerpt, groups))
-    most = max((each.of_slopes for each in found), default=0.0)
+    """The clearest of those that matter about as much as any. One without gaps goes first, and then an identifier.
+
+    The excerpt has a `share` of each group's rows.
+    """
     covariates = {each.name for each in design.covariates if each.levels is None}
+    found = [
+        each
+        for each in _related(residuals, residuals.errors, excerpt, groups, share)
+        if each.name not in covariates
+        or not _is_covariate(each.name, each.codes, residuals.errors, excerpt, _OWN_TREND_LEVEL)
+    ]
+    most = max((each.of_slopes for each in found), default=0.0)
     return min(
         (each for each in found if each.of_slopes >= 0.6 * most),
         key=lambda each: (
@@ -48,39 +58,46 @@ def related_groups(
 
 
 def _related(
-    residuals: Residuals, errors: FloatArray, excerpt: Excerpt, groups: Mapping[str, IntArray]
+    residuals: Residuals,
+    errors: FloatArray,
+    excerpt: Excerpt,
+    groups: Mapping[str, IntArray],
+    share: float = 1.0,
 ) -> Iterator[Groups]:
     """Test the squared sums by group of the residuals, and of their products with each slope's influence.
 
     The second kind shows what is left when the groups' own means are in the model. The null distribution is
     that under random signs, so unequal variance does not disturb it.
     """
-    aims = np.vstack([residuals.roots, residuals.influence.T])
-    scores = aims * errors / np.sqrt(residuals.variance)
+    if not groups:
+        return
+    aims = np.vstack([residuals.roots, residuals.influence.T[:_MOST_SLOPES]])
+    scores = aims * (errors / np.sqrt(residuals.variance))
     squares = scores**2 / np.where(residuals.slack > 1e-6, residuals.slack, np.inf)
     expected, fourth = np.maximum(squares.sum(axis=1), 1e-300), column_squares(squares.T)
-    searched = 2 * len(groups) * np.array([1, *[len(residuals.slopes)] * len(residuals.slopes)])
-    intercept = [residuals.roots / np.sqrt(len(errors))] * bool(residuals.swept)
-    own = np.column_stack([*intercept, residuals.basis[:, : len(aims)]])
+    searched = 2 * len(groups) * np.array([1, *[len(aims) - 1] * (len(aims) - 1)])
     for name, codes in groups.items():
-        sums, sizes = (
-            np.array([np.bincount(codes, row) for row in rows], float) for rows in (scores, squares)
-        )
-        ratios, second = column_squares(sums.T) / expected, np.maximum(column_squares(sizes.T), 1e-300)
+        sums = sums_by(codes, scores)
+        ratios = column_squares(sums.T) / expected
+        if ratios.max() < 1 + _TOO_LITTLE * share:
+            continue
+        sizes = sums_by(codes, squares)
+        second = np.maximum(column_squares(sizes.T), 1e-300)
         shared = 1 - fourth / second
-        third = 8 * np.einsum("ij,ij->i", sizes * sizes, sizes) * shared**2
+        third = 8 * np.einsum("ij,ij,ij->i", sizes, sizes, sizes) * shared**2
         second, third = 2 * second * shared / expected**2, third / expected**3
         # The model's own columns take a share of the sums, which is large if the groups are few.
         if ratios[0] > 1.05:
-            taken = np.array([np.bincount(codes, residuals.roots * column) for column in own.T])
+            intercept = [residuals.roots / np.sqrt(len(errors))] * bool(residuals.swept)
+            taken = sums_by(codes, np.vstack([*intercept, residuals.basis.T[: len(aims)]]) * residuals.roots)
             left = max(1 - np.sum(taken**2) / len(codes), 0.05)
             ratios[0], second[0], third[0] = ratios[0] / left, second[0] / left, third[0] / left**2
         tails = searched * upper_tail(ratios - 1, second, third)
         if tails.min() > _GROUPS_LEVEL:
             continue
         # Moulton's (1986) factor for a random intercept, which is far less noisy than the ratio itself.
-        together = np.array([np.sum(np.bincount(codes, aim) ** 2) / (aim @ aim) for aim in aims]) - 1
-        ratios = np.where(tails < _GROUPS_LEVEL, ratios, 1.0)
+        together = column_squares(sums_by(codes, aims).T) / column_squares(aims.T) - 1
+        ratios = np.where(tails < _GROUPS_LEVEL, 1 + (ratios - 1) / share, 1.0)
         of_slopes = np.max([ratios, 1 + (ratios[0] - 1) * together / together[0]], axis=0)[1:].max(
             initial=1.0
         )
@@ -90,10 +107,20 @@ def _related(
         else:
             matters = of_slopes > MATTERS**2 or ratios[0] > _MEAN_THAT_MATTERS
         if matters and not (tails[0] < _GROUPS_LEVEL and _is_covariate(name, codes, errors, excerpt)):
-            yield Groups(name, codes, float(tails.min()), float(max(of_slopes, ratios[0])), float(of_slopes))
+            slope = (None, *residuals.slopes)[tails.argmin()]
+            yield Groups(
+                name, codes, float(tails.min()), float(max(of_slopes, ratios[0])), float(of_slopes), slope
+            )
 
 
-def _is_covariate(name: str, codes: IntArray, errors: FloatArray, excerpt: Excerpt) -> bool:
+def sums_by(codes: IntArray, rows: FloatArray) -> FloatArray:
+    """Of shape (variable, group), from rows of shape (variable, row)."""
+    return np.array([np.bincount(codes, row) for row in rows])
+
+
+def _is_covariate(
+    name: str, codes: IntArray, errors: FloatArray, excerpt: Excerpt, level: float = _TREND_LEVEL
+) -> bool:
     """Whether the groups' errors follow the column's own values, or the column is the response in bands."""
     sizes, observed = np.bincount(codes), excerpt.fitted["observed"]
     means = np.bincount(codes, errors) / sizes
@@ -109,7 +136,7 @@ def _is_covariate(name: str, codes: IntArray, errors: FloatArray, excerpt: Excer
     trend = np.linalg.qr(np.vander(ranks, 3) * np.sqrt(sizes)[:, None])[0]
     explained, spare = np.sum((means @ trend) ** 2), len(sizes) - 3
     rest = max(means @ means - explained, 1e-300) / spare
-    return bool(fdtrc(2, spare, explained / 2 / rest) < _TREND_LEVEL and explained > rest * spare / 4)
+    return bool(fdtrc(2, spare, explained / 2 / rest) < level and explained > rest * spare / 4)
 
 
 def second_way(
@@ -117,10 +144,12 @@ def second_way(
 ) -> Groups | None:
     """A grouping that crosses the first, and is related once the first's means are taken off."""
     errors = residuals.errors - (np.bincount(first, residuals.errors) / np.bincount(first))[first]
+    errors = errors - residuals.basis @ (errors @ residuals.basis)  # Or the model's own factors would show.
     crossed = {
         name: codes
         for name, codes in groups.items()
-        if len(np.unique(first * len(first) + codes)) > 2 * max(first.max(), codes.max())
+        if codes.max() + 1 >= FEWEST_GROUPS
+        and len(np.unique(first * len(first) + codes)) > 2 * max(first.max(), codes.max())
     }
     found = [
         each for each in _related(residuals, errors, excerpt, crossed) if each.of_slopes > _MEAN_THAT_MATTERS

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
-from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.excerpt import Excerpt, codes_of, swept_groupings
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.parameters import Role
 from linbayes.model.rowwise import column_squares
@@ -15,7 +16,7 @@ from linbayes.posterior.protocol import Posterior
 
 MATTERS = 1.12
 """An SD that is understated by this factor leaves a 95% interval covering 92%."""
-_MOST_SLOPES, _MOST_LEVELS, _MOST_SWEEPS = 10, 4, 50
+_MOST_LEVELS, _MOST_SWEEPS = 4, 50
 _SPARE_SHARE, _NOTHING = 0.9, 1e-12
 
 
@@ -28,6 +29,10 @@ class Trouble(NamedTuple):
     inflation: float = 1.0
     of_slopes: float = 1.0
     """The same for the slopes alone."""
+    fallbacks: tuple[dict[str, Any], ...] = ()
+    """Remedies for a model that cannot take the first."""
+    slope: str | None = None
+    """See `Groups.slope`."""
 
 
 @dataclass(frozen=True)
@@ -51,30 +56,32 @@ class Residuals:
         """Under heavy tails the residuals are first limited, since the model expects wild ones."""
         design, rows = posterior.design, excerpt.fitted
         roots = np.sqrt(rows["weight"] / rows["weight"].mean())
-        errors = (rows["observed"] - rows["fitted"]) * roots
+        errors = rows["error"] * roots
         if posterior.likelihood.has_weights:
             reach = 3.5 * np.median(np.abs(errors))
             errors = errors.clip(-reach, reach)
-        swept = [np.unique(rows[f"side {name}"], return_inverse=True)[1] for name in design.absorbed]
-        swept = swept or [np.zeros(len(roots), dtype=int)] * design.has_intercept
-        slack = np.ones(len(roots))
-        for codes in swept:
-            slack *= 1 - roots**2 / np.bincount(codes, roots**2)[codes]
-        # Sparsely crossed factors take more than that, and leave too little to judge by.
-        spare = len(roots) - sum(int(codes.max()) for codes in swept) - 1
-        if len(swept) > 1 and spare < _SPARE_SHARE * slack.sum():
-            return cls(roots, (), np.zeros((len(roots), 0)), 0 * errors, 0 * slack)
+        swept, slack, spare = list[IntArray](), np.ones(len(roots)), len(roots) - 1
+        groupings = [codes_of(rows[f"side {name}"]) for name in swept_groupings(design)]
+        for codes in groupings or [np.zeros(len(roots), dtype=int)] * design.has_intercept:
+            left, spare = slack * (1 - roots**2 / np.bincount(codes, roots**2)[codes]), spare - codes.max()
+            # A sparsely crossed factor would take more than that. The fit's own errors are free of it already.
+            if not swept or spare >= _SPARE_SHARE * left.sum():
+                swept, slack = [*swept, codes], left
         bare = cls(roots, tuple(swept), np.zeros((len(roots), 0)), errors, slack)
-        bare = replace(bare, errors=bare.unexplained(errors[:, None] / roots[:, None])[:, 0])
+        bare = replace(bare, errors=bare.swept_from((errors / roots)[:, None])[:, 0])
         basis, loadings = bare.spanning(rows["matrix"][:, 1:-1])
-        slopes = main_slopes(posterior)[:_MOST_SLOPES]
+        slopes = main_slopes(posterior)
         columns = np.array([posterior.parameters.by_name[name].column for name in slopes], dtype=int) - 1
-        influence = basis @ loadings[columns].T
-        lengths = np.sqrt(column_squares(influence))
-        known = tuple(name for name, length in zip(slopes, lengths, strict=True) if length > 0)
-        return replace(
-            bare.given(basis), slopes=known, influence=influence[:, lengths > 0] / lengths[lengths > 0]
-        )
+        lengths = np.sqrt(column_squares(loadings[columns].T))
+        seen = lengths > _NOTHING**0.5
+        influence = (loadings[columns[seen]] / lengths[seen, None] @ basis.T).T
+        return replace(bare.given(basis), slopes=tuple(compress(slopes, seen)), influence=influence)
+
+    @classmethod
+    def bare(cls, errors: FloatArray) -> "Residuals":
+        """Of a model with a mean alone."""
+        ones, none = np.ones(len(errors)), np.zeros((len(errors), 0))
+        return cls(ones, (np.zeros(len(errors), int),), none, errors - errors.mean(), ones, (), none)
 
     @cached_property
     def spare(self) -> float:
@@ -90,20 +97,16 @@ class Residuals:
         """Each has variance 1 if the model holds, but is 0 where the leverage is 1."""
         return self.errors / np.sqrt(self.variance * np.where(self.slack > 1e-6, self.slack, np.inf))
 
-    def unexplained(self, columns: FloatArray) -> FloatArray:
-        """What the model's own columns leave of others, which are not yet weighted."""
-        columns = self.swept_from(np.array(columns, order="F"))
-        return columns - self.basis @ (self.basis.T @ columns) if self.basis.size else columns
-
     def swept_from(self, columns: FloatArray) -> FloatArray:
-        """The same for the swept effects alone, in place."""
+        """What the swept effects leave of columns that are not yet weighted. It works in place."""
         weights, is_single = self.roots**2, len(self.swept) < 2
         for _ in range(_MOST_SWEEPS):
             before = 0.0 if is_single else column_squares(columns)
             for codes in self.swept:
-                if len(sizes := np.bincount(codes, weights)) == 1:
-                    columns -= weights @ columns / sizes
+                if not codes.any():
+                    columns -= weights @ columns / weights.sum()
                     continue
+                sizes = np.bincount(codes, weights)
                 for column in columns.T:
                     column -= (np.bincount(codes, column * weights) / sizes)[codes]
             if is_single or np.all(np.abs(before - column_squares(columns)) <= 1e-6 * before):
@@ -112,23 +115,26 @@ class Residuals:
 
     def spanning(self, columns: FloatArray) -> tuple[FloatArray, FloatArray]:
         """An orthonormal basis of what the columns add, and the loadings of their coefficients on it."""
-        if self.swept:
-            columns = columns - columns[0]
-        scales = np.sqrt(column_squares(columns))
-        left = self.unexplained(columns) / np.where(scales > 0, scales, np.inf)
-        loadings = np.eye(left.shape[1])
+        left = np.subtract(columns, columns[0] if self.swept else 0.0, order="F")
+        scales = np.sqrt(column_squares(left))
+        left = self.swept_from(left).T
+        if self.basis.size:
+            left -= left @ self.basis @ self.basis.T
+        step, loadings = np.diag(1 / np.where(scales > 0, scales, np.inf)), np.eye(len(left))
         for _ in range(2):  # Nearly collinear columns are not quite orthogonal after once.
-            values, vectors = np.linalg.eigh(left.T @ left)
-            step = vectors[:, values > _NOTHING] / np.sqrt(values[values > _NOTHING])
-            left, loadings = left @ step, loadings @ step
-            if values[values > _NOTHING].min(initial=1.0) > 1e-4:
+            values, vectors = np.linalg.eigh(step @ (left @ left.T) @ step)
+            vectors, values = vectors[:, values > _NOTHING], values[values > _NOTHING]
+            vectors /= np.sqrt(values)
+            left, loadings, step = (step @ vectors).T @ left, loadings @ vectors, np.eye(len(values))
+            if values.min(initial=1.0) > 1e-4:
                 break
-        return left, loadings
+        return left.T, loadings
 
     def given(self, more: FloatArray) -> "Residuals":
         """With more orthonormal columns in the model."""
         errors, slack = self.errors - more @ (self.errors @ more), self.slack - column_squares(more.T)
-        return replace(self, basis=np.hstack([self.basis, more]), errors=errors, slack=slack.clip(0))
+        basis = np.vstack([self.basis.T, more.T]).T if self.basis.size else more
+        return replace(self, basis=basis, errors=errors, slack=slack.clip(0))
 
 
 def main_slopes(posterior: Posterior) -> list[str]:

@@ -9,9 +9,10 @@ from scipy.special import ndtr
 
 from linbayes.assumptions.candidates import Candidates
 from linbayes.assumptions.excerpt import Excerpt
-from linbayes.assumptions.groups import FEWEST_GROUPS
+from linbayes.assumptions.groups import FEWEST_GROUPS, sums_by
 from linbayes.assumptions.residuals import MATTERS, Residuals
 from linbayes.core.arrays import FloatArray, IntArray
+from linbayes.model.rowwise import column_squares
 
 _SERIAL_LEVEL, _CORRELATION_THAT_MATTERS = 0.01, 0.3
 _MOST_PANELS = 6
@@ -70,9 +71,14 @@ def related_neighbours(residuals: Residuals, excerpt: Excerpt, candidates: Candi
             continue
         correlation = min(float(total / len(products)), 0.98)
         lagged = correlation * np.einsum("ij,ij->j", residuals.influence[earlier], residuals.influence[later])
-        series = series._replace(
-            correlation=correlation, of_slopes=float(np.max((1 + lagged) / (1 - lagged), initial=1))
-        )
+        inflations = (1 + lagged) / (1 - lagged)
+        if (
+            series.unit and residuals.slopes
+        ):  # A unit's own effect hides much of a long memory from neighbours, but not from its sums.
+            scores = residuals.influence.T * residuals.errors
+            sums = sums_by(candidates.groups[series.unit], scores)
+            inflations = np.fmax(inflations, column_squares(sums.T) / column_squares(scores.T))
+        series = series._replace(correlation=correlation, of_slopes=float(inflations.max(initial=1)))
         if series.of_slopes > MATTERS**2 or correlation > _CORRELATION_THAT_MATTERS:
             found.append(
                 (clarity * (1.1 if series.time in candidates.dated else 1.0 if series.time else 1.05), series)

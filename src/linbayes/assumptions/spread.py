@@ -17,25 +17,26 @@ def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
 
     It is aimed at the fitted value, and at each row's influence on each slope, with its sign and without.
     """
-    free = residuals.slack > 1e-6
-    errors, influence = residuals.studentized[free], residuals.influence[free]
+    free = slice(None) if residuals.slack.min() > 1e-6 else residuals.slack > 1e-6
+    errors, influence = residuals.studentized[free], residuals.influence[free].T
     sizes = np.abs(errors) - np.sign(errors).mean() * errors
     sizes -= sizes.mean()
-    aims = np.column_stack([excerpt.fitted["fitted"][free], influence, np.abs(influence)])
-    lengths = np.sqrt(column_squares(aims))
-    aims -= aims.mean(axis=0)
-    centred = np.sqrt(column_squares(aims))
-    aims /= np.where(centred > 1e-12 * lengths, centred, np.inf)
+    aims = np.vstack([excerpt.fitted["fitted"][free], influence, np.abs(influence)])
+    means = aims.mean(axis=1, keepdims=True)
+    aims -= means
+    lengths = np.sqrt(column_squares(aims.T))
+    lengths[lengths <= 1e-12 * np.abs(means[:, 0]) * np.sqrt(len(errors))] = np.inf
     # Residuals that share much leverage, as the two of a pair do, repeat each other.
-    variance = np.mean(sizes**2) / residuals.slack[free].mean()
-    sums, skews = sizes @ aims, np.mean(sizes**2 * sizes) * np.einsum("ij,ij->j", aims * aims, aims)
-    tails = np.minimum(upper_tail(sums, variance, skews), upper_tail(-sums, variance, -skews))
+    sums, variance = aims @ sizes / lengths, sizes @ sizes / residuals.slack[free].sum()
+    if np.abs(sums).max() < 2 * np.sqrt(variance):
+        return None
+    skews = sizes**2 @ sizes / len(sizes) * np.einsum("ij,ij,ij->i", aims, aims, aims) / lengths**3
+    tails = upper_tail(np.abs(sums), variance, np.sign(sums) * skews)
     best = int(np.abs(sums).argmax() if tails.min() == 0 else tails.argmin())
     # A single slope's influence repeats the fitted value, and its size can only rise with the spread to matter.
-    if tails[best] * (3 * len(residuals.slopes) + 1) > _VARIANCE_LEVEL:
+    if not tails[best] * (3 * len(residuals.slopes) + 1) <= _VARIANCE_LEVEL:
         return None
-    inflation = float(np.max(errors**2 @ influence**2, initial=1.0))
-    high = aims[:, best] > 0
+    inflation, high = float(np.max(influence**2 @ errors**2, initial=1.0)), aims[best] > 0
     ratio = float(np.sqrt(np.mean(errors[high] ** 2) / np.mean(errors[~high] ** 2)))
     if inflation < MATTERS**2 and max(ratio, 1 / ratio) < _SPREADS_THAT_MATTER:
         return None
@@ -50,7 +51,7 @@ def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
 def skewed_errors(excerpt: Excerpt) -> Trouble | None:
     """By the 10% and 90% points, which a few wild rows on one side do not move."""
     rows = excerpt.fitted
-    errors = (rows["observed"] - rows["fitted"]) * np.sqrt(rows["weight"])
+    errors = rows["error"] * np.sqrt(rows["weight"])
     low, middle, high = np.quantile(errors, [0.1, 0.5, 0.9])
     below, above = middle - low, high - middle
     if max(below, above) <= _TAILS_THAT_MATTER * min(below, above):

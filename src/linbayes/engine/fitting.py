@@ -42,7 +42,8 @@ def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress
     )
     advice = "It changed while it was being read. Fit it again."
     access = RowAccess(lambda: source.verified(data, advice, provenance.precision), scan, progress)
-    return solver.solve(Problem(request, design, data, provenance), access)
+    with row_counts.blaming_missing_values():
+        return solver.solve(Problem(request, design, data, provenance), access)
 
 
 def update(posterior: Posterior, table: Table, scan: Scan, progress: Progress) -> Posterior:

@@ -303,15 +303,3 @@ def _require_few(terms: _Terms) -> None:
             f"The formula has more than {limits.DESIGN_COLUMNS:,} terms, which is the limit on design "
             "columns. Use fewer columns or a lower order of interaction."
         )
-
-
-def with_terms(formula: str, terms: str, instead_of: str | None = None) -> str:
-    """The formula with terms such as "+ log(x)" after its own, or in the place of the term that is a column alone."""
-    tree = parse(formula)
-    assert isinstance(tree, Infix)
-    right = right.operands[0] if _is_bar(right := tree.operands[1]) else right
-    for term in right.operands if isinstance(right, Infix) and set(right.operators) == {"+"} else [right]:
-        if isinstance(term, Name) and term.name == instead_of:
-            return formula[: term.span.start] + terms.removeprefix("+ ") + formula[term.span.end :]
-    end = right.span.end if _is_bar(tree.operands[1]) else len(formula.rstrip())
-    return f"{formula[:end]} {terms}{formula[end:]}"

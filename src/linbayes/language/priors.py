@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import MISSING, fields
+from functools import lru_cache
 from typing import Any
 
 from linbayes.core import limits
@@ -86,6 +87,7 @@ def _text(text: object) -> str:
     return text
 
 
+@lru_cache(256)
 def _key(name: str) -> str:
     key = re.sub(r"[-_.]", "", name.lower())
     return _OTHER_NAMES.get(key, key)

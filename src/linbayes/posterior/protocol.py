@@ -126,6 +126,17 @@ class Posterior(ABC):
         """The parameters that have a mean and nothing more. Their draws are NaN."""
         return ()
 
+    @property
+    def allows_for(self) -> frozenset[str]:
+        """The codes of the troubles that do this model no harm, so that its checks leave them out."""
+        allowed = {
+            "unequal_variance": self.request.robust or self.request.cluster,
+            "serial_correlation": self.request.cluster,
+            "dominant_row": self.likelihood.has_weights,
+            "skewed_errors": not self.likelihood.has_weights,
+        }
+        return frozenset(code for code, applies in allowed.items() if applies)
+
     def with_spread(self, names: Sequence[str]) -> list[str]:
         """Those of the names that can be plotted or diagnosed. That none can is an error."""
         lacking = set(self.without_spread)

@@ -16,6 +16,7 @@ from linbayes.core.records import as_json
 from linbayes.core.wording import listed, quoted, suggestion
 from linbayes.language.names import resolve_name
 from linbayes.model.coordinates import Coordinates
+from linbayes.posterior.assumptions import at_level
 from linbayes.posterior.estimates import REVISED_NOTE, Estimate, estimate_grids
 from linbayes.posterior.protocol import Posterior
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
@@ -69,6 +70,10 @@ class Summary(Output):
     def plus(self, **results: Output) -> "Summary":
         """The same with other results after its tables. The keywords are their keys in its JSON."""
         return replace(self, appended={**self.appended, **results})
+
+    @property
+    def _findings(self) -> list[Finding]:
+        return [at_level(finding, self.parameters) for finding in self.posterior.findings]
 
     @property
     def gist(self) -> list[str]:
@@ -170,7 +175,7 @@ class Summary(Output):
         """A passing verdict, and the findings. A long run of one kind is cut short."""
         verdict = self.posterior.verdict
         blocks: list[Block] = [Paragraph(verdict.message)] if verdict and verdict.converged else []
-        for code, run in groupby(self.posterior.findings, lambda finding: finding.code):
+        for code, run in groupby(self._findings, lambda finding: finding.code):
             findings = list(run)
             if len(findings) > _MOST_OF_A_KIND + 1:
                 others = listed(finding.parameter or "" for finding in findings[_MOST_OF_A_KIND:])
@@ -203,7 +208,7 @@ class Summary(Output):
             "parameters": [row.to_dict() for row in self.parameters],
             **({"standardized": [row.to_dict() for row in self.standardized]} if self.standardized else {}),
             "derived": [row.to_dict() for row in self.derived],
-            "findings": as_json(posterior.findings),
+            "findings": as_json(self._findings),
             **{key: (own := result.to_dict()).get(key, own) for key, result in self.appended.items()},
         }
 

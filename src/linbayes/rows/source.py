@@ -1,7 +1,7 @@
 """The rows behind a fit, which can be read again through its frozen design."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from linbayes.core.wording import counted
 from linbayes.design.design import Design, DesignRows, RowCounts
 from linbayes.linalg.factor import column_norms
 from linbayes.model.data import DataSummary
+from linbayes.rows.extremes import Extremes, extremes_of, farthest
 from linbayes.rows.long_factor import LevelMeans
 from linbayes.tables.batch import Batch, ColumnSource, Scan, Table
 
@@ -30,10 +31,25 @@ class RowSource:
     design: Design
     table: Table
     column_source: ColumnSource
+    extremes: list[Extremes] | None = field(default=None, kw_only=True, compare=False)
+    """If it is a list, a pass leaves the most extreme rows in it."""
 
     def map(self, work: Callable[[Batch, DesignRows], T], scan: Scan) -> Iterator[T]:
         """Apply `work` to each batch and its rows of [1 X y], in order. A cluster needs `work` to pickle."""
-        return chain.from_iterable(scan(self.column_source, partial(_with_rows, self.design, work)))
+        return chain.from_iterable(self._pass(self.design, work, list, scan))
+
+    def _pass(
+        self, design: Design, work: Callable[[Batch, DesignRows], Any], join: Callable[[Any], T], scan: Scan
+    ) -> Iterator[T]:
+        """For each part, what `join` makes of the outcomes of its chunks."""
+        found: list[Extremes] = []
+        for outcome, more in scan(
+            self.column_source, partial(_with_rows, design, work, join, self.extremes is not None)
+        ):
+            found = farthest(found + more)
+            yield outcome
+        if self.extremes is not None:
+            self.extremes[:] = found
 
     def verified(self, fitted: DataSummary, advice: str, precision: float) -> "VerifiedRows":
         """The same rows, in passes that end in an error with the `advice` unless they are those `fitted`."""
@@ -43,7 +59,7 @@ class RowSource:
         """Fold all the rows into one summary, and count those that were left out."""
         layout = self.design.layout.without_long_factor(self.design.bound_formula.variables)
         design = replace(self.design, layout=layout) if layout.set_aside else self.design
-        total, row_counts = _merged(scan(self.column_source, partial(_summarize, design)))
+        total, row_counts = _merged(self._pass(design, partial(_summary_of, design), _merged, scan))
         row_counts.require_rows()
         return total.summary(layout.set_aside) if layout.set_aside else total, row_counts
 
@@ -92,12 +108,21 @@ def _with_products(
     return len(rows.matrix), np.array([probe @ rows.matrix for probe in probes]), work(batch, rows)
 
 
-def _with_rows(design: Design, work: Callable[[Batch, DesignRows], T], batch: Batch) -> list[T]:
-    return [work(chunk, design.build(chunk)) for chunk in design.chunks(batch)]
+def _with_rows(
+    design: Design,
+    work: Callable[[Batch, DesignRows], Any],
+    join: Callable[[Any], T],
+    watch: bool,
+    batch: Batch,
+) -> tuple[T, list[Extremes]]:
+    found: list[Extremes] = []
 
+    def outcome(chunk: Batch) -> Any:
+        rows = design.build(chunk)
+        found.extend(extremes_of(chunk, rows) if watch else ())
+        return work(chunk, rows)
 
-def _summarize(design: Design, batch: Batch) -> tuple[Any, RowCounts]:
-    return _merged(_summary_of(design, design.build(chunk)) for chunk in design.chunks(batch))
+    return join(map(outcome, design.chunks(batch))), found
 
 
 def _merged(summaries: Iterator[tuple[Any, RowCounts]]) -> tuple[Any, RowCounts]:
@@ -108,7 +133,9 @@ def _merged(summaries: Iterator[tuple[Any, RowCounts]]) -> tuple[Any, RowCounts]
     return total, row_counts
 
 
-def _summary_of(design: Design, rows: DesignRows) -> tuple[DataSummary | LevelMeans | None, RowCounts]:
+def _summary_of(
+    design: Design, _: Batch, rows: DesignRows
+) -> tuple[DataSummary | LevelMeans | None, RowCounts]:
     if not len(rows.matrix):
         return None, rows.row_counts
     if design.layout.set_aside:

@@ -10,6 +10,7 @@ from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.array_columns import array_column, list_column, pandas_column, unmasked
+from linbayes.tables.batch import Detected
 from linbayes.tables.cells.conventions import Conventions
 from linbayes.tables.column import Column
 from linbayes.tables.loaded import LoadedTable
@@ -25,7 +26,10 @@ def library_of(value: object) -> str | None:
 
 def memory_table(source: Any, reading: Reading) -> LoadedTable:
     keys, fetch = _columns_of(source)
-    header = [str(key) for key in keys]
+    header, index = [str(key) for key in keys], _index_column(source, keys)
+    if index is not None:
+        place, of_columns = len(header), fetch
+        header, fetch = [*header, str(index.name)], lambda at: index if at == place else of_columns(at)
     if not header:
         raise DataError("The data has no columns.")
 
@@ -53,9 +57,19 @@ def memory_table(source: Any, reading: Reading) -> LoadedTable:
         "the data",
         header,
         Conventions(reading, typed=True),
+        Detected(row_names=None if index is None else header[-1]),
         load=load,
         load_rows=load_rows if by_place else None,
     )
+
+
+def _index_column(source: Any, keys: Sequence[object]) -> Any:
+    """Of a pandas frame, the named level of the index that has most values. It is a column that `.` leaves out."""
+    if not _has_index(source) or not len(keys):
+        return None
+    sizes = zip(source.index.names, getattr(source.index, "levshape", [1]), strict=True)
+    named = {name: size for name, size in sizes if isinstance(name, str) and name not in keys}
+    return source.index.get_level_values(max(named, key=named.__getitem__)).to_series() if named else None
 
 
 def _at(name: str, values: Any, rows: IntArray) -> Any:

@@ -64,9 +64,8 @@ def polars_column(name: str, series: "pl.Series") -> Column:
     dtype = series.dtype
     info = polars_info(name, dtype)
     if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.UInt64, pl.Int32):
-        return Column(
-            info, series.to_numpy() if len(series) <= _FEW_ROWS and not series.null_count() else series
-        )
+        is_view = len(series) <= _FEW_ROWS or series.n_chunks() == 1
+        return Column(info, series.to_numpy() if is_view and not series.null_count() else series)
     if info.kind == "text":
         return Column(info, polars_labels(series), declared=dtype != pl.String)
     if dtype.is_temporal():

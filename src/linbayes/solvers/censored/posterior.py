@@ -85,6 +85,11 @@ class CensoredFitted(Fitted):
         )
         return columns
 
+    def plain(self, rows: DesignRows, fitted: FloatArray) -> tuple[DesignRows, FloatArray]:
+        columns = self(rows)
+        slack = 1 - columns["leverage"] * (not self.likelihood.needs_rows)
+        return rows, np.nan_to_num(columns["residual"]) * np.sqrt(self.variance * slack / rows.precisions)
+
 
 @dataclass(frozen=True)
 class CensoredLeftOut(DrawnLeftOut):

@@ -76,6 +76,7 @@ class Autoregression(Structure):
 
     parameters, shear = (RHO,), np.zeros(1)
     residual_note = "Each residual is what the one before it in its series does not predict."
+    allows_for = "serial_correlation", "dominant_row"  # One wild row shows in two whitened ones.
     why_no_update = "new rows may fall anywhere in a series, between rows that the fit has not kept"
 
     def __init__(self, problem: Problem) -> None:

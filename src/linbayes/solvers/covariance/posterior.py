@@ -56,6 +56,10 @@ class CovariancePosterior(ModelPosterior):
     def as_sample(self, draws: FloatArray) -> ErrorSample:
         return self.structure.sample(super().as_sample(draws))
 
+    @property
+    def allows_for(self) -> frozenset[str]:
+        return super().allows_for.union(self.structure.allows_for)
+
     def in_context(self, source: RowSource) -> RowSource:
         return self.structure.in_context(source)
 

@@ -50,6 +50,8 @@ class Structure(ABC):
     """The errors have covariance sigma2 V(h). Values of h have shape (point, dimension), and any size or sign."""
 
     residual_note: str
+    allows_for: tuple[str, ...] = ()
+    """Beyond what any posterior does. See `Posterior.allows_for`."""
     parameters: tuple[Parameter, ...]
     shear: FloatArray
     """How much each coordinate of h adds to the log variance of an average row."""
@@ -146,3 +148,7 @@ class WhitenedFitted(Fitted):
         fitted = rows.matrix[:, :-1] @ self.loadings[0] + (0.0 if rows.offset is None else rows.offset)
         whitened = super().__call__(replace(self.typical.whitened(rows), offset=None))
         return whitened | {"observed": rows.response, "fitted": fitted}
+
+    def plain(self, rows: DesignRows, fitted: FloatArray) -> tuple[DesignRows, FloatArray]:
+        whitened = self.typical.whitened(rows)
+        return whitened, whitened.matrix @ np.append(-self.loadings[0], 1.0)

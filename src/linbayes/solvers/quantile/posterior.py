@@ -77,6 +77,16 @@ class QuantilePredictor:
         return self(rows), ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class QuantileFitted(Fitted):
+    quantile: float
+
+    def plain(self, rows: DesignRows, fitted: FloatArray) -> tuple[DesignRows, FloatArray]:
+        """The estimate rests only on the side of it that each row lies on."""
+        sides = self.quantile - (1 - np.sign(rows.response - fitted)) / 2
+        return rows, sides * np.sqrt(self.variance / rows.precisions)
+
+
 @dataclass(frozen=True)
 class CheckLossScorer(Scorer):
     """The working density of each row about a fit without it, so that a higher score is a lower check loss."""
@@ -139,6 +149,10 @@ class QuantilePosterior(SandwichPosterior):
                 "update": "a quantile needs all the rows",
             }
         )
+
+    @property
+    def allows_for(self) -> frozenset[str]:
+        return super().allows_for | {"unequal_variance", "dominant_row", "piled_at_bound"}
 
     @cached_property
     def solution(self) -> ExactSolution:
@@ -203,7 +217,7 @@ class QuantilePosterior(SandwichPosterior):
             self.model, np.column_stack([self.solution.coefficients.location, self.fit.basis])
         )
         variance = 2 * math.pi * math.exp(ndtri(self.estimate.quantile) ** 2) * self.estimate.loss**2
-        return Fitted(loadings, variance, self.likelihood)
+        return QuantileFitted(loadings, variance, self.likelihood, quantile=self.estimate.quantile)
 
     def scorer(self) -> Scorer:
         rotation, q, loadings = self.solution.rotation, self.estimate.quantile, self.fitted().loadings
