@@ -63,8 +63,9 @@ def _above_groups(excerpt: Excerpt, groups: Mapping[str, IntArray], design: Desi
     residuals = Residuals.bare(
         np.bincount(own, excerpt.fitted["error"] * excerpt.fitted["weight"]).astype(float)
     )
-    found = related_groups(residuals, excerpt.at(first), above, design)
-    return found._replace(codes=groups[found.name]) if found and found.tail < _SECOND_LOOK_LEVEL else None
+    coarser = {name: codes for name, codes in above.items() if codes.max() < own.max()}
+    found = related_groups(residuals, excerpt.at(first), coarser, design)
+    return found._replace(codes=groups[found.name]) if found else None
 
 
 def _in_groups(found: Sequence[Groups], given: Sequence[str]) -> Trouble:

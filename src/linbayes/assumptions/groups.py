@@ -75,7 +75,7 @@ def _related(
     scores = aims * (errors / np.sqrt(residuals.variance))
     squares = scores**2 / np.where(residuals.slack > 1e-6, residuals.slack, np.inf)
     expected, fourth = np.maximum(squares.sum(axis=1), 1e-300), column_squares(squares.T)
-    searched = 2 * len(groups) * np.array([1, *[len(aims) - 1] * (len(aims) - 1)])
+    searched = min(len(aims), 2) * len(groups) * np.array([1, *[len(aims) - 1] * (len(aims) - 1)])
     for name, codes in groups.items():
         sums = sums_by(codes, scores)
         ratios = column_squares(sums.T) / expected
