@@ -77,9 +77,9 @@ def test_two_groups_give_the_t_test_with_a_cauchy_prior_at_each_scale():
         )
 
 
-@pytest.mark.parametrize("effect", [0.5, 20])
+@pytest.mark.parametrize("effect", [0.5, 7, 20])
 def test_repeated_measures_with_gaps_equal_brute_force(effect):
-    """With a large effect, the model without it has two modes."""
+    """With a large effect, the same spread can be put down to several causes, each a mode."""
     data, rng = (
         crossed(a=3, s=4, r=2)[[0, 1, 2, 4, 5, 6, 9, 10, 11, 12, 15, 16, 17, 18, 20, 21]],
         np.random.default_rng(1),

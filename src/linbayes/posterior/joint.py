@@ -7,6 +7,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
+from linbayes.linalg.factor import triangle
 
 
 class ZeroTail(NamedTuple):
@@ -34,7 +35,7 @@ def drawn_zero_tail(draws: FloatArray) -> ZeroTail:
     beyond = 0
     for shaping, measured in halves, halves[::-1]:
         mean = shaping.mean(axis=1, keepdims=True)
-        root = np.linalg.qr((shaping - mean).T, mode="r").T
+        root = triangle((shaping - mean).T).T
         distances = np.linalg.norm(np.linalg.solve(root, np.hstack([-mean, measured - mean])), axis=0)
         beyond += int(np.sum(distances[1:] >= distances[0]))
     count = draws.shape[1]

@@ -16,7 +16,6 @@ from linbayes.core.columns import Columns, by_column, taken
 from linbayes.core.dialect import as_typed
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.findings import Finding
-from linbayes.core.parameters import Role
 from linbayes.core.priors import OTHERS, G
 from linbayes.core.records import as_json
 from linbayes.core.threads import single_threaded_blas
@@ -313,7 +312,7 @@ def _against_no_slopes(posteriors: Sequence[Posterior]) -> list[float] | None:
     factors, first = [], posteriors[0].data
     for each in posteriors:
         data, design, priors = each.data, each.design, [prior for _, prior in each.request.prior]
-        slopes = [each.parameters.by_name[name].column for name in each.parameters.names(Role.SLOPE)]
+        slopes = [parameter.column for parameter in each.parameters if parameter.column]
         total = data.factor.centred_norms[-1]
         if not (
             set(each.request.given()) <= {"prior", "standardize", "subset", "weights", "counts"}

@@ -7,6 +7,7 @@ share one g, under Zellner's prior. The intercept and log(sigma) are flat. Only 
 import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -32,12 +33,13 @@ class Evidence:
     def __init__(self, coding: Coding, sums: Sums, chosen: Collection[int]) -> None:
         crossed, identity = len(coding.crossed), np.eye(len(sums.products))
         self.observations = sums.products[0, 0]
-        blocks, covariates = [identity[:, columns] for columns in coding.columns[:crossed]], []
+        blocks = [identity[:, columns] for columns in coding.columns[:crossed]]
+        covariates: list[FloatArray] = []
         for term in sorted(chosen):
             is_factor = all(coding.variables[v].is_factor for v in coding.terms[term])
             (blocks if is_factor else covariates).append(identity[:, coding.columns[crossed + term]])
         self.groups, self.within = len(coding.within) + crossed, len(coding.within)
-        self.shares = np.array([1.0] * (len(blocks) - crossed) + [COVARIATE_SHARE] * bool(covariates))
+        self.shares: FloatArray = np.repeat([1.0, COVARIATE_SHARE], [len(blocks) - crossed, bool(covariates)])
         if covariates:
             blocks.append(_whitened(np.hstack(covariates), sums.products / self.observations))
         self.widths, self.within_widths = [block.shape[1] for block in blocks], coding.within_widths
@@ -49,7 +51,9 @@ class Evidence:
 
     def _pool(self, zz: FloatArray, zw: FloatArray) -> None:
         """Subjects with the same Z'Z need only their summed products, so a balanced design costs as one subject."""
-        _, first, pattern, self.subjects = np.unique(zz.round(9) + 0.0, True, True, True, axis=0)
+        _, first, pattern, self.subjects = np.unique(
+            zz.round(9) + 0.0, axis=0, return_index=True, return_inverse=True, return_counts=True
+        )
         members = np.split(zw[np.argsort(pattern.ravel())], np.cumsum(self.subjects)[:-1])
         self.zz = zz[first].transpose(1, 2, 0)
         pooled = np.array([np.tensordot(each, each, (0, 0)) for each in members])
@@ -57,8 +61,9 @@ class Evidence:
 
     def at(self, scales: Sequence[float], tolerances: Sequence[float]) -> Iterator[tuple[float, float]]:
         """The log marginal likelihood and its standard error, for each scale r of the factors."""
-        # The same spread may be put down to noise or to large effects, and each can be a mode.
-        starts = [np.full(self.groups + len(self.shares), log_g) for log_g in (-1.0, 6.0)]
+        # The same spread may be put down to noise, to group effects or to the terms, and each can be a mode.
+        starts = [np.repeat(pair, [self.groups, len(self.shares)]) for pair in product((-1.0, 6.0), repeat=2)]
+        starts = list(np.unique(starts, axis=0))
         for scale, tolerance in zip(scales, tolerances, strict=True):
             squares = np.append(np.full(self.groups, GROUP_SCALE), scale * self.shares) ** 2
             density = partial(self._log_density, squares)

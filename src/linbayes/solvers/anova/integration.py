@@ -80,8 +80,11 @@ class _Proposal:
 
 def distinct_modes(log_density: LogDensity, starts: Iterable[FloatArray]) -> list[Mode]:
     """The highest that is reached from the starts, and then any others that could matter."""
-    top, *rest = sorted((_find_mode(log_density, start) for start in starts), key=lambda mode: -mode.height)
-    return [top, *(m for m in rest if m.height > top.height - 20 and abs(m.point - top.point).max() > 1)]
+    modes: list[Mode] = []
+    for mode in sorted((_find_mode(log_density, start) for start in starts), key=lambda mode: -mode.height):
+        if all(mode.height > each.height - 15 and abs(mode.point - each.point).max() > 1 for each in modes):
+            modes.append(mode)
+    return modes
 
 
 def log_integral(log_density: LogDensity, modes: Sequence[Mode], tolerance: float) -> tuple[float, float]:
