@@ -19,9 +19,9 @@ def intervals(effects: Effects) -> canvas.Figure:
     tiles[0].get_gridspec().set_height_ratios(heights)  # type: ignore[union-attr]
     for axes, rows in zip(tiles, shown, strict=True):
         drawn, places = [row.percent or row.original or row for row in rows], np.arange(len(rows))
-        axes.hlines(places, *np.transpose([(row.low, row.high) for row in drawn]), canvas.BLUE, linewidth=2)
-        revised = np.transpose([(row.revised_low, row.revised_high) for row in drawn])
-        axes.hlines(places + 0.25, *revised, canvas.ORANGE, linewidth=2)
+        ends = np.transpose([(row.low, row.high, row.revised_low, row.revised_high) for row in drawn])
+        axes.hlines(places, ends[0], ends[1], canvas.BLUE, linewidth=2)
+        axes.hlines(places + 0.25, ends[2], ends[3], canvas.ORANGE, linewidth=2)
         axes.plot([row.median for row in drawn], places, "o", color=canvas.BLUE, mec="white")
         if effects.kind != "means":
             axes.axvline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")

@@ -6,12 +6,13 @@ import numpy as np
 
 from linbayes.core.errors import LinbayesError
 from linbayes.plots.catalogue import Subject, available, draw
+from linbayes.posterior.estimates import Estimate
 from linbayes.render.blocks import Block, Paragraph
 from linbayes.report.page import Picture, Section
 from linbayes.results.covariates import columns_by_term
 from linbayes.results.effect_question import Question
 from linbayes.results.effects import Effects
-from linbayes.results.summary import Summary, chosen_names
+from linbayes.results.summary import Summary
 
 _MOST_SENTENCES, _MOST_PLOTS, _MOST_LEVELS = 15, 6, 15
 _HALF_PAGE = 4.9
@@ -22,25 +23,23 @@ def answer(summary: Summary, subject: Subject) -> Section:
     """The effects that the summary carries, or else every variable's average slope. Of many, the clearest."""
     posterior = summary.posterior
     asked = [result for result in summary.appended.values() if isinstance(result, Effects)]
+    question = Question(
+        posterior, subject.access, subject.level, "slopes", among=_clearest_variables(summary)
+    )
     try:
-        results = asked or [
-            Question(posterior, subject.access, subject.level, "slopes", among=_shown(subject)).answer()
-        ]
+        results = asked or [question.answer()]
     except LinbayesError as error:
         return Section(
             "Effects", [Paragraph(f"No effects are given. {error}")] * bool(posterior.design.covariates)
         )
     said = [pair for result in results for pair in zip(result.rows, result.gist, strict=True)]
-    clarity = np.nan_to_num([abs(row.median) / (np.ptp(row.interval) or np.inf) for row, _ in said])
-    clearest = np.argsort(-clarity, kind="stable")[:_MOST_SENTENCES]
-    blocks: list[Block] = [*filter(None, [posterior.verdict and posterior.verdict.finding])]
+    clearest = sorted(range(len(said)), key=lambda place: -_clarity(said[place][0]))[:_MOST_SENTENCES]
+    failure = posterior.verdict.finding if posterior.verdict else None
+    blocks: list[Block] = [failure] if failure else []
     blocks += [Paragraph(said[place][1]) for place in sorted(clearest)]
-    caution = (
-        f"Those are the {len(clearest)} clearest of {len(said):,}. " * (len(clearest) < len(said)) + _CAUTION
-    )
-    caution += " Read the warnings under Findings too." * any(
-        finding.serious for finding in posterior.findings
-    )
+    is_cut = len(said) > len(clearest) or (not asked and len(posterior.design.covariates) > _MOST_SENTENCES)
+    caution = "Only the clearest effects are given. " * is_cut + _CAUTION
+    caution += " Read the warnings under Findings too." * any(f.serious for f in posterior.findings)
     blocks.append(Paragraph(caution))
     blocks += [block for result in asked for block in result.blocks() if block not in posterior.findings]
     pictures = [Picture.of(result.title, result.plot()) for result in asked]
@@ -56,13 +55,18 @@ def answer(summary: Summary, subject: Subject) -> Section:
     return Section("Effects", blocks, pictures)
 
 
-def _shown(subject: Subject) -> set[str]:
-    """The variables in the terms that are shown, without factors of many levels."""
-    posterior, design = subject.posterior, subject.posterior.design
-    chosen = set(chosen_names(posterior, subject.show))
-    return {
-        name
-        for term, names in zip(design.terms, columns_by_term(design), strict=False)
-        if any(chosen.intersection(posterior.names_for(design.columns[column])) for column in term.columns)
-        for name in names
-    } - {each.name for each in design.covariates if len(each.levels or ()) > _MOST_LEVELS}
+def _clarity(row: Estimate) -> float:
+    """How far a row lies from 0, in widths of its interval."""
+    return float(np.nan_to_num(abs(row.median) / (np.ptp(row.interval) or np.inf)))
+
+
+def _clearest_variables(summary: Summary) -> list[str]:
+    """Of those whose coefficients the summary has, without factors of many levels."""
+    posterior, design = summary.posterior, summary.posterior.design
+    rows, best = {row.name: row for row in summary.parameters}, dict[str, float]()
+    for term, names in zip(design.terms, columns_by_term(design), strict=False):
+        own = [name for column in term.columns for name in posterior.names_for(design.columns[column])]
+        if shown := [_clarity(rows[name]) for name in own if name in rows]:
+            best |= {name: max(best.get(name, 0.0), *shown) for name in names}
+    short = [c.name for c in design.covariates if c.name in best and len(c.levels or ()) <= _MOST_LEVELS]
+    return sorted(short, key=lambda name: -best[name])[:_MOST_SENTENCES]

@@ -126,7 +126,9 @@ def adjusted_means(
         averaged[:, own] = 0.0
         for run in runs(size, averaged.shape[1] // 8 + 1):
             codes = np.unravel_index(np.arange(*run.indices(size)), shape)
-            np.add.at(averaged, np.ix_(codes[0], own), _with_offset(grid(factors, codes))[:, own])
+            np.add.at(
+                averaged, (codes[0][:, None], np.array(own, int)), _with_offset(grid(factors, codes))[:, own]
+            )
         averaged[:, own] /= size / len(cells)
     moving = {*cells[0], *(relation.column for relation in relations)}
     if covariates.offset is not None and moving.isdisjoint(columns_by_term(design)[-1]):
@@ -197,7 +199,7 @@ class AverageSlopes:
                 sums |= {name: sums.get(name, 0.0) + values for name, values in part.items()}
         found = []
         for name in names:
-            levels = [{name: level} for level in self._levels(name)] or [None, None]
+            levels = [{name: level} for level in self._levels(name)] or [{}, {}]
             for setting, by_level in zip(self._settings(name), sums[name], strict=True):
                 for (g, group), (k, level) in product(enumerate(groups), enumerate(levels[1:])):
                     if count := by_level[k, g, -1]:
@@ -283,7 +285,7 @@ def _derivative(rows_at: Callable[[FloatArray], DesignRows], x: FloatArray, sd: 
 def _difference(after: DesignRows, before: DesignRows) -> FloatArray:
     change = np.zeros((len(after.matrix), after.matrix.shape[1] + 1), order="F")
     np.subtract(after.matrix, before.matrix, out=change[:, :-1])
-    if after.offset is not None:
+    if after.offset is not None and before.offset is not None:
         change[:, -1] = after.offset - before.offset
     return change
 

@@ -121,6 +121,10 @@ class Question:
     def _words(self) -> EffectWords:
         return EffectWords(self._covariates, self.kind, self.level)
 
+    @property
+    def _every_variable(self) -> list[str]:
+        return [name for name in self._covariates.known if self.among is None or name in self.among]
+
     def _named(self, name: str) -> str:
         return covariate_named(self.posterior.design, str(name).strip()).name
 
@@ -177,7 +181,7 @@ class Question:
 
     def _slopes(self) -> list[Quantity]:
         covariates = self._covariates
-        every = [name for name in covariates.known if self.among is None or name in self.among]
+        every = self._every_variable
         names = list(dict.fromkeys(map(self._usable, self._keywords.get("variable", ()))))
         if not (names := names or [name for name in every if not self._obstacle(name)]):
             raise LinbayesError(
@@ -325,7 +329,7 @@ class Question:
         if self.kind == "slopes":
             yield "Each is averaged over the rows. That of a factor or a 0/1 variable is a difference between levels."
             left_out = (
-                () if "variable" in self._keywords else (n for n in covariates.known if n not in moving)
+                () if "variable" in self._keywords else (n for n in self._every_variable if n not in moving)
             )
             yield from filter(None, map(self._obstacle, left_out))
         else:
