@@ -50,6 +50,7 @@ def smooth_facts(posterior: Posterior) -> list[tuple[str, str]]:
     for found, smooth in zip(posterior.smoothness, posterior.design.smooths, strict=True):
         most = len(smooth.penalised) + (smooth.line is not None)
         line = f"{found.name}: {found.effective_df:.1f} effective degrees of freedom, of at most {most}"
+        line += " (a larger k may bend more)" * (found.effective_df > 0.9 * most >= 3)
         if found.held_sd:
             line += (
                 f"; sd({found.name}) is held at its posterior mode, {numbers.significant(found.held_sd, 3)}"

@@ -120,7 +120,8 @@ def require_determined(model: Model, flat: Model, needs: str) -> None:
     if len(flat.r) - bool(flat.residual_sum) < len(flat.names):
         raise PriorError(
             f"{needs} the data alone to determine every coefficient, and other columns add up to part of a smooth. "
-            "Leave out any term that it overlaps, give it a smaller k, or use a spline of fixed smoothness, such as ns(x, 5)."
+            "Leave out any term that it overlaps, give it a smaller k, or use a spline of fixed smoothness, such as "
+            "ns(x, 5)."
         )
 
 
