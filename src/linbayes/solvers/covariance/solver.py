@@ -1,6 +1,7 @@
 """Quadrature where the covariance has one hyperparameter, and otherwise chains."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from linbayes.core.errors import LinbayesError
@@ -48,11 +49,9 @@ class CovarianceSolver(Solver):
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         model = problem.model()
-        exact = len(structure_of(problem).parameters) == 1 and exact_if_possible(
-            problem.request.sampling,
-            len(model.names) + 2,
-            lambda: ExactPosterior.of(self.name, problem, model, access),
-        )
+        integrate, exact = partial(ExactPosterior.of, self.name, problem, model, access), None
+        if len(structure_of(problem).parameters) == 1:
+            exact = exact_if_possible(problem.request.sampling, len(model.names) + 2, integrate)
         posterior = exact or self.run(problem, model, access)
         posterior.prior_check = posterior.check_priors(access)
         return posterior

@@ -99,6 +99,8 @@ class SmoothPosterior(ModelPosterior):
 
 
 class ExactSmoothPosterior(SmoothPosterior, LatticePosterior):
+    solution: Penalised
+
     def __init__(self, solver: str, problem: Problem, model: Model) -> None:
         super().__init__(solver, problem, model)
         with single_threaded_blas(len(self.names)):

@@ -1,6 +1,7 @@
 """Smooths under normal errors: quadrature for one, and chains for a few."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from linbayes.core.errors import LinbayesError, PriorError
@@ -52,11 +53,9 @@ class SmoothSolver(ChainSolver):
                 "piles up at sigma2 = 0. If there are few rows, use a smaller k, as in s(x, k=5), or the prior weak."
             )
         exact_solution(model)  # It refuses any other posterior that is improper.
-        exact = len(model.smooths) == 1 and exact_if_possible(
-            problem.request.sampling,
-            len(model.names) + 2,
-            lambda: ExactSmoothPosterior(self.name, problem, model),
-        )
+        integrate, exact = partial(ExactSmoothPosterior, self.name, problem, model), None
+        if len(model.smooths) == 1:
+            exact = exact_if_possible(problem.request.sampling, len(model.names) + 2, integrate)
         return exact or super().solve(problem, access)
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
