@@ -131,7 +131,9 @@ def test_the_report_holds_the_results_and_the_command_that_repeats_them(command)
     options = "--force", "x2", "--model-prior", "binomial(p=0.3)", "--chains", 2, "--level", 0.9
     record = command("select", "data.csv", "y ~ .", *options, "--report", "report.html", "--json").json
     page = Path("report.html").read_text(encoding="utf-8")
-    assert page.count("data:image/png") == 10  # Its own five, the coefficients, and four checks.
+    assert (
+        page.count("data:image/png") == 14
+    )  # Four effects, its own five, the coefficients, and four checks.
     assert name not in page
     assert html.escape(name) in page
     assert record["verdict"] in page

@@ -251,3 +251,4 @@ def test_plots_and_the_report(tmp_path):
     first = re.split("<section>", (tmp_path / "report.html").read_text(encoding="utf-8"))[1]
     assert contrasts.gist[0] in first
     assert "Effect of h" in first
+    assert not [path for path in model.save_plots(tmp_path, "svg") if path.name.startswith("trace")]

@@ -63,7 +63,7 @@ def select(
         return
     results.check(output)
     prediction = average.predict(predict, original_units=original_units, output=output, scheduler=scheduler)
-    summary = results.deliver(average)
+    summary = results.deliver(average, predicted=True)
     if printer.format == "json":
         record, more = summary.to_dict(), prediction.to_dict()
         print_json(record | more | {"findings": record["findings"] + more["findings"]})

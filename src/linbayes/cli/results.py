@@ -100,7 +100,7 @@ class ResultOptions:
         ]
         require_separate_files([self.save, *tables, self.report])
 
-    def deliver(self, fit: "lb.Fit", data: str | None = None) -> "Summary":
+    def deliver(self, fit: "lb.Fit", data: str | None = None, predicted: bool = False) -> "Summary":
         """Write the files, and give the summary to print. `data` gives a saved fit its rows."""
         # Every input is opened before anything is written.
         fit = fit.with_rows(data) if data else fit
@@ -117,6 +117,8 @@ class ResultOptions:
             show_groups=self.show_groups,
             full=self.full,
         )
+        if self.original_units and not (predicted or self.slopes or self.means or self.contrasts):
+            raise lb.LinbayesError("--original-units goes with --slopes, --means or --contrasts.")
         effects = {}
         for kind in (kind for kind in _EFFECTS if getattr(self, kind)):
             options = {name: getattr(self, name) for name, users in _EFFECT_OPTIONS.items() if kind in users}

@@ -23,15 +23,13 @@ def answer(summary: Summary, subject: Subject) -> Section:
     """The effects that the summary carries, or else every variable's average slope. Of many, the clearest."""
     posterior = summary.posterior
     asked = [result for result in summary.appended.values() if isinstance(result, Effects)]
-    question = Question(
-        posterior, subject.access, subject.level, "slopes", among=_clearest_variables(summary)
-    )
-    try:
-        results = asked or [question.answer()]
-    except LinbayesError as error:
-        return Section(
-            "Effects", [Paragraph(f"No effects are given. {error}")] * bool(posterior.design.covariates)
-        )
+    results, names, notes = list(asked), [] if asked else _clearest_variables(summary), set[str]()
+    # Without the rows some slopes can be given and others not, so each is asked for alone.
+    for among in filter(None, [names]) if subject.access.open else ([name] for name in names):
+        try:
+            results.append(Question(posterior, subject.access, subject.level, "slopes", among=among).answer())
+        except LinbayesError as error:
+            notes.add(f"{'Some' if len(among) < len(names) else 'The'} slopes are not given. {error}")
     said = [pair for result in results for pair in zip(result.rows, result.gist, strict=True)]
     clearest = sorted(range(len(said)), key=lambda place: -_clarity(said[place][0]))[:_MOST_SENTENCES]
     failure = posterior.verdict.finding if posterior.verdict else None
@@ -40,12 +38,12 @@ def answer(summary: Summary, subject: Subject) -> Section:
     is_cut = len(said) > len(clearest) or (not asked and len(posterior.design.covariates) > _MOST_SENTENCES)
     caution = "Only the clearest effects are given. " * is_cut + _CAUTION
     caution += " Read the warnings under Findings too." * any(f.serious for f in posterior.findings)
-    blocks.append(Paragraph(caution))
+    blocks += map(Paragraph, [*[caution] * bool(said), *sorted(notes)])
     blocks += [block for result in asked for block in result.blocks() if block not in posterior.findings]
     pictures = [Picture.of(result.title, result.plot()) for result in asked]
     if "effect" in available(posterior, bool(subject.access.open)):
-        names = dict.fromkeys(name for place in clearest for name in said[place][0].variables)
-        for name in list(names)[:_MOST_PLOTS]:
+        spoken_of = (name for place in clearest for name in said[place][0].variables)
+        for name in list(dict.fromkeys([*spoken_of, *names]))[:_MOST_PLOTS]:
             try:
                 figure = draw("effect", replace(subject, variable=name))
             except LinbayesError as error:
