@@ -10,37 +10,70 @@ from playwright.sync_api import expect
 from benchmarks import harness
 from benchmarks.harness import FOOTBALL, FOOTBALL_FORMULA, Row, faster, seconds
 from benchmarks.normal import REGRESS
+from linbayes.api.example import EXAMPLE_FORMULA
 from tests.support.web import Visitor, chromium, running_app
 
 # Timed in the page, from the click until the frame after the new table has been painted.
-_GO = """async (plot) => {
+_GO = """async (then) => {
     const shown = (selector) => new Promise((done) => {
         const visible = () => document.querySelector(selector)?.checkVisibility();
         const look = () => (visible() ? setTimeout(done) : requestAnimationFrame(look));
         look();
     });
-    for (const id of ["summary", "summary_plot"]) document.getElementById(id).replaceChildren();
     const start = performance.now();
     document.getElementById("go").click();
-    await shown("#summary table");
+    await shown("body:not([data-state=editing]) .results:not([data-dimmed]) #summary:not([aria-busy]) table");
     const time = (performance.now() - start) / 1000;
-    await shown(plot);
+    await shown(then);
     return time;
 }"""
 
 
 def run() -> Iterator[Row]:
     with harness.scratch() as folder, running_app(folder) as server, chromium() as browser:
-        for measure in _football, _large_upload, _wide_model:
+        while not server.is_idle():  # It is warming up, as it does while a visitor chooses a file.
+            pass
+        for measure in _every_model, _football, _large_upload, _wide_model:
             visitor = Visitor(browser, server)
             yield from measure(visitor, folder)
             visitor.page.close()
 
 
-def _to_table(visitor: Visitor, start: str = "Model", then: str = "#summary_plot img") -> float:
+def _to_table(visitor: Visitor, start: str = "Model", then: str = "body[data-state=idle]") -> float:
     """Press Go! in one step, and afterwards wait for `then`."""
     visitor.open(start)
+    visitor.settle()
     return visitor.page.evaluate(_GO, then)
+
+
+def _every_model(visitor: Visitor, folder: Path) -> Iterator[Row]:
+    """Each is the server's first such fit for a visitor."""
+    visitor.open_example()
+    terms = EXAMPLE_FORMULA.replace(" + region", "")
+    models = {
+        "Plain": {},
+        "Robust": {"robust": "yes"},
+        "Clusters": {"cluster": "hours"},
+        "Absorbed effects": {"formula": f"{terms} | region"},
+        "Groups": {"formula": f"{terms} + (1 | region)"},
+        "Group slopes": {"formula": f"{terms} + (education | hours)"},
+        "Spline": {"formula": "log(wage) ~ education + s(experience) + union + region"},
+        "Sigma by": {"sigma_by": "union"},
+        "AR(1)": {"errors": "ar1"},
+        "Censoring": {"censored_above": "3.5"},
+        "Quantile": {"quantile": "0.9"},
+        "Student-t": {"errors": "t"},
+        **{prior.capitalize(): {"prior": prior} for prior in ("weak", "lasso", "horseshoe", "averaging")},
+    }
+    plain = {name: "" for boxes in models.values() for name in boxes} | {
+        "formula": EXAMPLE_FORMULA,
+        "prior": "flat",
+    }
+    for name, boxes in models.items():
+        visitor.page.evaluate(
+            "boxes => Object.entries(boxes).forEach((box) => edit(['enter', ...box]))", plain | boxes
+        )
+        yield _usable(f"400 rows, {name}: Go! to a visible table", _to_table(visitor), 0.5)
 
 
 def _football(visitor: Visitor, folder: Path) -> Iterator[Row]:
@@ -62,7 +95,7 @@ def _football(visitor: Visitor, folder: Path) -> Iterator[Row]:
     times = []
     for _ in range(5):
         _to_table(visitor, then="#summary table")
-        times.append(visitor.page.evaluate(_GO, "#summary_plot img"))
+        times.append(visitor.page.evaluate(_GO, "body[data-state=idle]"))
     yield faster("The same, while the last fit's plot is being drawn", "Rscript", sorted(times)[2], theirs, 3)
 
 

@@ -67,65 +67,111 @@ def running_app(scratch, *options):
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_context(viewport={"width": 1280, "height": 720})
 
 
 class Visitor:
     """`trouble` collects script errors, dialogs and requests to anywhere but the app."""
 
-    def __init__(self, browser, server):
-        self.page = page = browser.new_page(viewport={"width": 1280, "height": 720})
-        self.trouble = []
-        own = server.address, server.address.replace("http", "ws"), "data:"
-
-        def check(request):
-            if not request.url.startswith(own):
-                self.trouble.append(request.url)
-
-        page.on("request", check)
-        page.on("websocket", check)
+    def __init__(self, context, server):
+        self.page = page = context.new_page()
+        self.server, self.trouble = server, []
+        page.on(
+            "request", lambda r: r.url.startswith((server.address, "data:")) or self.trouble.append(r.url)
+        )
         page.on("pageerror", self.trouble.append)
         page.on("dialog", lambda dialog: (self.trouble.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: line.type == "error" and self.trouble.append(line.text))
         page.set_default_timeout(PATIENCE_MS)
         page.goto(server.address)
-        page.locator("body.is-connected").wait_for()
+        self.heard()
 
     def __getitem__(self, id):
         return self.page.locator(f"#{id}")
 
+    def reload(self):
+        self.page.reload()
+        self.heard()
+
+    def heard(self):
+        """Wait until the page shows the server's answer to every edit."""
+        self.page.locator("body:is([data-state=idle], [data-state=working])").wait_for(state="attached")
+
+    def settle(self):
+        """Wait until all that is on the page has been worked out."""
+        self.page.locator("body[data-state=idle]").wait_for(state="attached")
+
+    def label(self, text):
+        return self.page.get_by_label(text, exact=True)
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+        self.heard()
+
     def open(self, *tabs):
         for name in tabs:
             self.page.get_by_role("tab", name=name, exact=True).click()
+            self.heard()
+
+    def unfold(self, title):
+        self.page.locator("details:not([open]) > summary", has_text=title).click()
 
     def choose(self, group, label):
         self[group].get_by_label(label, exact=True).check()
+        self.heard()
 
-    def send(self, file, content=None, slot="data"):
+    def fill(self, **boxes):
+        """Type in boxes, or choose from menus, by their ids."""
+        for id, value in boxes.items():
+            is_menu = self[id].evaluate("box => box.matches('select')")
+            self[id].select_option(value) if is_menu else self[id].fill(value)
+            # This sends it without the pause that typing has.
+            self.page.evaluate("schedule(0)")
+            self.heard()
+
+    def paste(self, label, text):
+        self.label(label).evaluate(_PASTE, text)
+        self.heard()
+
+    def send(self, file, content=None, slot="open_file"):
         given = file if content is None else {"name": file, "mimeType": "text/csv", "buffer": content}
         self.page.set_input_files(f"[data-slot={slot}]", given)
 
     def upload(self, file, content=None):
         self.open("Data")
-        self.send(file, content)
+        with self.page.expect_request(
+            lambda request: '["open_file"]' in (request.post_data_buffer or b"").decode("latin1")
+        ):
+            self.send(file, content)
+        self.settle()
         expect(self["data_preview"].locator("h2")).to_contain_text(Path(file).name)
 
-    def open_example(self):
+    def open_example(self, formula=None):
         self["example"].click()
-        expect(self["formula"]).to_have_value(re.compile("wage"))
+        expect(self["data_preview"]).to_contain_text("400 rows")
+        if formula:
+            self.open("Model")
+            self.fill(formula=formula)
 
     def go(self):
         """Press Go!, and give the summary once it is new."""
-        self.page.evaluate("document.querySelector('#summary').replaceChildren()")
-        self["go"].click()
-        expect(self["summary"].locator("table").first).to_be_attached()
-        return self.table("summary")
+        self.press("Go!")
+        return self.estimates()
+
+    def estimates(self):
+        self.page.locator("#run_status .problem, .results:not([data-dimmed])").first.wait_for()
+        assert self["run_status"].inner_text() == ""
+        if not self["summary"].count():
+            self.open("Summary")
+        return self.table("summary:not([aria-busy]) #estimates")
 
     def table(self, id):
-        """The first table in an output, as {row: {column: text}}."""
-        table = self[id].locator("table").first
+        """The first table in a part of the page, as {row: {column: text}}."""
+        self.heard()
+        table = self[f"{id}:not([aria-busy])"].locator("table").first
         head, *rows = table.evaluate("t => [...t.rows].map(r => [...r.cells].map(c => c.textContent.trim()))")
-        return {row[0]: dict(zip(head[1:], row[1:], strict=True)) for row in rows}
+        return {row[0]: dict(zip(head[1:], row[1:], strict=False)) for row in rows}
 
     def download(self, label):
         with self.page.expect_download() as download:
@@ -133,22 +179,34 @@ class Visitor:
         return Path(download.value.path())
 
     def lines(self):
-        """The Python and the command that repeat the run."""
+        """The Python and the commands that repeat the run."""
         self.open("Downloads")
-        expect(self["code"].locator("pre")).to_have_count(2)
-        expect(self["code"]).not_to_have_class(re.compile("recalculating"))
+        self.settle()
         return self["code"].locator("pre").all_text_contents()
 
 
+_PASTE = """(cell, text) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text", text);
+    cell.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
+}"""
+
+
 def repeated(visitor, command):
-    """Run both sets of lines from the Downloads step, and give the Python result and the command's JSON."""
-    python, line = visitor.lines()
+    """Run all the lines from the Downloads step, and give the Python result and the first command's JSON."""
+    python, lines = visitor.lines()
     found = {}
     exec(python, found)  # noqa: S102
-    program, *arguments = shlex.split(line.replace("\\\n", ""))
-    assert program == "linbayes"
     command("--version")  # This takes what the Python lines printed.
-    return found["fit"], command(*arguments, "--json").json
+    commands = [shlex.split(line) for line in lines.replace("\\\n", "").splitlines()]
+    assert {program for program, *_ in commands} == {"linbayes"}
+    printed = [command(*arguments, "--json").json for _, *arguments in commands]
+    return found["fit"], printed[0]
+
+
+def agrees(shown, value):
+    """Whether a printed number is the value, rounded."""
+    return abs(float(shown.replace(",", "")) - value) <= 0.5001 * 10.0 ** -len(shown.partition(".")[2])
 
 
 def wait_until(condition):

@@ -34,7 +34,7 @@ def arrive(browser, server):
 
     yield new
     for visitor in visitors:
-        visitor.page.context.close()
+        visitor.page.close()
     assert [trouble for visitor in visitors for trouble in visitor.trouble] == []
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import linbayes as lb
 from tests.support.shared_data import shared
-from tests.support.web import repeated
+from tests.support.web import agrees, repeated
 
 # Means and SDs that MCMCpack's MCMCregress gives for this analysis, from 5,000 draws.
 FOOTBALL = {
@@ -26,11 +26,6 @@ FOOTBALL = {
 }
 
 
-def agrees(shown, value):
-    """Whether a printed number is the value, rounded."""
-    return abs(float(shown) - value) <= 0.5001 * 10.0 ** -len(shown.partition(".")[2])
-
-
 def test_the_football_analysis(visitor, command, tmp_path):
     page = visitor.page
     visitor.upload(shutil.copy(shared("football.csv"), tmp_path))
@@ -39,9 +34,11 @@ def test_the_football_analysis(visitor, command, tmp_path):
     visitor.open("Model")
     page.get_by_label("Response", exact=True).select_option("Value")
     page.get_by_label("Log", exact=True).check()
-    page.get_by_role("button", name="None").click()
-    for tick in "Include Perf", "Square Age", "Include NatTeam", "Include Goals", "Square Exp":
-        page.get_by_label(tick, exact=True).check()
+    visitor.press("None")
+    for name in "Perf", "NatTeam", "Goals":
+        visitor.label(f"Include {name}").check()
+    for name in "Age", "Exp":
+        visitor.label(f"How {name} enters").select_option("square")
     expect(visitor["formula_check"]).to_contain_text("8 coefficients, 335 rows")
 
     visitor.open("Priors")
@@ -146,14 +143,14 @@ def test_priors_by_name_and_the_tabs_that_follow(visitor):
     assert all(map(agrees, (row["Mean"] for row in table.values()), means(1)))
 
     visitor.open("Prior scale")
-    expect(visitor["scaled"]).to_contain_text("At ×1A")
+    expect(visitor["scaled"]).to_contain_text("At ×1")
     for _ in range(6):
-        visitor["scale_slider"].locator("input").press("ArrowLeft")
-    expect(visitor["scaled"]).to_contain_text("At ×0.1A")
+        visitor["scaled"].locator("input").press("ArrowLeft")
+    expect(visitor["scaled"]).to_contain_text("At ×0.1")
     assert agrees(visitor.table("scaled")["hours"]["Median"], means(0.1)[2])
 
     visitor.open("Predict")
-    visitor.send("new.csv", b"hours,education\n40,12\n", slot="new_data")
+    visitor.send("new.csv", b"hours,education\n40,12\n", slot="open_new_rows")
     expect(visitor["predictions"]).to_contain_text("new.csv")
     assert agrees(visitor.table("predictions")["1"]["Mean"], means(1) @ [1, 12, 40])
     visitor["original_units"].check()
@@ -176,18 +173,17 @@ def test_shrinkage_student_t_and_model_averaging(visitor, command):
     visitor.open("Model")
     visitor.page.get_by_label("Include hours").check()
     visitor.choose("errors", "Student-t, which resists outliers")
-    assert list(visitor.go())[-1] == "nu"
+    assert "nu" in visitor.go()
 
     visitor.open("Priors")
     visitor.choose("prior", "Model averaging")
     visitor["go"].click()
-    expect(visitor["run_status"]).to_contain_text("Model averaging needs normal errors")
+    expect(visitor["run_status"]).to_contain_text("Model averaging cannot go with Errors: Student-t")
     visitor.open("Model")
     visitor.choose("errors", "Normal")
     visitor.open("Priors")
     visitor["model_prior"].select_option("binomial")
-    visitor["binomial_p"].fill("0.2")
-    visitor.choose("force", "region")
+    visitor.fill(model_prior_binomial_p="0.2", force="region")
     terms = visitor.go()
     assert terms["region"]["Probability"] == "forced"
     expect(visitor["summary"]).to_contain_text("More likely out than in: hours.")

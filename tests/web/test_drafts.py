@@ -1,15 +1,20 @@
 """What the app shows before a fit: the preview, and the ranges that priors imply."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import linbayes as lb
-from linbayes.api.description import preview
 from linbayes.api.draft import Draft
-from linbayes.web.choices import NormalGrid, count
-from linbayes.web.steps.builder import suggested_formula
-from linbayes.web.tasks import in_words
+from linbayes.api.preview import preview
+from linbayes.web.boxes import BOXES, count
+from linbayes.web.columns import suggested_formula
+from linbayes.web.formula import Formula
+from linbayes.web.prior_cells import PriorCells
+from linbayes.web.tasks import for_the_user
+from linbayes.web.wording import reworded
 
 DATA = lb.example_data()
 
@@ -52,14 +57,95 @@ def test_the_preview_and_the_first_formula(tmp_path):
     (path := tmp_path / "a.csv").write_text("\n".join(["id,name,the y,group,same,rare,day", *rows]))
     seen = preview(path)
     assert [values[0] for values in seen.head.values()] == ["1", "p1", "1.5", "b", "3", None, "2024-01-01"]
-    assert suggested_formula(seen.description) == "`the y` ~ group + day"
+    assert suggested_formula(seen) == "`the y` ~ group + day"
 
 
-def test_cells_of_departed_coefficients_are_ignored():
-    grid = NormalGrid("normal", "0", "4", {("a",): "1/2", ("gone",): "oops", ("a", "gone"): "1"})
-    assert grid.prior(["a", "b"]) == {"a": lb.Normal(0.5, variance=4), "*": lb.Normal(0, variance=4)}
-    with pytest.raises(lb.LinbayesError, match="The prior mean of 'gone' must be a number"):
-        grid.prior(["gone"])
+def test_cells_of_departed_coefficients_are_unused():
+    typed = {("a",): "1/2", ("gone",): "oops", ("a", "gone"): "1"}
+    cells = PriorCells(typed, {"a": "a", "b": "b"}, True)
+    assert cells.prior(lb.Normal, 0, 4) == {"a": lb.Normal(0.5, variance=4), "*": lb.Normal(0, variance=4)}
+    assert cells.unused == ["Prior mean of gone: oops", "Prior covariance of a and gone: 1"]
+    with pytest.raises(lb.LinbayesError, match="The prior mean of gone must be a number"):
+        PriorCells(typed, {"gone": "gone"}, False).prior(lb.Normal, 0, 4)
+
+
+def test_a_coefficient_means_the_same_in_any_order_of_terms():
+    one, other = (Draft(f"wage ~ {terms}", DATA).meanings for terms in ("union * region", "region * union"))
+    assert one["union[yes]:region[South]"] == other["region[South]:union[yes]"]
+    assert (
+        one["union[yes]:region[South]"] == "region[South] against region[East] × union[yes] against union[no]"
+    )
+    assert Draft("wage ~ 0 + region", DATA).meanings["region[South]"] == "region[South]"
+
+
+def test_the_builders_formula_does_not_depend_on_the_order_of_clicks():
+    def joining(method, *columns):
+        def click(formula):
+            formula.include({name: "plain" for name in columns if name not in formula.roles()})
+            method(formula, *columns)
+
+        return click
+
+    clicks = [
+        lambda formula: formula.set_role("a", "log"),
+        lambda formula: formula.set_role("b", "factor"),
+        lambda formula: formula.set_role("c", "square"),
+        joining(Formula.interact, "b", "a"),
+        joining(Formula.interact, "b", "c"),
+        joining(Formula.vary, "a", "g"),
+    ]
+    found = set()
+    for order in permutations(clicks):
+        text = "y ~ 1"
+        for click in order:
+            click(formula := Formula(text, "yabcg", "yabcg"))
+            text = str(formula)
+        found.add(text)
+    assert found == {"y ~ log(a) + factor(b) + c + I(c^2) + log(a):factor(b) + factor(b):c + (log(a) | g)"}
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "role", "expected"),
+    [
+        ("y ~ a * b", "b", "factor", "y ~ a + factor(b) + a:factor(b)"),
+        ("y ~ a * b", "b", "", "y ~ a"),
+        ("y ~ poly(a, 1 + 1) - 1 | g", "b", "plain", "y ~ poly(a, 1 + 1) + b - 1 | g"),
+        ("y ~ . - a", "a", "plain", "y ~ ."),
+        ("y ~ .", "a", "log", "y ~ . + log(a) - a"),
+        ("y ~ a + b | g", "g", "groups", "y ~ a + b + (1 | g)"),
+        ("y ~ a + (a | g)", "a", "", "y ~ (1 | g)"),
+        ("y ~ a + I(a^2) + b", "a", "spline", "y ~ s(a) + b"),
+    ],
+)
+def test_a_role_rewrites_only_its_own_terms(text, column, role, expected):
+    (formula := Formula(text, "yabg", "yab")).set_role(column, role)
+    assert str(formula) == expected
+
+
+@pytest.mark.parametrize("typed", ["-99, -98", "-99,-98", "-99 -98", "-99; -98;"])
+def test_missing_codes_in_any_spelling(typed):
+    assert BOXES["missing"].value(typed) == ["-99", "-98"]
+
+
+def test_a_comma_between_digits_is_not_guessed_at():
+    assert BOXES["missing"].value("-9,99; not known") == ["-9,99", "not known"]
+    with pytest.raises(lb.LinbayesError, match="could be one code or several"):
+        BOXES["missing"].value("99,98")
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("with --skip-footer 2 (skip_footer= in Python).", "with 2 in “Rows to leave out at the end”."),
+        ("Give --decimal . or --decimal , (decimal= in Python).", "Give “Decimal mark”."),
+        ("The option date_order must be 'dmy'.", "“Order of dates” must be 'dmy'."),
+        ("Use the option --cluster, or cluster= in Python.", "Use “Cluster”."),
+        ("Column '--seed' has 'burn_in'.", "Column '--seed' has 'burn_in'."),
+        ("As in normal(mean=0, sd=1) or g(g=9).", "As in normal(mean=0, sd=1) or g(g=9)."),
+    ],
+)
+def test_messages_are_reworded(message, expected):
+    assert reworded(message) == expected
 
 
 def test_typed_counts():
@@ -69,5 +155,5 @@ def test_typed_counts():
 
 
 def test_an_unexpected_error_is_logged_and_kept_from_the_page(caplog):
-    assert "secret" not in in_words(KeyError("secret"))
+    assert "secret" not in str(for_the_user(KeyError("secret")))
     assert "secret" in caplog.text

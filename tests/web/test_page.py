@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import polars as pl
-import pytest
 import rdata
 import xlsxwriter
 from playwright.sync_api import expect
@@ -11,45 +10,20 @@ from playwright.sync_api import expect
 from tests.support.web import repeated, wait_until
 
 
-def test_the_builder_and_the_formula_box_follow_each_other(visitor):
-    page, formula = visitor.page, visitor["formula"]
-    visitor.open_example()
-    visitor.open("Model")
-    formula.fill("wage~I( hours ^2 )+poly(experience, 1 + 1) - 1")
-    expect(page.get_by_label("Square hours")).to_be_checked()
-    expect(page.get_by_label("Log", exact=True)).not_to_be_checked()
-    page.get_by_label("Square hours").uncheck()
-    page.get_by_label("Factor education").check()
-    page.get_by_label("Log education").check()
-    page.get_by_label("Interaction").first.select_option("education")
-    page.get_by_label("Second covariate").select_option("union")
-    page.get_by_role("button", name="Add").click()
-    rest = "poly(experience, 1 + 1) - 1 + log(education) + union + log(education):union"
-    expect(formula).to_have_value(f"wage ~ {rest}")
-    page.get_by_label("Include hours").check()
-    page.get_by_label("Response", exact=True).select_option("hours")
-    expect(formula).to_have_value(f"hours ~ {rest}")
-    expect(visitor["formula_check"]).to_contain_text("6 coefficients")
-    formula.fill("wage ~ . - union")
-    page.get_by_label("Include hours").uncheck()
-    page.get_by_label("Include union").check()
-    expect(formula).to_have_value("wage ~ . - hours")
-
-
 def test_mistakes_show_in_place_and_keep_the_choices(visitor):
-    page, stale = visitor.page, visitor.page.locator(".stale:visible")
+    page, stale = visitor.page, visitor["stale"]
     visitor.send("notes.pdf", b"%PDF-1.4")
     expect(visitor["data_preview"].get_by_role("alert")).to_contain_text("notes.pdf is a PDF document")
     visitor.send("large.csv", b"x\n" * 1_000_001)
-    expect(page.locator(".drop").first).to_contain_text("The limit for an upload is 2 MB")
+    expect(visitor["line"]).to_contain_text("The limit for an upload is 2 MB")
     visitor.open_example()
     page.get_by_text("More reading options").click()
     visitor["skip_rows"].fill("two")
     expect(visitor["data_preview"].get_by_role("alert")).to_contain_text("must be a whole number, not 'two'")
-    expect(page.locator(".shiny-notification")).to_have_count(0)
+    expect(visitor["skip_rows"]).to_have_attribute("aria-invalid", "true")
     visitor["skip_rows"].fill("")
     expect(visitor["data_preview"]).to_contain_text("log(wage) ~ education")
-    good = visitor["formula"].input_value()
+    good = page.locator(".echo code").inner_text()
     first = visitor.go()
     expect(stale).to_have_count(0)
 
@@ -64,10 +38,11 @@ def test_mistakes_show_in_place_and_keep_the_choices(visitor):
     visitor["go"].click()
     expect(visitor["run_status"].get_by_role("alert")).to_contain_text("log(experience)")
     expect(stale).to_have_count(1)
-    assert visitor.table("summary") == first
+    assert visitor.table("estimates") == first
 
     visitor.open("Model")
-    visitor["formula"].fill(good)
+    visitor.fill(formula=good)
+    expect(visitor["run_status"]).to_be_empty()  # An error goes once it is mended.
     visitor.open("Results")
     expect(stale).to_have_count(0)
     visitor.open("Sampling")
@@ -92,24 +67,28 @@ def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
     patient["go"].click()
     expect(patient["run_status"]).to_contain_text("Sampling")
 
-    other.upload("other.csv", b"b,a\n2,1\n4,2\n5,4\n9,5\n9,7\n")
+    other.upload("neighbour.csv", b"b,a\n2,1\n4,2\n5,4\n9,5\n9,7\n")
     assert list(other.go()) == ["Intercept", "a", "sigma2", "sigma"]
     expect(other["summary_plot"].locator("img")).to_be_visible()
     expect(patient["run_status"]).to_contain_text("Sampling")
     assert "patient" not in other.page.content()
 
+    patient.reload()
+    expect(patient["run_status"]).to_contain_text("Sampling")
     assert not server.is_idle()
     patient["cancel"].click()
     expect(patient["run_status"]).to_contain_text("Cancelled")
     wait_until(server.is_idle)
+    patient.open("Sampling")
     expect(patient["iterations"]).to_have_value("9e8")
 
     patient["go"].click()
     expect(patient["run_status"]).to_contain_text("Sampling")
-    patient.page.close()
+    patient.open("Data")
+    patient.press("Close, and delete my files")
     wait_until(lambda: not server.files("patient.csv"))
     wait_until(server.is_idle)
-    assert len(server.files("other.csv")) == 1
+    assert len(server.files("neighbour.csv")) == 1
 
 
 def test_names_and_values_stay_text(visitor, command, tmp_path):
@@ -130,17 +109,17 @@ def test_names_and_values_stay_text(visitor, command, tmp_path):
         visitor.page.get_by_label(f"Prior mean of {name}").fill(mean)
         visitor.page.get_by_label(f"Prior variance of {name}").fill("1e-10")
     table = visitor.go()
-    assert list(table) == ["Intercept", script, f"=g[{image}]", odd, "sigma2", "sigma"]
+    assert list(table) == ["Intercept", script, odd, f"=g[{image}]", "sigma2", "sigma"]
     assert [round(float(table[name]["Mean"]), 4) for name in (script, odd)] == [5, -3]
     visitor.open("Plots")
-    visitor["plot_show"].select_option(script)
+    visitor["show"].select_option(script)
     visitor.open("Prior scale")
     expect(visitor["scaled"]).to_contain_text(script)
 
     fit, printed = repeated(visitor, command)
     assert [row["name"] for row in printed["parameters"]] == list(fit.names) == list(table)[:-1]
-    assert round(printed["parameters"][3]["mean"], 4) == round(fit.summary()[odd].mean, 4) == -3
-    assert visitor.page.locator(".app script, img[src=x]").count() == 0
+    assert round(printed["parameters"][2]["mean"], 4) == round(fit.summary()[odd].mean, 4) == -3
+    assert visitor.page.locator("#app script, img[src=x]").count() == 0
     visitor.page.set_content(visitor.download("Report").read_text(encoding="utf-8"))
     expect(visitor.page.get_by_role("rowheader", name=script).first).to_be_visible()
     assert visitor.page.locator("script, img[src=x]").count() == 0
@@ -159,10 +138,10 @@ def test_the_keyboard_is_enough_and_nothing_is_too_wide(visitor):
     tab_to("#example")
     press("Enter")
     expect(visitor["data_preview"]).to_contain_text("400 rows")
-    tab_to("[data-step=Model]")
+    tab_to(".onward")
     press("Enter")
     expect(page.get_by_label("Include education")).to_be_visible()
-    tab_to("[data-term=education]")
+    tab_to("[aria-label='Include education']")
     press("Space")
     press("Control+Enter")
     expect(visitor["summary"]).to_contain_text("log(wage) ~ experience +")
@@ -181,14 +160,14 @@ def test_a_workbook_offers_its_sheets_and_old_files_are_deleted(visitor, server,
             pl.DataFrame({name: [2.5, 1, 7, 4, 9], "x": [1, 3, 4, 8, 9]}).write_excel(book, name)
     visitor.upload(path)
     visitor["sheet"].select_option("Second")
-    expect(visitor["formula"]).to_have_value("Second ~ x")
+    expect(visitor["data_preview"]).to_contain_text("Second ~ x")
     visitor.go()
     assert "--sheet Second" in visitor.lines()[1]
 
     visitor.upload("next.csv", b"Second,x\n1,2\n4,3\n2,7\n8,9\n")
     visitor.open("Results", "Checks")
     expect(visitor["left_out"]).to_contain_text("each of 5")
-    visitor.go()
+    visitor.press("Go!")
     expect(visitor["left_out"]).to_contain_text("each of 4")
     assert server.files("book.xlsx") == []
 
@@ -200,31 +179,4 @@ def test_a_file_of_several_tables_offers_them(visitor, tmp_path):
     rdata.write_rda(path := tmp_path / "both.rda", frames)
     visitor.send(path)
     visitor["sheet"].select_option("two")
-    expect(visitor["formula"]).to_have_value("two ~ x")
-
-
-def test_a_finding_names_the_boxes_that_mend_it(visitor):
-    rng, site = np.random.default_rng(1), np.repeat(np.arange(30), 20)
-    x, z = rng.normal(size=30)[site], rng.normal(size=600)
-    data = pl.DataFrame(
-        {
-            "y": x + rng.normal(size=30)[site] + rng.normal(size=600),
-            "x": x,
-            "z": z,
-            "half": z > 0,
-            "site": np.char.add("s", site.astype(str)),
-        }
-    )
-    visitor.upload("sites.csv", data.write_csv().encode())
-    visitor.open("Model")
-    visitor["formula"].fill("y ~ x | half")
-    visitor.page.locator("[data-term=z]").check()
-    expect(visitor["formula"]).to_have_value("y ~ x + z | half")
-    revised = visitor.go()["x"]["Revised 2.5%"]
-    expect(visitor["summary"]).to_contain_text('Use Cluster "site"')
-    visitor["show_groups"].check()
-    expect(visitor["summary"]).to_contain_text("by half")
-    visitor["show_groups"].uncheck()
-    visitor.open("Model")
-    visitor["cluster"].select_option("site")
-    assert float(visitor.go()["x"]["2.5%"]) == pytest.approx(float(revised), abs=0.002)
+    expect(visitor["data_preview"]).to_contain_text("two ~ x")

@@ -6,15 +6,15 @@ import http.client
 import json
 import lzma
 import signal
-import socket
-from contextlib import closing, contextmanager
+from contextlib import closing
 from urllib.parse import quote, urlsplit
 
 import pytest
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
+from linbayes.web.app import Visits
+from linbayes.web.tasks import Task
 from linbayes.web.uploads import file_name
+from linbayes.web.visit import IDLE_MINUTES
 from tests.support.web import running_app, wait_until
 
 
@@ -26,20 +26,16 @@ def ask(server, path="/", body=None, **headers):
         return response
 
 
-def websocket(server, host=None, origin=None):
-    """The socket always goes to the app. `host` only sets the header."""
-    own = urlsplit(server.address)
-    line = socket.create_connection((own.hostname, own.port))
-    return connect(f"ws://{host or own.netloc}/websocket/", sock=line, origin=origin, open_timeout=60)
+def exchange(server, token="", *edits, load="one", done=0):
+    """What the page sends, and the answer."""
+    message = {"token": token, "load": load, "done": done, "edits": edits, "wait": True}
+    response = ask(server, "/view", json.dumps(message))
+    return json.loads(response.text) if response.status == 200 else response.status
 
 
-@contextmanager
 def visit(server):
-    """Gives the address for uploads, and the websocket."""
-    with websocket(server) as line:
-        line.send(json.dumps({"method": "init", "data": {}}))
-        messages = (json.loads(text).get("custom", {}) for text in line)
-        yield "/" + next(message["uploads"]["address"] for message in messages if "uploads" in message), line
+    """The address for a new visit's uploads."""
+    return f"/upload/{exchange(server)['token']}"
 
 
 def test_it_listens_on_loopback_and_forbids_outside_content(server):
@@ -65,62 +61,61 @@ def test_a_foreign_host_or_origin_is_refused(server, host, origin, allowed):
     headers = {"Host": host} | ({"Origin": origin} if origin else {})
     assert ask(server, **headers).status == (200 if allowed else 403)
     assert ask(server, "/upload/none/data", b"", **headers).status == (404 if allowed else 403)
-    if allowed:
-        with websocket(server, host, origin) as line:
-            assert "config" in json.loads(line.recv())
-    else:
-        with pytest.raises(InvalidStatus, match="403"):
-            websocket(server, host, origin)
+    assert ask(server, "/view", b"{}", **headers).status == (400 if allowed else 403)
 
 
-def test_uploads_stay_apart_and_are_deleted(server):
-    with visit(server) as (first, _), visit(server) as (second, _):
-        for address, content in (first, b"old"), (first, b"one"), (second, b"two"):
-            assert ask(server, f"{address}/data?name={quote('../../apart.csv')}", content).status == 204
-        files = server.files("apart.csv")
-        assert sorted(path.read_bytes() for path in files) == [b"one", b"two"]
-        folders = {path.parents[1] for path in files}
-        assert [(folder.parent, folder.stat().st_mode & 0o777) for folder in folders] == [
-            (server.folder, 0o700)
-        ] * 2
-    wait_until(lambda: not any(folder.exists() for folder in folders))
-    assert ask(server, f"{first}/data?name=late.csv", b"late").status == 404
+def test_uploads_stay_apart(server):
+    first, second = visit(server), visit(server)
+    for address, content in (first, b"old"), (first, b"one"), (second, b"two"):
+        assert ask(server, f"{address}/open_file?name={quote('../../apart.csv')}", content).status == 204
+    files = server.files("apart.csv")
+    assert sorted(path.read_bytes() for path in files) == [b"one", b"two"]
+    folders = {path.parents[1] for path in files}
+    assert [(folder.parent, folder.stat().st_mode & 0o777) for folder in folders] == [
+        (server.folder, 0o700)
+    ] * 2
+    assert ask(server, f"{first.replace('upload', 'download')}/apart.csv").status == 404
+
+
+def test_an_idle_visit_stops_its_work_and_then_loses_its_files():
+    visits = Visits(1)
+    token = json.loads(visits.exchange("", "one", 0, [["open_example"]], False).body)["token"]
+    own = visits.by_token[token]
+    own.running = Task(lambda progress: wait_until(lambda: progress("Waiting", 0)))
+    visits.sweep(own.last_seen + 100)
+    assert not own.running.is_stopped
+    visits.sweep(own.last_seen + 60 * IDLE_MINUTES - 1)
+    own.running.ended.result(60)
+    assert own.choices.file.exists()
+    visits.sweep(own.last_seen + 60 * IDLE_MINUTES + 1)
+    assert not own.choices.file.parents[1].exists()
+    assert not visits.by_token
+
+
+def test_an_edit_that_is_sent_again_is_made_once(server):
+    token, edit = exchange(server)["token"], ["enter", "step", "Sampling"]
+    exchange(server, token, edit, ["enter", "seed", "1"])
+    exchange(server, token, ["enter", "seed", "22"], done=2)
+    assert 'value="22"' in exchange(server, token, edit, ["enter", "seed", "1"])["html"]
 
 
 def test_an_upload_past_the_limit_is_refused_however_it_comes(server):
-    with visit(server) as (address, _):
-        path = f"{address}/data?name=large.csv"
-        assert ask(server, path, b"", **{"Content-Length": "2000001"}).status == 413
-        assert ask(server, path, iter([b"x" * 2_000_000, b"x"])).status == 413
-        for packed in (
-            gzip.compress(big := b"x" * 20_000_001),
-            bz2.compress(big),
-            lzma.compress(big, preset=0),
-        ):
-            assert "unpacks" in ask(server, path, packed).text
-        assert server.files("large.csv") == []
-        assert ask(server, path, b"x" * 2_000_000).status == 204
+    path = f"{visit(server)}/open_file?name=large.csv"
+    assert ask(server, path, b"", **{"Content-Length": "2000001"}).status == 413
+    assert ask(server, path, iter([b"x" * 2_000_000, b"x"])).status == 413
+    for packed in gzip.compress(big := b"x" * 20_000_001), bz2.compress(big), lzma.compress(big, preset=0):
+        assert "unpacks" in ask(server, path, packed).text
+    assert server.files("large.csv") == []
+    assert ask(server, path, b"x" * 2_000_000).status == 204
+    assert ask(server, "/view", b"", **{"Content-Length": "4000001"}).status == 413
 
 
-def test_shinys_own_upload_is_closed(server):
-    with visit(server) as (_, line):
-        line.send(
-            json.dumps(
-                {"method": "uploadInit", "tag": 1, "args": [[{"name": "a.csv", "size": 1, "type": ""}]]}
-            )
-        )
-        answer = next(message["response"] for message in map(json.loads, line) if "response" in message)
-        assert ask(server, "/" + answer["value"]["uploadUrl"], b"x").status == 404
-
-
-def test_an_input_cannot_name_a_file(server, tmp_path):
+def test_an_edit_cannot_name_a_file(server, tmp_path):
     (path := tmp_path / "private.csv").write_text("confidential,b\n1,2\n3,5\n")
-    with visit(server) as (_, line):
-        in_view = {".clientdata_output_data_preview_hidden": False}
-        for value in str(path), [{"name": "a.csv", "datapath": str(path)}]:
-            line.send(json.dumps({"method": "update", "data": in_view | {"uploaded_data": value}}))
-        line.send(json.dumps({"method": "update", "data": {"example": 1}}))
-        assert "simulated.csv" in next(text for text in line if "<table" in text or "confidential" in text)
+    for edit in ["open_file"], ["enter", "file", str(path)]:
+        html = exchange(server, "", edit)["html"]
+        assert 'role="alert"' in html
+        assert "private.csv" not in html
 
 
 @pytest.mark.parametrize(
@@ -145,8 +140,8 @@ def test_a_port_in_use_is_an_error(server, command):
 
 
 def test_closing_the_terminal_deletes_the_uploads(tmp_path):
-    with running_app(tmp_path) as own, visit(own) as (address, _):
-        assert ask(own, f"{address}/data?name=a.csv", b"y\n1\n").status == 204
+    with running_app(tmp_path) as own:
+        assert ask(own, f"{visit(own)}/open_file?name=a.csv", b"y\n1\n").status == 204
         assert own.files("a.csv")
         own.process.send_signal(signal.SIGHUP)
         assert own.process.wait(60) == 0

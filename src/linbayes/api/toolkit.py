@@ -1,6 +1,6 @@
 """What an interface needs to declare options, lay out results and write files. It imports nothing heavy."""
 
-from linbayes.core.checking import checked_level, require_choice
+from linbayes.core.checking import checked_level, require_choice, several
 from linbayes.core.dialect import speaking
 from linbayes.core.files import (
     passing_inputs,
@@ -11,7 +11,7 @@ from linbayes.core.files import (
 )
 from linbayes.core.limits import UPLOAD_MEGABYTES
 from linbayes.core.progress import Progress, silent
-from linbayes.core.wording import counted, figure, listed, quoted
+from linbayes.core.wording import counted, figure, listed, quoted, suggestion
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Facts, Grid, Paragraph
 from linbayes.render.frames import table_path
@@ -42,8 +42,10 @@ __all__ = [
     "replacing",
     "require_choice",
     "require_separate_files",
+    "several",
     "silent",
     "speaking",
+    "suggestion",
     "table_path",
     "writable_folder",
     "write_files",

@@ -31,7 +31,7 @@ def prior_findings(
     confounded: Collection[str],
     advice: str = ADVICE,
 ) -> Iterator[Finding]:
-    """One for each parameter that the prior changes materially, the largest move first.
+    """One for each parameter that the prior changes materially, the largest move first, then the largest stretch.
 
     `posterior` and `alone` hold quantiles at `QUANTILES`, with the priors and without.
     """
@@ -67,7 +67,8 @@ def _changes(
     own_stretch = np.minimum(np.abs(stretch), np.abs(stretch - through_noise * ~positive[:, 0]))
     moved = shift > MATERIAL_SHIFT
     flagged = np.flatnonzero(moved | (own_stretch > np.log(MATERIAL_STRETCH)))
-    for rank, place in enumerate(flagged[np.argsort(-shift[flagged])]):
+    order = np.lexsort((-np.where(moved, shift, own_stretch)[flagged], ~moved[flagged]))
+    for rank, place in enumerate(flagged[order]):
         verb = "moves" if moved[place] else "widens" if stretch[place] > 0 else "narrows"
         message = (
             f"The prior {verb} {printable(names[place])}: {_in_words(ours[place], '95% interval ')} with it, "

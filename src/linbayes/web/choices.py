@@ -1,172 +1,142 @@
-"""What a visitor has chosen, as frozen records that can be compared, and the run that they ask for."""
+"""What a visitor has typed and chosen, and the fit that it asks for."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import linbayes as lb
-from linbayes.api.draft import Draft
-from linbayes.api.toolkit import Progress, quoted
+from linbayes.api.draft import Draft, parse_errors
+from linbayes.api.keywords import SelectOptions
+from linbayes.api.toolkit import Progress, declared, listed, several
+from linbayes.web.boxes import BOXES, FAMILIES, OPTIONS, Typed, in_groups
+from linbayes.web.prior_cells import Cell, PriorCells, title
 
-Options = Mapping[str, Any]
-
-_THOUSANDS = re.compile(r"[, ](?=\d{3}\b)")
-
-
-@dataclass(frozen=True)
-class DataFile:
-    """A file and how to read it. As a `Path` it is never taken for a URL or a pattern."""
-
-    path: Path
-    reading: Options
-
-
-@dataclass(frozen=True)
-class Specification:
-    """All that decides the design matrix. `rows` has the subset, weights and counts."""
-
-    source: DataFile
-    formula: str
-    rows: Options
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return {**self.source.reading, **self.rows}
-
-    def draft(self, progress: Progress, count_rows: bool = True) -> Draft:
-        return Draft(self.formula, self.source.path, count_rows=count_rows, progress=progress, **self.options)
-
-
-@dataclass(frozen=True)
-class NormalGrid:
-    """A normal prior as typed. `cells` has the entries that differ from the common `mean` and `variance`.
-
-    Its keys are (name,) for a mean, and (name, name) for a variance or a covariance.
-    """
-
-    kind: str
-    mean: str
-    variance: str
-    cells: Mapping[tuple[str, ...], str]
-
-    def prior(self, names: Sequence[str]) -> lb.Normal | lb.Conjugate | dict[str, lb.Normal | lb.Conjugate]:
-        """The shortest way to say it. Cells of coefficients that the model no longer has are ignored."""
-        family, known = lb.Conjugate if self.kind == "conjugate" else lb.Normal, set(names)
-        mean, variance = number(self.mean, "The prior mean"), number(self.variance, "The prior variance")
-        cells = {
-            key: number(text, _cell_name(key)) for key, text in self.cells.items() if known.issuperset(key)
-        }
-        if "*" in known or any(len(set(key)) > 1 and value for key, value in cells.items()):
-            matrix = [
-                [cells.get((a, b), cells.get((b, a), variance * (a == b))) for b in names] for a in names
-            ]
-            return family([cells.get((name,), mean) for name in names], covariance=matrix)
-        own = {
-            name: family(cells.get((name,), mean), variance=cells.get((name, name), variance))
-            for name in names
-            if (name,) in cells or (name, name) in cells
-        }
-        return {**own, "*": family(mean, variance=variance)}
-
-
-@dataclass(frozen=True)
-class Declared:
-    """A prior or error model by its name, with its settings as typed."""
-
-    name: str
-    settings: Mapping[str, str] = field(default_factory=dict)
-
-    def text(self) -> str:
-        """Its text form."""
-        given = (f"{key}={number(text, f'In {self.name}, {key}')!r}" for key, text in self.settings.items())
-        return f"{self.name}({', '.join(given)})" if self.settings else self.name
-
-
-@dataclass(frozen=True)
-class Priors:
-    """The priors of one model, and its errors."""
-
-    coefficients: NormalGrid | Declared
-    noise: Declared | None
-    errors: Declared
-    others: Options
-
-    def options(self, names: Sequence[str]) -> dict[str, Any]:
-        given = self.coefficients
-        return {
-            "prior": given.prior(names)
-            if isinstance(given, NormalGrid)
-            else None
-            if given.name == "flat"
-            else given.text(),
-            "noise_prior": self.noise and self.noise.text(),
-            "errors": self.errors.text(),
-            **self.others,
-        }
-
-
-@dataclass(frozen=True)
-class Averaging:
-    """The priors of an average over models."""
-
-    model_prior: Declared
-    g: str
-    force: tuple[str, ...]
-    errors: Declared
-
-    def options(self, terms: Sequence[str]) -> dict[str, Any]:
-        if self.errors.name != "normal":
-            raise lb.LinbayesError("Model averaging needs normal errors. Choose them in the Model step.")
-        return {
-            "model_prior": self.model_prior.text(),
-            "g": number(self.g, "g") if self.g else None,
-            "models": 10,
-            "force": [term for term in self.force if term in terms],
-        }
+OF_THE_DESIGN = "Reading", "Model", "Rows"
+OF_THE_FIT = *OF_THE_DESIGN, "Priors", "Sampling"
 
 
 @dataclass(frozen=True)
 class Choices:
-    """Everything that Go! acts on. Results are stale once these differ from the page's."""
+    """`boxes` holds those that differ from their defaults, and `cells` the grid of priors."""
 
-    specification: Specification
-    priors: Priors | Averaging
-    sampling: Options
+    file: Path | None = None
+    boxes: Mapping[str, Typed] = field(default_factory=dict)
+    cells: Mapping[Cell, str] = field(default_factory=dict)
 
-    def carry_out(self, progress: Progress) -> lb.Fit:
-        given, priors = self.specification, self.priors
-        formula, path = given.formula, given.source.path
-        options = given.options | dict(self.sampling)
-        names: Sequence[str] = ()
-        terms: Sequence[str] = ()
-        if priors.force if isinstance(priors, Averaging) else getattr(priors.coefficients, "cells", None):
-            draft = given.draft(progress, count_rows=False)
-            names, terms = draft.names, draft.terms
-        if isinstance(priors, Averaging):
-            return lb.select(formula, path, progress=progress, **options, **priors.options(terms))
-        return lb.fit(formula, path, progress=progress, **options, **priors.options(names))
+    def __getitem__(self, name: str) -> str:
+        typed = self.boxes.get(name, BOXES[name].default)
+        return typed if isinstance(typed, str) else ", ".join(typed)
+
+    def several(self, name: str) -> tuple[str, ...]:
+        return tuple(several(self.boxes.get(name, ())))
+
+    def among(self, name: str, offered: Iterable[str]) -> str:
+        """A menu's choice if it is still on offer, and otherwise the first that is."""
+        offered = list(offered)
+        return self[name] if self[name] in offered else next(iter(offered), "")
+
+    def but(self, **changes: Typed) -> Self:
+        boxes = {**self.boxes, **changes}
+        return replace(
+            self, boxes={n: typed for n, typed in boxes.items() if typed not in ((), BOXES[n].default)}
+        )
+
+    def applies(self, name: str) -> bool:
+        """Whether the box is on the page. One that is not keeps its text, and has no effect."""
+        return all(self[other] in values for other, values in BOXES[name].when.items())
+
+    def only(self, *groups: str) -> "Choices":
+        """Those in force in some groups of boxes."""
+        boxes = {
+            name: self.boxes[name] for name in in_groups(*groups) if name in self.boxes and self.applies(name)
+        }
+        return Choices(
+            self.file, boxes, self.cells if "Priors" in groups and self.applies("prior_mean") else {}
+        )
+
+    def without(self, *groups: str) -> Self:
+        return self.but(**dict.fromkeys(in_groups(*groups), ()))
+
+    def in_words(self, names: Iterable[str] | None = None) -> list[str]:
+        """What is set in some boxes, or else in all and in the grid of priors."""
+        words = []
+        for name in self.boxes if names is None else names:
+            box, text = BOXES[name], self[name].strip()
+            if name in self.boxes and text and self.applies(name):
+                is_switch = box.kind is bool and not box.choices
+                words.append(box.label.split(":")[0] + f": {box.choices.get(text, text)}" * (not is_switch))
+        return words + [f"{title(cell)}: {text}" for cell, text in self.cells.items() if names is None]
+
+    def value(self, name: str) -> Any:
+        """A box as the library takes it, or `None` if it is blank."""
+        box = BOXES[name]
+        if not (self.applies(name) and (self[name].strip() or box.default)):
+            return None
+        if name in FAMILIES:
+            values = {key: self.value(f"{name}_{self[name]}_{key}") for key in FAMILIES[name][self[name]][1]}
+            settings = ", ".join(f"{key}={value!r}" for key, value in values.items() if value is not None)
+            return f"{self[name]}({settings})" if settings else self[name]
+        return box.value(self.boxes.get(name, box.default))
+
+    def options(self, *groups: str) -> dict[str, Any]:
+        """The keywords of the library's that some groups of boxes stand for."""
+        values = {
+            name: self.value(name) for name in in_groups(*groups) if name in OPTIONS and name in self.boxes
+        }
+        return {name: value for name, value in values.items() if value is not None}
+
+    def with_keywords(self, keywords: Mapping[str, Any]) -> Self:
+        """With the boxes set to keywords of `fit`, such as a finding's remedy."""
+        boxes: dict[str, Typed] = {}
+        for name, value in keywords.items():
+            if name == "errors" and value not in (None, "normal"):
+                family = boxes[name] = (errors := parse_errors(str(value))).name
+                boxes |= {
+                    f"errors_{family}_{key}": str(getattr(errors, key) or "")
+                    for key in FAMILIES[name][family][1]
+                }
+            elif value is None or value is False or name == "errors":
+                boxes[name] = BOXES[name].default
+            elif BOXES[name].metavar == "COLUMN" and BOXES[name].repeated:
+                boxes[name] = tuple(several(value))
+            else:
+                boxes[name] = "yes" if value is True else "; ".join(map(str, several(value)))
+        return self.but(**boxes)
+
+    def grid(self, draft: Draft) -> PriorCells:
+        return PriorCells(self.cells, draft.meanings, bool(self["full_covariance"]))
+
+    def keywords(self, draft: Draft | None) -> dict[str, Any]:
+        """For `fit` or `select`. The draft is needed for typed priors and forced terms."""
+        options, kind = self.options(*OF_THE_FIT), self["prior"]
+        if kind == "averaging":
+            del options["prior"]
+            if unfit := self.in_words(name for name in options if name not in declared(SelectOptions)):
+                raise lb.LinbayesError(f"Model averaging cannot go with {listed(unfit)}. See the Model step.")
+            return options | {
+                "models": 10,
+                "force": [t for t in self.several("force") if draft and t in draft.terms],
+            }
+        if kind == "g":
+            options["prior"] = lb.G(options.pop("g", None))
+        elif self.applies("prior_mean"):
+            family = lb.Conjugate if kind == "conjugate" else lb.Normal
+            grid = self.grid(draft) if draft else PriorCells({}, {}, False)
+            options["prior"] = grid.prior(family, self.value("prior_mean"), self.value("prior_variance"))
+        return options
 
 
-def number(text: str, what: str) -> float:
-    """A typed number, or a fraction such as 10/3."""
-    top, slash, bottom = text.partition("/")
-    try:
-        return float(top) / float(bottom if slash else 1)
-    except (ValueError, ZeroDivisionError):
-        instead = f", not {quoted(text)}" if text else ""
-        raise lb.LinbayesError(f"{what} must be a number such as 0.5, 1e-3 or 10/3{instead}.") from None
+def drafted(progress: Progress, choices: Choices, count_rows: bool = True) -> Draft:
+    options = choices.options(*OF_THE_DESIGN)
+    return Draft(
+        choices["formula"].strip(), choices.file, count_rows=count_rows, progress=progress, **options
+    )
 
 
-def count(text: str, what: str) -> int | float:
-    """A typed whole number, such as 5000, 5,000 or 5e3. The library refuses one that is out of range."""
-    try:
-        return int(digits) if (digits := _THOUSANDS.sub("", text)).isdecimal() else float(text)
-    except ValueError:
-        raise lb.LinbayesError(f"{what} must be a whole number, not {quoted(text)}.") from None
-
-
-def _cell_name(key: tuple[str, ...]) -> str:
-    what = "mean" if len(key) == 1 else "variance" if key[0] == key[1] else "covariance"
-    return f"The prior {what} of {' and '.join(map(quoted, dict.fromkeys(key)))}"
+def fitted(progress: Progress, choices: Choices) -> tuple[lb.Fit, list[str]]:
+    """The fit, and the typed priors that it has no coefficient for."""
+    draft = drafted(progress, choices, count_rows=False) if choices.cells or choices["force"] else None
+    method = lb.select if choices["prior"] == "averaging" else lb.fit
+    fit = method(choices["formula"].strip(), choices.file, progress=progress, **choices.keywords(draft))
+    return fit, choices.grid(draft).unused if draft else []

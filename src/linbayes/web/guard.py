@@ -1,4 +1,4 @@
-"""Keeps other sites out. Shiny checks neither Host nor Origin, so any page could otherwise drive the app."""
+"""Keeps other sites out, by the Host and Origin of each request. Any page could otherwise drive the app."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _HOST = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:.]+)\]|(?P<plain>[a-z0-9_.-]+))(?::\d{1,5})?")
 _POLICY = (
-    "default-src 'self'; connect-src 'self' ws://{0} wss://{0}; img-src 'self' data:; "
+    "default-src 'self'; img-src 'self' data:; "
     "style-src 'self' 'unsafe-inline'; object-src 'none'; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'"
 )
@@ -32,15 +32,13 @@ class Guard:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 added = MutableHeaders(scope=message)
-                added["Content-Security-Policy"] = _POLICY.format(headers["host"])
+                added["Content-Security-Policy"] = _POLICY
                 added["X-Content-Type-Options"] = "nosniff"
                 added.setdefault("Cache-Control", "no-cache")
             await send(message)
 
         if not (reason := self._objection(headers)):
             await self._app(scope, receive, send_with_policy)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": 1008})  # Before the handshake, this is a 403.
         else:
             await PlainTextResponse(reason, 403)(scope, receive, send)
 

@@ -1,7 +1,6 @@
 """Running the app until it is interrupted."""
 
 import errno
-import io
 import os
 import signal
 import socket
@@ -11,15 +10,13 @@ from collections.abc import Callable, Sequence
 import uvicorn
 
 import linbayes as lb
-from linbayes.api.example import EXAMPLE_FORMULA
-from linbayes.api.toolkit import quoted, silent
-from linbayes.web import widgets
+from linbayes.api.toolkit import quoted
 from linbayes.web.app import make_app
-from linbayes.web.tasks import end_all_work, in_background
+from linbayes.web.tasks import Task, end_all_work
+from linbayes.web.warming import warm_up
 
 USUAL_PORT = 8000
 _EVERYWHERE = ("0.0.0.0", "::")
-_LONGEST_MESSAGE = 4_000_000
 
 
 def serve(
@@ -33,14 +30,12 @@ def serve(
         ready(f"http://{name}:{listener.getsockname()[1]}/")
         # The event loop waits this long for the interpreter each time that it wakes while a thread is at work.
         sys.setswitchinterval(0.0005)
-        in_background(_warm_up)
+        Task(warm_up)
         settings = uvicorn.Config(
             app,
             log_level="warning",
             proxy_headers=False,
-            ws_max_size=_LONGEST_MESSAGE,
-            ws_per_message_deflate=False,
-            ws_ping_timeout=300,
+            ws="none",
             timeout_graceful_shutdown=3,
         )
         server = uvicorn.Server(settings)
@@ -68,14 +63,3 @@ def _listening(host: str, port: int | None) -> socket.socket:
     # Connections inherit this. Without it, each small message waits 40 ms for the last to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def _warm_up() -> None:
-    """Load what a first fit and plot need, while the visitor is still choosing a file."""
-    example = io.StringIO(lb.example_data().write_csv())
-    # A chain this long takes the compiled loop.
-    fit = lb.fit(
-        EXAMPLE_FORMULA, example, sampler="gibbs", iterations=100_000, thin=20, seed=1, progress=silent
-    )
-    fit.summary()
-    widgets.picture("", fit.plot, silent)

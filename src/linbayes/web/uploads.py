@@ -1,8 +1,4 @@
-"""Visitors' files: each visitor has a private folder, and the browser never names a path.
-
-Shiny's own upload is not used. It has no size limit, and the path that it reports is an input like any other,
-which a browser can set.
-"""
+"""Visitors' files: each visitor has a private folder, and the browser never names a path."""
 
 import asyncio
 import bz2
@@ -10,21 +6,21 @@ import contextlib
 import gzip
 import lzma
 import re
-import secrets
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from linbayes.api.results import forget_copies
+from linbayes import LinbayesError
 
-SLOTS = ("data", "new_data")
+SLOTS = ("open_file", "open_new_rows", "add_rows", "give_rows")
+"""The actions that take an upload."""
 UNPACKED_TIMES = 10
 _LONGEST_NAME = 200
 """In bytes."""
@@ -34,14 +30,29 @@ class Folder:
     """One visitor's files. `arrived` holds the last complete upload of each slot, until the page takes it."""
 
     def __init__(self) -> None:
-        self.token = secrets.token_urlsafe(24)
         self.arrived: dict[str, Path] = {}
         self.receiving: dict[str, Path] = {}
+        self.made: dict[str, Path] = {}
+        """The last download of each name."""
+        self._taken: set[Path] = set()
         self._root = Path(tempfile.mkdtemp(prefix="linbayes-"))
 
     def new_file(self, name: str) -> Path:
         """A place for a file that keeps its name, so that messages and the lines that repeat a run have it too."""
         return Path(tempfile.mkdtemp(dir=self._root)) / file_name(name)
+
+    def take(self, slot: str) -> Path:
+        """The file that has just arrived."""
+        if slot not in self.arrived:
+            raise LinbayesError("The file did not arrive. Choose it again.")
+        self._taken.add(path := self.arrived.pop(slot))
+        return path
+
+    def keep_only(self, needed: Collection[Path | None]) -> None:
+        """Delete the other files that have been taken."""
+        for path in self._taken - set(needed):
+            self._taken.remove(path)
+            self.discard(path)
 
     def discard(self, path: Path | None) -> None:
         """Delete one of its files."""
@@ -82,53 +93,34 @@ def _unpacks_beyond(path: Path, limit: int) -> bool:
     return False
 
 
-class Uploads:
-    """The folders of all visitors, and the route that fills them."""
+def refusal(megabytes: int) -> str:
+    return f"The limit for an upload is {megabytes:,} MB. The command line reads files of any size."
 
-    def __init__(self, megabytes: int) -> None:
-        self.limit = megabytes * 1_000_000
-        self.refusal = (
-            f"The limit for an upload is {megabytes:,} MB. The command line reads files of any size."
-        )
-        self._folders: dict[str, Folder] = {}
 
-    def open(self) -> Folder:
-        """A folder for a new visitor."""
-        folder = Folder()
-        self._folders[folder.token] = folder
-        return folder
-
-    async def close(self, folder: Folder) -> None:
-        """Delete a visitor's files, and take no more."""
-        self._folders.pop(folder.token).delete()
-        await asyncio.to_thread(forget_copies)  # It waits for any file that is being unpacked.
-
-    async def receive(self, request: Request) -> Response:
-        """Write the request's body to a new file, counting as it comes."""
-        folder, slot = self._folders.get(request.path_params["token"]), request.path_params["slot"]
-        if folder is None or slot not in SLOTS:
-            return PlainTextResponse("This visit has ended. Reload the page.", 404)
-        if int(request.headers.get("content-length", 0)) > self.limit:
-            return PlainTextResponse(self.refusal, 413)
-        path = None
-        try:
-            folder.receiving[slot] = path = folder.new_file(request.query_params.get("name", ""))
-            with path.open("wb") as file:
-                async for chunk in request.stream():
-                    if file.tell() + len(chunk) > self.limit:
-                        return PlainTextResponse(self.refusal, 413)
-                    if folder.receiving[slot] != path:
-                        return PlainTextResponse("A later upload took this one's place.", 409)
-                    file.write(chunk)
-            if await asyncio.to_thread(_unpacks_beyond, path, UNPACKED_TIMES * self.limit):
-                return PlainTextResponse(
-                    f"This file unpacks to over {UNPACKED_TIMES} times the limit. {self.refusal}", 413
-                )
-            folder.arrived[slot], path = path, folder.arrived.get(slot)
-            return Response(status_code=204)
-        except ClientDisconnect:
-            return Response(status_code=400)
-        except OSError as error:
-            return PlainTextResponse(f"The file could not be stored: {error.strerror}.", 507)
-        finally:
-            folder.discard(path)
+async def receive(request: Request, folder: Folder, megabytes: int) -> Response:
+    """Write the request's body to a new file, counting as it comes."""
+    slot, limit, path = request.path_params["slot"], megabytes * 1_000_000, None
+    if slot not in SLOTS:
+        return Response(status_code=404)
+    if int(request.headers.get("content-length", 0)) > limit:
+        return PlainTextResponse(refusal(megabytes), 413)
+    try:
+        folder.receiving[slot] = path = folder.new_file(request.query_params.get("name", ""))
+        with path.open("wb") as file:
+            async for chunk in request.stream():
+                if file.tell() + len(chunk) > limit:
+                    return PlainTextResponse(refusal(megabytes), 413)
+                if folder.receiving[slot] != path:
+                    return PlainTextResponse("A later upload took this one's place.", 409)
+                file.write(chunk)
+        if await asyncio.to_thread(_unpacks_beyond, path, UNPACKED_TIMES * limit):
+            message = f"This file unpacks to over {UNPACKED_TIMES} times the limit. {refusal(megabytes)}"
+            return PlainTextResponse(message, 413)
+        folder.arrived[slot], path = path, folder.arrived.get(slot)
+        return Response(status_code=204)
+    except ClientDisconnect:
+        return Response(status_code=400)
+    except OSError as error:
+        return PlainTextResponse(f"The file could not be stored: {error.strerror}.", 507)
+    finally:
+        folder.discard(path)

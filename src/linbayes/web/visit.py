@@ -1,170 +1,191 @@
-"""One visitor's page: their inputs, files and outputs, with every error kept from ending the visit."""
+"""One browser tab's analysis, with its files and the work that is under way for it."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
-from htmltools import HTML, TagChild, TagList
-from shiny import Inputs, Session, reactive, render, req, ui
-from shiny.types import SilentCancelOutputException, SilentException
-
-from linbayes.web import widgets
-from linbayes.web.choices import count, number
-from linbayes.web.tasks import Task, Work, following, in_words
+from linbayes import LinbayesError
+from linbayes.api.preview import Preview, preview
+from linbayes.api.toolkit import Progress
+from linbayes.web.analysis import Analysis, Run
+from linbayes.web.boxes import BOXES, Typed
+from linbayes.web.choices import OF_THE_FIT, Choices, fitted
+from linbayes.web.columns import identifiers, require_known_levels
+from linbayes.web.tasks import Pending, Task, Work, for_the_user
 from linbayes.web.uploads import Folder
 
 T = TypeVar("T")
-_SILENT = (SilentException, SilentCancelOutputException)
+Action = TypeVar("Action", bound=Callable[..., None])
+
+IDLE_MINUTES = 60
+"""A visit ends, and its files go, this long after its page was last open."""
+UNWATCHED_SECONDS = 120
+"""Its work stops sooner."""
+_MOST_RESULTS = 40
+_ACTIONS: dict[str, Callable[..., None]] = {}
+
+
+def action(function: Action) -> Action:
+    """Let the page call a function by its name, with the visit and then any strings."""
+    _ACTIONS[function.__name__] = function
+    return function
 
 
 class Visit:
-    """What the steps of the page use in place of Shiny's bare session."""
+    def __init__(self) -> None:
+        self.analysis, self.folder, self.lock = Analysis(), Folder(), threading.Lock()
+        self.last_seen = time.monotonic()
+        self.page, self.edits_done = "", 0
+        """The load of the page that may edit it, and how many of its edits have been made."""
+        self.refusal: LinbayesError | None = None
+        """Why the last edit could not be made."""
+        self.running: Task[Run] | None = None
+        self.run_choices = Choices()
+        """Those in force when `running` began."""
+        self.wants_fit = False
+        self.saving: dict[str, Task[Any]] = {}
+        """Downloads, by name, until the page has taken them."""
+        self._tasks: list[Task[Any]] = []
+        self.awaited: list[Task[Any]] = []
+        """The unfinished work that the page, as last shown, waits for."""
 
-    def __init__(self, input: Inputs, session: Session, folder: Folder) -> None:
-        self.input, self.session, self.folder = input, session, folder
+    @property
+    def choices(self) -> Choices:
+        return self.analysis.choices
 
-    def value(self, name: str, default: Any = None) -> Any:
-        """An input, or the default while it is not on the page."""
-        given = self.input[name]
-        return given() if given.is_set() and given() is not None else default
+    @property
+    def run(self) -> Run:
+        """The one on show."""
+        return self.analysis.runs[-1]
 
-    def text(self, name: str) -> str:
-        """An input as text, whatever the browser sent."""
-        return str(self.value(name, "")).strip()
+    @property
+    def is_fitting(self) -> bool:
+        return self.wants_fit or bool(self.running and not self.running.error)
 
-    def filled(self, *names: str) -> dict[str, str]:
-        """Those of the inputs that are not blank."""
-        return {name: text for name in names if (text := self.text(name))}
+    def set(self, **boxes: Typed) -> None:
+        self.analysis.choices = self.choices.but(**boxes)
 
-    def options(self, names: Iterable[str]) -> dict[str, Any]:
-        """Those of the controls made by `widgets.option` that are not blank, as keywords."""
-        given: dict[str, Any] = self.filled(*names)
-        for name, text in given.items():
-            option = widgets.OPTIONS[name]
-            if option.repeated:
-                given[name] = [each for each in text.split(";") if each.strip()]
-            elif option.kind is bool:
-                given[name] = text in ("yes", "True")
-            elif option.kind in (int, float):
-                given[name] = (count if option.kind is int else number)(
-                    text, option.label or name.capitalize()
+    def edit(self, name: str, arguments: Sequence[object]) -> None:
+        self.refusal = None
+        try:
+            _ACTIONS[name](self, *map(str, arguments))
+            self._advance()
+        except Pending:
+            pass  # It was made on a view that has since been overtaken.
+        except Exception as error:
+            self.refusal = for_the_user(error)
+
+    def need(self, work: Work[T], *arguments: Any) -> T:
+        """The value of `work(progress, *arguments)`, which is remembered. It raises `Pending` until there is one."""
+        known = (task for task in self._tasks if task.call == (work, arguments) and not task.is_stopped)
+        task = next(known, None) or Task(work, *arguments)
+        self._tasks = [*(other for other in self._tasks if other is not task), task][-_MOST_RESULTS:]
+        if not task.ended.done():
+            self.awaited.append(task)
+        return task.result()
+
+    def preview(self) -> Preview:
+        return self.need(_read, self.choices.only("Reading"))
+
+    def start(self, work: Work[Run], *arguments: Any) -> None:
+        """Begin what gives a new fit, and open the results."""
+        self.stop_running()
+        self.running, self.run_choices = Task(work, *arguments), self.choices.only(*OF_THE_FIT)
+        self.awaited.append(self.running)
+        self.set(step="Results")
+
+    def stop_running(self) -> None:
+        if self.running:
+            self.running.stop()
+        self.running, self.wants_fit = None, False
+
+    def show(self, page: Callable[["Visit"], T]) -> T:
+        """The page as the analysis now stands. Work that it does not wait for is stopped."""
+        self.awaited = [
+            task for task in (self.running, *self.saving.values()) if task and not task.ended.done()
+        ]
+        self._advance()
+        shown = page(self)
+        for task in self._tasks:
+            if not task.ended.done() and task not in self.awaited:
+                task.stop()
+        return shown
+
+    def stop_all(self) -> None:
+        for task in self.running, *self.saving.values(), *self._tasks:
+            if task and not task.ended.done():
+                task.stop()
+
+    def _advance(self) -> None:
+        """Take in the work that has ended, and start what was waiting for it."""
+        analysis = self.analysis
+        with suppress(Pending):
+            if self.choices.file:
+                self._follow_the_file()
+            if self.wants_fit:
+                self.start(
+                    fit_run, self.choices.only(*OF_THE_FIT), None if analysis.is_new_file else analysis.seen
                 )
-        return given
+        if (task := self.running) and task.ended.done():
+            if not task.error:
+                analysis.add(task.result())
+            if not task.error or self.run_choices != self.choices.only(*OF_THE_FIT):
+                self.running = None
+        if not self.running:
+            self.folder.keep_only(analysis.files)
 
-    def upload(self, slot: str) -> Path:
-        """Take the file that has just arrived."""
-        return present(self.folder.arrived.pop(slot, None))
+    def _follow_the_file(self) -> None:
+        """A new file keeps the last one's reading options if they show it to be a version of that, or it needs them."""
+        analysis, seen = self.analysis, self._reading(self.choices.only("Reading"))
+        is_other = analysis.is_new_file and not analysis.is_related(seen)
+        if is_other and (plain := self._reading(Choices(self.choices.file))):
+            seen, analysis.choices = plain, self.choices.without("Reading")
+        if seen and seen is not analysis.seen:
+            analysis.follow(seen)
 
-    def effect(self, action: Callable[[], Any]) -> None:
-        """Like `reactive.effect`, where an error would close the page."""
-
-        @reactive.effect
-        async def guarded() -> None:
-            try:
-                if inspect.isawaitable(pending := action()):
-                    await pending
-            except _SILENT:
-                raise
-            except Exception as error:
-                ui.notification_show(in_words(error), type="error", duration=None)
-
-    def on(self, name: str) -> Callable[[Callable[[], Any]], None]:
-        """Act when a button is pressed or an input changes."""
-        return lambda action: self.effect(reactive.event(self.input[name])(action))
-
-    def output(self, make: Callable[[], TagChild], name: str | None = None, eager: bool = False) -> None:
-        """Fill the output that has the function's name: while it is in view, or with `eager` always."""
-
-        @self.session.output(id=name or make.__name__, suspend_when_hidden=not eager)
-        @render.ui
-        def guarded() -> TagChild:
-            try:
-                return make()
-            except _SILENT:
-                raise
-            except Exception as error:
-                return widgets.problem(in_words(error))
-
-    def while_in_view(self, output: str, plan: Callable[[], Work[T]]) -> Callable[[], Task[T]]:
-        """Like `following`, but leaving the output's tab stops unfinished work, and coming back starts it again."""
-        departures, unfinished = reactive.Value(0, name="departures"), False
-
-        @following
-        def task() -> Work[T]:
-            departures()
-            return plan()
-
-        def latest() -> Task[T]:
-            nonlocal unfinished
-            current = task()
-            unfinished = current.outcome() is None
-            return current
-
-        @self.effect
-        def _stop_on_leaving() -> None:
-            if self.session.clientdata.output_hidden(output) and unfinished:
-                with reactive.isolate():
-                    departures.set(departures() + 1)
-
-        return latest
-
-    def slow_output(
-        self,
-        plan: Callable[[], Work[TagChild]],
-        name: str | None = None,
-        after: Callable[[], Task[Any]] | None = None,
-    ) -> None:
-        """The same for content that is made on a thread: `plan` reads the inputs, and gives the work.
-
-        The progress or problem of the task `after` is shown until that has a value.
-        """
-
-        def rendering() -> Work[HTML]:
-            work = plan()
-            return lambda progress: HTML(str(TagList(work(progress))))
-
-        name = name or plan.__name__
-        task = self.while_in_view(name, rendering)
-
-        def content(_: object = None) -> TagChild:
-            return shown(task(), lambda markup: markup)
-
-        self.output(lambda: shown(after(), content) if after else content(), name)
-
-    async def tell(self, kind: str, message: Mapping[str, Any]) -> None:
-        """Send a message to the page's scripts."""
-        await self.session.send_custom_message(kind, dict(message))
+    def _reading(self, choices: Choices) -> Preview | None:
+        with suppress(LinbayesError):
+            return self.need(_read, choices)
+        return None
 
 
-def shown(task: Task[T], layout: Callable[[T], TagChild]) -> TagChild:
-    """A task's value or problem. Until then the old content stays, dimmed, or gives way to a bar if it is slow."""
-    outcome = task.outcome()
-    if outcome is None:
-        progress = task.progress()
-        req(progress, cancel_output="progress")
-        return widgets.working(*present(progress))
-    if outcome.problem:
-        return widgets.problem(outcome.problem)
-    return None if outcome.value is None else layout(outcome.value)
+def _read(progress: Progress, choices: Choices) -> Preview:
+    return preview(choices.file, progress=progress, **choices.options("Reading"))
 
 
-def present(value: T | None) -> T:
-    """The value. If there is none yet, whatever asked for it stops silently."""
-    if value is None:
-        raise SilentException
-    return value
+def fit_run(progress: Progress, choices: Choices, seen: Preview | None, before: Run | None = None) -> Run:
+    if not (seen and choices.file):
+        raise LinbayesError("The file could not be read. See the Data step.")
+    require_known_levels(choices["subset"], seen)
+    fit, unused = fitted(progress, choices)
+    return Run(fit, choices, (choices.file,), before, identifiers(seen), unused)
 
 
-def finished(task: Task[T]) -> T:
-    """Likewise a task's value."""
-    return present(present(task.outcome()).value)
+@action
+def enter(visit: Visit, name: str, text: str) -> None:
+    if name not in BOXES or text not in {"", *(BOXES[name].choices or [text])}:
+        raise LinbayesError("The page is out of date. Reload it.")
+    visit.set(**{name: text})
 
 
-def offer(id: str, choices: Mapping[str, str], visit: Visit) -> None:
-    """Change a menu's choices, and keep the chosen one if it is still among them."""
-    with reactive.isolate():
-        chosen = visit.value(id)
-    ui.update_select(
-        id, choices=choices, selected=chosen if chosen in list(choices) else next(iter(choices), None)
-    )
+@action
+def choose(visit: Visit, name: str, *arguments: str) -> None:
+    """In one of a row of menus. The arguments are what the others show, and then this one's place and choice."""
+    *chosen, place, text = arguments
+    chosen.insert(int(place), text)
+    visit.set(**{name: tuple(dict.fromkeys(filter(None, chosen)))})
+
+
+@action
+def go(visit: Visit) -> None:
+    visit.wants_fit, visit.analysis.kept = bool(visit.choices.file), []
+    visit.set(step="Results")
+
+
+@action
+def cancel(visit: Visit) -> None:
+    visit.wants_fit = False
+    for task in filter(None, (visit.running, *visit.saving.values())):
+        task.stop()

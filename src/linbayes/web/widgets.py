@@ -1,21 +1,54 @@
-"""The pieces that the page is made of. Strings become text, never markup."""
+"""The pieces that the page is made of. Strings become text, never markup.
 
+A control shows what the analysis holds, and names in `data-edit` the action that changes it.
+"""
+
+import json
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from htmltools import HTML, Tag, TagChild, tags
-from shiny import ui
+from htmltools import HTML, Tag, TagChild, TagList, tags
 
-from linbayes.api.keywords import FitOptions
-from linbayes.api.toolkit import Block, Progress, as_html, declared
+from linbayes import Fit, LinbayesError
+from linbayes.api.toolkit import Block, Progress, as_html
+from linbayes.web.boxes import BOXES, FAMILIES
+from linbayes.web.choices import Choices
+from linbayes.web.tasks import Pending, for_the_user
+from linbayes.web.visit import choose, enter
+from linbayes.web.wording import reworded, reworded_block
 
 if TYPE_CHECKING:
     from linbayes.api.results import Figure
 
-OPTIONS = declared(FitOptions)
 _DPI = 160
 _PIXELS_AN_INCH = 112
+
+
+def edit(action: Callable[..., None], *arguments: object) -> dict[str, Any]:
+    """The attribute that makes a control call an action. The control's own value comes as the last argument."""
+    return {"data-edit": json.dumps([action.__name__, *map(str, arguments)])}
+
+
+def region(id: str, view: Callable[..., TagChild], *arguments: Any) -> Tag:
+    """What the view gives, or its error. While it waits, the old content stays, or gives way to a bar if it is slow."""
+    try:
+        return tags.div(view(*arguments), id=id)
+    except Pending as pending:
+        return tags.div(
+            working(*pending.task.progress) if pending.task.is_slow else None, id=id, aria_busy="true"
+        )
+    except Exception as error:
+        return tags.div(problem(str(for_the_user(error))), id=id)
+
+
+def unless_failed(view: Callable[[], TagChild]) -> TagChild:
+    """For a view whose error is shown elsewhere."""
+    try:
+        return view()
+    except LinbayesError:
+        return None
 
 
 def card(title: str, *content: TagChild, **attributes: Any) -> Tag:
@@ -33,14 +66,9 @@ def row(*content: TagChild) -> Tag:
     return tags.div(*content, class_="controls")
 
 
-def folded(title: str, *content: TagChild) -> Tag:
-    """Choices that most people can leave alone."""
-    return tags.details(tags.summary(title), *content)
-
-
-def when(condition: str, *content: TagChild) -> Tag:
-    """Shown only while an input has one of some values, as in "prior=normal conjugate"."""
-    return tags.div(*content, data_when=condition)
+def folded(title: str, *content: TagChild, settings: Sequence[str] = ()) -> Tag:
+    """Choices that most people can leave alone. Its heading lists the `settings` that are in force inside."""
+    return tags.details(tags.summary(title, tags.strong("; ".join(settings)) if settings else None), *content)
 
 
 def hint(*text: TagChild) -> Tag:
@@ -50,7 +78,7 @@ def hint(*text: TagChild) -> Tag:
 def problem(message: str) -> Tag:
     """An error. Lines after the first point at the place in what was typed."""
     first, _, rest = message.partition("\n")
-    return tags.div(tags.p(first), tags.pre(rest) if rest else None, class_="problem", role="alert")
+    return tags.div(tags.p(reworded(first)), tags.pre(rest) if rest else None, class_="problem", role="alert")
 
 
 def working(stage: str, share: float) -> Tag:
@@ -61,13 +89,15 @@ def working(stage: str, share: float) -> Tag:
 
 
 def blocks(content: Iterable[Block]) -> HTML:
-    return HTML(as_html(content))
+    return HTML(as_html(map(reworded_block, content)))
 
 
 def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag:
     """A plot, with more pixels than it needs on an ordinary screen."""
     progress("Plotting", 0)
     figure = draw()
+    for note in figure.texts:
+        note.set_text(reworded(note.get_text()))
     # Matplotlib renders one figure at a time, so an unwanted one must not join the queue.
     progress("Plotting", 0)
     address = f"data:image/png;base64,{b64encode(figure.image('png', _DPI)).decode()}"
@@ -75,60 +105,130 @@ def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag
     return tags.figure(tags.figcaption(title), tags.img(src=address, alt=title, width=width))
 
 
-def text_box(id: str, label: str, value: str = "", placeholder: str | None = None) -> Tag:
-    """Numbers are typed as text too, so that a slip gets a message and is never taken for a blank."""
-    return ui.input_text(id, label, value, placeholder=placeholder, spellcheck="false")
+def fit_picture(
+    progress: Progress,
+    fit: Fit,
+    kind: str,
+    level: float,
+    show: Sequence[str] = (),
+    variable: str | None = None,
+) -> Tag:
+    """One of a fit's plots, which stops with its task."""
+    draw = partial(fit.plot, kind, show, variable=variable, level=level, progress=progress)
+    return picture(fit.plots[kind].title, draw, progress)
 
 
-def menu(id: str, label: str, choices: Mapping[str, Any], selected: str | None = None) -> Tag:
-    return ui.input_select(id, label, choices, selected=selected)
+def button(label: str, action: Callable[..., None], *arguments: object, **attributes: Any) -> Tag:
+    return tags.button(label, edit(action, *arguments), type="button", **attributes)
 
 
-def option(name: str) -> Tag:
-    """The switch, menu or box for one of `OPTIONS`. `Visit.options` reads it."""
-    declaration = OPTIONS[name]
-    label = declaration.label or name.replace("_", " ").capitalize()
-    if declaration.default is False:
-        return ui.input_switch(name, label, width="100%")
-    choices = {"yes": "Yes", "no": "No"} if declaration.kind is bool else declaration.choices
-    if choices or declaration.metavar == "COLUMN":
-        return menu(name, label, {"": declaration.blank or "None", **choices})
-    return text_box(name, label, placeholder=declaration.blank)
-
-
-def names_in(keywords: type, but: Iterable[str] = ()) -> list[str]:
-    """The options of a group, apart from those that a step has controls of its own for."""
-    return [name for name in declared(keywords) if name not in but]
-
-
-def button(id: str, label: str, primary: bool = False, **attributes: Any) -> Tag:
-    return ui.input_action_button(id, label, class_="btn-primary" if primary else "btn-plain", **attributes)
+def download(label: str, name: str) -> Tag:
+    """A button for one of the files that the Downloads step can make."""
+    return tags.button(label, {"data-edit": json.dumps(["download", name])}, type="button")
 
 
 def onward(step: str) -> Tag:
-    """A button that opens another step."""
-    return tags.button(f"Next: {step} →", type="button", class_="btn btn-plain onward", data_step=step)
+    return button(f"Next: {step} →", enter, "step", step, class_="onward")
 
 
-def file_drop(slot: str, label: str) -> Tag:
-    """Takes a file by a click, a key or a drop. uploads.js sends it."""
+def tabs(name: str, titles: Iterable[str], chosen: str) -> Tag:
+    def tab(title: str) -> Tag:
+        state = {"aria_selected": str(title == chosen).lower(), "tabindex": None if title == chosen else -1}
+        return button(title, enter, name, title, role="tab", id=f"{name}_{title.replace(' ', '_')}", **state)
+
+    return tags.div(*map(tab, titles), role="tablist", id=name)
+
+
+def menu(offered: Mapping[str, str], chosen: str, attributes: dict[str, Any], **more: Any) -> Tag:
+    """What is chosen is always among the options, so that it is never hidden."""
+    shown = {**offered, chosen: offered.get(chosen, chosen)}
+    options = (tags.option(text, value=value, selected=value == chosen) for value, text in shown.items())
+    return tags.select(*options, attributes, **more)
+
+
+def tick(label: str, on: bool, attribute: dict[str, Any], **more: Any) -> Tag:
+    return tags.label(tags.input(attribute, type="checkbox", checked=on, **more), label, class_="tick")
+
+
+def field(name: str, control: TagChild, *below: TagChild) -> Tag:
     return tags.div(
-        tags.label(
-            tags.input(type="file", class_="visually-hidden", data_slot=slot, data_shiny_no_bind_input=True),
-            tags.strong(label),
-            tags.span("or drop it here"),
-        ),
-        tags.progress(hidden=True, aria_label="Uploading"),
-        tags.div(class_="problem", role="alert", hidden=True),
-        class_="drop",
+        tags.label(BOXES[name].label, for_=name), control, *below, class_="field", id=f"{name}_field"
     )
 
 
-def checklist(id: str, label: str, choices: Mapping[str, str], selected: Iterable[str]) -> Tag:
-    return ui.input_checkbox_group(id, label, choices, selected=list(selected))
+def box(choices: Choices, name: str, offered: Mapping[str, str] | None = None) -> TagChild:
+    """The switch, menu or text box for one of `BOXES`, if it applies, with those of its settings."""
+    declared, typed, attributes = BOXES[name], choices[name], edit(enter, name) | {"id": name}
+    if not choices.applies(name):
+        return None
+    if offered is not None or declared.choices:
+        blank = {} if declared.default else {"": declared.blank or "None"}
+        control = menu(blank | {**declared.choices, **(offered or {})}, typed, attributes)
+        return TagList(field(name, control), *settings(choices, name))
+    if declared.kind is bool:
+        return tick(declared.label, bool(typed), attributes)
+    try:
+        choices.value(name)
+        fault = None
+    except LinbayesError as error:
+        fault = tags.small(str(error))
+    # Numbers are typed as text too, so that a slip gets a message and is never taken for a blank.
+    more: dict[str, Any] = {
+        "placeholder": declared.blank,
+        "spellcheck": "false",
+        "aria-invalid": fault and "true",
+    }
+    return field(name, tags.input(attributes, more, type="text", value=typed), fault)
 
 
-def dismissible(message: TagChild) -> Tag:
-    """A message with a button that closes it."""
-    close = tags.button(type="button", class_="btn-close", aria_label="Close this message", data_dismiss=True)
-    return tags.div(message, close, class_="ended")
+def settings(choices: Choices, name: str) -> list[TagChild]:
+    keys = FAMILIES[name][choices[name]][1] if name in FAMILIES else ()
+    return [box(choices, f"{name}_{choices[name]}_{key}") for key in keys]
+
+
+def one_of(choices: Choices, name: str, offered: Mapping[str, str]) -> Tag:
+    """A menu whose options change with the fit."""
+    return field(name, menu(offered, choices.among(name, offered), edit(enter, name), id=name))
+
+
+def some_of(choices: Choices, name: str, offered: Collection[str], most: int = 100) -> Tag:
+    """A menu for each choice so far, and one for the next."""
+    held = choices.several(name)
+    chosen = [*held, ""][:most]
+    menus = (
+        menu(
+            {"": ("Remove" if text else "Add another") if place else BOXES[name].blank or "None"}
+            | {x: x for x in offered},
+            text,
+            edit(choose, name, *held[:place], *held[place + 1 :], place),
+            id=f"{name}_{place + 1}" if place else name,
+            aria_label=f"{BOXES[name].label} {place + 1}" if place else None,
+        )
+        for place, text in enumerate(chosen)
+    )
+    return field(name, tags.div(*menus, class_="menus"))
+
+
+def radios(choices: Choices, name: str) -> Tag:
+    buttons = (
+        tags.label(
+            tags.input(
+                edit(enter, name), type="radio", name=name, value=value, checked=value == choices[name]
+            ),
+            text,
+        )
+        for value, text in BOXES[name].choices.items()
+    )
+    return tags.fieldset(tags.legend(BOXES[name].label), *buttons, id=name)
+
+
+def text_area(choices: Choices, name: str, label: str) -> Tag:
+    # HTML drops the first line break of a text area.
+    area = tags.textarea(f"\n{choices[name]}", edit(enter, name), id=name, rows=3, spellcheck="false")
+    return tags.div(tags.label(label, for_=name), area, class_="field")
+
+
+def file_drop(taker: Callable[..., None], label: str) -> Tag:
+    """Takes a file by a click, a key or a drop. page.js sends it, and then calls the action."""
+    chooser = tags.input(type="file", class_="visually-hidden", data_slot=taker.__name__)
+    return tags.label(chooser, tags.strong(label), tags.span("or drop it here"), class_="drop")

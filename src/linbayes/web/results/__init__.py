@@ -1,1 +1,1 @@
-"""The tabs of the Results step, each with `panel()` and `serve()`."""
+"""The tabs of the Results step. Each has `panel`, and may have `repeating`, the lines that give what it shows."""

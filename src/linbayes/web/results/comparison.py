@@ -1,53 +1,114 @@
-"""A comparison of the models fitted so far."""
+"""A comparison of the models fitted so far. Those that cannot be ranked with the others are set aside."""
 
-import textwrap
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from htmltools import Tag, TagChild, tags
-from shiny import reactive, ui
+from htmltools import TagChild, TagList, tags
 
 import linbayes as lb
-from linbayes.api.keywords import options_in_words
+from linbayes.api.toolkit import Block, Facts, Grid, Progress
 from linbayes.web import widgets as w
-from linbayes.web.runs import MOST_KEPT, Runs
-from linbayes.web.tasks import Work
-from linbayes.web.visit import Visit
+from linbayes.web.analysis import MOST_RUNS, Run
+from linbayes.web.choices import Choices
+from linbayes.web.results.lines import Lines
+from linbayes.web.visit import Visit, action
 
-_LONGEST_FORMULA = 200
-
-
-def panel() -> Tag:
-    return tags.div(ui.output_ui("comparison"), ui.output_ui("fitted_models"))
+_MODEL_NUMBERS = re.compile(r"\b[Mm]odels? \d+(?:(?:, | and )\d+)*")
 
 
-def _label(fit: lb.Fit) -> str:
-    details = textwrap.shorten(
-        options_in_words(fit.options) or "flat prior", _LONGEST_FORMULA, placeholder=" …"
+@action
+def compare(visit: Visit, number: str, on: str) -> None:
+    for run in visit.analysis.runs:
+        run.compared = bool(on) if str(run.number) == number else run.compared
+
+
+def ticked(visit: Visit) -> list[Run]:
+    return [run for run in visit.analysis.runs if run.compared]
+
+
+def panel(visit: Visit) -> TagChild:
+    runs = visit.analysis.runs
+    if len(runs) < 2:
+        return tags.p(
+            f"Change the model or its priors and press Go! again. The last {MOST_RUNS} fits are compared here."
+        )
+    settings = [
+        (run.choices or Choices()).but(formula="").in_words()
+        + [f"With {file.name}" for file in run.files[1:]]
+        for run in runs
+    ]
+    shared = [each for each in settings[0] if all(each in others for others in settings)]
+
+    def tick(run: Run, own: list[str]) -> TagChild:
+        label = "; ".join(
+            [f"Model {run.number}: {run.fit.formula}", *(each for each in own if each not in shared)]
+        )
+        return w.tick(label, run.compared, w.edit(compare, run.number))
+
+    return TagList(
+        tags.fieldset(tags.legend("Models to compare"), *map(tick, runs, settings), id="compared"),
+        w.hint(f"All with {'; '.join(shared)}.") if shared else None,
+        w.region("comparison", lambda: visit.need(_ranking, ticked(visit))[1])
+        if len(ticked(visit)) > 1
+        else w.hint("Tick two or more."),
     )
-    return f"{textwrap.shorten(fit.formula, _LONGEST_FORMULA, placeholder=' …')} ({details})"
 
 
-def serve(visit: Visit, runs: Runs) -> None:
-    offered: set[str] = set()
+def repeating(visit: Visit) -> Iterator[Lines]:
+    if len(ticked(visit)) > 1 and len(runs := visit.need(_ranking, ticked(visit))[0]) > 1:
+        names = [f"model_{run.number}" for run in runs]
+        calls = (run.fit.code()["Python"].partition("\n\n")[2].rpartition("\nprint(")[0] for run in runs)
+        before = "\n".join(f"{call}\n{name} = fit" for name, call in zip(names, calls, strict=True))
+        yield Lines(f"lb.compare({', '.join(names)})", before=before)
 
-    def fits() -> dict[str, lb.Fit]:
-        return {str(run.number): run.fit for run in runs.fits()}
 
-    @visit.output
-    def fitted_models() -> TagChild:
-        if len(fits()) < 2:
-            return tags.p(
-                f"Change the model or its priors and press Go! again. The last {MOST_KEPT} fits are compared here."
-            )
-        with reactive.isolate():
-            ticked = [key for key in fits() if key not in offered or key in visit.value("compared", ())]
-        offered.update(fits())
-        labels = {key: _label(fit) for key, fit in fits().items()}
-        return w.checklist("compared", "Models to compare", labels, ticked)
+def _ranking(progress: Progress, runs: list[Run]) -> tuple[list[Run], TagChild]:
+    """The largest set that can be ranked, and the latest such, with its tables and why each other is left out."""
 
-    @visit.slow_output
-    def comparison() -> Work[TagChild]:
-        chosen = [fit for key, fit in fits().items() if key in visit.value("compared", ())]
-        if len(chosen) < 2:
-            advice = w.hint("Tick two or more.") if len(fits()) > 1 else None
-            return lambda _: advice
-        return lambda progress: w.blocks(lb.compare(*chosen, progress=progress).blocks())
+    def compared(some: Sequence[Run]) -> list[Block]:
+        return [
+            _renumbered(block, some)
+            for block in lb.compare(*(run.fit for run in some), progress=progress).blocks()
+        ]
+
+    def obstacle(*pair: Run) -> str:
+        try:
+            compared(pair)
+        except lb.LinbayesError as error:
+            return _with_numbers(str(error), pair)
+        return ""
+
+    with suppress(lb.LinbayesError):
+        return runs, w.blocks(compared(runs))
+    sets: list[list[Run]] = []
+    for run in reversed(runs):
+        if (alike := next((each for each in sets if not obstacle(each[0], run)), None)) is None:
+            sets.append(alike := [])
+        alike.insert(0, run)
+    ranked = max(sets, key=len)
+    aside = (
+        f"Model {run.number} is set aside. {obstacle(ranked[-1], run)}" for run in runs if run not in ranked
+    )
+    notes = [lb.Finding("set_aside", words) for words in aside]
+    return ranked, w.blocks([*notes, *(compared(ranked) if len(ranked) > 1 else ())])
+
+
+def _with_numbers(text: str, runs: Sequence[Run]) -> str:
+    """The library numbers models from 1 in the order given, and the page by when they were fitted."""
+    return _MODEL_NUMBERS.sub(
+        lambda found: re.sub(r"\d+", lambda n: str(runs[int(n[0]) - 1].number), found[0]), text
+    )
+
+
+def _renumbered(block: Block, runs: Sequence[Run]) -> Block:
+    if isinstance(block, Facts):
+        return Facts([line for line in block.lines if not line[0].startswith(("Model", "All with"))])
+    if isinstance(block, Grid):
+        return replace(
+            block, rows=[[_with_numbers(f"Model {first}", runs), *rest] for first, *rest in block.rows]
+        )
+    return (
+        replace(block, message=_with_numbers(block.message, runs)) if isinstance(block, lb.Finding) else block
+    )

@@ -1,18 +1,17 @@
 """Whether the chains can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from htmltools import Tag, TagChild, TagList, tags
-from shiny import req, ui
+from htmltools import TagChild, TagList, tags
 
-from linbayes.api.toolkit import Block, Grid
+import linbayes as lb
+from linbayes.api.toolkit import Grid, Progress
 from linbayes.web import widgets as w
-from linbayes.web.results.plots import fit_picture, parameter_choices
+from linbayes.web.results.lines import Lines, as_flags, as_keywords
+from linbayes.web.results.plots import narrowing
 from linbayes.web.results.summary import level_of
-from linbayes.web.runs import Runs
-from linbayes.web.tasks import Work
-from linbayes.web.visit import Visit, offer
+from linbayes.web.visit import Visit
 
 _EXACT = (
     "This posterior is exact: no chain ran, so there is no convergence to check. "
@@ -20,37 +19,28 @@ _EXACT = (
 )
 
 
-def panel() -> Tag:
-    chooser = tags.div(w.row(w.menu("diagnosed", "Show", {})), class_="labelled if-chains")
-    return tags.div(ui.output_ui("diagnostics"), chooser, ui.output_ui("traces"))
+def panel(visit: Visit) -> TagChild:
+    fit, level, (show, menus) = visit.run.fit, level_of(visit), narrowing(visit)
+    if "chains" not in fit.offers:
+        return tags.p(fit.verdict.message if fit.verdict else _EXACT, id="diagnostics")
+    return TagList(
+        w.region("diagnostics", visit.need, _laid_out, fit, level, show),
+        w.row(menus),
+        w.region("traces", visit.need, w.fit_picture, fit, "trace", level, show)
+        if "trace" in fit.plots
+        else None,
+    )
 
 
-def serve(visit: Visit, runs: Runs) -> None:
-    @visit.effect
-    async def _offer_the_parameters() -> None:
-        offer("diagnosed", parameter_choices(runs.fit()), visit)
-        await visit.tell("flags", {"chains": "chains" in runs.fit().offers})
-
-    @visit.slow_output
-    def diagnostics() -> Work[TagChild]:
-        fit, show = runs.fit(), str(visit.value("diagnosed", ""))
-        if "chains" not in fit.offers:
-            return lambda _: tags.p(fit.verdict.message if fit.verdict else _EXACT)
-        level = level_of(visit)
-        return lambda progress: _laid_out(
-            fit.diagnose(level=level, show=[show] if show else [], progress=progress).blocks()
-        )
-
-    @visit.slow_output
-    def traces() -> Work[TagChild]:
-        fit, show, level = runs.fit(), str(visit.value("diagnosed", "")), level_of(visit)
-        req("chains" in fit.offers and "trace" in fit.plots)
-        return lambda progress: fit_picture(fit, "trace", level, progress, show)
+def repeating(visit: Visit) -> Iterator[Lines]:
+    if "chains" in visit.run.fit.offers:
+        options = {"level": level_of(visit), "show": narrowing(visit)[0]}
+        yield Lines(f"fit.diagnose({as_keywords(options)})", f"diagnose fit.linbayes {as_flags(options)}")
 
 
-def _laid_out(content: Sequence[Block]) -> TagChild:
+def _laid_out(progress: Progress, fit: lb.Fit, level: float, show: Sequence[str]) -> TagChild:
     """The verdict leads, and each table is folded away so that the traces are in view."""
-    facts, *rest = content
+    facts, *rest = fit.diagnose(level=level, show=show, progress=progress).blocks()
     words = [block for block in rest if not isinstance(block, Grid)]
     tables = (
         w.folded(b.title or "More", w.blocks([replace(b, title="")])) for b in rest if isinstance(b, Grid)

@@ -1,64 +1,72 @@
 """Predictions for the rows of a second file."""
 
+import re
+import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from htmltools import Tag, TagChild, TagList, tags
-from shiny import reactive, ui
+from htmltools import TagChild, TagList, tags
 
-from linbayes.api.results import Prediction
-from linbayes.api.toolkit import listed
+import linbayes as lb
+from linbayes.api.preview import first_rows
+from linbayes.api.toolkit import Grid, Progress, listed
 from linbayes.web import widgets as w
-from linbayes.web.results.summary import level_of
-from linbayes.web.runs import Runs
-from linbayes.web.saving import Saver
-from linbayes.web.tasks import Work
-from linbayes.web.visit import Visit, present
+from linbayes.web.results.lines import Lines, as_flags, as_keywords
+from linbayes.web.results.summary import level_of, without_warnings
+from linbayes.web.visit import Visit, action
 
-_SHOWN_ROWS = 100
+_SHOWN_ROWS, _SHOWN_COLUMNS = 100, 12
+_WHOLE_PART = re.compile(r"(?<![\d.])\d{4,}")
 
 
-def panel() -> Tag:
-    side = TagList(
-        w.file_drop("new_data", "Choose a file of new rows"),
-        ui.output_ui("needed_columns"),
-        tags.div(ui.input_switch("original_units", "In the response's own units"), class_="if-transformed"),
-        tags.div(w.button("save_predictions", "Download predictions (CSV)"), class_="if-new-rows"),
+@action
+def open_new_rows(visit: Visit) -> None:
+    visit.analysis.new_rows = visit.folder.take("open_new_rows")
+
+
+def options(visit: Visit) -> dict[str, Any]:
+    """The keywords of `Fit.predict`."""
+    in_own_units = visit.choices["original_units"] and "original_units" in visit.run.fit.offers
+    return {"level": level_of(visit)} | ({"original_units": True} if in_own_units else {})
+
+
+def panel(visit: Visit) -> TagChild:
+    fit, path = visit.run.fit, visit.analysis.new_rows
+    controls = w.row(
+        w.file_drop(open_new_rows, "Choose a file of new rows"),
+        w.box(visit.choices, "original_units") if "original_units" in fit.offers else None,
+        w.download("Download predictions (CSV)", "predictions.csv") if path else None,
     )
-    return w.columns(side, ui.output_ui("predictions"))
+    table = w.region("predictions", visit.need, _table, fit, path, options(visit)) if path else None
+    return TagList(controls, w.hint(f"It needs the columns {listed(fit.variables, most=12)}."), table)
 
 
-def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
-    file: reactive.Value[Path | None] = reactive.Value(None, name="new_data")
+def repeating(visit: Visit) -> Iterator[Lines]:
+    if path := visit.analysis.new_rows:
+        visit.need(_table, visit.run.fit, path, given := options(visit))
+        command = f"predict fit.linbayes {shlex.quote(f'./{path.name}')} {as_flags(given)}"
+        yield Lines(f"fit.predict({path.name!r}, {as_keywords(given)})", command)
 
-    @visit.on("uploaded_new_data")
-    def _take_upload() -> None:
-        arrived = visit.upload("new_data")
-        visit.folder.discard(file())
-        file.set(arrived)
 
-    @visit.effect
-    async def _flag_the_state() -> None:
-        await visit.tell(
-            "flags", {"new-rows": bool(file()), "transformed": "original_units" in runs.fit().offers}
-        )
-
-    @visit.output
-    def needed_columns() -> TagChild:
-        names = runs.fit().variables
-        return w.hint(f"It needs the columns {listed(names, most=12)}.") if names else None
-
-    def predicting(**more: Any) -> Work[Prediction]:
-        fit, path, level = runs.fit(), present(file()), level_of(visit)
-        units = bool(visit.value("original_units")) and "original_units" in fit.offers
-        return lambda progress: fit.predict(path, level, original_units=units, progress=progress, **more)
-
-    @visit.slow_output
-    def predictions() -> Work[TagChild]:
-        predict, name = predicting(), present(file()).name
-        return lambda progress: TagList(
-            tags.h2(name), w.blocks(replace(predict(progress), shown=_SHOWN_ROWS).blocks())
-        )
-
-    saver.offer("save_predictions", "predictions.csv", lambda path: predicting(output=path))
+def _table(progress: Progress, fit: lb.Fit, path: Path, given: dict[str, Any]) -> TagChild:
+    """Each row has its own cells from the file before its predictions."""
+    grid, *rest = replace(fit.predict(path, **given, progress=progress), shown=_SHOWN_ROWS).blocks()
+    assert isinstance(grid, Grid)
+    own = first_rows(fit, path, _SHOWN_ROWS)
+    names = [
+        name
+        for place, name in enumerate(own)
+        if place < 2 or name in fit.variables or len(own) <= _SHOWN_COLUMNS
+    ][:_SHOWN_COLUMNS]
+    rows = [
+        [
+            number,
+            *("" if own[name][place] is None else str(own[name][place]) for name in names),
+            *(_WHOLE_PART.sub(lambda digits: f"{int(digits[0]):,}", cell) for cell in cells),
+        ]
+        for place, (number, *cells) in enumerate(grid.rows)
+    ]
+    grid = replace(grid, headers=["Row", *names, *grid.headers[1:]], rows=rows, labels=1 + len(names))
+    return TagList(tags.h2(path.name), without_warnings(fit, [*rest, grid]))

@@ -1,16 +1,18 @@
 """A slider for the scale of the prior. The posterior at every stop is worked out first, so it moves at once."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import req, ui
 
+import linbayes as lb
 from linbayes.api.results import Sensitivity
-from linbayes.api.toolkit import numbers
+from linbayes.api.toolkit import Progress, numbers
 from linbayes.web import widgets as w
+from linbayes.web.results.lines import Lines, as_flags, as_keywords
 from linbayes.web.results.summary import level_of
-from linbayes.web.runs import Runs
-from linbayes.web.tasks import Work
-from linbayes.web.visit import Visit, finished, offer, shown
+from linbayes.web.visit import Visit, enter
 
 _PARTS = {
     "coefficients": "The coefficients' prior",
@@ -25,52 +27,47 @@ _NO_SCALE = (
 )
 
 
-def panel() -> Tag:
-    return tags.div(
-        tags.div(
-            tags.div(w.menu("scaled_part", "Vary", {}), class_="if-scales"),
-            ui.output_ui("scale_slider"),
-            class_="scaling",
-        ),
-        ui.output_ui("scaled"),
-        ui.output_ui("scale_overview"),
+def _parts(visit: Visit) -> dict[str, str]:
+    return {part: words for part, words in _PARTS.items() if f"scaled {part}" in visit.run.fit.offers}
+
+
+def _options(visit: Visit) -> dict[str, Any]:
+    names = visit.run.fit.names
+    show = [*names[: _MOST_PARAMETERS - 1], "sigma2"] if len(names) > _MOST_PARAMETERS else []
+    return {"on": visit.choices.among("scaled_part", _parts(visit)), "level": level_of(visit), "show": show}
+
+
+def _varied(progress: Progress, fit: lb.Fit, options: dict[str, Any]) -> Sensitivity:
+    return fit.sensitivity(**options, progress=progress)
+
+
+def panel(visit: Visit) -> TagChild:
+    fit, parts = visit.run.fit, _parts(visit)
+    if not parts:
+        return tags.p(_NO_SCALE)
+
+    def scaled() -> TagChild:
+        record = visit.need(_varied, fit, _options(visit))
+        step = int(
+            visit.choices.among("scale_step", map(str, [_own_step(record), *range(len(record.scales))]))
+        )
+        overview = w.region("scale_overview", visit.need, _overview, record)
+        return TagList(_slider(record, step), _table(record, step, len(fit.names)), overview)
+
+    return TagList(
+        w.row(w.one_of(visit.choices, "scaled_part", parts)) if len(parts) > 1 else None,
+        w.region("scaled", scaled),
     )
 
 
-def serve(visit: Visit, runs: Runs) -> None:
-    def parts() -> list[str]:
-        return [part for part in _PARTS if f"scaled {part}" in runs.fit().offers]
+def repeating(visit: Visit) -> Iterator[Lines]:
+    if _parts(visit):
+        flags = as_flags(_options(visit) | {"data": visit.run.files[0].name})
+        yield Lines(f"fit.sensitivity({as_keywords(_options(visit))})", f"sensitivity fit.linbayes {flags}")
 
-    @visit.effect
-    async def _offer_the_priors() -> None:
-        offer("scaled_part", {part: _PARTS[part] for part in parts()}, visit)
-        await visit.tell("flags", {"scales": len(parts()) > 1})
 
-    def vary() -> Work[Sensitivity]:
-        fit, level, part = runs.fit(), level_of(visit), visit.text("scaled_part")
-        req(parts())
-        on = part if part in parts() else None
-        show = [*fit.names[: _MOST_PARAMETERS - 1], "sigma2"] if len(fit.names) > _MOST_PARAMETERS else []
-        return lambda progress: fit.sensitivity(on=on, level=level, show=show, progress=progress)
-
-    varied = visit.while_in_view("scale_slider", vary)
-
-    @visit.output
-    def scale_slider() -> TagChild:
-        return shown(varied(), _slider) if parts() else tags.p(_NO_SCALE)
-
-    @visit.output
-    def scaled() -> TagChild:
-        record, step = finished(varied()), visit.value("scale_step")
-        known = isinstance(step, int) and 0 <= step < len(record.scales)
-        return _table(record, step if known else _own_step(record), len(runs.fit().names))
-
-    @visit.slow_output
-    def scale_overview() -> Work[TagChild]:
-        found = finished(varied())
-        return lambda progress: TagList(
-            w.picture("At every scale", found.plot, progress), w.blocks(found.blocks()[2:])
-        )
+def _overview(progress: Progress, record: Sensitivity) -> TagChild:
+    return TagList(w.picture("At every scale", record.plot, progress), w.blocks(record.blocks()[2:]))
 
 
 def _own_step(record: Sensitivity) -> int:
@@ -81,16 +78,18 @@ def _times(scale: float) -> str:
     return f"×{numbers.significant(scale, 2)}"
 
 
-def _slider(record: Sensitivity) -> Tag:
+def _slider(record: Sensitivity, step: int) -> Tag:
     slider = tags.input(
-        type="range", min=0, max=len(record.scales) - 1, value=_own_step(record), data_input="scale_step"
+        w.edit(enter, "scale_step"), type="range", min=0, max=len(record.scales) - 1, value=step
     )
     ends = (
         tags.span(f"{_times(record.scales[0])}: tighter"),
         slider,
         tags.span(f"looser: {_times(record.scales[-1])}"),
     )
-    return tags.label(f"Multiply the {record.what_is_scaled}", tags.div(*ends, class_="line"))
+    return tags.label(
+        f"Multiply the {record.what_is_scaled}", tags.div(*ends, class_="line"), class_="scaling"
+    )
 
 
 def _table(record: Sensitivity, step: int, parameters: int) -> TagChild:
@@ -117,7 +116,9 @@ def _table(record: Sensitivity, step: int, parameters: int) -> TagChild:
     )
     cut = w.hint(f"{len(rows)} of {parameters:,} parameters.") if len(rows) < parameters else None
     return tags.div(
-        tags.table(tags.thead(head), tags.tbody(*rows), class_="intervals"), cut, class_="linbayes"
+        tags.div(tags.table(tags.thead(head), tags.tbody(*rows), class_="intervals"), class_="scroll"),
+        cut,
+        class_="linbayes",
     )
 
 

@@ -1,100 +1,85 @@
 """The findings, and then the posterior table."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import ui
 
-from linbayes import Finding, Fit
-from linbayes.api.keywords import DEFAULT_LEVEL
-from linbayes.api.results import Summary
-from linbayes.api.toolkit import Block, Facts, Grid, Paragraph
+import linbayes as lb
+from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress
 from linbayes.web import widgets as w
-from linbayes.web.choices import number
-from linbayes.web.runs import Runs
-from linbayes.web.tasks import Work, following
-from linbayes.web.visit import Visit, finished, present, shown
-
-if TYPE_CHECKING:
-    from linbayes.api.results import Figure
-
-_LEVELS = {str(level): f"{level:.0%}" for level in (0.5, 0.8, 0.9, 0.95, 0.99)}
-_PLOT_INCHES = 4.9
-
-
-def panel() -> Tag:
-    options = w.row(
-        w.menu("level", "Intervals", _LEVELS, str(DEFAULT_LEVEL)),
-        ui.input_switch("full", "Full tables, with HPD intervals"),
-        ui.input_switch("show_standardized", "Standardized coefficients"),
-        ui.output_ui("groups_switch"),
-    )
-    return tags.div(
-        ui.output_ui("summary"),
-        tags.div(options, class_="labelled options"),
-        ui.output_ui("summary_plot"),
-        class_="summary",
-    )
+from linbayes.web.analysis import Run
+from linbayes.web.visit import Visit
 
 
 def level_of(visit: Visit) -> float:
     """The probability of the intervals, in every tab."""
-    return number(visit.text("level"), "The level")
+    return visit.choices.value("level")
 
 
-def summary_options(visit: Visit, fit: Fit) -> dict[str, Any]:
+def summary_options(visit: Visit) -> dict[str, Any]:
     """The keywords of `Fit.summary` that the switches stand for."""
-    switches = ["full", "show_standardized", *["show_groups"] * ("groups" in fit.offers)]
-    return {"level": level_of(visit)} | {name: bool(visit.value(name)) for name in switches}
+    return {"level": level_of(visit)} | {
+        name: bool(visit.choices[name]) for name in ("full", "show_standardized")
+    }
 
 
-def serve(visit: Visit, runs: Runs) -> None:
-    @following
-    def table() -> Work[TagChild]:
-        fit, asked = runs.fit(), summary_options(visit, runs.fit())
-        return lambda _: _laid_out(fit.formula, fit.summary(**asked))
-
-    def groups_switch() -> TagChild:
-        return (
-            ui.input_switch("show_groups", "Effects of the groups") if "groups" in runs.fit().offers else None
-        )
-
-    visit.output(lambda: shown(table(), lambda content: content), "summary", eager=True)
-
-    visit.output(groups_switch, eager=True)
-
-    @visit.slow_output
-    def summary_plot() -> Work[TagChild]:
-        finished(table())
-        fit, level = runs.fit(), level_of(visit)
-        title = present(next(iter(fit.plots.values()), None)).title
-        return lambda progress: w.picture(title, lambda: _narrowed(fit.plot(level=level)), progress)
+def warnings_of(progress: Progress, fit: lb.Fit, level: float) -> list[lb.Finding]:
+    return [
+        block
+        for block in fit.summary(level).finding_blocks()
+        if isinstance(block, lb.Finding) and block.serious
+    ]
 
 
-def _narrowed(figure: "Figure") -> "Figure":
-    """To stand beside the table with its labels at full size."""
-    figure.set_figwidth(min(figure.get_figwidth(), _PLOT_INCHES))
-    return figure
+def without_warnings(fit: lb.Fit, content: Iterable[Block]) -> TagChild:
+    """A result's blocks, but for the fit's own warnings, which stand above it."""
+    codes = {finding.code for finding in fit.findings if finding.serious}
+    return w.blocks(block for block in content if getattr(block, "code", None) not in codes)
 
 
-def _laid_out(formula: str, summary: Summary) -> TagChild:
-    """Warnings lead, since they put all the rest in doubt."""
+def panel(visit: Visit) -> Tag:
+    run, level = visit.run, level_of(visit)
+
+    def plot() -> TagChild:
+        visit.need(_laid_out, run, summary_options(visit))
+        return visit.need(w.fit_picture, run.fit, next(iter(run.fit.plots)), level) if run.fit.plots else None
+
+    return tags.div(
+        w.region("summary", visit.need, _laid_out, run, summary_options(visit)),
+        w.region("summary_plot", w.unless_failed, plot),
+        tags.div(
+            w.box(visit.choices, "full"), w.box(visit.choices, "show_standardized"), class_="controls options"
+        ),
+        class_="summary",
+    )
+
+
+def _laid_out(progress: Progress, run: Run, options: dict[str, Any]) -> TagChild:
+    summary = run.fit.summary(**options)
     content = summary.blocks()
 
     def only(kind: type) -> list[Block]:
-        return [block for block in content if isinstance(block, kind)]
+        return [
+            block for block in content if isinstance(block, kind) and not getattr(block, "serious", False)
+        ]
 
-    warnings = [block for block in content if isinstance(block, Finding) and block.serious]
-    notes = [block for block in only(Finding) if block not in warnings]
-    words = tags.div(
-        tags.div(tags.h2("Findings"), tags.code(formula), class_="line"),
-        w.blocks([*warnings, *map(Paragraph, summary.gist), *only(Paragraph), *notes]),
-        class_="findings",
-    )
     main, *others = only(Grid)
+    both = run.before and lb.table(
+        run.before.fit, run.fit, labels=["Before", "With the remedy"], level=options["level"], inline=True
+    )
     return TagList(
-        words,
-        tags.div(w.blocks([main]), class_="tables"),
+        tags.div(
+            tags.h2("Both answers"), w.blocks(b for b in both.blocks() if isinstance(b, Grid)), id="both"
+        )
+        if both
+        else None,
+        tags.div(
+            tags.h2("Findings"),
+            w.blocks([*map(Paragraph, summary.gist), *only(Paragraph), *only(lb.Finding)]),
+            class_="findings",
+        ),
+        tags.div(w.blocks([main]), class_="tables", id="estimates"),
         tags.div(w.blocks(others), class_="more") if others else None,
         tags.div(w.blocks(only(Facts)), class_="facts"),
     )

@@ -1,1 +1,1 @@
-"""The steps of an analysis. Each has `panel()` for its part of the page and `serve()` to bring it to life."""
+"""The steps of the page. Each has `panel`, which shows the analysis, and the actions of its own controls."""

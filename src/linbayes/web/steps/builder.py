@@ -1,108 +1,138 @@
-"""The formula builder. Each tick stands for one term, which builder.js adds to the formula or takes out of it."""
-
-import re
-from collections.abc import Sequence
+"""The formula builder. Its controls show what the formula says, and each of them rewrites it."""
 
 from htmltools import Tag, TagChild, TagList, tags
 
-from linbayes.api.example import EXAMPLE_FILE, EXAMPLE_FORMULA
-from linbayes.api.results import ColumnDescription, Description, spelled
+from linbayes import LinbayesError
+from linbayes.api.preview import Preview
+from linbayes.api.results import ColumnDescription, spelled
 from linbayes.api.toolkit import counted
-
-_MOST_LISTED = 1000
-_MOST_SUGGESTED_LEVELS = 12
-_RESPONSE = re.compile(r"(?i)^(y|response|outcome|target)(?![a-z\d])")
-_BOOKKEEPING = re.compile(r"(?i)(?<![a-z])(id|no|nr|number|sample|code|date|year)$")
-_FORMS = {"Include": "{}", "Log": "log({})", "Square": "I({}^2)", "Factor": "factor({})"}
-
-
-def suggested_formula(description: Description) -> str:
-    """The likeliest response on all the columns that are neither labels of rows nor mostly missing."""
-    names = [column.name for column in description.entries]
-    if description.title == EXAMPLE_FILE and {"wage", "education", "experience", "union", "region"} <= set(
-        names
-    ):
-        return EXAMPLE_FORMULA
-    usable = [column for column in description.entries if _is_ordinary(column, description.rows)]
-    measurements = (column for column in usable if column.kind == "number")
-    response = min(measurements, key=_rank_as_response, default=None)
-    if response is None:
-        return ""
-    terms = [spelled(column.name) for column in usable if column is not response]
-    if len(terms) > _MOST_LISTED:
-        terms = ["."]
-    return f"{spelled(response.name)} ~ {' + '.join(terms) or 1}"
+from linbayes.web import widgets as w
+from linbayes.web.columns import MOST_LISTED
+from linbayes.web.formula import ROLES, Formula
+from linbayes.web.steps.data import labels_of
+from linbayes.web.visit import Visit, action
 
 
-def _rank_as_response(column: ColumnDescription) -> int:
-    return 0 if _RESPONSE.search(column.name) else 2 if _BOOKKEEPING.search(column.name) else 1
+def _readable(visit: Visit) -> dict[str, ColumnDescription]:
+    """By their names in a formula."""
+    columns = visit.analysis.seen.columns if visit.analysis.seen else {}
+    return {spelled(name): column for name, column in columns.items() if not column.problem}
 
 
-def _is_ordinary(column: ColumnDescription, rows: int) -> bool:
-    if column.problem or 2 * (column.n or 0) <= rows:
-        return False
-    if column.kind == "text":
-        return 1 < len(column.levels or ()) <= min(_MOST_SUGGESTED_LEVELS, rows / 2)
-    counts_rows = (
-        column.min in (0, 1)
-        and column.max - column.min == rows - 1
-        and column.mean * 2 == column.min + column.max
+def _formula(visit: Visit, text: str | None = None) -> Formula:
+    columns = _readable(visit)
+    numbers = [name for name, column in columns.items() if column.kind in ("number", "date")]
+    return Formula(visit.choices["formula"] if text is None else text, list(columns), numbers)
+
+
+def _first_role(visit: Visit, name: str) -> str:
+    seen, column = visit.analysis.seen, _readable(visit).get(name)
+    return "factor" if seen and column and column.name in seen.categories else "plain"
+
+
+@action
+def respond(visit: Visit, column: str) -> None:
+    """A column that is passed on the way through the menu gets its terms back."""
+    written, before = visit.analysis.before_response
+    before = before if written == visit.choices["formula"] else visit.choices["formula"]
+    formula = _formula(visit, before)
+    formula.set_response(column, _formula(visit).response_role[1] == "log")
+    visit.set(formula=str(formula))
+    visit.analysis.before_response = str(formula), before
+
+
+@action
+def log_response(visit: Visit, on: str) -> None:
+    formula = _formula(visit)
+    bare = formula.response[4:-1] if formula.response_role[1] == "log" else formula.response
+    formula.response = f"log({bare})" if on else bare
+    visit.set(formula=str(formula))
+
+
+@action
+def give_role(visit: Visit, column: str, role: str) -> None:
+    formula = _formula(visit)
+    formula.set_role(column, _first_role(visit, column) if role == "yes" else role)
+    visit.set(formula=str(formula))
+
+
+@action
+def include_all(visit: Visit) -> None:
+    formula = _formula(visit)
+    taken = {*formula.roles(), formula.response_role[0]}
+    formula.include(
+        {name: _first_role(visit, name) for name in [*_readable(visit)][:MOST_LISTED] if name not in taken}
     )
-    return column.sd > 0 and not counts_rows
+    visit.set(formula=str(formula))
 
 
-def builder(description: Description) -> TagChild:
-    columns = [column for column in description.entries if not column.problem]
-    listed, numeric = columns[:_MOST_LISTED], [column for column in columns if column.kind != "text"]
-    head = tags.tr(*(tags.th(text, scope="col") for text in ("Covariate", *_FORMS)))
-    cut = f"The first {len(listed):,} columns. Type the others' names, or . for all." * (listed != columns)
+@action
+def include_none(visit: Visit) -> None:
+    visit.set(formula=f"{_formula(visit).response} ~ 1")
+
+
+@action
+def join(visit: Visit, first_box: str, second_box: str) -> None:
+    """Add an interaction, or a slope that varies by group."""
+    formula, first, second = _formula(visit), visit.choices[first_box], visit.choices[second_box]
+    if not first or not second or first == second:
+        raise LinbayesError("Choose two different columns, and then press Add.")
+    formula.include(
+        {name: _first_role(visit, name) for name in (first, second) if name not in formula.roles()}
+    )
+    (formula.interact if first_box == "first" else formula.vary)(first, second)
+    visit.set(formula=str(formula), **{first_box: "", second_box: ""})
+
+
+def builder(visit: Visit) -> TagChild:
+    seen, formula, choices = visit.preview(), _formula(visit), visit.choices
+    (response, form), roles = formula.response_role, formula.roles()
+    listed = dict(list(_readable(visit).items())[:MOST_LISTED])
+    names = {name: column.name for name, column in listed.items()}
+    numeric = {name: column.name for name, column in listed.items() if column.kind != "text"}
+    head = tags.tr(tags.th("Covariate", scope="col"), tags.th("Enters", scope="col"))
+    rows = (
+        _row(seen, name, column, roles.get(name, "")) for name, column in listed.items() if name != response
+    )
+    cut = f"The first {MOST_LISTED:,} columns. Type the others' names, or . for all."
+
+    def pair(first: str, second: str, what: str) -> Tag:
+        add = w.button("Add", join, first, second, aria_label=f"Add {what}")
+        return tags.div(w.box(choices, first, names), w.box(choices, second, names), add, class_="pair")
+
     return TagList(
         tags.div(
-            tags.label("Response", _menu("response", numeric, "Response")),
-            tags.label(tags.input(type="checkbox", data_part="log"), " Log", class_="tick"),
-            tags.span(class_="spacer"),
-            _action("all", "All"),
-            _action("none", "None"),
-            class_="line",
+            tags.label("Response", for_="response"),
+            w.menu(numeric, response or formula.response, w.edit(respond), id="response"),
+            w.tick("Log", form == "log", w.edit(log_response)),
+            tags.div(w.button("All", include_all), w.button("None", include_none), class_="line"),
+            class_="line response",
         ),
-        tags.div(tags.table(tags.thead(head), tags.tbody(*map(_row, listed))), class_="ticks sheet"),
-        tags.p(cut, class_="hint") if cut else None,
-        tags.div(
-            tags.label("Interaction", _menu("first", listed)),
-            tags.label("×", _menu("second", listed, "Second covariate of the interaction")),
-            _action("interact", "Add"),
-            class_="line",
+        tags.div(tags.table(tags.thead(head), tags.tbody(*rows)), class_="ticks sheet"),
+        w.hint(cut) if len(seen.columns) > MOST_LISTED else None,
+        *(
+            w.problem(f"Not listed: {column.problem}")
+            for column in [c for c in seen.columns.values() if c.problem][:5]
         ),
+        pair("first", "second", "the interaction"),
+        w.folded("Slopes that vary by group", pair("slope", "slope_by", "the varying slope")),
     )
 
 
-def _menu(part: str, columns: Sequence[ColumnDescription], label: str | None = None) -> Tag:
-    options = (tags.option(column.name, value=spelled(column.name)) for column in columns)
-    return tags.select(
-        tags.option(value=""), *options, class_="form-select", data_part=part, aria_label=label
-    )
-
-
-def _action(part: str, label: str) -> Tag:
-    return tags.button(label, type="button", class_="btn btn-plain", data_part=part)
-
-
-def _row(column: ColumnDescription) -> Tag:
-    name, is_number = spelled(column.name), column.kind == "number"
-    possible = {
-        "Include": True,
-        "Log": is_number and column.min > 0,
-        "Square": is_number,
-        "Factor": is_number,
-    }
-    ticks = (
-        tags.input(
-            type="checkbox", data_form=form, data_term=term.format(name), aria_label=f"{form} {column.name}"
-        )
-        if possible[form]
-        else None
-        for form, term in _FORMS.items()
-    )
+def _row(seen: Preview, name: str, column: ColumnDescription, role: str) -> Tag:
+    is_number = column.kind == "number"
+    impossible = {"log": not (is_number and column.min > 0), "square": not is_number}
+    impossible |= dict.fromkeys(("spline", "factor"), column.kind not in ("number", "date"))
+    offered = {key: label for key, (label, _) in ROLES.items() if key == role or not impossible.get(key)}
     kind = counted(len(column.levels), "level") if column.levels else "" if is_number else column.kind
-    label = tags.th(column.name, tags.small(kind) if kind else None, scope="row", title=column.label)
-    return tags.tr(label, *map(tags.td, ticks), data_column=name)
+    kind = labels_of(seen, column.name) if column.name in seen.categories else kind
+    attribute = w.edit(give_role, name)
+    return tags.tr(
+        tags.th(
+            w.tick(column.name, bool(role), attribute, aria_label=f"Include {column.name}"),
+            tags.small(kind) if kind else None,
+            scope="row",
+            title=column.label,
+        ),
+        tags.td(w.menu({"": "Left out"} | offered, role, attribute, aria_label=f"How {column.name} enters")),
+    )

@@ -1,61 +1,71 @@
-"""Step 1: open a file or the example, and see how it was read."""
+"""Step 1: open a file, a saved fit or the example, and see how it was read."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import reactive, ui
 
 import linbayes as lb
-from linbayes.api.description import Preview, preview
+from linbayes.api.draft import is_saved_fit
 from linbayes.api.example import EXAMPLE_FILE
-from linbayes.api.keywords import ReadingOptions
+from linbayes.api.preview import Preview
 from linbayes.api.results import Detected
-from linbayes.api.toolkit import Grid, counted
+from linbayes.api.toolkit import Facts, Grid, Progress, counted, listed
 from linbayes.web import widgets as w
-from linbayes.web.choices import DataFile
-from linbayes.web.tasks import Task, Work, following
-from linbayes.web.visit import Visit, finished, offer, present, shown
+from linbayes.web.analysis import Run
+from linbayes.web.boxes import in_groups
+from linbayes.web.tasks import Pending
+from linbayes.web.visit import IDLE_MINUTES, Visit, action
+from linbayes.web.wording import reworded
 
 _MENUS = "header", "separator", "decimal"
-_ANY_SHEET = {"": "First with data"}
 _LONGEST_CELL = 40
 
 
-@dataclass(frozen=True)
-class Data:
-    """What the later steps need from this one."""
-
-    file: reactive.Value[Path | None]
-    source: Callable[[], DataFile]
-    reading: Callable[[], Task[Preview]]
-
-    def preview(self) -> Preview:
-        return finished(self.reading())
+@action
+def open_file(visit: Visit) -> None:
+    path = visit.folder.take("open_file")
+    visit.stop_running()
+    if is_saved_fit(path):
+        visit.start(_loaded, path)
+    else:
+        visit.analysis.open(path)
 
 
-def panel(megabytes: int) -> Tag:
-    header, *marks = map(w.option, _MENUS)
-    more = w.folded(
-        "More reading options", *map(w.option, w.names_in(ReadingOptions, but=[*_MENUS, "sheet"]))
-    )
+def _loaded(progress: Progress, path: Path) -> Run:
+    return Run(lb.load(path), None, (path,))
+
+
+@action
+def open_example(visit: Visit) -> None:
+    visit.folder.arrived["open_file"] = path = visit.folder.new_file(EXAMPLE_FILE)
+    lb.example_data().write_csv(path)
+    open_file(visit)
+
+
+@action
+def close_files(visit: Visit) -> None:
+    visit.stop_running()
+    visit.analysis.start_clean(None)
+    for path in visit.folder.made.values():
+        visit.folder.discard(path)
+
+
+def panel(visit: Visit, megabytes: int) -> Tag:
+    has_file = visit.choices.file
     side = w.card(
         "Open data",
-        w.file_drop("data", "Choose a file"),
-        w.hint(f"CSV or other text, Excel, Parquet, Stata, SPSS, SAS or R, up to {megabytes:,} MB."),
-        w.button("example", "Open the example"),
-        tags.div(
-            tags.div(w.menu("sheet", "Sheet", _ANY_SHEET), class_="if-sheets"),
-            tags.div(header, class_="unless-typed"),
-            tags.div(*marks, class_="unless-typed unless-workbook"),
-            more,
-            id="reading",
-            class_="if-file",
+        w.file_drop(open_file, "Choose a file"),
+        w.hint(
+            f"CSV or other text, Excel, Parquet, Stata, SPSS, SAS, R or a saved fit, up to {megabytes:,} MB."
         ),
+        w.button("Open the example", open_example, id="example"),
+        _reading(visit) if has_file else None,
+        w.button("Close, and delete my files", close_files, id="close")
+        if any(visit.analysis.files)
+        else None,
     )
-    main = TagList(_welcome(), w.card("", ui.output_ui("data_preview"), class_="if-file"))
-    return w.columns(side, main)
+    return w.columns(side, w.card("", w.region("data_preview", _preview, visit)) if has_file else _welcome())
 
 
 def _welcome() -> Tag:
@@ -71,61 +81,38 @@ def _welcome() -> Tag:
         "Bayesian linear regression",
         tags.ol(*(tags.li(tags.strong(first), f" {rest}") for first, rest in steps)),
         w.hint(
-            "Your file goes only to the computer that runs linbayes, and is deleted when you close this page."
+            "Your file goes only to the computer that runs linbayes. It is deleted when linbayes stops, or "
+            f"{IDLE_MINUTES} minutes after you close this page. Until then a reload keeps your work."
         ),
-        class_="welcome unless-file",
+        class_="welcome",
     )
 
 
-def serve(visit: Visit) -> Data:
-    file: reactive.Value[Path | None] = reactive.Value(None, name="file")
-
-    @visit.on("uploaded_data")
-    def _take_upload() -> None:
-        file.set(visit.upload("data"))
-
-    @visit.on("example")
-    def _open_example() -> None:
-        path = visit.folder.new_file(EXAMPLE_FILE)
-        lb.example_data().write_csv(path)
-        file.set(path)
-
-    @reactive.calc
-    def source() -> DataFile:
-        options = visit.options(w.names_in(ReadingOptions, but=["sheet"]))
-        if sheet := visit.value("sheet"):
-            options["sheet"] = str(sheet)
-        return DataFile(present(file()), options)
-
-    @following
-    def reading() -> Work[Preview]:
-        given = source()
-        return lambda progress: preview(given.path, progress=progress, **given.reading)
-
-    data = Data(file, source, reading)
-
-    @visit.output
-    def data_preview() -> TagChild:
-        return shown(reading(), _preview)
-
-    @visit.effect
-    async def _say_what_was_detected() -> None:
-        outcome = present(reading().outcome())
-        seen = outcome.value
-        given = visit.filled("sheet", *_MENUS)
-        detected = seen.detected if seen else Detected("text", sheets=getattr(outcome.error, "sheets", ()))
-        labels = {id: f"{word} (detected)" for id, word in _in_words(detected).items() if id not in given}
-        await visit.tell("detected", {"labels": {id: labels.get(id, "Detect") for id in _MENUS}})
-        flags = {
-            "typed": detected.format not in ("text", "workbook"),
-            "workbook": detected.format == "workbook",
-            "sheets": bool(detected.sheets),
-        }
-        if seen or "sheet" not in given:  # An unreadable sheet must leave the way to the others open.
-            offer("sheet", _ANY_SHEET | {name: name for name in detected.sheets}, visit)
-            await visit.tell("flags", flags)
-
-    return data
+def _reading(visit: Visit) -> Tag:
+    choices, last = visit.choices, visit.analysis.seen
+    # While the file is being read, or cannot be, the way to its other sheets stays open.
+    detected = last.detected if last and not visit.analysis.is_new_file else Detected("text")
+    try:
+        visit.preview()
+    except (Pending, lb.LinbayesError) as error:
+        detected = replace(detected, sheets=getattr(error, "sheets", detected.sheets))
+    menus = {"text": _MENUS, "workbook": _MENUS[:1]}.get(detected.format, ())
+    words = {
+        name: {"": f"{word} (detected)"} for name, word in _in_words(detected).items() if not choices[name]
+    }
+    others = [name for name in in_groups("Reading") if name not in (*_MENUS, "sheet")]
+    return tags.div(
+        w.box(choices, "sheet", {name: name for name in detected.sheets})
+        if detected.sheets or choices["sheet"]
+        else None,
+        *(w.box(choices, name, words.get(name)) for name in _MENUS if name in menus or choices[name]),
+        w.folded(
+            "More reading options",
+            *(w.box(choices, name) for name in others),
+            settings=choices.in_words(others),
+        ),
+        id="reading",
+    )
 
 
 def _in_words(detected: Detected) -> dict[str, str]:
@@ -138,18 +125,34 @@ def _in_words(detected: Detected) -> dict[str, str]:
     return {id: word.capitalize() for id, word in words.items() if word}
 
 
-def _preview(seen: Preview) -> TagChild:
+def _preview(visit: Visit) -> TagChild:
+    seen = visit.preview()
     description, head = seen.description, seen.head
     _, *statistics = description.blocks(digits=4)
+    troubles = [block for block in statistics if isinstance(block, lb.Finding)]
     cells = [[_cell(value) for value in values] for values in zip(*head.values(), strict=True)]
     cut = [f"The first {len(head)} columns."] * (len(head) < len(description.entries))
     size = f"{counted(description.rows, 'row')}, " * bool(head) + counted(len(description.entries), "column")
+    labelled = [(name, labels_of(seen, name)) for name in seen.categories]
     return TagList(
         tags.div(tags.h2(description.title, tags.small(size)), w.onward("Model"), class_="heading"),
-        tags.div(tags.span("Model so far"), tags.code(data_formula=True), class_="line echo"),
-        w.hint(description.note) if description.note else None,
-        w.blocks([*statistics, *[Grid(list(head), cells, "The first rows", cut, labels=0)] * bool(head)]),
+        tags.div(
+            tags.span("Model so far"), tags.code(visit.choices["formula"] or "none"), class_="line echo"
+        ),
+        w.hint(reworded(description.note)) if description.note else None,
+        w.blocks([*troubles, *(block for block in statistics if block not in troubles)]),
+        w.blocks(
+            [
+                *[Facts(labelled)] * bool(labelled),
+                *[Grid(list(head), cells, "The first rows", cut, labels=0)] * bool(head),
+            ]
+        ),
     )
+
+
+def labels_of(seen: Preview, name: str) -> str:
+    """Such as "1 = Clerical and 2 = Manager"."""
+    return listed((f"{code} = {label}" for code, label in seen.categories[name].items()), most=6)
 
 
 def _cell(value: str | None) -> str:

@@ -1,99 +1,139 @@
 """Step 6: the files to take away, and the lines that repeat the run."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from htmltools import Tag, TagChild, TagList, tags
-from shiny import ui
 
+import linbayes as lb
 from linbayes.api.example import EXAMPLE_FILE
-from linbayes.api.keywords import PLOT_FORMATS
 from linbayes.api.results import Summary
 from linbayes.api.toolkit import Progress
 from linbayes.web import widgets as w
-from linbayes.web.results import derived
+from linbayes.web.results import comparison, derived, effects, predictions
+from linbayes.web.results.lines import Lines
 from linbayes.web.results.summary import level_of, summary_options
-from linbayes.web.runs import Runs
-from linbayes.web.saving import Saver
-from linbayes.web.steps.results import with_results
-from linbayes.web.tasks import Work
-from linbayes.web.visit import Visit, present
+from linbayes.web.steps.results import TABS, no_results, warnings
+from linbayes.web.tasks import Task
+from linbayes.web.visit import Visit, action
 
 
-def panel() -> TagList:
-    def item(id: str, label: str, meaning: str, *more: TagChild) -> Tag:
-        return tags.div(w.button(id, label), w.hint(meaning), *more, class_="download")
+def _on_screen(visit: Visit) -> tuple[Any, ...]:
+    """The arguments of `_summary` that give all that the tabs have shown."""
+    fit, opened = visit.run.fit, visit.analysis.opened
+    options = summary_options(visit) | {"show_groups": "Groups" in opened and "groups" in fit.offers}
+    return fit, options, derived.typed(visit), effects.question(visit) if "Effects" in opened else None
 
-    formats = ui.input_radio_buttons("plot_format", None, PLOT_FORMATS, inline=True)
+
+def _summary(
+    progress: Progress, fit: lb.Fit, options: dict[str, Any], lines: list[str], effect: tuple[str, Any] | None
+) -> Summary:
+    summary = fit.summary(**options, derive=derived.evaluated(progress, fit, lines, options["level"])[0])
+    with suppress(lb.LinbayesError):  # The tab says what is wrong with it.
+        return summary.plus(**{effect[0]: effects.answer(progress, fit, *effect)}) if effect else summary
+    return summary
+
+
+@action
+def download(visit: Visit, name: str) -> None:
+    """Start making a download. The page fetches it once it is there."""
+    fit, level, choices, asked = visit.run.fit, level_of(visit), visit.choices, _on_screen(visit)
+    runs, new_rows, predicting = (
+        comparison.ticked(visit) or [visit.run],
+        visit.analysis.new_rows,
+        predictions.options(visit),
+    )
+
+    def graphs(progress: Progress, path: Path) -> None:
+        with ZipFile(path, "w") as archive:
+            for file in fit.save_plots(path.parent, choices["plot_format"], level=level, progress=progress):
+                archive.write(file, file.name)
+
+    def models(progress: Progress, path: Path) -> None:
+        lb.table(
+            *(run.fit for run in runs), labels=[f"Model {run.number}" for run in runs], level=level
+        ).save(path)
+
+    writers: dict[str, Callable[[Progress, Path], object]] = {
+        "report.html": lambda progress, path: fit.report(path, _summary(progress, *asked), progress=progress),
+        "chains.csv": lambda _, path: fit.draws.save(path),
+        "graphs.zip": graphs,
+        "summary.csv": lambda progress, path: path.write_bytes(_summary(progress, *asked).to_csv().encode()),
+        "groups.csv": lambda _, path: path.write_bytes(fit.group_effects(level).to_csv().encode()),
+        "predictions.csv": lambda progress, path: fit.predict(
+            new_rows, **predicting, output=path, progress=progress
+        ),
+        "fit.linbayes": lambda _, path: fit.save(path),
+        f"models.{choices['table_format']}": models,
+    }
+    write = writers[name]
+    if earlier := visit.saving.get(name):
+        earlier.stop()
+    visit.folder.discard(visit.folder.made.get(name))
+    visit.folder.made[name] = visit.folder.new_file(name)
+    visit.saving[name] = Task(write, visit.folder.made[name])
+
+
+@action
+def taken(visit: Visit, name: str) -> None:
+    visit.saving.pop(name, None)
+
+
+def panel(visit: Visit) -> TagChild:
+    if not visit.analysis.runs:
+        return no_results(visit)
+
+    def item(name: str, label: str, meaning: str, formats: str = "") -> Tag:
+        more = w.radios(visit.choices, formats) if formats else None
+        return tags.div(w.download(label, name), w.hint(meaning), more, class_="download")
+
     files = w.card(
         "Files",
-        item("save_report", "Report (HTML)", "Everything on one printable page."),
-        item("save_chains", "Posterior chains (CSV)", "Every draw of every parameter."),
-        item("save_graphs", "Posterior graphs (zip)", "Every plot, each in a file of its own.", formats),
-        item("save_table", "Summary table (CSV)", "The estimates at full precision."),
-        item("save_fit", "Saved fit", "For linbayes show, predict and update. It holds no rows."),
+        item("report.html", "Report (HTML)", "Everything on one printable page."),
+        item("chains.csv", "Posterior chains (CSV)", "Every draw of every parameter."),
+        item("graphs.zip", "Posterior graphs (zip)", "Every plot, each in a file of its own.", "plot_format"),
+        item("summary.csv", "Summary table (CSV)", "The estimates at full precision."),
+        item(
+            f"models.{visit.choices['table_format']}",
+            "Table of models",
+            "Those ticked in Compare, side by side.",
+            "table_format",
+        ),
+        item("fit.linbayes", "Saved fit", "To open here again, or from Python. It holds no rows."),
     )
-    return with_results(w.columns(files, w.card("To repeat this run", ui.output_ui("code"))))
+    return TagList(
+        warnings(visit), w.columns(files, w.card("To repeat this run", w.region("code", _code, visit)))
+    )
 
 
-def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
-    def summarizing() -> Work[Summary]:
-        """As the Results step has been told."""
-        fit, asked, lines = runs.fit(), summary_options(visit, runs.fit()), derived.typed(visit)
-        return lambda progress: fit.summary(derive=derived.usable(fit, lines, progress), **asked)
-
-    def report(path: Path) -> Work[None]:
-        fit, summary = runs.fit(), summarizing()
-        return lambda progress: fit.report(path, summary(progress), progress=progress)
-
-    def table(path: Path) -> Work[int]:
-        summary = summarizing()
-        return lambda progress: path.write_bytes(summary(progress).to_csv().encode())
-
-    def chains(path: Path) -> Work[None]:
-        fit = runs.fit()
-        return lambda _: fit.draws.save(path)
-
-    def saved_fit(path: Path) -> Work[None]:
-        fit = runs.fit()
-        return lambda _: fit.save(path)
-
-    def graphs(path: Path) -> Work[None]:
-        fit, format, level = runs.fit(), visit.text("plot_format"), level_of(visit)
-
-        def work(progress: Progress) -> None:
-            with ZipFile(path, "w") as archive:
-                for file in fit.save_plots(path.parent, format, level=level, progress=progress):
-                    archive.write(file, file.name)
-
-        return work
-
-    saver.offer("save_report", "report.html", report)
-    saver.offer("save_chains", "chains.csv", chains)
-    saver.offer("save_graphs", "graphs.zip", graphs)
-    saver.offer("save_table", "summary.csv", table)
-    saver.offer("save_fit", "fit.linbayes", saved_fit)
-
-    @visit.slow_output
-    def code() -> Work[TagChild]:
-        fit, summary, name = (
-            runs.fit(),
-            summarizing(),
-            present(runs.latest()).choices.specification.source.path.name,
-        )
-
-        def work(progress: Progress) -> TagChild:
-            made = ", which the command linbayes example writes" * (name == EXAMPLE_FILE)
-            advice = w.hint(f"Run either in the folder that holds {name}{made}. It gives the same numbers.")
-            return TagList(advice, *(_listing(*pair) for pair in fit.code(summary(progress)).items()))
-
-        return work
+def _code(visit: Visit) -> TagChild:
+    run, more = visit.run, list[Lines]()
+    for tab in (
+        tab for title, tab in TABS.items() if title in visit.analysis.opened and hasattr(tab, "repeating")
+    ):
+        with suppress(lb.LinbayesError):  # The tab shows no result either.
+            more.extend(tab.repeating(visit))
+    code = run.fit.code(visit.need(_summary, *_on_screen(visit)))
+    code["Python"] += "".join(
+        f"\n{lines.before}" * bool(lines.before) + f"\nprint({lines.printed})" for lines in more
+    )
+    if "Command line" in code and (
+        commands := [f"\nlinbayes {lines.command}" for lines in more if lines.command]
+    ):
+        code["Command line"] += " --save fit.linbayes" + "".join(commands)
+    name = run.files[0].name if run.choices else "the data"
+    made = ", which the command linbayes example writes" * (name == EXAMPLE_FILE)
+    advice = w.hint(
+        f"Run these in the folder that holds {name}{made}. They give the numbers of each tab that you opened."
+    )
+    return TagList(advice, *(_listing(*pair) for pair in code.items()))
 
 
 def _listing(label: str, text: str) -> Tag:
-    copy = tags.button(
-        "Copy", type="button", class_="btn btn-plain btn-sm", aria_label=f"Copy: {label}", data_copy=True
-    )
+    copy = tags.button("Copy", type="button", aria_label=f"Copy: {label}", data_copy=True)
     return tags.div(
         tags.div(tags.h3(label), copy, class_="heading"), tags.pre(text, tabindex=0), class_="listing"
     )

@@ -1,25 +1,34 @@
-"""Step 5: the tabs of results."""
+"""Step 5: the warnings, and under them the tabs of results."""
 
-from htmltools import Tag, TagList, tags
-from shiny import ui
+from types import ModuleType
 
+from htmltools import Tag, TagChild, TagList, tags
+
+from linbayes import Finding, LinbayesError
 from linbayes.web import widgets as w
+from linbayes.web.choices import OF_THE_FIT
 from linbayes.web.results import (
     checks,
     comparison,
     derived,
     diagnostics,
+    effects,
+    groups,
     plots,
     predictions,
     prior_scale,
     summary,
-)
-from linbayes.web.runs import Runs
-from linbayes.web.saving import Saver
-from linbayes.web.visit import Visit
+    terms,
+    update,
+)  # fmt: skip
+from linbayes.web.steps.prior_grid import unused
+from linbayes.web.visit import Visit, action, fit_run
 
-_TABS = {
+TABS: dict[str, ModuleType] = {
     "Summary": summary,
+    "Effects": effects,
+    "Groups": groups,
+    "Terms": terms,
     "Plots": plots,
     "Diagnostics": diagnostics,
     "Derived": derived,
@@ -27,29 +36,75 @@ _TABS = {
     "Prior scale": prior_scale,
     "Predict": predictions,
     "Compare": comparison,
+    "Update": update,
 }
 
 
-def panel() -> TagList:
-    tabs = ui.navset_underline(*(ui.nav_panel(title, tab.panel()) for title, tab in _TABS.items()), id="tab")
-    return with_results(w.card("", tabs, class_="results"))
+@action
+def remedy(visit: Visit, number: str, code: str) -> None:
+    """Set the boxes as a finding advises, and fit again."""
+    run = visit.run
+    if str(run.number) != number or visit.analysis.is_stale:
+        raise LinbayesError("That advice was for earlier choices. Press Go! first.")
+    keywords = next(finding.remedy for finding in run.fit.findings if finding.code == code and finding.remedy)
+    visit.analysis.choices = visit.choices.with_keywords(keywords).but(tab="Summary")
+    visit.start(fit_run, visit.choices.only(*OF_THE_FIT), visit.analysis.seen, run)
 
 
-def with_results(content: Tag) -> TagList:
-    """Content that needs a result, marked when that is stale."""
+def panel(visit: Visit) -> TagChild:
+    if not visit.analysis.runs:
+        return no_results(visit)
+    titles = [title for title in TABS if title != "Groups" or "|" in visit.run.fit.formula]
+    tab = visit.choices.among("tab", titles)
+    visit.analysis.opened.add(tab)
+    heading = tags.div(
+        tags.code(visit.run.fit.formula), w.box(visit.choices, "level"), class_="heading fitted"
+    )
+    content = w.region(f"{tab.replace(' ', '_')}_tab", TABS[tab].panel, visit)
+    dimmed = "true" if visit.is_fitting else None
+    return TagList(
+        warnings(visit),
+        w.card("", heading, w.tabs("tab", titles, tab), content, class_="results", data_dimmed=dimmed),
+    )
+
+
+def no_results(visit: Visit) -> TagChild:
+    return (
+        None
+        if visit.is_fitting
+        else w.card("", tags.p("There are no results yet. Press Go! to fit the model."))
+    )
+
+
+def warnings(visit: Visit) -> Tag:
+    """All that puts the results in doubt. It stands above every tab, and above the downloads."""
+    run, is_stale = visit.run, visit.analysis.is_stale
+
+    def warning(finding: Finding) -> Tag:
+        button = w.button(
+            "Refit this way",
+            remedy,
+            run.number,
+            finding.code,
+            aria_label=f"Refit for {finding.code.replace('_', ' ')}",
+        )
+        return tags.div(
+            w.blocks([finding]),
+            button if finding.remedy and run.choices and not is_stale else None,
+            class_="warning",
+        )
+
+    def serious() -> TagChild:
+        found = visit.need(summary.warnings_of, run.fit, summary.level_of(visit))
+        return TagList(*map(warning, found))
+
     stale = tags.p(
         tags.strong("Stale."), " Your choices have changed since these results were made. Press Go! to renew them.",
-        class_="stale if-stale unless-running",
+        class_="stale", id="stale",
     )  # fmt: skip
-    waiting = w.card(
-        "",
-        tags.p("There are no results yet. Press Go! to fit the model."),
-        class_="unless-result unless-running",
+    return tags.div(
+        stale if is_stale and not visit.is_fitting else None,
+        unused(run.unused),
+        w.region("warnings", serious),
+        id="doubts",
     )
-    return TagList(waiting, tags.div(stale, content, class_="if-result"))
-
-
-def serve(visit: Visit, runs: Runs, saver: Saver) -> None:
-    for tab in summary, plots, diagnostics, derived, checks, prior_scale, comparison:
-        tab.serve(visit, runs)
-    predictions.serve(visit, runs, saver)

@@ -1,17 +1,15 @@
 """Step 4: the sampler and the length of its chains."""
 
-import json
-from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from htmltools import Tag, TagList, tags
-from shiny import ui
+from htmltools import Tag, TagChild, TagList, tags
 
-from linbayes.api.keywords import FitOptions, SamplingOptions, SelectOptions
-from linbayes.api.toolkit import declared
+from linbayes import LinbayesError
 from linbayes.web import widgets as w
-from linbayes.web.steps.priors import ONE_MODEL
-from linbayes.web.visit import Visit
+from linbayes.web.boxes import BOXES, in_groups
+from linbayes.web.choices import Choices
+from linbayes.web.visit import Visit, action, go
 
 _MEANINGS = {
     "auto": "Exact wherever the model allows. Otherwise four chains run until they converge.",
@@ -19,64 +17,47 @@ _MEANINGS = {
     "gibbs": "Draws each block of parameters in turn, given the others.",
     "metropolis": "A random walk whose steps are tuned before the burn-in.",
 }
-# The options that only some samplers take.
-_CHAINS_ONLY = dict.fromkeys(("burn_in", "thin", "start"), "auto gibbs metropolis") | {
-    "proposal": "metropolis"
-}
 _ROUND_NUMBERS = [step * 10**power for power in range(2, 6) for step in (1, 2, 5)] + [1_000_000]
+_SLIDERS = {
+    "iterations": (_ROUND_NUMBERS, "Of each chain, after its burn-in."),
+    "burn_in": ([0, *_ROUND_NUMBERS[:-3]], "Thrown away first. Setting it runs a chain."),
+    "thin": ([1, 2, 5, 10, 20, 50, 100], "Keep one iteration in so many."),
+}
 
 
-def panel() -> Tag:
-    samplers = w.OPTIONS["sampler"].choices
-    kinds = ui.input_radio_buttons("sampler", "Sampler", dict(samplers))
-    sliders = {
-        "iterations": _slider("iterations", _ROUND_NUMBERS, "Of each chain, after its burn-in."),
-        "burn_in": _slider(
-            "burn_in", [0, *_ROUND_NUMBERS[:-3]], "Thrown away first. Setting it runs a chain."
-        ),
-        "thin": _slider("thin", [1, 2, 5, 10, 20, 50, 100], "Keep one iteration in so many."),
-    }
-    others = w.names_in(SamplingOptions, but=["sampler", *sliders])
+@action
+def slide(visit: Visit, name: str, place: str) -> None:
+    """A slider's first place stands for a blank box."""
+    visit.set(**{name: str(["", *_SLIDERS[name][0]][int(place)])})
+
+
+def panel(visit: Visit) -> Tag:
+    choices = visit.choices
     main = w.card(
-        "",
-        *(
-            w.when(f"sampler={name}", tags.h2(label), w.hint(_MEANINGS[name]))
-            for name, label in samplers.items()
+        BOXES["sampler"].choices[choices["sampler"]],
+        w.hint(_MEANINGS[choices["sampler"]]),
+        *(_slider(choices, name) for name in _SLIDERS if choices.applies(name)),
+        w.row(
+            *(w.box(choices, name) for name in in_groups("Sampling") if name not in ("sampler", *_SLIDERS))
         ),
-        *(_where_it_applies(name, slider) for name, slider in sliders.items()),
-        w.row(*(_where_it_applies(name, w.option(name)) for name in others)),
         w.hint(
             "With Iterations set, one chain runs unless you ask for more. The results always state their seed."
         ),
     )
-    go = tags.button("Fit the model →", type="button", class_="btn btn-primary onward", data_press="go")
-    return w.columns(w.card("", kinds, class_="kinds"), TagList(main, go))
+    fit = w.button("Fit the model →", go, class_="primary onward", disabled=not choices.file)
+    return w.columns(w.card("", w.radios(choices, "sampler"), class_="kinds"), TagList(main, fit))
 
 
-def _where_it_applies(name: str, control: Tag) -> Tag:
-    if name not in declared(SelectOptions):
-        control = w.when(ONE_MODEL, control)
-    return w.when(f"sampler={_CHAINS_ONLY[name]}", control) if name in _CHAINS_ONLY else control
-
-
-def _slider(id: str, stops: Sequence[int], meaning: str) -> Tag:
-    """The box holds the value. page.js keeps the slider with it, whose first stop is a blank."""
-    slider = tags.input(
-        {
-            "aria-label": f"{w.OPTIONS[id].label or id.capitalize()} slider",
-            "data-for": id,
-            "data-stops": json.dumps(stops),
-        },
-        type="range",
-        min=0,
-        max=len(stops),
-        value=0,
+def _slider(choices: Choices, name: str) -> TagChild:
+    (stops, meaning), place = _SLIDERS[name], 0
+    with suppress(LinbayesError):
+        if (typed := choices.value(name)) is not None:
+            place = max(1, sum(stop <= typed for stop in stops))
+    labels: dict[str, Any] = {
+        "aria-label": f"{BOXES[name].label} slider",
+        "aria-valuetext": choices[name] or "Automatic",
+    }
+    slider = tags.input(w.edit(slide, name), labels, type="range", min=0, max=len(stops), value=place)
+    return tags.div(
+        w.box(choices, name), tags.div(slider, w.hint(meaning)), class_="slider", id=f"{name}_slider"
     )
-    return tags.div(w.option(id), tags.div(slider, w.hint(meaning)), class_="slider")
-
-
-def chosen(visit: Visit) -> dict[str, Any]:
-    """The options that are in view and not blank."""
-    taken = declared(SelectOptions if visit.text("prior") == "averaging" else FitOptions)
-    names = (name for name in declared(SamplingOptions) if name in taken)
-    return visit.options(name for name in names if visit.text("sampler") in _CHAINS_ONLY.get(name, _MEANINGS))
