@@ -1,39 +1,53 @@
-"""Runs the examples in the README and the docs, page by page, in a folder that holds the example data."""
+"""Runs the examples in the README and the docs, page by page, and holds the pages to what they print."""
 
+import inspect
 import re
-import shlex
-import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
-from tests.support.shared_data import shared
+import linbayes as lb
+from tests.support.manual import BLOCK, PAGES, PICTURE, ROOT, refreshed, text_of
+from tests.support.python_reference import python_reference
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NUMBER = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.]\d)")
+STALE = "The page is out of date. Run python -m tests.support.manual, and read the text around what changes."
 
 
-def text_of(page):
-    return page.read_text(encoding="utf-8")
+def last_digit(number):
+    return 10.0 ** Decimal(number).as_tuple().exponent
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(text_of(page))], ids=lambda page: page.name
 )
-def test_the_examples_run(page, command):
-    assert command("example").status == 0
-    if page.name == "examples.md":
-        for name in "football.csv", "baseball.csv":
-            shutil.copy(shared(name), name)
-    names = {}
-    for kind, code in BLOCK.findall(text_of(page)):
-        if kind == "python":
-            exec(compile(code, page.name, "exec"), names)  # noqa: S102
-            continue
-        for line in re.findall(r"^\$ linbayes (.*)", code.replace("\\\n", " "), re.MULTILINE):
-            outcome = command(*shlex.split(line))
-            assert outcome.status == 0, f"{line}\n{outcome.err}"
+def test_the_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old, new = text_of(page), refreshed(page)
+    assert NUMBER.sub("#", old).split() == NUMBER.sub("#", new).split(), STALE
+    for shown, printed in zip(NUMBER.findall(old), NUMBER.findall(new), strict=True):
+        assert float(shown) == pytest.approx(float(printed), abs=1.01 * last_digit(shown)), STALE
+    assert {Path(target).name for target in PICTURE.findall(old)} <= {
+        "app.png",
+        *(each.name for each in tmp_path.iterdir()),
+    }
+
+
+@pytest.mark.parametrize("name", ["tutorial.md", "examples.md"])
+def test_the_text_quotes_the_output_or_the_truth(name):
+    for section in text_of(ROOT / "docs" / name).split("\n## "):
+        known = NUMBER.findall(
+            " ".join(code for _, code in BLOCK.findall(section)) + inspect.getdoc(lb.example_data)
+        )
+        for quoted in NUMBER.findall(BLOCK.sub("", section)):
+            assert any(abs(float(quoted) - float(each)) <= 0.501 * last_digit(quoted) for each in known), (
+                quoted
+            )
+
+
+def test_the_python_reference_is_that_of_the_docstrings():
+    assert text_of(ROOT / "docs" / "reference.md") == python_reference(), STALE
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

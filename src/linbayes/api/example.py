@@ -38,7 +38,7 @@ def _panel(rng: Generator) -> Columns:
     return {
         "state": [f"S{number + 1:02}" for number in state],
         "year": 2005 + year,
-        "reformer": reformer.astype(int),
+        "since": np.where(reformer, year - 7, -1),
         "law": law.astype(int),
         "crime": (crime - 1.0 * law).round(2),
     }
@@ -80,8 +80,8 @@ def _assay(rng: Generator) -> Columns:
 
 
 def _houses(rng: Generator) -> Columns:
-    area = rng.uniform(50, 220, 80).round()
-    price = 60 + 2.5 * area + rng.normal(0, 30, 80)
+    area = rng.uniform(50, 220, 120).round()
+    price = 60 + 2.5 * area + rng.normal(0, 30, 120)
     price[np.argsort(area)[[-9, -4, -2]]] /= 10
     return {"area": area.astype(int), "price": price.round(1)}
 
@@ -115,7 +115,7 @@ EXAMPLES = {
     "schools": Example(_schools, "schools.csv", "pupils in 30 simulated schools", "score ~ hours + program"),
     "sales": Example(_sales, "sales.csv", "80 years of simulated sales", "sales ~ price"),
     "assay": Example(_assay, "assay.csv", "200 simulated samples", "log(level) ~ dose"),
-    "houses": Example(_houses, "houses.csv", "the prices of 80 simulated houses", "price ~ area"),
+    "houses": Example(_houses, "houses.csv", "the prices of 120 simulated houses", "price ~ area"),
     "markers": Example(_markers, "markers.csv", "20 markers of 100 simulated patients", "risk ~ ."),
 }
 EXAMPLE_FILE, EXAMPLE_FORMULA = EXAMPLES["wages"].file, EXAMPLES["wages"].formula
@@ -130,6 +130,7 @@ def example_data(name: str = "wages") -> "pl.DataFrame":
             - "wages": log(wage) is 1.2 + 0.09 education + 0.04 experience - 0.0007 experience^2, with 0.15 more in a
               union, 0.1 less in the South, 0.05 more in the West, and noise of SD 0.35. Hours have no effect.
             - "panel": half of the states pass a law in 2012, which lowers crime by 1.0. Each state's crime drifts.
+              `since` counts the years since then, and is -1 in states without the law.
             - "trial": the low dose lowers blood pressure by 5, and the high dose by 9. Sex has no effect.
             - "schools": a program in half of the schools adds 3 points, and an hour's study 2. Schools have an SD of 4.
             - "sales": a unit of price lowers sales by 2. Errors have an autocorrelation of 0.7.

@@ -1,7 +1,5 @@
 """The commands that give a posterior summary."""
 
-import shlex
-from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
@@ -14,9 +12,9 @@ from linbayes.api.keywords import (
     Scheduler,
     SelectOptions,
 )
-from linbayes.api.toolkit import Option, write_files
+from linbayes.api.toolkit import Option
 from linbayes.cli.command import argument
-from linbayes.cli.printing import Printer, print_json, tell
+from linbayes.cli.printing import Printer, print_json
 from linbayes.cli.results import ResultOptions
 
 Data = Annotated[str, argument("DATA", "A data file, folder, glob or URL, or - for standard input.")]
@@ -88,22 +86,3 @@ def update(
 ) -> None:
     """Add rows to a saved fit, without its old data. Keep the result with --save."""
     printer.print(results.deliver(lb.load(saved).update(data, scheduler=scheduler, **reading)))
-
-
-def example(
-    printer: Printer,
-    folder: Annotated[Path, argument("[FOLDER]", "Where to write it: here by default.", kind=Path)] = Path(),
-) -> None:
-    """Write a small simulated data set, and fit it."""
-    from linbayes.api.example import EXAMPLE_FILE, EXAMPLE_FORMULA
-
-    path, content = folder / EXAMPLE_FILE, lb.example_data().write_csv().encode()
-    if path.exists() and path.read_bytes() != content:
-        raise lb.LinbayesError(f"{path} already exists, with other data in it. Give another folder.")
-    write_files([(EXAMPLE_FILE, content)], folder)
-    derive = "exp(union[yes]) - 1"
-    tell(f"Wrote {path}: the wages of 400 simulated workers. Fitting it as this command would:\n")
-    tell(
-        f'  linbayes fit {shlex.quote(str(path))} "{EXAMPLE_FORMULA}" \\\n    --derive "{derive}" --seed 1\n'
-    )
-    printer.print(lb.fit(EXAMPLE_FORMULA, path, seed=1).summary(derive=derive))

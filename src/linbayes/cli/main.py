@@ -14,6 +14,7 @@ from linbayes.cli import after_fit, fit
 from linbayes.cli.anova import anova
 from linbayes.cli.app import app as web_app
 from linbayes.cli.command import SETTINGS, Command
+from linbayes.cli.example import example
 from linbayes.cli.printing import tell
 from linbayes.cli.table import table
 
@@ -33,7 +34,7 @@ COMMANDS: list[Callable[..., None]] = [
     after_fit.sensitivity,
     fit.select,
     web_app,
-    fit.example,
+    example,
 ]
 
 

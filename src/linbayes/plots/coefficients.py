@@ -19,7 +19,8 @@ from linbayes.results.summary import revised_estimates
 
 _MOST_INTERVALS, _MOST_LEVELS, _MOST_PANELS = 60, 40, 4
 # On a common axis, a term that reaches less far than this share of the furthest would be a dot on the zero line.
-_LEAST_REACH = 0.08
+# One that is clear of 0 needs more room to show it.
+_LEAST_REACH, _LEAST_CLEAR_REACH = 0.02, 0.08
 _NUMBER_OR_RANGE = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?|[(\[].+,.+[)\]]|\d{4}-\d\d(-\d\d)?")
 _REFERENCE = np.array([np.nan, np.nan, 0.0, *[np.nan] * 4])
 
@@ -112,7 +113,8 @@ def _down_the_page(axes: Axes, terms: Sequence[Intervals], labels: Sequence[str]
     blocks = [np.array(list(term.values())) for term in terms]
     reaches = np.array([np.abs(block[np.isfinite(block)]).max() or 1.0 for block in blocks])
     values, sizes = np.vstack(blocks), list(map(len, blocks))
-    if apart := bool(reaches.min() < _LEAST_REACH * reaches.max()):
+    clear = [np.any(block[:, 0] * block[:, 4] > 0) for block in blocks]
+    if apart := bool(np.any(reaches < np.where(clear, _LEAST_CLEAR_REACH, _LEAST_REACH) * reaches.max())):
         axes.set(xlim=(-1.05, 1.05), xticks=[0], xticklabels=["0"])
         for end, size in list(zip(np.cumsum(sizes), sizes, strict=True))[::2]:
             axes.axhspan(end - size - 0.5, end - 0.5, color="#F2F2F2", linewidth=0)
