@@ -37,7 +37,7 @@ def fit_on_common_rows(
         request.but(formula=formula, prior=own, sampling=sampling.but(start=start))
         for formula, own, start in zip(formulas, priors, starts, strict=True)
     ]
-    for option, takes in ("group_prior", _has_groups), ("correlation_prior", _has_correlations):
+    for option, takes in ("group_prior", _has_sds), ("correlation_prior", _has_correlations):
         dealt = _dealt([getattr(request, option)], designs, takes)
         requests = [
             each if own else each.but(**{option: None}) for each, own in zip(requests, dealt, strict=True)
@@ -58,8 +58,8 @@ def _dealt(
     ]
 
 
-def _has_groups(design: Design, prior: Prior | None) -> bool:
-    return bool(design.group_terms)
+def _has_sds(design: Design, prior: Prior | None) -> bool:
+    return bool(design.group_terms or design.smooths)
 
 
 def _has_correlations(design: Design, prior: Prior | None) -> bool:
