@@ -13,6 +13,11 @@ from tests.support import troubles
 
 _RUNS, _RUNS_WITH_CHAINS = 500, 200
 _WITH_CHAINS = troubles.sound_under_student, troubles.censored, troubles.skewed
+_WITH_CHAINS += (
+    troubles.sound_when_censored,
+    troubles.groups_within_schools,
+    troubles.groups_with_their_own_slopes,
+)
 
 
 def run() -> Iterator[Row]:
