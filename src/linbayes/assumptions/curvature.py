@@ -66,8 +66,8 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     columns -= residuals.basis @ (residuals.basis.T @ columns)
     adds = dict(zip(curves, column_squares(columns) > 1e-9 * rows, strict=True))
     grams, sums, total = columns.T @ columns, residuals.errors @ columns, residuals.variance * residuals.spare
-    for places in [0], *(range(1, end) for end in range(3, len(curves) + 1)):
-        roots, vectors = np.linalg.eigh(grams[np.ix_(places, places)])
+    for places in [0], *(list(range(1, end)) for end in range(3, len(curves) + 1)):
+        roots, vectors = np.linalg.eigh(grams[places][:, places])
         loadings = vectors[:, roots > 1e-9 * rows] / np.sqrt(roots[roots > 1e-9 * rows])
         if 0 < (count := loadings.shape[1]) < residuals.spare - 3:
             rest = max(total - np.sum((sums[places] @ loadings) ** 2), 1e-12 * residuals.variance)

@@ -88,7 +88,7 @@ class Excerpts:
         self.is_loaded = isinstance(source.table, LoadedTable)
         self.needs_context = posterior.in_context(source) is not source
         copies = min(1.0, max(_MOST_WHOLE, self.rows) / posterior.data.observations)
-        self._piece = partial(_piece, posterior.design, posterior.fitted(), copies)
+        self._piece = partial(_piece, posterior.design, posterior.rough_fitted(), copies)
 
     def neighbours(self) -> Excerpt:
         """All the rows if they are few. Otherwise runs, or whole groups of the model where runs would split them."""
@@ -100,7 +100,7 @@ class Excerpts:
             max(_SHARE * self.rows, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_VALUES / self.width, 10 * self.width)
         )
         share = size / self.rows
-        excerpt = self._sample(_runs, size, others, 1, _MOST_PARTS)
+        excerpt = self._sample(_runs, size, others, _MOST_PARTS)
         for name in swept_groupings(design)[:1]:
             expected, seen = (
                 share * design.groupings[name].size,
@@ -117,22 +117,23 @@ class Excerpts:
             max(_SCATTERED_FOR_ROOT * self.rows**0.5, _FEWEST_SCATTERED), _SCATTERED_VALUES / self.width
         )
         others = [name for name in names if name not in self.source.column_source.columns]
-        return self._sample(_at_random, size, others, 2, _SCATTERED_PARTS)
+        return self._sample(_at_random, size, others, _SCATTERED_PARTS)
 
     def of(self, batches: Sequence[Batch]) -> Excerpt:
-        return _joined([self._piece(_all_rows, batch) for batch in batches], self.source.column_source, {})
+        """With the leverages of the whole fit."""
+        work = partial(_piece, self.posterior.design, self.posterior.fitted(), 1.0, _all_rows)
+        return _joined(list(map(work, batches)), self.source.column_source, {})
 
     def _sample(
         self,
         choose: Callable[[float, Batch], IntArray],
         size: float,
         others: Sequence[str],
-        fewest: int,
         most: int,
     ) -> Excerpt:
-        """About so many rows, from between `fewest` and `most` parts."""
+        """About so many rows, from no more than `most` parts."""
         count = self.source.column_source.part_count or 1
-        parts = min(max(count // (1 if self.is_loaded else _PARTS_FOR_EACH_READ), fewest), most, count)
+        parts = min(max(count // (1 if self.is_loaded else _PARTS_FOR_EACH_READ), 1 + (count > 8)), most)
         if self.needs_context:
             return self._read(partial(choose, size / self.rows), others)
         return self._read(partial(choose, size / self.rows * count / parts), others, parts)

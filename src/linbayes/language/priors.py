@@ -87,12 +87,12 @@ def _text(text: object) -> str:
     return text
 
 
-@lru_cache(256)
 def _key(name: str) -> str:
     key = re.sub(r"[-_.]", "", name.lower())
     return _OTHER_NAMES.get(key, key)
 
 
+@lru_cache(32)  # Every copy of a request parses its priors again.
 def _parse(text: str, family: str) -> Any:
     if name := _LEADING_NAME.match(_text(text)):
         text = name[0].replace("-", "_") + text[name.end() :]

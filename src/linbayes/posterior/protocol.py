@@ -321,6 +321,10 @@ class Posterior(ABC):
     def fitted(self) -> Fitted:
         return Fitted.of(self.thinned(_FEWEST_DRAWS))
 
+    def rough_fitted(self) -> Fitted:
+        """For the checks, which need no more than the fitted values at typical values of the parameters."""
+        return self.fitted()
+
     def deviance(self, access: RowAccess | None = None) -> Deviance | None:
         """`None` if it needs rows that are not to be had."""
         if not self.likelihood.needs_rows:

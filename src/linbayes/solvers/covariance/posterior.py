@@ -85,6 +85,10 @@ class CovariancePosterior(ModelPosterior):
             draws = draws[:, nearest[: max(len(nearest) // 5, _FEWEST_NEAREST)]]
         return WhitenedFitted(**vars(Fitted.of(self.as_sample(draws))), typical=typical)
 
+    def rough_fitted(self) -> Fitted:
+        typical = self.as_sample(np.array([[self.median(name)] for name in self.names]))
+        return WhitenedFitted(typical.coefficients, typical.variance[0], self.likelihood, typical=typical)
+
     def deviance(self, access: RowAccess | None = None) -> Deviance | None:
         return deviance_of_rows(self._joint, access) if access and access.open else None
 

@@ -1,7 +1,7 @@
 """The exact posterior of a model with one variance component, as results see it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from linbayes.core.quantiles import QUANTILES
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.design import DesignRows
 from linbayes.model.noise import LEAST_TAIL_INDEX
+from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.predictive import Predictor, log_average
 from linbayes.posterior.problem import Problem
@@ -74,6 +75,12 @@ class ExactGroupPosterior(GroupPosterior, LatticePosterior):
 
     def mixture(self, most: int = 0) -> "NodeMixture":
         return NodeMixture.of(self.groups, self.solution, *self.solution.components)
+
+    def rough_fitted(self) -> Fitted:
+        points, *others = self.solution.components
+        best = [others[0].argmax()]
+        mode = NodeMixture.of(self.groups, self.solution, points[:, best], *(each[best] for each in others))
+        return replace(self.fitted(), mixture=mode)  # type: ignore[call-arg]
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return MixturePredictor(self.mixture(), level, order=2 * min(self.solution.tails))
