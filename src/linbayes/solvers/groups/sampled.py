@@ -15,6 +15,7 @@ from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import rebuilt
 from linbayes.model.sample import Sample
 from linbayes.posterior.chains import ChainPosterior, PriorCheck, log_prior
+from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.pareto import DrawnLeftOut
 from linbayes.posterior.predictive import DrawnPredictor, Predictor
 from linbayes.posterior.problem import Problem
@@ -31,6 +32,7 @@ from linbayes.solvers.groups.posterior import GroupPosterior, draws_for
 from linbayes.solvers.groups.rows import DrawnMixture, MixtureLeftOut, MixturePredictor
 
 _DRAWS = 2000
+_ROUGH_DRAWS = 100
 
 
 class SampledGroupPosterior(ChainPosterior, GroupPosterior):
@@ -119,6 +121,9 @@ class SampledGroupPosterior(ChainPosterior, GroupPosterior):
             {**sample.others, SIGMA2.name: sample.variance},
         )
         return DrawnMixture(self.groups.terms, weights, values, sample.coefficients, effects)
+
+    def rough_fitted(self) -> Fitted:
+        return replace(self.fitted(), mixture=self.mixture(_ROUGH_DRAWS))  # type: ignore[call-arg]
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         mixture = self.mixture(2 * _DRAWS)
