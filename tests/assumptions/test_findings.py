@@ -316,3 +316,8 @@ def test_a_factor_of_the_model_is_no_second_cluster():
     rng = np.random.default_rng(2)
     data = sites().with_columns(f=np.char.add("f", rng.integers(0, 3, 600).astype(str)))
     assert remedies(lb.fit("y ~ x * f", data)) == {"dependent_rows": {"cluster": "site"}}
+
+
+def test_a_finding_names_a_smooth_and_none_of_its_columns():
+    (finding,) = lb.fit("accel ~ s(times)", shared("structured/mcycle.csv")).posterior.assumptions.findings
+    assert "changes with 's(times)'" in finding.message and "s(times)[" not in finding.message

@@ -161,7 +161,7 @@ def _closed(posterior: Posterior) -> frozenset[str]:
 def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> tuple[str | None, str]:
     """The slope that changes most, or first one that is no longer clear of 0, and a sentence on it."""
     before, after = ({row.name: row for row in each.estimates(DEFAULT_LEVEL)} for each in (posterior, mended))
-    names = main_slopes(posterior) or list(posterior.parameters.names(*COEFFICIENTS))
+    names = posterior.unfolded(main_slopes(posterior) or posterior.parameters.names(*COEFFICIENTS))
 
     def change(name: str) -> tuple[bool, float]:
         old, new = before[name], after[name]

@@ -1,5 +1,7 @@
 """Whether the errors have one spread, and under heavy tails whether they are symmetric."""
 
+import re
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -10,6 +12,7 @@ from linbayes.model.rowwise import column_squares
 
 _VARIANCE_LEVEL, _SKEW_LEVEL = 0.02, 0.005
 _SPREADS_THAT_MATTER, _TAILS_THAT_MATTER = 1.4, 1.3
+_OF_A_BASIS = re.compile(r"(?<=\))\[\w+\]")  # The [3] of s(x)[3]
 
 
 def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
@@ -40,7 +43,7 @@ def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
     ratio = float(np.sqrt(np.mean(errors[high] ** 2) / np.mean(errors[~high] ** 2)))
     if inflation < MATTERS**2 and max(ratio, 1 / ratio) < _SPREADS_THAT_MATTER:
         return None
-    names = ["the fitted value", *map(quoted, residuals.slopes * 2)]
+    names = ["the fitted value", *(quoted(_OF_A_BASIS.sub("", name)) for name in residuals.slopes * 2)]
     words = (
         f"The errors' spread changes with {names[best]}: it is {figure(max(ratio, 1 / ratio), 2)} times as wide in "
         "one part of the rows as in the rest, so intervals for new observations are too narrow there."
