@@ -63,6 +63,8 @@ def checked(
         revises = trouble.code in _REVISING and not revised
         words, slope = trouble.words, None
         remedy = next(filter(None, map(remedies.workable, remedies_for(trouble, posterior))), None)
+        if not remedy and trouble.code in _REVISING:
+            words += " No option allows for that in this kind of model, so its intervals may be too narrow."
         if remedy and (revises or trouble.code == "dominant_row"):
             try:
                 mended = remedies.fit(remedy)
