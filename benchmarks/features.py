@@ -34,27 +34,52 @@ INPUTS = {
     "levels": (50_000, 3, 500),
 }
 FIT = ["fit", "data.csv", "y ~ .", "--seed=1"]
-FEATURES: dict[str, tuple[list[str], Callable[[pl.DataFrame, lb.Fit], object]]] = {
+Feature = tuple[list[str], Callable[[pl.DataFrame, lb.Fit], object]]
+
+
+def _model(formula: str = "y ~ .", **options: object) -> Feature:
+    """A fit by the command and in Python. Only a formula that names `firm` has that column, with 20 rows a firm."""
+    flags = [
+        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in options.items()
+    ]
+    panel = "firm" in formula
+    return (
+        ["fit", "panel.csv" if panel else "data.csv", formula, "--seed=1", *flags],
+        lambda data, fit: lb.fit(formula, with_firms(data) if panel else data, seed=1, **options),
+    )
+
+
+FEATURES: dict[str, Feature] = {
     "describe": (["describe", "data.csv"], lambda data, fit: lb.describe(data)),
-    "fit": (FIT, lambda data, fit: lb.fit("y ~ .", data)),
-    "fit, weak prior": (
-        [*FIT, "--prior=weak", "--save=fit.linbayes"],
-        lambda data, fit: _fit(data, prior="weak"),
-    ),
-    "gibbs": (
-        [*FIT, "--sampler=gibbs", "--save=chain.linbayes"],
-        lambda data, fit: _fit(data, sampler="gibbs"),
-    ),
-    "metropolis": ([*FIT, "--sampler=metropolis"], lambda data, fit: _fit(data, sampler="metropolis")),
-    "Student-t": ([*FIT, "--errors=t"], lambda data, fit: _fit(data, errors="t")),
-    "horseshoe": ([*FIT, "--prior=horseshoe"], lambda data, fit: _fit(data, prior="horseshoe")),
+    "fit": _model(),
+    "weak prior": _model(prior="weak"),
+    "gibbs": _model(sampler="gibbs"),
+    "metropolis": _model(sampler="metropolis", iterations=20_000),  # A long model would run on to its cap.
+    "Student-t": _model(errors="t"),
+    "lasso": _model(prior="lasso"),
+    "horseshoe": _model(prior="horseshoe"),
+    "robust": _model(robust=True),
+    "absorbed, clustered": _model("y ~ . - firm | firm", cluster="firm"),
+    "group intercepts": _model("y ~ . - firm + (1 | firm)"),
+    "sigma_by": _model(sigma_by="x1"),
+    "ar1": _model(errors="ar1"),
+    "censored": _model(censored_below=5),
+    "quantile": _model(quantile=0.75),
+    "smooth": _model("y ~ . + s(x1)"),
     "select": (["select", *FIT[1:]], lambda data, fit: lb.select("y ~ .", data, seed=1)),
-    "diagnose": (["diagnose", "chain.linbayes"], lambda data, fit: fit.diagnose()),
+    "anova": (
+        ["anova", "data.csv", "y ~ x1 * x2 + x3"],
+        lambda data, fit: lb.anova("y ~ x1 * x2 + x3", data),
+    ),
+    "slopes": (["show", "fit.linbayes", "--data=data.csv", "--slopes=."], lambda data, fit: fit.slopes()),
+    "table": (["table", "fit.linbayes", "fit.linbayes"], lambda data, fit: lb.table(fit, fit)),
+    "diagnose": (["diagnose", "fit.linbayes"], lambda data, fit: fit.diagnose()),
     "sensitivity": (["sensitivity", "fit.linbayes"], lambda data, fit: fit.sensitivity()),
     "predict": (
         ["predict", "fit.linbayes", "data.csv", "--output=out.parquet"],
         lambda data, fit: fit.predict(data),
     ),
+    "score": (["score", "fit.linbayes", "data.csv"], lambda data, fit: fit.score(data)),
     "loo": (["loo", "fit.linbayes", "--data=data.csv"], lambda data, fit: fit.loo()),
     "compare": (["compare", *FIT[1:], "y ~ x1"], lambda data, fit: lb.compare("y ~ .", "y ~ x1", data=data)),
     "update": (["update", "fit.linbayes", "data.csv"], lambda data, fit: fit.update(data)),
@@ -62,8 +87,9 @@ FEATURES: dict[str, tuple[list[str], Callable[[pl.DataFrame, lb.Fit], object]]] 
 }
 
 
-def _fit(data: pl.DataFrame, **options: object) -> lb.Fit:
-    return lb.fit("y ~ .", data, seed=1, **options)
+def with_firms(data: pl.DataFrame) -> pl.DataFrame:
+    firms = np.random.default_rng(8).permutation(len(data)) % max(6, len(data) // 20)
+    return data.with_columns(firm=firms, y=data["y"] + np.sin(firms))
 
 
 def made_up(rows: int, columns: int, levels: int) -> pl.DataFrame:
@@ -151,7 +177,7 @@ def many_draws(folder: Path) -> dict[str, dict[str, str]]:
         f"{draws:,} draws": {
             name: command([*FIT, f"--iterations={draws}", *more], folder) for name, more in jobs.items()
         }
-        | {"diagnose": command(FEATURES["diagnose"][0], folder)}
+        | {"diagnose": command(["diagnose", "chain.linbayes"], folder)}
         for draws in (100_000, 1_000_000)
     }
 
@@ -186,7 +212,9 @@ def main(wanted: list[str]) -> None:
         for name in wanted or INPUTS:
             data = made_up(*INPUTS[name])
             data.write_csv(folder / "data.csv")
-            fit, title = _fit(data, prior="weak"), "{:,} x {:,}".format(*INPUTS[name])
+            with_firms(data).write_csv(folder / "panel.csv")
+            fit, title = lb.fit("y ~ .", data, prior="weak", seed=1), "{:,} x {:,}".format(*INPUTS[name])
+            fit.save(folder / "fit.linbayes")
             title += f" and {INPUTS[name][2]} levels" * bool(INPUTS[name][2])
             commands[title], calls[title], waits[title] = {}, {}, clicks(folder)
             print(title, waits[title], file=sys.stderr)
@@ -194,7 +222,7 @@ def main(wanted: list[str]) -> None:
                 start = time.perf_counter()
                 commands[title][feature] = command(arguments, folder)
                 # Where the work dwarfs the start-up and the reading, a call would only repeat it.
-                long = time.perf_counter() - start > 20
+                long = time.perf_counter() - start > 4
                 calls[title][feature] = "as above" if long else call(partial(work, data, fit))
                 print(title, feature, commands[title][feature], calls[title][feature], file=sys.stderr)
     print(*table("Command", commands), *table("Python", calls), *table("Web app", waits), sep="\n")
