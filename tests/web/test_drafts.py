@@ -1,5 +1,6 @@
 """What the app shows before a fit: the preview, and the ranges that priors imply."""
 
+import warnings
 from itertools import permutations
 
 import numpy as np
@@ -14,6 +15,7 @@ from linbayes.web.columns import suggested_formula
 from linbayes.web.formula import Formula
 from linbayes.web.prior_cells import PriorCells
 from linbayes.web.tasks import for_the_user
+from linbayes.web.warming import warm_up
 from linbayes.web.wording import reworded
 
 DATA = lb.example_data()
@@ -146,6 +148,13 @@ def test_a_comma_between_digits_is_not_guessed_at():
 )
 def test_messages_are_reworded(message, expected):
     assert reworded(message) == expected
+
+
+def test_every_model_that_is_warmed_up_can_be_fitted():
+    stages = set()
+    with warnings.catch_warnings():
+        warm_up(lambda stage, share: stages.add(stage))
+    assert "Plotting" in stages
 
 
 def test_typed_counts():

@@ -139,7 +139,9 @@ def test_a_saved_fit_shows_predicts_and_updates(visitor, tmp_path):
     visitor.open("Update")
     visitor.send("all.csv", DATA.write_csv().encode(), slot="give_rows")
     expect(visitor["left_out"]).to_contain_text("each of 400 rows")
-    saved = lb.load((visitor.open("Downloads"), visitor.download("Saved fit"))[1])
+    (python,) = visitor.lines()
+    assert "lb.load('first.linbayes')\nfit = fit.update('more.csv')\nfit = fit.with_rows('all.csv')" in python
+    saved = lb.load(visitor.download("Saved fit"))
     assert saved.summary()["education"].mean == pytest.approx(least_squares(DATA, "education")[1])
 
 

@@ -34,6 +34,7 @@ def test_rows_are_named_and_every_page_fits_a_narrow_window(visitor):
     visitor.choose("prior", "Normal")
     visitor.fill(prior_variance="1e12")
     visitor.go()
+    expect(visitor["warnings"]).to_contain_text("row 41 (line 44, house 'Lane 41')")
     visitor.open("Checks")
     row, cells = next(iter(visitor.table("left_out .scroll:last-of-type").items()))
     assert (row, cells["In the file"], cells["house"]) == ("41", "line 44", "Lane 41")

@@ -85,5 +85,6 @@ def fitted_rows(
                 kinds = ((batch.columns[name], column_source.columns[name].kind) for name in columns)
                 cells = (_as_text(values, kind, slice(row, row + 1))[0] or "" for values, kind in kinds)
                 found[start + row + 1] = [place, *cells]
-            start += batch.size
+            if (start := start + batch.size) >= max(numbers, default=0):
+                break
     return found

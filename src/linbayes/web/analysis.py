@@ -30,8 +30,14 @@ class Run:
     """The columns that name its rows."""
     unused: Sequence[str] = ()
     """Typed priors that it had no coefficient for."""
+    statements: str = ""
+    """The Python that gives it, where that is more than a call of `fit`."""
     number: int = 0
     compared: bool = True
+
+    @property
+    def python(self) -> str:
+        return self.statements or self.fit.code()["Python"].partition("\n\n")[2].rpartition("\nprint(")[0]
 
 
 @dataclass

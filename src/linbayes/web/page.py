@@ -85,7 +85,6 @@ def _kept(visit: Visit) -> TagChild:
 @action
 def dismiss(visit: Visit) -> None:
     visit.running = None if visit.running and visit.running.error else visit.running
-    visit.saving = {name: task for name, task in visit.saving.items() if not task.error}
 
 
 @action

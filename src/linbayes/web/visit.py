@@ -69,6 +69,7 @@ class Visit:
 
     def edit(self, name: str, arguments: Sequence[object]) -> None:
         self.refusal = None
+        self.saving = {file: task for file, task in self.saving.items() if not task.error}
         try:
             _ACTIONS[name](self, *map(str, arguments))
             self._advance()

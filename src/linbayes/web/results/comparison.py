@@ -59,8 +59,7 @@ def panel(visit: Visit) -> TagChild:
 def repeating(visit: Visit) -> Iterator[Lines]:
     if len(ticked(visit)) > 1 and len(runs := visit.need(_ranking, ticked(visit))[0]) > 1:
         names = [f"model_{run.number}" for run in runs]
-        calls = (run.fit.code()["Python"].partition("\n\n")[2].rpartition("\nprint(")[0] for run in runs)
-        before = "\n".join(f"{call}\n{name} = fit" for name, call in zip(names, calls, strict=True))
+        before = "\n".join(f"{run.python}\nmodel_{run.number} = fit" for run in runs)
         yield Lines(f"lb.compare({', '.join(names)})", before=before)
 
 

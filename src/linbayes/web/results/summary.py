@@ -1,15 +1,20 @@
 """The findings, and then the posterior table."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from htmltools import Tag, TagChild, TagList, tags
 
 import linbayes as lb
-from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress
+from linbayes.api.preview import fitted_rows
+from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress, quoted
 from linbayes.web import widgets as w
 from linbayes.web.analysis import Run
 from linbayes.web.visit import Visit
+
+_ROW = re.compile(r"\brow (\d+)(?: \(([a-z ]+\d+)\))?(?= of )")
 
 
 def level_of(visit: Visit) -> float:
@@ -24,11 +29,24 @@ def summary_options(visit: Visit) -> dict[str, Any]:
     }
 
 
-def warnings_of(progress: Progress, fit: lb.Fit, level: float) -> list[lb.Finding]:
+def warnings_of(progress: Progress, run: Run, level: float) -> list[lb.Finding]:
+    """A row that one of them points to gains its name from the file."""
+
+    def named(place: re.Match[str]) -> str:
+        number = int(place[1])
+        line, *cells = fitted_rows(run.fit, [number], run.identifiers, progress).get(number, [""])
+        names = [f"{column} {quoted(cell)}" for column, cell in zip(run.identifiers, cells, strict=False)]
+        return (
+            f"row {number} ({', '.join(filter(None, [line, *names]))})"
+            if line == (place[2] or "")
+            else place[0]
+        )
+
+    found = (block for block in run.fit.summary(level).finding_blocks() if isinstance(block, lb.Finding))
     return [
-        block
-        for block in fit.summary(level).finding_blocks()
-        if isinstance(block, lb.Finding) and block.serious
+        replace(each, message=_ROW.sub(named, each.message)) if run.identifiers else each
+        for each in found
+        if each.serious
     ]
 
 

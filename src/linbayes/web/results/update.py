@@ -12,22 +12,20 @@ from linbayes.web.visit import Visit, action
 
 @action
 def add_rows(visit: Visit) -> None:
-    visit.start(_updated, visit.run, visit.folder.take("add_rows"))
+    visit.start(_continued, visit.run, "update", visit.folder.take("add_rows"))
     visit.set(tab="Summary")
 
 
 @action
 def give_rows(visit: Visit) -> None:
-    visit.start(_with_rows, visit.run, visit.folder.take("give_rows"))
+    visit.start(_continued, visit.run, "with_rows", visit.folder.take("give_rows"))
     visit.set(tab="Checks")
 
 
-def _updated(progress: Progress, run: Run, path: Path) -> Run:
-    return Run(run.fit.update(path, progress=progress), run.choices, (*run.files, path))
-
-
-def _with_rows(progress: Progress, run: Run, path: Path) -> Run:
-    return Run(run.fit.with_rows(path), run.choices, (*run.files, path))
+def _continued(progress: Progress, run: Run, method: str, path: Path) -> Run:
+    fit = run.fit.update(path, progress=progress) if method == "update" else run.fit.with_rows(path)
+    statements = f"{run.python}\nfit = fit.{method}({path.name!r})"
+    return Run(fit, run.choices, (*run.files, path), unused=run.unused, statements=statements)
 
 
 def panel(visit: Visit) -> Tag:

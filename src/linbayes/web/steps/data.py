@@ -9,7 +9,7 @@ import linbayes as lb
 from linbayes.api.draft import is_saved_fit
 from linbayes.api.example import EXAMPLE_FILE
 from linbayes.api.preview import Preview
-from linbayes.api.results import Detected
+from linbayes.api.results import Detected, forget_copies
 from linbayes.api.toolkit import Facts, Grid, Progress, counted, listed
 from linbayes.web import widgets as w
 from linbayes.web.analysis import Run
@@ -33,7 +33,7 @@ def open_file(visit: Visit) -> None:
 
 
 def _loaded(progress: Progress, path: Path) -> Run:
-    return Run(lb.load(path), None, (path,))
+    return Run(lb.load(path), None, (path,), statements=f"fit = lb.load({path.name!r})")
 
 
 @action
@@ -49,6 +49,7 @@ def close_files(visit: Visit) -> None:
     visit.analysis.start_clean(None)
     for path in visit.folder.made.values():
         visit.folder.discard(path)
+    forget_copies()
 
 
 def panel(visit: Visit, megabytes: int) -> Tag:

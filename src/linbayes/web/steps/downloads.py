@@ -11,7 +11,7 @@ from htmltools import Tag, TagChild, TagList, tags
 import linbayes as lb
 from linbayes.api.example import EXAMPLE_FILE
 from linbayes.api.results import Summary
-from linbayes.api.toolkit import Progress
+from linbayes.api.toolkit import Progress, listed
 from linbayes.web import widgets as w
 from linbayes.web.results import comparison, derived, effects, predictions
 from linbayes.web.results.lines import Lines
@@ -117,6 +117,9 @@ def _code(visit: Visit) -> TagChild:
         with suppress(lb.LinbayesError):  # The tab shows no result either.
             more.extend(tab.repeating(visit))
     code = run.fit.code(visit.need(_summary, *_on_screen(visit)))
+    if run.statements:
+        printing = code["Python"][code["Python"].index("\nprint(") :]
+        code = {"Python": f"import linbayes as lb\n\n{run.statements}{printing}"}
     code["Python"] += "".join(
         f"\n{lines.before}" * bool(lines.before) + f"\nprint({lines.printed})" for lines in more
     )
@@ -124,7 +127,7 @@ def _code(visit: Visit) -> TagChild:
         commands := [f"\nlinbayes {lines.command}" for lines in more if lines.command]
     ):
         code["Command line"] += " --save fit.linbayes" + "".join(commands)
-    name = run.files[0].name if run.choices else "the data"
+    name = listed(file.name for file in run.files)
     made = ", which the command linbayes example writes" * (name == EXAMPLE_FILE)
     advice = w.hint(
         f"Run these in the folder that holds {name}{made}. They give the numbers of each tab that you opened."

@@ -90,12 +90,12 @@ def warnings(visit: Visit) -> Tag:
         )
         return tags.div(
             w.blocks([finding]),
-            button if finding.remedy and run.choices and not is_stale else None,
+            button if finding.remedy and not (run.statements or is_stale) else None,
             class_="warning",
         )
 
     def serious() -> TagChild:
-        found = visit.need(summary.warnings_of, run.fit, summary.level_of(visit))
+        found = visit.need(summary.warnings_of, run, summary.level_of(visit))
         return TagList(*map(warning, found))
 
     stale = tags.p(
