@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import linbayes as lb
+from linbayes.core.progress import silent
+from linbayes.solvers.quantile.estimate import WhitenedRows, estimate_quantile
 from tests.limited.coverage import ERRORS, QUANTILES, coverage
 from tests.limited.support import DATA, PEERS
 
@@ -216,3 +218,23 @@ def test_a_pile_just_under_the_quantile_is_remarked(quantile, remarked):
     y = np.append(np.zeros(140), stats.gamma.ppf((np.arange(260) + 0.5) / 260, 1.5))
     codes = [finding.code for finding in lb.fit("y ~ 1", {"y": y}, quantile=quantile).findings]
     assert ("tied_response" in codes) == remarked
+
+
+@pytest.mark.parametrize(("quantile", "gap"), [(0.26, 0), (0.4, 0), (0.38, 5)])
+def test_intervals_cover_beside_a_pile(quantile, gap):
+    """Of two groups, 35% and 25% earn nothing, and the others at least `gap`."""
+    rng, covered, treated = np.random.default_rng(0), [], np.arange(400) % 2
+
+    def earnings(ranks, treated):
+        share = (ranks - 0.35 + 0.1 * treated) / (0.65 + 0.1 * treated)
+        return np.where(share > 0, gap - 6 * np.log1p(-share), 0.0)
+
+    truth = np.diff(earnings(quantile, np.arange(2)), prepend=0)
+    z, r = np.linalg.qr(np.column_stack([np.ones(400), treated]))
+    for y in earnings(rng.random((80, 400)), treated):
+        found = estimate_quantile(
+            WhitenedRows(np.column_stack([z, y]), np.ones(400), 0.0, y == 0), quantile, silent
+        )
+        reach = stats.t.ppf(0.975, found.degrees) * np.linalg.norm(np.linalg.solve(r, found.root), axis=1)
+        covered.append(np.abs(np.linalg.solve(r, found.coefficients) - truth) < reach)
+    assert np.mean(covered, axis=0).min() >= 0.9

@@ -4,10 +4,16 @@ The check loss is the log of an asymmetric Laplace likelihood, which is only a w
 normal window about each row's fitted value, about as wide as that value is uncertain. Its curvature H then estimates
 the sum of f x x', where f is the row's own density at the quantile, and the estimate has the covariance
 q (1 - q) H^-1 X'X H^-1. That is the adjustment of Yang, Wang and He (2016), with no chain needed to find H.
+
+Beside a pile of equal responses, such as earnings of 0, the quantile moves freely one way and not at all the other,
+and a window that touches the pile shrinks onto it. There f is instead a difference quotient of the fits at the ends of
+the quantile's own interval (Hendricks and Koenker 1992), on the side where they move more.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -22,6 +28,10 @@ _MOST_STEPS = 200
 # (1988) rate.
 _WIDENING_FROM = 3.0
 _NARROWEST = 1e-12
+# A pile matters if it holds this share of the rows within so many half-widths of the quantile's interval.
+_PILED_SHARE, _PILE_REACH = 0.05, 3
+# Within a pile, this keeps the estimate's rounding error from passing for an effect.
+_LEAST_SPARSITY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,11 @@ class WhitenedRows:
     """The step to which y is rounded, or 0."""
     piled: BoolArray | bool = False
     """Which rows have a y that is far more common than the values next to it."""
+
+    @cached_property
+    def leverages(self) -> FloatArray:
+        """With a floor that lets them divide."""
+        return np.maximum(self.squares(np.eye(self.values.shape[1] - 1)), 1e-300)
 
     def squares(self, matrix: FloatArray) -> FloatArray:
         """The squared length of each z @ matrix."""
@@ -63,7 +78,19 @@ class QuantileEstimate:
     loss_degrees: float
     """Those of an estimate of variance that is as precise as the square of `loss`."""
     tied: bool
-    """Whether ties in the response set the windows, or pile up within reach of them."""
+    """Whether the step to which the response is rounded set the windows."""
+    piled: bool
+    """Whether a pile of equal responses is near enough to set the spread."""
+
+
+class _Minimum(NamedTuple):
+    """Of the smoothed loss. `heights` are the rows' parts in its curvature, which `inverse` inverts."""
+
+    theta: FloatArray
+    residuals: FloatArray
+    windows: FloatArray
+    heights: FloatArray
+    inverse: FloatArray
 
 
 def check_loss(residuals: FloatArray, quantile: float) -> FloatArray:
@@ -71,14 +98,51 @@ def check_loss(residuals: FloatArray, quantile: float) -> FloatArray:
 
 
 def estimate_quantile(rows: WhitenedRows, quantile: float, progress: Progress) -> QuantileEstimate:
-    """Of the whitened coefficients. Newton's steps alternate with changes of the windows, which start wide."""
-    size, counts, spread = rows.values.shape[1] - 1, rows.counts, quantile * (1 - quantile)
-    leverage, theta, residuals = rows.squares(np.eye(size)), np.zeros(size), rows.values[:, -1]
-    widening = np.sqrt(spread) * np.maximum(1, spread / _WIDENING_FROM / np.maximum(leverage, 1e-300)) ** (
-        1 / 6
+    """The estimate of the whitened coefficients, with its sandwich."""
+    theta, residuals, windows, heights, inverse = _minimum(rows, quantile, progress)
+    counts, total, spread = rows.counts, rows.counts.sum(), quantile * (1 - quantile)
+    losses = check_loss(residuals, quantile)
+    if not (mean := float(counts @ losses / total)) > 10 * _NARROWEST * _scale(rows.values[:, -1]):
+        raise DataError("The columns give the response exactly, so all its quantiles are the same.")
+    # In probability: half the width of the 95% interval for the quantile of a row of average leverage.
+    reach = min(1.96 * math.sqrt(spread * len(theta) / total), quantile / 2, (1 - quantile) / 2)
+    if piled := _is_near_pile(rows, residuals / windows, quantile, _PILE_REACH * reach):
+        ends = (_minimum(rows, quantile + step, progress).residuals for step in (-reach, reach))
+        sparsities = np.max([np.abs(end - residuals) for end in ends], axis=0) / reach
+        # Fitted lines may cross, so no row's 1 / f is taken to be less than the windows make it.
+        sparsities = np.maximum(sparsities, np.sqrt(rows.squares(inverse) / rows.leverages))
+        inverse = np.linalg.inv(rows.curvature(counts / np.maximum(sparsities, _LEAST_SPARSITY * mean)))
+    # The curvature is as precise as a count of the rows within their windows.
+    shares = heights * windows
+    return QuantileEstimate(
+        quantile,
+        theta,
+        root=inverse * math.sqrt(spread),
+        degrees=max(float(shares.sum() ** 2 / (shares @ (shares / counts))), 3.0),
+        loss=mean,
+        loss_degrees=max(float(total**2 / (2 * counts @ np.square(losses / mean - 1) + 1)), 5.0),
+        tied=bool(np.any((windows < 0.52 * rows.resolution) & (rows.leverages > 1e-300))),
+        piled=piled,
     )
+
+
+def _is_near_pile(rows: WhitenedRows, scores: FloatArray, quantile: float, reach: float) -> bool:
+    """Nearness is by the ranks of the residuals' `scores`, since a gap may part the pile from the other rows."""
+    if not np.any(rows.piled):
+        return False
+    ends = np.clip([quantile - reach, quantile + reach], 0, 1)
+    low, high = np.quantile(scores, ends, weights=rows.counts, method="inverted_cdf")
+    near = rows.counts * ((low <= scores) & (scores <= high))
+    return bool(np.sum(near * rows.piled) > _PILED_SHARE * near.sum())
+
+
+def _minimum(rows: WhitenedRows, quantile: float, progress: Progress) -> _Minimum:
+    """Newton's steps alternate with changes of the windows, which start wide."""
+    size, counts, spread = rows.values.shape[1] - 1, rows.counts, quantile * (1 - quantile)
+    theta, residuals = np.zeros(size), rows.values[:, -1]
+    widening = np.sqrt(spread) * np.maximum(1, spread / _WIDENING_FROM / rows.leverages) ** (1 / 6)
     # Where so few rows decide a fitted value that its window would grow without end, it is the residuals' own spread.
-    lone = leverage * spread > 0.5 * _normal_density(ndtri(quantile)) ** 2
+    lone = rows.leverages * spread > 0.5 * _normal_density(ndtri(quantile)) ** 2
     scale = _scale(residuals)
     windows, rate, last = np.full(len(counts), scale), 1.0, np.zeros(len(counts))
     least = np.maximum(rows.resolution / 2, _NARROWEST * scale)
@@ -107,19 +171,7 @@ def estimate_quantile(rows: WhitenedRows, quantile: float, progress: Progress) -
         windows, last = windows * np.exp(rate * change), change
     # Smoothing moves the quantile outwards by the slope of the density, which this step takes back.
     move = inverse @ ((heights * residuals / 2) @ rows.values[:, :-1])
-    theta, residuals = theta + move, residuals - rows.values[:, :-1] @ move
-    losses, total = check_loss(residuals, quantile), counts.sum()
-    if not (mean := float(counts @ losses / total)) > 10 * _NARROWEST * scale:
-        raise DataError("The columns give the response exactly, so all its quantiles are the same.")
-    # The curvature is as precise as a count of the rows within their windows.
-    shares = heights * windows
-    degrees = float(shares.sum() ** 2 / (shares @ (shares / counts)))
-    root = inverse * math.sqrt(spread)
-    precision = total**2 / (2 * counts @ np.square(losses / mean - 1) + 1)
-    within_reach = counts * (np.abs(residuals) < 3 * windows)
-    piled = np.sum(within_reach * rows.piled) > 0.2 * within_reach.sum()
-    tied = bool(piled or np.any((wanted < least) & (leverage > 0)))
-    return QuantileEstimate(quantile, theta, root, max(degrees, 3.0), mean, max(float(precision), 5.0), tied)
+    return _Minimum(theta + move, residuals - rows.values[:, :-1] @ move, windows, heights, inverse)
 
 
 def _smoothed(

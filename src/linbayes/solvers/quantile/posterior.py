@@ -245,10 +245,15 @@ class QuantilePosterior(SandwichPosterior):
         if self.estimate.tied:
             message = (
                 f"Many rows share one value of the response near its {self.estimand}. If the values are rounded, "
-                "these results are for the unrounded ones. If they are counts, or pile up at a bound, the intervals "
-                "cannot be trusted."
+                "these results are for the unrounded ones. If they are counts, the intervals cannot be trusted."
             )
             yield Finding("tied_response", message, serious=True)
+        elif self.estimate.piled:
+            message = (
+                f"Rows pile up at one value of the response near its {self.estimand}, which can move further one way "
+                "than the other. Intervals reach as far both ways, so they are on the wide side."
+            )
+            yield Finding("tied_response", message)
         beyond = dict(zip(self.model.names, self.fit.rows_behind * min(q, 1 - q), strict=True))
         if thin := [name for name, rows in beyond.items() if rows < _THIN]:
             message = (

@@ -117,7 +117,7 @@ def _gather(whitening: Whitening, access: RowAccess) -> WhitenedRows:
     distinct, places = np.unique(responses, return_inverse=True)
     steps, sizes = np.diff(distinct), np.pad(np.bincount(places, counts), 1, constant_values=1)
     piles = sizes[1:-1] > _PILE * np.maximum(sizes[:-2], sizes[2:])
-    rounded = 0 < len(steps) < counts.sum() / 2
+    rounded = 0 < len(steps) < sizes[1:-1][~piles].sum() / 2
     return WhitenedRows(values, counts.copy(), np.median(steps) * roots if rounded else 0.0, piles[places])
 
 
