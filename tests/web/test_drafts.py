@@ -10,7 +10,9 @@ from scipy import stats
 import linbayes as lb
 from linbayes.api.draft import Draft
 from linbayes.api.preview import preview
+from linbayes.request.request import Request
 from linbayes.web.boxes import BOXES, count
+from linbayes.web.choices import Choices
 from linbayes.web.columns import suggested_formula
 from linbayes.web.formula import Formula
 from linbayes.web.prior_cells import PriorCells
@@ -166,3 +168,18 @@ def test_typed_counts():
 def test_an_unexpected_error_is_logged_and_kept_from_the_page(caplog):
     assert "secret" not in str(for_the_user(KeyError("secret")))
     assert "secret" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "remedy",
+    [
+        {"cluster": ["firm", "a; b"], "errors": "normal"},
+        {"errors": "ar1(`the year`, by=firm)", "robust": None},
+        {"robust": True, "prior": "weak", "sampler": None},
+        {"censored_below": 0.1, "censored_above": 1e21, "subset": 'a != ";"'},
+    ],
+)
+def test_a_remedy_comes_out_of_the_boxes_as_it_went_in(remedy):
+    before = {"errors": "t(df=4)", "robust": True, "sampler": "gibbs"}
+    found = Choices().with_keywords(before).with_keywords(remedy).keywords(None)
+    assert Request.of("y ~ x", found) == Request.of("y ~ x", before | remedy)

@@ -79,6 +79,16 @@ def test_compare_ranks_what_it_can_and_its_labels_differ(visitor):
         *(f"Model {n + 1}: wage ~ education; Prior: Normal; Prior mean of education: {n}" for n in (1, 2)),
     ]
 
+    visitor.open("Model")
+    visitor["robust"].check()
+    visitor.press("Go!")
+    visitor.open("Compare")
+    expect(visitor["comparison"]).to_contain_text("Model 4 is set aside")
+    for number in 1, 2:
+        visitor["compared"].locator("input").nth(number - 1).uncheck()
+    expect(visitor["comparison"]).not_to_contain_text("Model 1")
+    expect(visitor["comparison"]).to_contain_text("Model 4 is set aside")
+
 
 def test_prior_warnings_come_by_size_and_name_the_tab(visitor):
     rng = np.random.default_rng(3)

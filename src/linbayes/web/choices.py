@@ -75,7 +75,7 @@ class Choices:
             return None
         if name in FAMILIES:
             values = {key: self.value(f"{name}_{self[name]}_{key}") for key in FAMILIES[name][self[name]][1]}
-            settings = ", ".join(f"{key}={value!r}" for key, value in values.items() if value is not None)
+            settings = ", ".join(f"{key}={value}" for key, value in values.items() if value is not None)
             return f"{self[name]}({settings})" if settings else self[name]
         return box.value(self.boxes.get(name, box.default))
 

@@ -17,6 +17,7 @@ _PHRASES = {
     r"use fit with the prior horseshoe": "choose the prior Horseshoe",
     r"^anova\b": "The table of Bayes factors",
     r"\b(use|Use|or|by) anova\b": r"\1 the Terms tab",
+    r"with `test`, after a fit": "by the menu above",
     r"give it as by=": "choose it as “Series column”",
     r"\bwith show\b": "in the Show menu",
     r"--save-groups FILE or \S+\(\)|output= or --output": "the download",

@@ -86,11 +86,13 @@ def _ranking(progress: Progress, runs: list[Run]) -> tuple[list[Run], TagChild]:
         if (alike := next((each for each in sets if not obstacle(each[0], run)), None)) is None:
             sets.append(alike := [])
         alike.insert(0, run)
-    ranked = max(sets, key=len)
-    aside = (
-        f"Model {run.number} is set aside. {obstacle(ranked[-1], run)}" for run in runs if run not in ranked
-    )
-    notes = [lb.Finding("set_aside", words) for words in aside]
+    ranked = max(sets, key=lambda each: (len(each), len(each) > 1 or not obstacle(*each, *each)))
+    reasons = {
+        run.number: obstacle(run, run) or obstacle(ranked[-1], run) for run in runs if run not in ranked
+    }
+    notes = [
+        lb.Finding("set_aside", f"Model {number} is set aside. {why}") for number, why in reasons.items()
+    ]
     return ranked, w.blocks([*notes, *(compared(ranked) if len(ranked) > 1 else ())])
 
 

@@ -9,7 +9,7 @@ from htmltools import Tag, TagChild, TagList, tags
 
 import linbayes as lb
 from linbayes.api.preview import fitted_rows
-from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress, quoted
+from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress, figure, quoted
 from linbayes.web import widgets as w
 from linbayes.web.analysis import Run
 from linbayes.web.visit import Visit
@@ -83,15 +83,8 @@ def _laid_out(progress: Progress, run: Run, options: dict[str, Any]) -> TagChild
         ]
 
     main, *others = only(Grid)
-    both = run.before and lb.table(
-        run.before.fit, run.fit, labels=["Before", "With the remedy"], level=options["level"], inline=True
-    )
     return TagList(
-        tags.div(
-            tags.h2("Both answers"), w.blocks(b for b in both.blocks() if isinstance(b, Grid)), id="both"
-        )
-        if both
-        else None,
+        _both_answers(run.before.fit, run.fit, options["level"]) if run.before else None,
         tags.div(
             tags.h2("Findings"),
             w.blocks([*map(Paragraph, summary.gist), *only(Paragraph), *only(lb.Finding)]),
@@ -100,4 +93,19 @@ def _laid_out(progress: Progress, run: Run, options: dict[str, Any]) -> TagChild
         tags.div(w.blocks([main]), class_="tables", id="estimates"),
         tags.div(w.blocks(others), class_="more") if others else None,
         tags.div(w.blocks(only(Facts)), class_="facts"),
+    )
+
+
+def _both_answers(before: lb.Fit, after: lb.Fit, level: float) -> Tag:
+    old, new = (
+        {
+            row.name: f"{figure(row.mean)} ({figure(row.low)} to {figure(row.high)})"
+            for row in fit.summary(level).parameters
+        }
+        for fit in (before, after)
+    )
+    rows = [[name, old.get(name, ""), new.get(name, "")] for name in after.posterior.unfolded([*(old | new)])]
+    note = f"Means, with {level:.0%} intervals."
+    return tags.div(
+        w.blocks([Grid(["Parameter", "Before", "With the remedy"], rows, "Both answers", [note])]), id="both"
     )
