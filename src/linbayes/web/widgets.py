@@ -7,6 +7,7 @@ import json
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 from htmltools import HTML, Tag, TagChild, TagList, tags
@@ -142,8 +143,12 @@ def tabs(name: str, titles: Iterable[str], chosen: str) -> Tag:
 def menu(offered: Mapping[str, str], chosen: str, attributes: dict[str, Any], **more: Any) -> Tag:
     """What is chosen is always among the options, so that it is never hidden."""
     shown = {**offered, chosen: offered.get(chosen, chosen)}
-    options = (tags.option(text, value=value, selected=value == chosen) for value, text in shown.items())
-    return tags.select(*options, attributes, **more)
+    # A wide file has thousands of options, and a `Tag` for each would take a second.
+    options = (
+        f'<option value="{escape(value)}"{" selected" * (value == chosen)}>{escape(text)}</option>'
+        for value, text in shown.items()
+    )
+    return tags.select(HTML("".join(options)), attributes, **more)
 
 
 def tick(label: str, on: bool, attribute: dict[str, Any], **more: Any) -> Tag:
