@@ -49,3 +49,11 @@ def test_sound_limits_censor_the_flagged_rows(formula, options):
 def test_a_limit_in_the_units_of_a_transformed_column_is_refused(formula, options):
     with pytest.raises(lb.DataError, match="units of the column 'y'"):
         lb.fit(formula, samples([0.3, 0.5]), **options)
+
+
+@pytest.mark.parametrize(("cell", "side"), [("<0.3", "below"), ("≥ 50", "above")])
+def test_a_cell_that_gives_a_limit_is_not_advised_away(cell, side, tmp_path):
+    lines = ["y,x", *(f"{cell if row == 20 else row + 0.5},{row % 7}" for row in range(40))]
+    (path := tmp_path / "assay.csv").write_text("\n".join(lines), encoding="utf-8")
+    with pytest.raises(lb.DataError, match=f"would bias the fit.*--censored-{side}"):
+        lb.fit("y ~ x", path)

@@ -18,6 +18,8 @@ from linbayes.tables.cells.recognition import BOOLEANS
 from linbayes.tables.column import as_doubles
 from linbayes.tables.origins import RowSpan, footer_advice
 
+_SIDES = {"<": "below", "≤": "below", ">": "above", "≥": "above"}
+
 _Readings = Callable[[str], set[float]]
 """Every value that a cell could have: none for a stray cell, and two for an ambiguous one."""
 
@@ -147,7 +149,12 @@ def _refusal(
         f"Correct it, declare it missing with --missing {quoted(cell)} (missing= in Python), "
         "or put the column in factor() if it holds categories."
     )
-    if len(rows) <= 2 and origin.row_numbers()[rows[-1]] == len(rows):
+    if side := _SIDES.get(cell.lstrip()[:1]):
+        advice = (
+            "Such a value is censored, and to declare it missing would bias the fit. Write the limit in its place, "
+            f"and if this is the response give that limit with --censored-{side} (censored_{side}= in Python)."
+        )
+    elif len(rows) <= 2 and origin.row_numbers()[rows[-1]] == len(rows):
         if name[:1] == "V" and name[1:].isdigit():
             first = "If that row holds the names, say so with --header (header=True in Python)."
         else:
