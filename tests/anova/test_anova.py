@@ -190,3 +190,24 @@ def test_compare_advises_anova_where_it_has_no_bayes_factors():
     for formulas, prior in (("y ~ a", "y ~ x"), None), (("w ~ a", "log(w) ~ a"), "g"):
         (finding,) = lb.compare(*formulas, data=TRIAL, prior=prior).findings
         assert "use anova" in finding.message and "weak" not in finding.message
+
+
+def test_a_covariate_is_tested_without_its_powers_so_that_its_origin_does_not_matter():
+    formula = "y ~ a + x + I(x^2) + I(x*x*x)"
+    assert logs(formula, TRIAL.with_columns(pl.col("x") + 3)) == pytest.approx(logs(formula), abs=0.01)
+    assert logs(formula)[1] == pytest.approx(logs("y ~ a + x")[1], abs=0.005)
+
+
+def test_a_factor_that_repeats_another_is_named():
+    findings = lb.anova("y ~ a + copy + x", TRIAL.with_columns(copy="a"), checks=False).findings
+    assert [each.message.split()[0] for each in findings if each.code == "aliased"] == ["'a'", "'copy'"]
+
+
+@pytest.mark.parametrize(("copies", "effect"), [(1, 1.0), (3, 30.0), (400, 0.2)])
+def test_a_balanced_design_gives_term_by_term_what_the_lattice_gives(copies, effect, monkeypatch):
+    data = pl.concat([crossed(a=2, b=3, c=4)] * copies)
+    y = np.random.default_rng(0).normal(size=len(data)) + effect * dummies(data, "b")[:, 0]
+    data = data.with_columns(y=y)
+    by_term = logs("y ~ a * b * c", data)
+    monkeypatch.setattr("linbayes.solvers.anova.evidence._FEW_TERMS", 99)
+    assert by_term == pytest.approx(logs("y ~ a * b * c", data), abs=0.005)

@@ -92,3 +92,12 @@ def test_refusals():
             fit.test(names)
     with pytest.raises(lb.LinbayesError, match="inclusion"):
         lb.select("y ~ a + z", TRIAL, seed=1).test("z")
+
+
+def test_a_smooth_that_is_a_clear_straight_line_is_not_drowned_by_its_shrunken_columns():
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(size=300), rng.normal(size=300)
+    line, nothing = ({"x": x, "y": slope * x + noise} for slope in (1.2, 0.0))
+    assert stats.linregress(x, line["y"]).pvalue < 1e-6
+    assert lb.fit("y ~ s(x)", line, checks=False, seed=1).test("s(x)").probability < 0.005
+    assert lb.fit("y ~ s(x)", nothing, checks=False, seed=1).test("s(x)").probability > 0.05

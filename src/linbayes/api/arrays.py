@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linbayes.core import limits
+from linbayes.core.checking import require_choice
 from linbayes.core.errors import DataError, LinbayesError
 from linbayes.core.wording import counted, listed, quoted, suggestion
 from linbayes.design.design import Design
@@ -91,6 +92,9 @@ def as_grid(at: Mapping[str, Any], design: Design) -> dict[str, list[Any]]:
                 values[name] = [
                     _as_number(value) if isinstance(value, str) else value for value in values[name]
                 ]
+    for covariate in design.covariates:
+        for value in values.get(covariate.name, ()) if covariate.kind == "text" and covariate.levels else ():
+            require_choice(f"{quoted(covariate.name)} of", str(value), covariate.levels or ())
     if lacking := [quoted(name) for name in needed if name not in values]:
         raise LinbayesError(f"The prediction also needs a value of {listed(lacking)}.")
     limits.require_within(math.prod(map(len, values.values())), _MOST_GRID_ROWS, "The number of combinations")

@@ -1,6 +1,7 @@
 """From a request and data to a Bayes factor for each term."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.design.design import Design
 from linbayes.design.learn import learn_design
+from linbayes.design.steps import Step
 from linbayes.engine.checks import with_checks
 from linbayes.engine.fitting import fit_rows
 from linbayes.posterior.provenance import Provenance
@@ -39,9 +41,8 @@ def analyse_terms(
     main, row_counts = source.summarize(scan)
     coding = Coding(source.design, main)
     sums, terms = coding.sums(source, scan), design.terms
-    bases = [
-        frozenset(i for i, each in enumerate(terms) if not term.variables <= each.variables) for term in terms
-    ]
+    powers = [sum((_powers(coding.variables[v].step) for v in term), Counter[str]()) for term in coding.terms]
+    bases = [frozenset(i for i, each in enumerate(powers) if not own <= each) for own in powers]
     models = sorted({*bases, *(base | {place} for place, base in enumerate(bases))}, key=len)
     scales, found = [scale * multiple for multiple in (1, *SCALE_MULTIPLES)], {}
     with single_threaded_blas():
@@ -62,6 +63,10 @@ def analyse_terms(
             TermEvidence(terms[place].label, chosen, math.hypot(its_error[0], error[0]), tuple(others))
         )
     findings = [*Provenance((), row_counts, None, None).findings(), *_coded_factors(design, sums)]
+    for place, base in enumerate(bases):
+        if coding.rank(sums, base | {place}) == coding.rank(sums, base):
+            message = f"{quoted(terms[place].label)} follows from the other terms in these rows, so its Bayes factor "
+            findings.append(Finding("aliased", message + "says nothing of its own effect.", serious=True))
     if checks and not design.group_terms:
         findings += _cautions(request, replace(source, design=design), scan, progress)
     priors = {"factors": scale, "covariates": scale * COVARIATE_SHARE, "group effects": GROUP_SCALE}
@@ -69,15 +74,17 @@ def analyse_terms(
     used = {
         kind: r for kind, r in priors.items() if kind in kinds or (kind == "group effects" and coding.within)
     }
-    return Anova(
-        request.formula,
-        round(main.observations),
-        column_source.note,
-        scale,
-        used,
-        tuple(rows),
-        tuple(findings),
-    )
+    size = round(main.observations)
+    return Anova(request.formula, size, column_source.note, scale, used, tuple(rows), tuple(findings))
+
+
+def _powers(step: Step) -> Counter[str]:
+    """The degree of each factor of a product, so that I(x^2) contains x as a:b contains a."""
+    if step.operation == "infix" and set(step.setting) == {"*"}:
+        return sum(map(_powers, step.operands), Counter[str]())
+    if step.operation == "infix" and step.setting == ("^",) and step.operands[1].setting in range(1, 10):
+        return Counter({name: n * step.operands[1].setting for name, n in _powers(step.operands[0]).items()})
+    return Counter([step.title])
 
 
 def _require_anova(design: Design) -> None:

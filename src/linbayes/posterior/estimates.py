@@ -82,7 +82,7 @@ class Estimate:
         values |= {"HPD low": self.hpd_low, "HPD high": self.hpd_high}
         values |= {"revised_low": self.revised_low, "revised_high": self.revised_high}
         # The quartiles give a spread even where the SD does not exist or a tail inflates it.
-        spread = min(self.quantiles[3] - self.quantiles[1], self.sd)
+        spread = min(self.quantiles[3] - self.quantiles[1] or (self.high - self.low) / 4, self.sd)
         spread = abs(self.mean) if math.isnan(spread) else spread
         return dict(zip(values, numbers.to_spread(list(values.values()), spread), strict=True)) | {
             "name": self.name,

@@ -314,6 +314,14 @@ class Posterior(ABC):
         count = min(max(_FEWEST_DRAWS, _DENSITIES // self.data.rows), _MOST_DRAWS)
         return DrawnLeftOut(self.thinned(count), self.flat_loadings())
 
+    @property
+    def left_out_row_is(self) -> str:
+        """What leave-one-out predicts, where groups leave that in doubt."""
+        sizes = {self.design.groupings[term.grouping].size for term in self.design.group_terms}
+        if sizes == {self.data.observations}:
+            return "a new group, since each has one row"
+        return "another row of a known group; for a new group, leave out whole ones (by)" * bool(sizes)
+
     def flat_loadings(self) -> FloatArray:
         """On [1 X]. The squares of a row's loads add up to its leverage among the columns with a flat prior."""
         return np.zeros((0, len(self.data.factor.shift) - 1))

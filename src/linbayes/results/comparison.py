@@ -345,7 +345,8 @@ def _no_bayes_factors(posteriors: Sequence[Posterior]) -> Iterator[Finding]:
         yield Finding(
             "no_bayes_factors",
             f"There are no Bayes factors or probabilities: {which} {reason}. For a Bayes factor for each term, use "
-            f"anova. For plain normal models of one response, use {as_typed({'prior': 'g'})}.",
+            f"anova. They exist under {as_typed({'prior': 'g'})} for plain normal models that have an intercept, and "
+            "the same response, offset and weights.",
         )
 
 

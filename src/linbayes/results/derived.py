@@ -22,6 +22,7 @@ from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid
 from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.results.draws import named_parameter
+from linbayes.results.footer import chain_warnings
 from linbayes.results.output import Output
 from linbayes.results.variance import SIGMA
 
@@ -37,6 +38,7 @@ class Derived(Estimate, Output):
     """Of a condition, under the remedy for a broken assumption."""
     expression: str = ""
     level: float = field(default=DEFAULT_LEVEL, kw_only=True)
+    warnings: tuple[str, ...] = ()
 
     @property
     def is_condition(self) -> bool:
@@ -56,10 +58,10 @@ class Derived(Estimate, Output):
     __repr__ = Output.__repr__
 
     def blocks(self) -> Sequence[Block]:
-        return derived_grids([self], self.level)
+        return derived_grids([self], self.level, self.warnings)
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in super().to_dict().items() if key != "level"}
+        return {key: value for key, value in super().to_dict().items() if key not in ("level", "warnings")}
 
     def columns(self) -> Mapping[str, Any]:
         return by_column([self.to_dict()])
@@ -83,7 +85,7 @@ class DerivedQuantities(Output, Mapping[str, Derived]):
         return len(self.rows)
 
     def blocks(self) -> Sequence[Block]:
-        return derived_grids(self.rows, self.level)
+        return derived_grids(self.rows, self.level, self.rows[0].warnings if self.rows else ())
 
     def to_dict(self) -> dict[str, Any]:
         return {"level": self.level, "derived": [row.to_dict() for row in self.rows]}
@@ -107,8 +109,9 @@ def derive(posterior: Posterior, text: str, level: float) -> Derived:
     """From an expression, or "name = expression". A function of the coefficients is revised if they are."""
     name, expression = split_name(text, [*posterior.names, SIGMA])
     quantity = _parse(posterior, expression)
+    row = _summarized(posterior, quantity, level)
     row = replace(
-        _summarized(posterior, quantity, level), name=name or quantity.text, expression=quantity.text
+        row, name=name or quantity.text, expression=quantity.text, warnings=chain_warnings(posterior)
     )
     revised, coefficients = posterior.revised, set(posterior.parameters.names(*COEFFICIENTS))
     if not revised or coefficients.isdisjoint(quantity.names):
@@ -198,7 +201,7 @@ def _exactly(posterior: Posterior, quantity: Quantity, level: float) -> Derived 
     return Derived(quantity.text, probability, probability=probability, exact=True, level=level)
 
 
-def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
+def derived_grids(derived: Sequence[Derived], level: float, warnings: Sequence[str] = ()) -> list[Grid]:
     """Quantities, led by median and interval, and then probabilities."""
     grids = []
     if quantities := [row for row in derived if not row.is_condition]:
@@ -211,14 +214,17 @@ def derived_grids(derived: Sequence[Derived], level: float) -> list[Grid]:
         keys = ["Median", "low", "high", "Mean", "SD", "P(>0)", "MCSE"]
         if not all(math.isnan(row.revised_low) for row in quantities):
             keys, notes = [*keys, "revised_low", "revised_high"], [*notes, REVISED_NOTE]
-        notes += _definitions(quantities)
+        notes += [*_definitions(quantities), *warnings]
         grids.append(cell_grid(cells, keys, level, notes=notes, label="Derived"))
     if conditions := [row for row in derived if row.is_condition]:
         revised = not all(math.isnan(row.revised_probability) for row in conditions)
         rows = [
             _condition(row) + [numbers.probability(row.revised_probability)] * revised for row in conditions
         ]
-        notes = [REVISED_NOTE.replace("interval", "probability")] * revised + _definitions(conditions)
+        notes = [REVISED_NOTE.replace("interval", "probability")] * revised + [
+            *_definitions(conditions),
+            *warnings,
+        ]
         grids.append(Grid(["Condition", "Probability", "MCSE", *["Revised"] * revised], rows, notes=notes))
     return grids
 

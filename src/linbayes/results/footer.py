@@ -8,6 +8,8 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.results.variance import RSquared
 
+_NOT_CONVERGED = "the chains did not converge, so these numbers cannot be trusted"
+
 
 def footer_facts(
     posterior: Posterior, shares: Sequence[RSquared], label: Callable[[str], str] = str
@@ -17,6 +19,8 @@ def footer_facts(
     sizes = {name: f"{label(name)} ({grouping.size:,})" for name, grouping in design.groupings.items()}
     limits = {"≤": request.censored_below, "≥": request.censored_above}
     fitted = {"R² (least squares)": "r_squared", "Within R² (least squares)": "within_r_squared"}
+    if request.errors or request.sigma_by:  # Least squares would then be another fit, with other slopes.
+        fitted = {}
     priors = listed(dict.fromkeys(prior.name for _, prior in request.prior))
     facts = {
         "Response": label(design.response),
@@ -71,13 +75,17 @@ def footer_notes(posterior: Posterior, label: Callable[[str], str] = str) -> dic
     """By heading. A note that does not apply is empty."""
     priors = [f"{on}: {prior}" for on, prior in posterior.priors_in_words()]
     priors += ["on the standardized covariates"] * posterior.request.standardize
-    verdicts = (each.verdict for each in (posterior, posterior.revised) if each)
-    failed = any(verdict and not verdict.converged for verdict in verdicts)
     return {
         "Revised": _revision(posterior, label),
         "Priors": "; ".join(priors),
-        "Warning": "the chains did not converge, so these numbers cannot be trusted" * failed,
+        "Warning": _NOT_CONVERGED * bool(chain_warnings(posterior)),
     }
+
+
+def chain_warnings(posterior: Posterior) -> tuple[str, ...]:
+    """A note for any table that is shown without the summary's findings, if the chains failed."""
+    verdicts = (each.verdict for each in (posterior, posterior.revised) if each)
+    return (f"Warning: {_NOT_CONVERGED}.",) * any(verdict and not verdict.converged for verdict in verdicts)
 
 
 def _revision(posterior: Posterior, label: Callable[[str], str]) -> str:

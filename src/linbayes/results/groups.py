@@ -133,7 +133,7 @@ class LeaveGroupOut(Output):
         facts = [
             ("Model", self.formula),
             ("Left out", f"each of the {groups} of {self.grouping} in turn, with all its rows"),
-            ("Answers", "how well a new group is predicted, not another row of a known group"),
+            ("Predicts", "a new group, not another row of a known group"),
         ]
         total = Grid(["", "elpd", "SE"], [["Leave-one-group-out", *tenths(self.elpd_loo, self.se)]])
         per_row = self.pointwise["elpd_loo"] / self.pointwise["rows"]

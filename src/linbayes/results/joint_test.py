@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from linbayes.core.columns import by_column
@@ -14,6 +15,7 @@ from linbayes.posterior.joint import ZeroTail
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid
+from linbayes.results.footer import chain_warnings
 from linbayes.results.output import Output
 from linbayes.results.summary import chosen_names
 
@@ -26,6 +28,7 @@ class JointTest(Output):
     tail: ZeroTail
     revised: bool
     """Whether it is of the posterior under the remedy for a broken assumption, as the revised intervals are."""
+    warnings: tuple[str, ...] = ()
 
     @property
     def probability(self) -> float:
@@ -52,7 +55,8 @@ class JointTest(Output):
             "p-value, it is not the probability that all are zero, and a large one does not show that they are."
         )
         revision = ["Like the revised intervals, it allows for what the checks found."] * self.revised
-        return [Grid(list(row), [list(row.values())], "Joint test that all are zero", [note, *revision])]
+        notes = [note, *revision, *self.warnings]
+        return [Grid(list(row), [list(row.values())], "Joint test that all are zero", notes)]
 
 
 def joint_test(posterior: Posterior, typed: Sequence[str]) -> JointTest:
@@ -64,10 +68,26 @@ def joint_test(posterior: Posterior, typed: Sequence[str]) -> JointTest:
         wanted += [text] if text in coefficients else matches or [text]
     if not wanted:
         raise LinbayesError('Name the coefficients to test, a term, or a pattern such as "lead*".')
-    names = chosen_names(posterior, wanted)
+    names = _without_shrunken_columns(posterior, chosen_names(posterior, wanted))
     if others := [name for name in names if name not in coefficients]:
         raise LinbayesError(
             f"Only coefficients can be tested against zero, not {listed(map(quoted, others))}."
         )
     revised = posterior.revised if posterior.revised and {*names} <= {*posterior.revised.names} else None
-    return JointTest(tuple(names), (revised or posterior).zero_tail(names), bool(revised))
+    tested = revised or posterior
+    return JointTest(tuple(names), tested.zero_tail(names), bool(revised), chain_warnings(tested))
+
+
+def _without_shrunken_columns(posterior: Posterior, names: list[str]) -> list[str]:
+    """A whole smooth is tested on its smoothest columns, as many as its effective degrees of freedom (Wood 2013).
+
+    The others are little but their prior, and would drown what those say.
+    """
+    design, spreads, shrunken = posterior.design, posterior.data.moments.sd, set[str]()
+    for smooth, found in zip(design.smooths, posterior.smoothness, strict=True):
+        by_size = sorted(smooth.penalised, key=lambda column: -spreads[column + (not design.has_intercept)])
+        own = [posterior.names_for(design.columns[column]) for column in by_size]
+        has_line = smooth.line is not None
+        if set(names).issuperset(chain(*own)):
+            shrunken.update(*own[max(round(found.effective_df), 1) - has_line :])
+    return [name for name in names if name not in shrunken]

@@ -37,7 +37,7 @@ class LeaveOneOut(Output, Criteria):
 
     formula: str
     observations: float
-    grouped: bool
+    left_out_row_is: str
     draws: int | None
     """`None` where the answer is exact."""
     approximation: str
@@ -95,12 +95,8 @@ class LeaveOneOut(Output, Criteria):
         note = "elpd is the log density expected for new rows: higher is better. "
         note += "p is the effective number of parameters."
         criteria = Grid(["", "elpd", "SE", "p", "-2 elpd"], rows, notes=[note])
-        answers = (
-            "how well another row of a known group is predicted; for a new group, leave out whole ones (by)"
-        )
-        facts = Facts(
-            [("Model", self.formula), ("Left out", left_out), *[("Answers", answers)] * self.grouped]
-        )
+        predicted = [("Predicts", self.left_out_row_is)] * bool(self.left_out_row_is)
+        facts = Facts([("Model", self.formula), ("Left out", left_out), *predicted])
         return [facts, criteria, _influence_grid(self._top), *self.findings]
 
 
@@ -130,7 +126,7 @@ def leave_one_out(posterior: Posterior, access: RowAccess, top: int, output: Pat
         **vars(totals.criteria(0, posterior)),
         formula=posterior.request.formula,
         observations=totals.defined.observations,
-        grouped=bool(posterior.design.group_terms),
+        left_out_row_is=posterior.left_out_row_is,
         draws=scorer.draws,
         approximation=scorer.approximation,
         largest_k=float(totals.largest_k[0]),

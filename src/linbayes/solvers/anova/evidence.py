@@ -10,6 +10,7 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+from scipy.special import logsumexp
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
@@ -21,6 +22,9 @@ GROUP_SCALE, COVARIATE_SHARE = 1.0, math.sqrt(0.5)
 # Cross-products hold no smaller share of a column's squares, so a g beyond its inverse cannot be told from infinity.
 _ROUNDING, _LARGEST_LOG_G = 1e-13, 23.0
 _VALUES_AT_ONCE = 200_000
+# Up to so many g's, the lattice is as quick as integrating term by term.
+_FEW_TERMS = 4
+_PERFECT = "The terms fit the response perfectly, so there is no noise to judge them by."
 
 
 class Collinear(Exception):
@@ -64,8 +68,12 @@ class Evidence:
         # The same spread may be put down to noise, to group effects or to the terms, and each can be a mode.
         starts = [np.repeat(pair, [self.groups, len(self.shares)]) for pair in product((-1.0, 6.0), repeat=2)]
         starts = list(np.unique(starts, axis=0))
+        orthogonal = len(self.shares) > _FEW_TERMS and not self.within and self._is_orthogonal()
         for scale, tolerance in zip(scales, tolerances, strict=True):
             squares = np.append(np.full(self.groups, GROUP_SCALE), scale * self.shares) ** 2
+            if orthogonal:
+                yield self._term_by_term(squares), 0.0
+                continue
             density = partial(self._log_density, squares)
             if not len(squares):
                 yield density(np.zeros((1, 0)))[0], 0.0
@@ -73,14 +81,42 @@ class Evidence:
             modes = distinct_modes(density, starts)
             starts = [mode.point for mode in modes]
             if starts[0].max() > _LARGEST_LOG_G:
-                raise DataError(
-                    "The terms fit the response perfectly, so there is no noise to judge them by."
-                )
+                raise DataError(_PERFECT)
             yield log_integral(density, modes, tolerance)
 
+    def _is_orthogonal(self) -> bool:
+        """Whether all columns are, with one length for each term, as in a balanced design."""
+        lengths = np.repeat(self.products.diagonal()[np.cumsum([0, *self.widths])], [1, *self.widths])
+        return np.allclose(self.products[:-1, :-1], np.diag(lengths), rtol=0, atol=1e-10 * self.observations)
+
+    def _term_by_term(self, squares: FloatArray) -> float:
+        """Given sigma2 the g's of orthogonal terms are independent, so each has an integral of its own."""
+        lengths, half = self.products.diagonal()[:-1], (self.observations - 1) / 2
+        explained = self.products[:-1, -1] ** 2 / lengths
+        total, starts = self.products[-1, -1] - explained[0], np.cumsum([1, *self.widths[:-1]])
+        terms = list(
+            zip(squares, self.widths, lengths[starts], np.add.reduceat(explained, starts), strict=True)
+        )
+        residual = max(total - explained[1:].sum(), _ROUNDING * total)
+        low, high = math.log(residual / half) - 5, math.log(total / half) + 12
+        for _ in range(4):  # Each grid covers what mattered in the last.
+            log_v, step = np.linspace(low, high, 100, retstep=True)
+            heights = -half * log_v - residual / 2 / np.exp(log_v)
+            for square, width, length, between in terms:
+                spacing = min(0.5, width**-0.5)
+                log_g = np.arange(math.log(square) - 5, 40, spacing)
+                inflation = 1 + length * np.exp(log_g)
+                own = _log_prior(square, log_g) - width / 2 * np.log(inflation) + math.log(spacing)
+                heights += logsumexp(own - between / 2 / np.outer(np.exp(log_v), inflation), axis=1)
+            low, high = log_v[heights > heights.max() - 25][[0, -1]] + [-step, step]
+        if log_v[heights.argmax()] < math.log(total / half) - _LARGEST_LOG_G:
+            raise DataError(_PERFECT)
+        # The constant is the one that the integral over sigma2 leaves out of `_log_likelihood`.
+        constant = math.lgamma(half) + half * math.log(2) + math.log(self.observations) / 2
+        return float(logsumexp(heights)) + math.log(step) - constant
+
     def _log_density(self, squares: FloatArray, log_g: FloatArray) -> FloatArray:
-        ratio = np.minimum(np.log(squares / 2) - log_g, 50.0)
-        prior = (ratio / 2 - np.exp(ratio) - math.log(math.pi) / 2).sum(axis=1)
+        prior = _log_prior(squares, log_g).sum(axis=1)
         step = 1 + _VALUES_AT_ONCE // (self.products.size + (self.zz.size // 4 if self.within else 0))
         parts = np.split(log_g.clip(-60, 60), range(step, len(log_g), step))
         return prior + np.concatenate([self._log_likelihood(part) for part in parts])
@@ -113,6 +149,12 @@ class Evidence:
             inverse -= column[:, :, None] * row[:, None]
             inverse[:, place] = row
         return inverse.reshape(len(own), -1) @ self.pooled, log_determinants @ self.subjects
+
+
+def _log_prior(squares: FloatArray, log_g: FloatArray) -> FloatArray:
+    """The density of log(g), given r^2."""
+    ratio = np.minimum(np.log(squares / 2) - log_g, 50.0)
+    return ratio / 2 - np.exp(ratio) - math.log(math.pi) / 2
 
 
 def _whitened(columns: FloatArray, mean_products: FloatArray) -> FloatArray:

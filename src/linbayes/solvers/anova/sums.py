@@ -6,6 +6,7 @@ factor of the formula that it names. The grouping with the most groups, here "su
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate, pairwise
@@ -84,6 +85,11 @@ class Coding:
 
     def sums(self, source: RowSource, scan: Scan) -> Sums:
         return reduce(Sums.merge, source.map(self._of_batch, scan))
+
+    def rank(self, sums: Sums, terms: Iterable[int]) -> int:
+        """How many independent columns the intercept and the terms at those places have."""
+        columns = np.concatenate([[0], *(self.columns[len(self.crossed) + term] for term in terms)])
+        return int(np.linalg.matrix_rank(sums.products[np.ix_(columns, columns)], hermitian=True, rtol=1e-12))
 
     def _of_batch(self, _: Batch, rows: DesignRows) -> Sums:
         step = _VALUES_AT_ONCE // self.shape[1]
