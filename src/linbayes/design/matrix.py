@@ -36,6 +36,8 @@ class DesignRows:
     row_counts: RowCounts
     side: Mapping[str, np.ndarray] = field(default_factory=dict)
     """By a grouping's name, each row's group or -1. By a side matrix's key, its columns."""
+    ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    """The least and greatest value of some columns of the matrix as it was built, by position."""
 
     @property
     def response(self) -> FloatArray:
@@ -60,7 +62,9 @@ class DesignRows:
             more["kept"] = (
                 np.arange(*chosen.indices(len(self.matrix))) if isinstance(chosen, slice) else chosen
             )
-        return replace(self, matrix=self.matrix[chosen], side=taken(dict(self.side), chosen), **more)
+        return replace(
+            self, matrix=self.matrix[chosen], side=taken(dict(self.side), chosen), ranges={}, **more
+        )
 
     def as_columns(self) -> Columns:
         """All that a model needs of them, in a form that can be joined and sorted."""
@@ -117,10 +121,6 @@ class Builder:
         return [{level: code for code, level in enumerate(levels)} for levels in self.levels]
 
     def _rows(self, view: BatchView, row_counts: RowCounts) -> DesignRows:
-        if self.response and view.size:
-            row_counts = replace(
-                row_counts, ranges={name: _range(view.column(name)) for name in self._numeric}
-            )
         weights, counts = self.row_filter.weights_of(view), self.row_filter.counts_of(view)
         shape = view.size, 1 + len(self.layout.slopes) + (self.response is not None)
         matrix = (np.zeros if any(self.levels) else np.empty)(shape, order="F")
@@ -133,17 +133,23 @@ class Builder:
             if offset is not None:
                 matrix[:, -1] -= offset
         worked_out: dict[int, list[FloatArray]] = {}
+        ranges, copied = {}, {}
         for block in self.layout.blocks:
             first = block.variables[0]
             variable = self.bound_formula.variables[first]
             if len(block.variables) == 1 and not variable.is_factor and not variable.is_basis:
                 worked_out[first] = [target := matrix[:, 1 + block.start]]
-                _write(view, variable.step, target)
+                ranges[1 + block.start] = _write(view, variable.step, target)
+                if variable.step.operation == "column":
+                    copied[variable.step.setting] = ranges[1 + block.start]
                 continue
             for member in block.variables:
                 if member not in worked_out:
                     worked_out[member] = self._work_out(view, member)
             self._fill(view, block, worked_out, matrix)
+        if self.response and view.size:
+            by_name = {name: copied.get(name) or _range(view.column(name)) for name in self._numeric}
+            row_counts = replace(row_counts, ranges=by_name)
         side: dict[str, np.ndarray] = {name: each.codes(view) for name, each in self.groupings.items()}
         for each in self.absorbed_in(view):
             if side[each.name].min(initial=0) < 0:
@@ -159,7 +165,7 @@ class Builder:
             side[key] = builder._rows(view, row_counts).matrix[
                 :, int(not builder.bound_formula.has_intercept) :
             ]
-        return DesignRows(matrix, view.kept, weights, counts, offset, row_counts, side)
+        return DesignRows(matrix, view.kept, weights, counts, offset, row_counts, side, ranges)
 
     def absorbed_in(self, view: BatchView) -> list[Grouping]:
         """The absorbed factors, unless the rows lack some of their columns and so stand for the average."""
@@ -257,12 +263,16 @@ def _range(values: FloatArray) -> tuple[float, float]:
     return max(float(low), -LARGEST), min(float(high), LARGEST)
 
 
-def _write(view: BatchView, step: Step, target: FloatArray) -> None:
+def _write(view: BatchView, step: Step, target: FloatArray) -> tuple[float, float]:
+    """Fill a column of the matrix, and give its range, which also shows whether every value is finite."""
     if step.operation == "column":
         view.copy_column(step.setting, target)
     else:
         target[:] = view.value(step)
-    view.require_finite(step, target)
+    low, high = float(target.min(initial=LARGEST)), float(target.max(initial=-LARGEST))
+    if not (low >= -LARGEST and high <= LARGEST):
+        view.require_finite(step, target)
+    return low, high
 
 
 def _require_modest(view: BatchView, values: FloatArray, name: str) -> None:

@@ -23,7 +23,8 @@ def extremes_of(batch: Batch, rows: DesignRows) -> list[Extremes]:
         return []
     some = matrix[:: 1 + len(matrix) // _ROWS_FOR_SPREAD]
     centre, spread = some.mean(axis=0), some.std(axis=0)
-    reach = np.maximum(matrix.max(axis=0) - centre, centre - matrix.min(axis=0))
+    ranges = [rows.ranges.get(at) or (column.min(), column.max()) for at, column in enumerate(matrix.T, 1)]
+    reach = np.abs(np.transpose(ranges) - centre).max(axis=0)
     distances = reach / np.where(spread > 0, spread, np.inf)
     far = {np.abs(matrix[:, c] - centre[c]).argmax() for c in np.flatnonzero(distances > _FAR)}
     return [Extremes(distances.max(), rows_of(batch, rows.numbers[sorted(far)] - 1))] if far else []
