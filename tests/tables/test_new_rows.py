@@ -171,3 +171,10 @@ def test_cells_are_given_whatever_is_wrong_with_other_columns():
     stored = pl.DataFrame({"id": [2**60 + 1, None], "when": [date(2024, 1, 31), None], "odd": [[1], [2]]})
     assert verbatim_columns(open_table(stored)) == {"id": [2**60 + 1, None], "when": ["2024-01-31", None]}
     assert verbatim_columns(open_table(stored.drop("id").lazy())) == {"when": ["2024-01-31", None]}
+
+
+@pytest.mark.parametrize(("header", "names"), [(True, ["0", "1"]), (False, ["V1", "V2"])])
+def test_a_first_row_in_doubt_is_read_as_the_fit_read_it(header, names):
+    text = b"0,1\n1.5,2.5\n3.5,4.5\n"
+    earlier = select(text, header=header).notation
+    assert read(text, earlier=earlier) == read(text, names, header=header)

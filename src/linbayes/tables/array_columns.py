@@ -16,7 +16,17 @@ from linbayes.tables.cells.dates import days_of
 from linbayes.tables.cells.labels import labels_of
 from linbayes.tables.cells.numbers import stored
 from linbayes.tables.cells.recognition import EXACT_BELOW
-from linbayes.tables.column import BOOLEAN, DATE, NUMBER, SINGLE, TEXT, Column, as_doubles, unusable
+from linbayes.tables.column import (
+    BOOLEAN,
+    DATE,
+    NUMBER,
+    SINGLE,
+    TEXT,
+    Column,
+    as_doubles,
+    has_long_numbers,
+    unusable,
+)
 
 _NOTHING = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 
@@ -46,12 +56,8 @@ def unmasked(array: np.ndarray) -> np.ndarray:
     if not hasattr(array, "mask") or not np.ma.is_masked(array):
         return np.asarray(array)
     if array.dtype.kind in "iub":
-        array = array.astype(object if _is_long(array) else np.float64)
+        array = array.astype(object if has_long_numbers(array) else np.float64)
     return np.ma.filled(array, np.nan)
-
-
-def _is_long(numbers: np.ndarray) -> bool:
-    return bool(np.any((numbers >= EXACT_BELOW) | (numbers <= -EXACT_BELOW)))
 
 
 def list_column(name: str, values: Sequence[Any]) -> Column:
@@ -60,7 +66,7 @@ def list_column(name: str, values: Sequence[Any]) -> Column:
     try:
         if types <= {float, int, np.float64, np.int64, type(None)}:
             numbers = np.array(values, dtype=np.float64)
-            if types - {float, np.float64, type(None)} and _is_long(numbers):
+            if types - {float, np.float64, type(None)} and has_long_numbers(numbers):
                 numbers = np.array([np.nan if value is None else value for value in values], dtype=object)
             return Column(NUMBER, numbers)
         if types <= {str, type(None)}:

@@ -9,13 +9,10 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Values
+from linbayes.tables.cells.recognition import EXACT_BELOW
 
-NUMBER, TEXT, BOOLEAN, DATE = (
-    ColumnInfo("number"),
-    ColumnInfo("text"),
-    ColumnInfo("boolean"),
-    ColumnInfo("date"),
-)
+NUMBER, TEXT = ColumnInfo("number"), ColumnInfo("text")
+BOOLEAN, DATE = ColumnInfo("boolean"), ColumnInfo("date")
 SINGLE = ColumnInfo("number", stored_as="float32")
 _SPACINGS = 2.0 ** (np.arange(512) % 256 - 150)
 _DECIMAL_SCALES = 10.0 ** np.maximum(0, np.floor(-np.log10(_SPACINGS)))
@@ -44,6 +41,11 @@ def unusable(name: str, what: object) -> DataError:
         f"Column {quoted(name)} holds values of type {quoted(what)}. "
         "A column must hold numbers, text, dates, or true and false."
     )
+
+
+def has_long_numbers(numbers: Any) -> bool:
+    """Whether some are so large that floats skip whole numbers."""
+    return bool(np.any(np.abs(np.asanyarray(numbers, np.float64)) >= EXACT_BELOW))
 
 
 def as_doubles(numbers: Any) -> FloatArray:

@@ -12,8 +12,8 @@ from linbayes.tables.cells.conventions import Conventions
 from linbayes.tables.cells.conversion import as_fitted, convert, tidy_order, without_codes
 from linbayes.tables.cells.labels import labels_of, row_counts
 from linbayes.tables.cells.numbers import stored
-from linbayes.tables.cells.recognition import AS_TEXT, EXACT_BELOW, infer_format, refuse_other_sign
-from linbayes.tables.column import Column, as_doubles
+from linbayes.tables.cells.recognition import AS_TEXT, infer_format, refuse_other_sign
+from linbayes.tables.column import Column, as_doubles, has_long_numbers
 from linbayes.tables.finding.totals import refuse_sums
 from linbayes.tables.opened import OpenedTable, part_rows, positions
 from linbayes.tables.origins import RowSpan
@@ -29,6 +29,8 @@ class LoadedTable(OpenedTable):
     """For text: like `load`, but the columns at the second list of positions are left as they were typed."""
     load_rows: Callable[[list[int], IntArray], list[Column]] | None = None
     """Like `load` for some rows alone, where that is quicker."""
+    has_leading_zeros: Callable[[], bool] = lambda: False
+    """For text: whether any cell starts as 01 does."""
 
     def cells(self, chosen: list[int], verbatim: Collection[int]) -> tuple[list[Column], RowSpan]:
         return self.load_verbatim(chosen, verbatim) if self.load_verbatim else self.load(chosen)
@@ -59,17 +61,15 @@ class LoadedTable(OpenedTable):
 
     def _load_named(self, names: list[str], factors: Collection[str]) -> tuple[list[Column], RowSpan]:
         """Load some columns, leaving as typed those that may be codes or long identifiers."""
-        conventions, chosen = self.conventions, positions(self.header, names, self.title)
-        categories = {i for name, i in zip(names, chosen, strict=True) if name in factors}
-        codes = {i for name, i in zip(names, chosen, strict=True) if conventions.earlier(name) == AS_TEXT}
-        codes |= categories if conventions.marks_text else set()
-        loaded, rows = self.cells(chosen, codes)
-        if self.load_verbatim and any(
-            i in categories and (_is_long(c) or _has_fractions(c))
-            for i, c in zip(chosen, loaded, strict=True)
-        ):
-            return self.cells(chosen, codes | categories)
-        return loaded, rows
+        place = dict(zip(names, positions(self.header, names, self.title), strict=True))
+        texts = {place[name] for name in names if self.conventions.earlier(name) == AS_TEXT}
+        codes = {place[name] for name in names if name in factors}
+        chosen = list(place.values())
+        if self.load_verbatim and codes and not (self.conventions.marks_text or self.has_leading_zeros()):
+            loaded, rows = self.cells(chosen, texts)
+            if not any(at in codes and _may_merge(column) for at, column in zip(chosen, loaded, strict=True)):
+                return loaded, rows
+        return self.cells(chosen, texts | codes)
 
     def settled(
         self, name: str, column: Column, as_factor: bool, rows: RowSpan
@@ -95,16 +95,10 @@ class LoadedTable(OpenedTable):
         return column, ColumnFormat("number", mark)
 
 
-def _is_long(column: Column) -> bool:
-    """Whether it has numbers so large that floats skip whole numbers."""
-    if column.info.kind != "number":
-        return False
-    numbers = np.asarray(column.cells)
-    numbers = as_doubles(numbers) if numbers.dtype == object else numbers
-    return (
-        max(float(np.fmax.reduce(numbers, initial=0)), -float(np.fmin.reduce(numbers, initial=0)))
-        >= EXACT_BELOW
-    )
+def _may_merge(column: Column) -> bool:
+    """Whether different codes may have become one number, as 1.1 and 1.10 or long identifiers do."""
+    cells = column.cells
+    return column.info.kind == "number" and (has_long_numbers(cells) or bool(np.any(cells > np.floor(cells))))
 
 
 def _is_plainly_text(name: str, cells: Labels, conventions: Conventions, as_factor: bool) -> bool:
@@ -118,13 +112,9 @@ def _is_plainly_text(name: str, cells: Labels, conventions: Conventions, as_fact
     return found == AS_TEXT and not found.in_doubt
 
 
-def _has_fractions(column: Column) -> bool:
-    return column.info.kind == "number" and bool(np.any(column.cells > np.floor(column.cells)))
-
-
 def _numbers_or_cells(column: Column, conventions: Conventions, as_factor: bool) -> Column:
     """Numbers without the user's missing codes, or as cells if they may be identifiers or dates."""
-    if as_factor and _is_long(column):
+    if as_factor and has_long_numbers(column.cells):
         numbers = column.cells.to_list() if hasattr(column.cells, "to_list") else column.cells.tolist()
         # A float has already lost its last digits, which writing it out in full would hide.
         if not any(isinstance(number, float) and number == number for number in numbers):

@@ -80,10 +80,10 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
     if not conventions.typed and all(cell.lower() in BOOLEANS for cell in cells):
         return ColumnFormat("boolean")
 
+    order, earlier = conventions.reading.date_order, conventions.earlier(name)
     if as_factor and _floats_would_merge(cells, conventions):
         return AS_TEXT
 
-    order, earlier = conventions.reading.date_order, conventions.earlier(name)
     may_be_dates = earlier.kind == "date" if earlier else not (conventions.typed or as_factor)
     if may_be_dates and order != "none" and all(map(is_compact, cells)):
         return ColumnFormat("date", remark=f"numbers such as {next(iter(cells))} as dates in {quoted(name)}")
@@ -132,10 +132,14 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
 
 
 def _floats_would_merge(cells: Collection[str], conventions: Conventions) -> bool:
-    """Whether some cells are identifiers too long for a float, or codes such as "1.1" and "1.10"."""
+    """Whether some cells are identifiers too long for a float, or codes such as "1" and "01", or "1.1" and "1.10"."""
     if any(
         len(cell) > 15 and cell.lstrip("-").isdecimal() and abs(float(cell)) >= EXACT_BELOW for cell in cells
     ):
+        return True
+    padded = [cell for cell in cells if cell[0] == "0" and cell.isdecimal() and cell != "0"]
+    bare = {cell.lstrip("0") or "0" for cell in padded}
+    if len(bare) < len(padded) or not bare.isdisjoint(cells):
         return True
     # Counting on from 1.9 to 1.10, as in site.patient, shows codes even without quotes.
     counted_on = (

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Literal
 
+from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.batch import Detected
@@ -24,8 +25,9 @@ from linbayes.tables.finding.grid import (
 _PERIOD = re.compile(r"(?:1[6-9]|20)\d\d(?:(?:0[1-9]|1[0-2])(?:[0-3]\d)?)?")
 _UNIT = re.compile(
     r"[(\[{].*|(?![<>]|[\d.]+ ).*[%°/^µμ²³$€£].*|[kcmdnuMG]?(?:[gmlLsNJWVK][23]?|Pa|Hz|mol|cal)(?: \w+-\d)*"
-    r"|h|min|ha|ppm|lbs?|ft|in|mmHg|USD|EUR|\d{4} ?= ?100|\d+[snd]|'000s?|(?i:per ?cent|index|celsius|(?:year|yr"
-    r"|month|week|day|hour|minute|second|dollar|euro|person|thousand|[mb]illion|acre|\w*(?:gram|met(?:er|re)))s)"
+    r"|h|min|ha|ppm|lbs?|ft|in|mmHg|USD|EUR|UTC|GMT|\d{4} ?= ?100|\d+[snd]|'000s?"
+    r"|(?i:per ?cent|index|celsius|(?:year|yr|month|week|day|hour|minute|second|dollar|euro|person|thousand"
+    r"|[mb]illion|acre|\w*(?:gram|met(?:er|re)))s)"
 )
 _SCALE = re.compile(r"1|[$€£]?1,?000|\W+000\W*")
 """Numbers that may stand in a row of units."""
@@ -50,6 +52,15 @@ class Header:
     decimal: str | None = None
     """The decimal mark that the first rows show, if they agree on one."""
     remarks: tuple[str, ...] = ()
+    doubtful_row: str | None = None
+    """A first row that was taken for data, but may as well be names."""
+
+    def refuse_doubt(self) -> None:
+        if self.doubtful_row:
+            raise DataError(
+                f"The table starts with {quoted(self.doubtful_row)}, which could be the names of its columns "
+                "or a row of data. Say which with --header or --no-header (header= in Python)."
+            )
 
     def detected(self, format: Literal["text", "workbook"], above: int) -> Detected:
         return Detected(
@@ -82,6 +93,9 @@ def find_header(
     start, has_names = _first_row(rows, live, numeric, wanted, split_words)
     if reading.skip_rows is not None and start != (first := [*map(is_blank, rows)].index(False)):
         start, has_names = first, not any(map(is_value, rows[first])) if wanted is None else wanted
+    in_doubt = wanted is None and not has_names and _may_number_the_columns(rows[start], numeric)
+    if in_doubt and reading.earlier:
+        has_names, in_doubt = any(cell in reading.earlier.columns for cell in rows[start]), False
     size = 1 + _rows_below_names(rows[start], rows[start + 1 :], numeric) if has_names else 0
     if reading.header_rows:
         # A header of more rows than were found takes in what seemed to be titles, before it takes in data.
@@ -89,7 +103,8 @@ def find_header(
             start, size = start - 1, size + 1
         size = reading.header_rows
     data = [row for row in written[start + size :] if not is_blank(row)]
-    return _named(start, size, written[start : start + size] or [[""] * len(body[0])], data, by_r)
+    header = _named(start, size, written[start : start + size] or [[""] * len(body[0])], data, by_r)
+    return replace(header, doubtful_row=", ".join(rows[start])) if in_doubt else header
 
 
 def _first_row(
@@ -153,6 +168,17 @@ def _first_row(
     return best, True
 
 
+def _may_number_the_columns(row: Row, numeric: Columns) -> bool:
+    """Whether a first row counts up from 0 or 1, as "0,1" and "name,1,2,3" do, and is unlike the rows below."""
+    cells = [row[i] for i in numeric]
+    if len(cells) < 2 or cells not in ([str(first + i) for i in range(len(cells))] for first in (0, 1)):
+        return False
+    if len(cells) == 2 and all(row[i] in numeric[i] for i in numeric):
+        return False
+    above_fractions = not all(cell.isdecimal() for column in numeric.values() for cell in column)
+    return cells[0] == "0" or len(cells) < sum(map(bool, row)) or above_fractions
+
+
 def _repeats(row: Row) -> bool:
     names = list(filter(None, row))
     return len(set(names)) < len(names)
@@ -199,7 +225,8 @@ def _are_scales(values: list[str], words: set[str]) -> bool:
     """Whether numbers below the names are units, as in "1000,%" and "($000)", or count the columns: "(1),(2)"."""
     if len(values) > 1 and any(values == [f"({i + first})" for i in range(len(values))] for first in (1, 2)):
         return True
-    return all(map(_SCALE.fullmatch, values)) and (_are_units([*words]) or "1" not in "".join(values))
+    among_units = len(words) > 1 or _are_units([*words])
+    return all(map(_SCALE.fullmatch, values)) and (among_units or "1" not in "".join(values))
 
 
 def _spans(upper: Row, lower: Row) -> bool:

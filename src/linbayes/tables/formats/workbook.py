@@ -129,6 +129,7 @@ def _sheet_table(sheet: _Sheet, title: str, reading: Reading) -> LoadedTable:
 
     head = sheet.rows(np.arange(used[0], used[:SEARCHED_ROWS][-1] + 1)[: 4 * SEARCHED_ROWS])
     header = find_header(head, reading)
+    header.refuse_doubt()
     top = int(used[0]) + header.start
     used = used[used >= top + header.size]
 

@@ -92,6 +92,13 @@ class TextFile:
             found = records(decode(data, self.encoding, self.title), self.layout.separator)
             yield from (row for _, row in found if row and len(row) == width and not is_blank(row))
 
+    def has_leading_zeros(self) -> bool:
+        """Whether a cell of the first piece starts as 01 does."""
+        codes = np.frombuffer(b"\n%s\n" % self.bytes_of(0), np.uint8)
+        is_digit = codes - ord("0") < 10
+        starts = ~is_digit[:-2] & (codes[:-2] != ord("."))
+        return bool(np.any(starts & (codes[1:-1] == ord("0")) & is_digit[2:]))
+
     def refuse_other_rows(self) -> None:
         """Refuse totals or a second table at the end of the file."""
         last = _last_rows(self.contents, self.start, self.stop, self.encoding, self.layout)

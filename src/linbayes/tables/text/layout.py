@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice, pairwise
 
 from linbayes.core.errors import DataError
-from linbayes.core.wording import printable
+from linbayes.core.wording import printable, quoted
 from linbayes.request.reading import Reading
 from linbayes.tables.cells.labels import tidy
 from linbayes.tables.cells.numbers import is_number, marks_shown
@@ -18,6 +18,8 @@ from linbayes.tables.text.records import BLANKS, is_comment, records
 _EXCEL_HINT = re.compile(r'"?sep=([^\w"\n])"?[,;\t ]*\n', re.IGNORECASE | re.ASCII)
 _QUOTED_NUMBER = re.compile(r'"(?:0\d+|\d+[.eE]\d+)"')
 _NUMBER_START = re.compile(r"\s*[-+$]?\.?\d")
+_SENTENCE = re.compile(r"[A-Z][a-z]+:? (?:.* )?[a-z]{2}")
+_NAMES_ROWS = re.compile(r"(?:.*[_. ])?(?:id|name)|no\.?|obs|case|subject|sample", re.IGNORECASE)
 _LINKING_WORDS = {"on", "vs", "vs.", "versus", "against", "of", "and", "the", "for", "from"}
 _PREFERRED = "\t;|,"
 """Where two separators fit equally well the earlier wins: commas have other uses."""
@@ -59,14 +61,20 @@ def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
         raise DataError(f"{printable(title)} is empty{where}: there is no data to read.")
 
     width = _usual_width(rows)
-    fitted = _fit_rows(rows, width, separator, '\n"' in text)
+    is_told = reading.header or reading.header_rows or reading.earlier
+    in_quotes = 2 * text.count('\n"') >= len(rows) - 1 > 0
+    fitted = _fit_rows(rows, width, separator, in_quotes)
     if reading.skip_rows is not None:
         # The user says that the table starts here, so this row is no title, whatever it looks like.
         first = [*map(is_blank, rows)].index(False)
         fitted[first] = fitted[first] or _as_names(rows[first], width, lines[first], title)
     by_r = any(line.startswith('""' + separator) for line in text.split("\n", 20)[:20])
     header = find_header(fitted, reading, separator == BLANKS, by_r)
-    if header.size and len(rows[header.start]) < width:
+    if header.size and len(names := rows[header.start]) < width:
+        # R leaves out the name above its row names. It quotes them, or else usually writes tabs or blanks.
+        is_usual = in_quotes or (separator in "\t " and not _NAMES_ROWS.fullmatch(names[0]))
+        if fitted[header.start] == ["", *names] and not (is_usual or is_told):
+            raise _other_width(len(names), width, lines[header.start], title)
         header = find_header(fitted, reading, separator == BLANKS, by_r=True)
     elif not header.size and reading.header is not False and reading.header_rows != 0:
         # The nearest row above may be a header that is broken, or is written as a comment.
@@ -76,10 +84,28 @@ def find_layout(head: str, reading: Reading, title: str) -> TextLayout:
                 header = find_header(fitted, reading, separator == BLANKS)
     if not any(header.names):
         raise DataError(f"Found no columns in {printable(title)}.")
+    header.refuse_doubt()
     below = min(header.start + header.size, len(rows))
+    if header.size and not is_told and reading.skip_rows is None:
+        written = head.split("\n", lines[below] + 1)
+        full = [written[lines[at]] for at in range(below) if fitted[at] and all(fitted[at])][-2:]
+        if len(full) == 2 and all(_is_prose(line, separator, written[-2]) for line in full):
+            raise DataError(
+                f"{printable(title)} starts with {quoted(full[0])} and {quoted(full[1])}, which could be titles "
+                f"or a header. Leave them out with --skip-rows {lines[below]}, or keep them with --header."
+            )
     numbered = 0 in numeric_columns([row[:1] for row in body_of(fitted[below:])])
     quotes_numbers = bool(_QUOTED_NUMBER.search(head))
     return TextLayout(separator, header, lines[header.start], lines[below], numbered, quotes_numbers)
+
+
+def _is_prose(line: str, separator: str, data: str) -> bool:
+    """Whether a line is written as a sentence is, and not as the line of `data` is."""
+    if separator == BLANKS:
+        return bool(_SENTENCE.match(line))
+    return (
+        f"{separator} " in line and f"{separator} " not in data and " " in line.replace(f"{separator} ", "")
+    )
 
 
 def _plain_layout(head: str) -> TextLayout | None:
@@ -89,7 +115,8 @@ def _plain_layout(head: str) -> TextLayout | None:
         return None
     names, *rows = ([cell.strip() for cell in line.split(",")] for line in lines[:3])
     first, second = ([*map(is_number, row)] for row in rows)
-    are_alike = first == second and sum(first) >= 1 + (len(names) < 4) and rows[0][0] and "(" not in lines[1]
+    may_be_units = "(" in lines[1] or not rows[0][0] or set(filter(is_number, rows[0])) <= {"1", "1000"}
+    are_alike = first == second and sum(first) >= 1 + (len(names) < 4) and not may_be_units
     are_names = all(name[:1].isalpha() and not is_value(name) for name in names)
     if not (are_alike and are_names and len(names) == len(first)):
         return None
@@ -144,14 +171,14 @@ def _is_credible(separator: str, first: Row, usual: list[list[str]]) -> bool:
     return True
 
 
-def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: bool) -> list[Row]:
+def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, in_quotes: bool) -> list[Row]:
     """The rows at the table's width, with those that cannot be part of it emptied."""
     usual = [row for row in rows if len(row) == width and not is_blank(row)]
     data = usual[1:] if len(usual) > 1 else usual
     firsts = [row[0] for row in data]
     # Commas may also be unquoted decimal marks, so there row numbers must count up.
     counts = all(map(str.isdecimal, firsts)) and all(float(b) - float(a) == 1 for a, b in pairwise(firsts))
-    row_names = quoted or (
+    row_names = in_quotes or (
         are_row_names(firsts, False) and (separator != "," or counts or not any(map(is_number, firsts)))
     )
     row_names = row_names and len(set(firsts)) == len(firsts)
@@ -168,8 +195,8 @@ def _fit_rows(rows: Sequence[list[str]], width: int, separator: str, quoted: boo
             fitted.append([])
         elif len(row) >= used and is_blank(row[width:]):
             fitted.append((row + [""] * width)[:width])
-        elif len(row) + 1 == len(following) == width and row_names and not in_table and (width > 2 or quoted):
-            fitted.append(["", *row])
+        elif len(row) + 1 == len(following) == width and row_names and not in_table:
+            fitted.append(["", *row] if width > 2 or in_quotes else [])
         else:
             fitted.append([])
     return fitted
@@ -183,8 +210,13 @@ def _as_names(row: list[str], width: int, line: int, title: str) -> Row:
         return names if len(names) == width and not is_prose else []
     if len(row) == 1 or len(row) == width:
         return row if len(row) == width else []
-    raise DataError(
-        f"Line {line + 1} of {printable(title)} has {len(row):,} fields, but the rows below it have "
-        f"{width:,}. If it is the header, the rows have too {'many' if width > len(row) else 'few'} fields: "
-        "correct the file, or give --separator. If it is a title, leave it out with --skip-rows."
+    raise _other_width(len(row), width, line, title)
+
+
+def _other_width(count: int, width: int, line: int, title: str) -> DataError:
+    by_r = " If they start with R's row names, give --header." if count + 1 == width else ""
+    return DataError(
+        f"Line {line + 1} of {printable(title)} has {count:,} fields, but the rows below it have "
+        f"{width:,}. If it is the header, the rows have too {'many' if width > count else 'few'} fields: "
+        f"correct the file, or give --separator.{by_r} If it is a title, leave it out with --skip-rows."
     )

@@ -66,7 +66,7 @@ def _table(first: TextFile, sources: Sequence[tuple[str, Contents]], title: str,
     )
     if whole:
         load = partial(_load, first, conventions)
-        return LoadedTable(*opened, load=load, load_verbatim=load)
+        return LoadedTable(*opened, load=load, load_verbatim=load, has_leading_zeros=first.has_leading_zeros)
 
     from linbayes.tables.streamed import StreamedTable
     from linbayes.tables.text.store import TextStore
