@@ -11,8 +11,8 @@ import pytest
 import linbayes as lb
 from linbayes.core.errors import LimitError, PriorError
 from linbayes.core.memory import free_memory
+from linbayes.rows import gathering
 from linbayes.rows.source import RowSource
-from linbayes.solvers.student import solver as student
 from tests.support.student import formula_of, heavy_tailed
 
 DATA = heavy_tailed(60)
@@ -44,7 +44,7 @@ def test_too_few_rows_are_refused_unless_a_prior_makes_up_for_them():
 
 
 def test_rows_that_will_not_fit_in_memory_are_refused_before_they_are_read(monkeypatch):
-    monkeypatch.setattr(student, "free_memory", lambda: 2000)
+    monkeypatch.setattr(gathering, "free_memory", lambda: 2000)
     with pytest.raises(LimitError, match="all the rows in memory"):
         lb.fit(FORMULA, DATA, errors="t", subset="x1 > -100")
     monkeypatch.delattr(RowSource, "summarize")

@@ -7,7 +7,8 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.linalg.factor import inverse_triangle, triangle
-from linbayes.solvers.robust.estimate import Residuals, RobustEstimate, sandwich, ways_of
+from linbayes.solvers.robust.estimate import RobustEstimate, ways_of
+from linbayes.solvers.robust.residuals import Residuals, sandwich
 
 
 def robust_estimate(

@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 import linbayes as lb
 from linbayes.design import chunks
-from linbayes.solvers.robust import absorbed, estimate, sandwich
+from linbayes.solvers.robust import absorbed, residuals, sandwich
 from tests.robust.from_arrays import robust_estimate
 from tests.robust.obvious import columns, cr2, panel
 from tests.support.shared_data import shared
@@ -114,7 +114,7 @@ def test_counts_are_repeated_rows(factors, cluster, weights):
 
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_streamed_sums_in_many_parts_give_the_same(weights, monkeypatch):
-    monkeypatch.setattr(estimate, "_HELD_VALUES", 0)
+    monkeypatch.setattr(residuals, "_HELD_VALUES", 0)
     monkeypatch.setattr(chunks, "_MATRIX_VALUES", 100)
     monkeypatch.setattr(chunks, "_CACHED_VALUES", 100)
     assert_is_cr2(lb.fit("y ~ x + z", DATA, cluster="g", weights=weights), [], "g", weights)
@@ -124,7 +124,7 @@ def test_streamed_sums_in_many_parts_give_the_same(weights, monkeypatch):
 
 @pytest.mark.parametrize(("cluster", "held_values"), [("row", 0), ("g", 0), ("g", 1e9)])
 def test_the_series_for_many_light_clusters_agrees_with_the_eigenvalues(cluster, held_values, monkeypatch):
-    monkeypatch.setattr(estimate, "_HELD_VALUES", held_values)
+    monkeypatch.setattr(residuals, "_HELD_VALUES", held_values)
     rng, rows = np.random.default_rng(0), 180_000 if cluster == "g" else 60_000
     x = np.column_stack([np.ones(rows), rng.normal(size=rows)])
     x[0, 1] = 15.0

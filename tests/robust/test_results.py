@@ -84,7 +84,7 @@ def test_absorbed_effects_predict_the_mean_of_the_dummies_without_an_interval():
         ("y ~ treated | g", {"cluster": "g"}, "No coefficient is left"),
         ("I(2 * x) ~ x", {"robust": True}, "no residuals"),
         ("y ~ x + I(2 * x)", {"robust": True, "prior": "weak"}, "data alone"),
-        ("y ~ x", {"robust": True, "sampler": "gibbs"}, "no sampler"),
+        ("y ~ x", {"robust": True, "sampler": "gibbs"}, "no use for the sampler gibbs"),
         ("y ~ x", {"robust": True, "prior": "g"}, "the g prior and robust"),
         ("y ~ x", {"cluster": "g", "errors": "t"}, "works with normal errors"),
     ],

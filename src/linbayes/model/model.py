@@ -92,9 +92,11 @@ class Model:
         return max(0.0, float(1 - self.residual_sum / total)) if total else None
 
 
-def variance_tail(model: Model) -> float:
+def variance_tail(model: Model, uncensored: float | None = None) -> float:
     """The posterior probability that sigma2 is above t falls as t to minus this power.
 
     As sigma2 grows, every row comes to lie at the middle of its density, so this holds for any likelihood.
+    A censored row's chance does not fall with sigma2, so under censoring only the `uncensored` rows count.
     """
-    return model.noise.tail_index + (model.data.observations - len(model.prior.flat)) / 2
+    rows = model.data.observations if uncensored is None else uncensored
+    return model.noise.tail_index + (rows - len(model.prior.flat)) / 2

@@ -1,7 +1,7 @@
 """What a solver is given, and what every posterior remembers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,9 @@ class Problem:
         """The one model that the request declares. A saved posterior's `state` holds what was decided about it."""
         decisions = Decisions.from_dict(state["decisions"], len(self.design.columns)) if state else None
         return build_model(self.request, self.design, self.data, decisions, self.held)
+
+    def without_priors(self) -> "Problem":
+        return replace(self, request=self.request.without_priors())
 
     def rows_as_json(self) -> dict[str, Any]:
         row_counts = self.provenance.row_counts

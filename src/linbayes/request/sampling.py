@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from linbayes.core import limits
 from linbayes.core.checking import several
 from linbayes.core.errors import LinbayesError
-from linbayes.core.wording import quoted
+from linbayes.core.wording import listed, quoted
 from linbayes.language.priors import parse_start
 from linbayes.request.keywords import SamplingOptions
 from linbayes.request.option import Settings
@@ -42,6 +42,12 @@ class Sampling(Settings, keywords=SamplingOptions):
     def chain_options(self) -> list[str]:
         """The given options that only a Markov chain can obey."""
         return [option for option in ("burn_in", "thin", "proposal", "start") if option in self.given()]
+
+    def require_no_chains(self, reason: str) -> None:
+        """Refuse a sampler that runs chains, and any option for them. The `reason` begins the sentence."""
+        chosen = [f"the sampler {self.sampler}"] * (self.sampler not in ("auto", "exact"))
+        if unused := [*chosen, *self.chain_options]:
+            raise LinbayesError(f"{reason}, so there is no use for {listed(unused)}. Leave that out.")
 
     def seeded(self) -> "Sampling":
         """The same with a seed, which is chosen if none was given."""

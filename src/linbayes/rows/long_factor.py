@@ -19,7 +19,10 @@ from linbayes.model.data import DataSummary
 
 @dataclass(frozen=True)
 class LevelMeans:
-    """Of [1 X y] without the dummies. `means` has shape (level, column), and `within` is the deviations' factor."""
+    """A summary of [1 X y] without the dummies.
+
+    `means` has shape (level, column), and `within` is the deviations' factor.
+    """
 
     plain: DataSummary
     counts: FloatArray
@@ -32,22 +35,16 @@ class LevelMeans:
         codes, size = rows.side[SET_ASIDE], term.width + term.skipped[0]
         counts = np.ones(len(codes)) if rows.counts is None else rows.counts
         reduced = _by_level(rows.matrix, counts * rows.precisions, codes, size)
-        return cls(
-            DataSummary.of(rows.matrix, rows.weights, rows.counts),
-            np.bincount(codes, counts, size).astype(float),
-            *reduced,
-        )
+        plain = DataSummary.of(rows.matrix, rows.weights, rows.counts)
+        return cls(plain, np.bincount(codes, counts, size).astype(float), *reduced)
 
     def merge(self, other: "LevelMeans") -> "LevelMeans":
         weights, size = np.append(self.weights, other.weights), len(self.weights)
         seen = np.flatnonzero(weights)
-        *totals, between = _by_level(
-            np.vstack([self.means, other.means])[seen], weights[seen], seen % size, size
-        )
+        stacked = np.vstack([self.means, other.means])[seen]
+        totals, means, between = _by_level(stacked, weights[seen], seen % size, size)
         within = triangle(np.vstack([self.within, other.within, between]))
-        return LevelMeans(
-            self.plain.merge(other.plain), self.counts + other.counts, totals[0], totals[1], within
-        )
+        return LevelMeans(self.plain.merge(other.plain), self.counts + other.counts, totals, means, within)
 
     def summary(self, term: TermColumns) -> DataSummary:
         """What the rows with their dummies would have given."""
@@ -61,11 +58,8 @@ class LevelMeans:
         if moments:
             counts = self.counts[term.skipped[0] :]
             shares = counts / moments.count
-            mean, squares = (
-                np.insert(moments.mean, places, shares),
-                np.insert(moments.squares, places, counts * (1 - shares)),
-            )
-            moments = Moments(moments.count, mean, squares)
+            squares = np.insert(moments.squares, places, counts * (1 - shares))
+            moments = Moments(moments.count, np.insert(moments.mean, places, shares), squares)
         return replace(self.plain, factor=factor, unweighted=moments)
 
 

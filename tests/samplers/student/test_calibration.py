@@ -9,9 +9,10 @@ from scipy import stats
 import linbayes as lb
 from linbayes.request.sampling import Sampling
 from linbayes.samplers.driver import run_chains
+from linbayes.samplers.independence import Independence
 from linbayes.solvers.student.approximation import approximate
 from linbayes.solvers.student.gibbs import StudentGibbs
-from linbayes.solvers.student.independence import Independence
+from linbayes.solvers.student.proposal import Proposal
 from linbayes.solvers.student.solver import student_density
 from tests.support.calibration import LEVEL, calibration_p_value
 from tests.support.rows import access_to
@@ -20,7 +21,7 @@ REPLICATES = 100
 X = np.linspace(-1, 2, 12)
 PRIORS = {"prior": "normal(mean=0, sd=1)", "noise_prior": "inverse_gamma(shape=4, scale=2)"}
 METHODS = {
-    "independence": Independence,
+    "independence": lambda approximation, given: Independence(Proposal(approximation), given),
     "gibbs": lambda approximation, given: StudentGibbs(approximation, given, jumps=False),
     "axes": lambda approximation, given: StudentGibbs(approximation, given, jumps=False, by_axes=True),
     "jumps": lambda approximation, given: StudentGibbs(approximation, given, jumps=True),

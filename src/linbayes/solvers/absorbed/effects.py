@@ -25,13 +25,6 @@ from linbayes.solvers.absorbed.equations import MOST_FACTORED, NormalEquations
 _LOST = 1e-3
 
 
-def swept_rows(rows: DesignRows, names: Sequence[str], tables: Sequence[FloatArray]) -> FloatArray:
-    """[1 X y] less the effects of each row's levels."""
-    return rows.matrix - sum(
-        table.take(rows.side[name], 0) for name, table in zip(names, tables, strict=True)
-    )
-
-
 @dataclass(frozen=True)
 class Effects:
     """A row that has no levels, as in an effect plot, gets the average of the fitted rows' effects."""
@@ -47,12 +40,8 @@ class Effects:
 
     @property
     def is_exact(self) -> bool:
-        """If not, `variances` leaves out all but the largest factor."""
+        """Whether the effects' covariance is worked out. If not, `variances` leaves out all but the largest factor."""
         return self.equations.size <= MOST_FACTORED
-
-    def swept(self, rows: DesignRows) -> FloatArray:
-        """[1 X y] or [1 X], less the effects."""
-        return rows.matrix - self.on_columns(rows)[:, : rows.matrix.shape[1]]
 
     def codes(self, rows: DesignRows) -> tuple[dict[int, IntArray], BoolArray]:
         """Each factor's levels, and which rows have none."""
@@ -60,6 +49,7 @@ class Effects:
         return codes, np.min(list(codes.values()), axis=0) < 0
 
     def on_columns(self, rows: DesignRows) -> FloatArray:
+        """The sum of each row's effects on each column of [1 X y]."""
         codes, average = self.codes(rows)
         effects = np.sum([self.tables[k].take(each, 0) for k, each in codes.items()], axis=0)
         effects[average] = self.means
@@ -80,7 +70,7 @@ class Effects:
         return variances
 
     def as_ordinary(self, rows: DesignRows) -> tuple[DesignRows, FloatArray]:
-        """The swept rows with that one more column in place of the ones, and their effects on y."""
+        """The swept rows with the root of their `variances` in place of the ones, and their effects on y."""
         effects = self.on_columns(rows)
         matrix = rows.matrix - effects[:, : rows.matrix.shape[1]]
         matrix[:, 0] = np.sqrt(self.variances(rows))
@@ -184,5 +174,5 @@ class SweptEstimability(Estimability):
     def broken(self, rows: DesignRows) -> BoolArray:
         codes, average = self.effects.codes(rows)
         lost = sum(self.effects.undetermined[k][each] for k, each in codes.items())
-        swept = replace(rows, matrix=self.effects.swept(rows))
+        swept = replace(rows, matrix=rows.matrix - self.effects.on_columns(rows)[:, : rows.matrix.shape[1]])
         return np.column_stack([super().broken(swept), (np.abs(lost) > _LOST) & ~average])

@@ -171,7 +171,10 @@ class NormalEquations:
 
     @cached_property
     def _parts(self) -> tuple[Any, dict[int, Any]]:
-        """Where few groups meet several levels, as when workers seldom move, the whole complement is sparse."""
+        """The Schur complement as a sparse matrix, and the crosses whose part in it is left to each product.
+
+        Where few groups meet several levels, as when workers seldom move, the whole is sparse and none is left.
+        """
         crosses = {k: c.tocsr() for k in self.rest if sparse.issparse(c := self.cross(self.first, k))}
         met = sum((np.diff(cross.indptr) for cross in crosses.values()), np.zeros(len(self.inverse_weights)))
         postponed = crosses if np.sum(met**2) > 4 * met.sum() else {}
@@ -190,7 +193,7 @@ class NormalEquations:
 
     @cached_property
     def _diagonal(self) -> FloatArray:
-        """That of the Schur complement, with 0 for a level that its partner's effects hold already."""
+        """The diagonal of the Schur complement, with 0 for a level that its partner's effects hold already."""
         formed, postponed = self._parts
         diagonal = formed.diagonal()
         for k, link in self._links.items():
@@ -250,7 +253,7 @@ class NormalEquations:
 
 
 def _link(partner: int, cross: Cross) -> _Link:
-    """Usually a few of the partner's levels join all the others already."""
+    """The connected components. Usually a few of the partner's levels join all the others already."""
     from scipy.sparse.csgraph import connected_components
 
     count, size = cross.shape

@@ -50,12 +50,8 @@ def _merge(matrix: Any, is_used: np.ndarray, factors: IntArray) -> Any:
     from scipy.sparse.csgraph import connected_components
 
     links = matrix.tocoo()
-    kept = (
-        (links.data < 0)
-        & (factors[links.row] == factors[links.col])
-        & is_used[links.row]
-        & is_used[links.col]
-    )
+    is_alike = factors[links.row] == factors[links.col]
+    kept = (links.data < 0) & is_alike & is_used[links.row] & is_used[links.col]
     rows, columns = links.row[kept], links.col[kept]
     strengths = -links.data[kept] / matrix.diagonal()[columns]
     strongest, neighbours = np.zeros(len(factors)), np.arange(len(factors))
@@ -72,5 +68,5 @@ def _merge(matrix: Any, is_used: np.ndarray, factors: IntArray) -> Any:
 
 
 def reciprocals(values: FloatArray) -> FloatArray:
-    """With 0 for what is not positive."""
+    """1 over each positive value, and 0 for the others."""
     return np.divide(1.0, values, out=np.zeros(len(values)), where=values > 0)

@@ -1,6 +1,6 @@
 """The exact posterior of the slopes and sigma2, with flat fixed effects integrated out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -9,27 +9,19 @@ from typing import Any
 import numpy as np
 from scipy.linalg import block_diag
 
-from linbayes.core import priors
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.findings import Finding
 from linbayes.core.wording import counted, listed, printable
 from linbayes.design.design import DesignRows, RowCounts
-from linbayes.language.habits import NO_INSTRUMENTS
-from linbayes.linalg.factor import TriangularFactor, column_norms
-from linbayes.model.building import build_model
+from linbayes.linalg.factor import column_norms
 from linbayes.model.coordinates import Coordinates
-from linbayes.model.data import DataSummary
-from linbayes.model.decisions import Decisions
-from linbayes.model.model import Model
 from linbayes.model.rowwise import Estimability, runs
 from linbayes.model.sample import Sample
-from linbayes.model.weak import weak_about_means
 from linbayes.posterior.deviance import Deviance
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.groups import EffectByGroup
 from linbayes.posterior.predictive import Predictor
-from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.scoring import Scorer
 from linbayes.rows.access import RowAccess
@@ -48,38 +40,6 @@ from linbayes.solvers.normal.posterior import ExactPosterior
 _TOO_MANY = (
     f"the effects' covariance is not worked out past {MOST_FACTORED:,} levels outside the largest factor"
 )
-
-
-def swept_model(problem: Problem, state: Mapping[str, Any] | None = None) -> Model:
-    """The model of the swept rows, which have lost one observation to each effect.
-
-    Priors that are scaled to the data see the rows as they were, as they would beside dummies.
-    """
-    request, design, data = problem.request, problem.design, problem.data
-    assert isinstance(data, AbsorbedSummary) and data.swept is not None
-    for name, sizes in zip(design.absorbed, data.sizes, strict=True):
-        if np.mean(sizes == 1) > 0.5 and (design.groupings[name].keys % 1).any():
-            raise DataError(
-                f"{printable(name)} holds measurements that seldom repeat, not groups. {NO_INSTRUMENTS}"
-            )
-    if data.observations <= data.rank:
-        raise DataError(
-            f"The effects of {listed(design.absorbed)} use up all {counted(round(data.observations), 'row')}, so "
-            "nothing is left to estimate from. Absorb only factors whose levels have several rows."
-        )
-    r = np.zeros((len(data.swept) + 1, len(data.factor.shift)))
-    r[0, 0], r[1:, 1:] = data.factor.r[0, 0], data.swept
-    factor = TriangularFactor(r, np.zeros(r.shape[1]))
-    swept = DataSummary(factor, data.rows, data.observations - data.rank, data.log_weights, data.moments)
-    decisions = Decisions.from_dict(state["decisions"], len(design.columns)) if state else None
-    if not state and design.columns and any(isinstance(prior, priors.Weak) for _, prior in request.prior):
-        decisions = Decisions(weak_about_means(data, False), None)
-    declared = [(on, priors.G(data.observations) if p == priors.G() else p) for on, p in request.prior]
-    return build_model(request.but(prior=tuple(declared)), design, swept, decisions, problem.held)
-
-
-class SweptProblem(Problem):
-    model = swept_model
 
 
 class AbsorbedPosterior(ExactPosterior):
@@ -114,7 +74,7 @@ class AbsorbedPosterior(ExactPosterior):
 
     @cached_property
     def _ordinary(self) -> ExactPosterior:
-        """For the rows that `Effects.as_ordinary` makes, with one more coefficient in the intercept's place."""
+        """The posterior for the rows of `Effects.as_ordinary`, with one more coefficient in the intercept's place."""
         ordinary, model, old = copy(self), self.model, self.solution.rotation
         rotation = replace(
             old,
@@ -145,9 +105,8 @@ class AbsorbedPosterior(ExactPosterior):
 
     def as_sample(self, draws: FloatArray) -> Sample:
         sample = super().as_sample(draws)
-        return SweptSample(
-            **vars(sample), effects=self.effects, seed=int(sample.variance[:1].view(np.uint64)[0])
-        )
+        seed = int(sample.variance[:1].view(np.uint64)[0])
+        return SweptSample(**vars(sample), effects=self.effects, seed=seed)
 
     def estimability(self) -> Estimability:
         plain = Estimability.of(self.aliases, self.data, self.design)
@@ -167,10 +126,8 @@ class AbsorbedPosterior(ExactPosterior):
                 matrix = -table[run, :-1]
                 matrix[:, 0] = np.sqrt(effects.variances_of({k: np.arange(*run.indices(len(table)))}))
                 errorless = np.full(len(matrix), np.inf)
-                mean, low, high, _, _, sd, _ = predictor(
-                    DesignRows(matrix, None, errorless, None, None, RowCounts())
-                )
-                values[:, run] = mean, sd, low, high
+                forecast = predictor(DesignRows(matrix, None, errorless, None, None, RowCounts()))
+                values[:, run] = forecast.mean, forecast.sd, forecast.mean_low, forecast.mean_high
             values[[0, 2, 3]] += table[:, -1]
             labels, note = self.design.groupings[name].labels(), self._measured_from(k)
             if not effects.is_exact:
@@ -225,12 +182,6 @@ class AbsorbedPosterior(ExactPosterior):
                 f"the slopes and the largest factor: {_TOO_MANY}. The slopes and sigma2 are exact.",
             )
 
-    def _explained(self) -> tuple[float, float]:
-        """R² of least squares: with the effects, and within them."""
-        return 1 - self.model.residual_sum / (
-            self.data.factor.centred_norms[-1] ** 2 or np.nan
-        ), self.model.r_squared or 0.0
-
     def facts(self) -> list[tuple[str, str]]:
         data, factors = self.data, []
         for name, sizes in zip(self.design.absorbed, data.sizes, strict=True):
@@ -241,7 +192,8 @@ class AbsorbedPosterior(ExactPosterior):
         return [("Absorbed", f"{listed(factors)}, which take {data.rank:,} degrees of freedom")]
 
     def details(self) -> dict[str, Any]:
-        whole, within = self._explained()
+        whole = 1 - self.model.residual_sum / (self.data.factor.centred_norms[-1] ** 2 or np.nan)
+        within = self.model.r_squared or 0.0
         levels = {name: len(sizes) for name, sizes in zip(self.design.absorbed, self.data.sizes, strict=True)}
         absorbed = {"levels": levels, "degrees_of_freedom": self.data.rank}
         return {"r_squared": float(whole), "within_r_squared": within, "absorbed": absorbed}

@@ -15,7 +15,6 @@ from linbayes.linalg.echelon import reduce_to_echelon, rounding_errors
 from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
 from linbayes.model.data import DataSummary
 from linbayes.rows.source import RowSource
-from linbayes.solvers.absorbed.effects import swept_rows
 from linbayes.solvers.absorbed.equations import Cross, NormalEquations
 from linbayes.solvers.absorbed.sums import Addends, BatchSums, LevelSums
 from linbayes.tables.batch import Batch, Scan
@@ -56,7 +55,7 @@ class AbsorbedSummary(DataSummary):
         return self._equations(list(map(len, self.weights)))
 
     def _equations(self, sizes: Sequence[int]) -> NormalEquations:
-        """With room for groups that came later."""
+        """The equations, padded to `sizes` for the levels that an update adds."""
         crosses = {}
         for (j, k), (values, *places) in ((each.pair, each.arrays) for each in self.crosses):
             cross, shape = values, (len(self.weights[j]), len(self.weights[k]))
@@ -124,15 +123,11 @@ def summarize(source: RowSource, scan: Scan) -> tuple[AbsorbedSummary, RowCounts
         products = raw.T @ raw - sum(table.T @ total for table, total in zip(tables, totals, strict=True))
         squares += sum(weights @ table**2 for weights, table in zip(equations.weights, tables, strict=True))
     is_plain = not (design.bound_formula.row_filter.weights or design.bound_formula.row_filter.counts)
-    summary = _assembled(
-        data, equations.weights if is_plain else [c[0] for c in counts], equations, tables, rank
-    )
+    observations = equations.weights if is_plain else [table[0] for table in counts]
+    summary = _assembled(data, observations, equations, tables, rank)
     swept, failed = lapack.dpotrf(products)
-    if (
-        failed
-        or not column_norms(inverse_triangle(swept).T * np.sqrt(squares)).max()
-        < _MOST_SHRINKAGE[equations.is_direct]
-    ):
+    shrinkage = np.inf if failed else column_norms(inverse_triangle(swept).T * np.sqrt(squares)).max()
+    if not shrinkage < _MOST_SHRINKAGE[equations.is_direct]:
         swept = raw[:0]
         for rest in source.map(partial(_swept_factor, design.absorbed, summary.tables), scan):
             swept = triangle(np.vstack([swept, rest]))
@@ -157,7 +152,8 @@ def _of_rows(
 def _swept_factor(
     names: Sequence[str], tables: Sequence[FloatArray], batch: Batch, rows: DesignRows
 ) -> FloatArray:
-    matrix = np.asfortranarray(swept_rows(rows, names, tables))
+    effects = sum(table.take(rows.side[name], 0) for name, table in zip(names, tables, strict=True))
+    matrix = np.asfortranarray(rows.matrix - effects)
     if not len(matrix):
         return matrix[:, 1:]
     matrix[:, 0] = 1.0
@@ -171,7 +167,7 @@ def _assembled(
     tables: Sequence[FloatArray],
     rank: tuple[int, bool],
 ) -> AbsorbedSummary:
-    """From the effects on [X y] less its shift."""
+    """The summary without `swept`. `tables` are the effects on [X y] less its shift."""
     whole = [np.empty((len(table), table.shape[1] + 1)) for table in tables]
     for k, (target, table) in enumerate(zip(whole, tables, strict=True)):
         target[:, 0] = is_first = k == equations.first

@@ -86,7 +86,7 @@ class LevelSums:
         }
         self._pending: dict[tuple[int, int], list[Addends]] = {pair: [] for pair in self._crosses}
 
-    def add(self, batch: BatchSums, shifts: FloatArray | None = None) -> None:
+    def add(self, batch: BatchSums, shifts: FloatArray) -> None:
         for table, addends in zip(self.levels, batch.levels, strict=True):
             addends.add_to(table, shifts)
         for (pair, cross), addends in zip(self._crosses.items(), batch.pairs, strict=True):
@@ -109,16 +109,6 @@ class LevelSums:
             cross = self._crosses[pair]
             more = sparse.csr_array((values[0], tuple(places)), shape=cross.shape)
             self._crosses[pair] = cross + more if cross.nnz else more
-
-
-def sweep(matrix: FloatArray, codes: Sequence[IntArray], weights: FloatArray | None = None) -> FloatArray:
-    """What is left of columns in memory, of shape (row, column), once some factors' effects are fitted to them."""
-    weights = np.ones(len(matrix)) if weights is None else weights
-    sizes = [int(each.max()) + 1 for each in codes]
-    sums = LevelSums(sizes, 1 + matrix.shape[1])
-    sums.add(BatchSums.of(np.vstack([weights, matrix.T * weights]), codes, sizes))
-    tables = sums.equations().solve([table[1:].T for table in sums.levels], weights @ matrix**2)
-    return matrix - sum(table[each] for table, each in zip(tables, codes, strict=True))
 
 
 def _pairs(sizes: Sequence[int]) -> list[tuple[int, int]]:

@@ -18,8 +18,8 @@ from linbayes.core.progress import Progress
 from linbayes.core.threads import map_in_order, single_threaded_blas
 from linbayes.request.sampling import Sampling
 from linbayes.samplers.driver import DEFAULT_CHAINS, chain_generators
+from linbayes.samplers.joint_columns import JointColumns, joint_columns
 from linbayes.solvers.averaging import steps
-from linbayes.solvers.averaging.joint_columns import JointColumns, joint_columns
 from linbayes.solvers.averaging.search import BEST_MODELS, Sampled, Search, most_stand_ins
 from linbayes.solvers.averaging.space import ModelSpace
 

@@ -42,7 +42,7 @@ class Search:
     """The most probable models, the best first, with shape (model, term)."""
     best_probabilities: FloatArray
     models: BoolArray
-    """Some models that, with `weights`, stand in for all. If there are few models they are all here."""
+    """A weighted sample of models that stands in for all. If there are few models they are all here."""
     weights: FloatArray
     count: int | None
     """The number of models, if they were enumerated."""

@@ -19,8 +19,8 @@ from linbayes.likelihoods.protocol import Likelihood
 from linbayes.likelihoods.student import NU, StudentT, log_t_constant
 from linbayes.model.noise import log_noise_prior
 from linbayes.model.rowwise import runs
-from linbayes.solvers.student.density import contrast, slope_and_curvature
-from linbayes.solvers.student.whitening import Whitening
+from linbayes.model.whitening import Whitening, contrast
+from linbayes.samplers.differences import slope_and_curvature
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,12 @@ class CensoredDensity:
         """States on the original scale, with shape (parameter, state)."""
         size, h = self.size, states[:, self.size]
         theta = self.origin[:, None] - states[:, :size].T / h
-        coefficients = self.whitening.basis @ theta + self.whitening.origin[:, None]
-        return np.vstack([coefficients, h**-2.0, 1 + states[:, size + 1 :].T ** 3])
+        return np.vstack([self.whitening.coefficients(theta), h**-2.0, 1 + states[:, size + 1 :].T ** 3])
 
     def state(self, parameters: FloatArray) -> FloatArray:
         """The inverse of `parameters`, for one point."""
-        (coefficients, v, nu), whitening = np.split(parameters, [self.size, self.size + 1]), self.whitening
-        working = whitening.model.coordinates.from_original(coefficients) - whitening.origin
-        theta = whitening.rotation.inverse_basis @ working - self.origin
+        coefficients, v, nu = np.split(parameters, [self.size, self.size + 1])
+        theta = self.whitening.theta(coefficients) - self.origin
         return np.append(contrast(theta) / np.sqrt(v), np.cbrt(nu - 1))
 
     def log_density(self, states: FloatArray) -> FloatArray:
@@ -134,9 +132,8 @@ class CensoredDensity:
         below, middle, above = self.height(states)
         mixed = (self._derivatives_given_nu(states[2])[0] - gradient)[:, None] / step
         curvature = np.array([[above - 2 * middle + below]]) / step**2
-        return np.append(gradient, (above - below) / (2 * step)), np.block(
-            [[hessian, mixed], [mixed.T, curvature]]
-        )
+        slope = (above - below) / (2 * step)
+        return np.append(gradient, slope), np.block([[hessian, mixed], [mixed.T, curvature]])
 
     def _derivatives_given_nu(self, state: FloatArray) -> tuple[FloatArray, FloatArray]:
         point, h, nu = state[: self.size + 1], state[self.size], self.nu(state)

@@ -35,9 +35,9 @@ class Limits:
         offset = np.zeros(len(rows.matrix)) if rows.offset is None else rows.offset
 
         def values(key: str, limit: Any, default: float) -> FloatArray:
-            return (
-                rows.side[key][:, 0] if isinstance(limit, str) else default if limit is None else limit
-            ) - offset
+            if isinstance(limit, str):
+                return rows.side[key][:, 0] - offset
+            return (default if limit is None else limit) - offset
 
         return values("censored_below", self.below, -np.inf), values("censored_above", self.above, np.inf)
 

@@ -13,6 +13,7 @@ from linbayes.core.parameters import SIGMA2
 from linbayes.core.wording import figure, listed
 from linbayes.design.matrix import DesignRows
 from linbayes.likelihoods.censored import censored_weight, degrees, log_chance, shortfall, truncated
+from linbayes.model.model import variance_tail
 from linbayes.model.sample import Sample
 from linbayes.posterior.chains import ChainPosterior
 from linbayes.posterior.deviance import Deviance, deviance_of_rows
@@ -29,7 +30,6 @@ from linbayes.posterior.predictive import (
 from linbayes.posterior.scoring import Densities, Scorer
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.censored.limits import CensoredSummary, Limits
-from linbayes.solvers.censored.propriety import variance_tail
 
 _DEVIANCE_DRAWS = 4000
 
@@ -80,9 +80,8 @@ class CensoredFitted(Fitted):
         centred = columns["observed"] - columns["fitted"]
         z = (signs * centred * np.sqrt(rows.precisions / self.variance))[chosen]
         shares = (0.5 + rows.numbers[chosen] * np.sqrt(2)) % 1
-        columns["residual"][chosen] = signs[chosen] * truncated(
-            z, shares, degrees(self.likelihood, self.shape)
-        )
+        errors = truncated(z, shares, degrees(self.likelihood, self.shape))
+        columns["residual"][chosen] = signs[chosen] * errors
         return columns
 
     def plain(self, rows: DesignRows, fitted: FloatArray) -> tuple[DesignRows, FloatArray]:
@@ -146,10 +145,8 @@ class CensoredPredictor:
         ends = [((limit - forecast.mean) / latent.unit)[:, None] for limit in (low, high)]
         chance = np.mean((new <= ends[0]) | (new >= ends[1]), axis=1)
         np.clip(new, *ends, out=new)
-        mean, sd = (
-            (forecast.mean + latent.unit * new.mean(axis=1)).clip(low, high),
-            latent.unit * new.std(axis=1),
-        )
+        mean = (forecast.mean + latent.unit * new.mean(axis=1)).clip(low, high)
+        sd = latent.unit * new.std(axis=1)
         open_ended = np.isinf(high - low)
         mean[open_ended & (not self.has_mean)] = sd[open_ended & np.isnan(forecast.sd)] = np.nan
         within = {"low": forecast.low.clip(low, high), "high": forecast.high.clip(low, high)}
@@ -183,9 +180,8 @@ class CensoredPosterior(ChainPosterior):
     def predictor(self, level: float, median: bool = False) -> Predictor:
         sample = self.thinned(SIMULATED)
         nu = degrees(self.likelihood, sample.others)
-        return CensoredPredictor(
-            DrawnPredictor.of(sample, level, median), self.limits, nu is None or np.min(nu) > 1
-        )
+        has_mean = nu is None or np.min(nu) > 1
+        return CensoredPredictor(DrawnPredictor.of(sample, level, median), self.limits, has_mean)
 
     def scorer(self) -> Scorer:
         return CensoredLeftOut(**vars(super().scorer()))
@@ -223,8 +219,5 @@ class CensoredPosterior(ChainPosterior):
     def _sides(self) -> Iterator[tuple[str, str, int]]:
         for side, limit in vars(self.limits).items():
             if limit is not None:
-                yield (
-                    side,
-                    limit if isinstance(limit, str) else figure(limit, 6),
-                    round(getattr(self.data, side)),
-                )
+                words = limit if isinstance(limit, str) else figure(limit, 6)
+                yield side, words, round(getattr(self.data, side))

@@ -10,21 +10,19 @@ from scipy.special import softmax
 from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
 from linbayes.linalg.factor import inverse_triangle, triangle
-from linbayes.samplers.starts import DISPERSION
+from linbayes.samplers.independence import has_heavy_tail, is_efficient
+from linbayes.samplers.starts import DISPERSION, SHARE_WORTH_A_START
 from linbayes.solvers.censored.density import CensoredDensity
 from linbayes.solvers.censored.expansion import quick_log_density
 
 _MOST_STEPS = 200
-_LEAST_SHARE, _SHARE_WORTH_A_START = 1e-8, 0.01
-_LEAST_EFFICIENCY, _GOOD_EFFICIENCY = 0.25, 0.6
-# A chain lingers where the posterior is this many times denser than the proposal, and seldom gets there.
-_STICKY_RATIO, _MOST_STICKY_MASS = 20.0, 0.001
+_LEAST_SHARE = 1e-8
+_GOOD_EFFICIENCY = 0.6
 # Student-t errors with fewer uncensored rows to spare than this may have tails that a pilot misses.
 _FEWEST_SPARE = 15
 # In SDs. Beyond this the coordinates are so correlated that their curvature loses its digits.
 _FAR_FROM_ORIGIN = 1e4
 _LOOSE_SD, _MOST_PROBED = 0.3, 32
-_PROBES = np.sinh(np.linspace(-4.0, 4.0, 33))
 
 
 @dataclass(frozen=True)
@@ -93,21 +91,16 @@ class Proposal:
 
     def start(self, given: FloatArray, rng: np.random.Generator, index: int) -> FloatArray:
         """The given values, and dispersed ones where `given` is NaN. Successive chains take the modes in turn."""
-        place, size = index % np.count_nonzero(self.shares >= _SHARE_WORTH_A_START), self.density.size
+        place, size = index % np.count_nonzero(self.shares >= SHARE_WORTH_A_START), self.density.size
         state = self.centres[place] + DISPERSION * self.spreads[place] @ rng.standard_normal(len(given))
         state[size:] = np.maximum(state[size:], self.centres[place, size:] / 4)
-        return self.density.state(
-            np.where(np.isnan(given), self.density.parameters(state[None])[:, 0], given)
-        )
+        dispersed = self.density.parameters(state[None])[:, 0]
+        return self.density.state(np.where(np.isnan(given), dispersed, given))
 
     def suited(self) -> "Proposal | None":
         """For independence Metropolis, after a pilot with fixed random numbers. `None` if that would not do."""
-        spare = self.density.uncensored - self.density.size
-        if (
-            len(self.centres) > 1
-            or spare < (_FEWEST_SPARE if self.density.errors.has_weights else 4)
-            or self._has_heavy_tail()
-        ):
+        fewest = self.density.size + (_FEWEST_SPARE if self.density.errors.has_weights else 4)
+        if len(self.centres) > 1 or self.density.uncensored < fewest or self._has_heavy_tail():
             return None
         proposal, rng = self, np.random.default_rng(0)
         count = int(np.clip(0.02 / self.seconds, 200, 1000 + 1000 * len(self.density.errors.parameters)))
@@ -122,29 +115,19 @@ class Proposal:
             covariance = (weights * (states - mean).T) @ (states - mean)
             root = np.linalg.inv(np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1])
             proposal = replace(self, centres=mean[None], roots=root[None])
-        suits = effective > _LEAST_EFFICIENCY * count and count * weights.max() < _STICKY_RATIO
-        return proposal if suits else None
+        return proposal if is_efficient(weights) else None
 
     def _has_heavy_tail(self) -> bool:
         """Probe the directions that rest on a few rows, such as a level that is nearly all censored."""
         density, size, spread = self.density, self.density.size, self.spreads[0]
         parts = [density.censored, *[density.observed] * density.errors.has_weights]
-        loadings = [
-            rows[:, :size] @ spread[:size, :size] for part in parts for rows, _ in part.runs(size + 1)
-        ]
-        loose = np.vstack(
-            [np.zeros((0, size)), *(each[np.vecdot(each, each) > _LOOSE_SD**2] for each in loadings)]
-        )
-        loose = np.unique(loose, axis=0)
-        if not len(loose):
-            return False
+        blocks = (rows for part in parts for rows, _ in part.runs(size + 1))
+        loadings = (rows[:, :size] @ spread[:size, :size] for rows in blocks)
+        each = (block[np.vecdot(block, block) > _LOOSE_SD**2] for block in loadings)
+        loose = np.unique(np.vstack([np.zeros((0, size)), *each]), axis=0)
         lengths = np.linalg.norm(loose, axis=1, keepdims=True)
         directions = (loose / lengths)[np.argsort(-lengths[:, 0])[:_MOST_PROBED]] @ spread[:, :size].T
-        states = (self.centres[0] + directions[:, None] * _PROBES[:, None]).reshape(-1, len(spread))
-        widths, df = np.log(np.gradient(_PROBES)), self.df + len(spread) - 1
-        mass = softmax(self._quick[0](states).reshape(len(directions), -1) + widths, axis=1)
-        proposed = softmax(widths - (df + 1) / 2 * np.log1p(_PROBES**2 / df))
-        return bool((mass * (mass > _STICKY_RATIO * proposed)).sum(axis=1).max() > _MOST_STICKY_MASS)
+        return has_heavy_tail(self._quick[0], self.centres[0], directions, self.df)
 
 
 def _climb(density: CensoredDensity, state: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -6,18 +6,13 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError, PriorError
 from linbayes.core.wording import counted, listed, printable
 from linbayes.design.design import Design
-from linbayes.model.model import Model
+from linbayes.model.model import variance_tail
 from linbayes.model.noise import LEAST_TAIL_INDEX
+from linbayes.model.whitening import Whitening
 from linbayes.solvers.censored.density import Rows
-from linbayes.solvers.student.whitening import Whitening
 
 # The whitened columns have length 1, so a direction that is shorter than this in some rows is absent from them.
 _ROUNDING = 1e-7
-
-
-def variance_tail(model: Model, uncensored: float) -> float:
-    """The power at which the posterior of sigma2 falls. A censored row's chance does not fall with it."""
-    return model.noise.tail_index + (uncensored - len(model.prior.flat)) / 2
 
 
 def require_proper(

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import DataError, LinbayesError
+from linbayes.core.errors import DataError
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import quoted
 from linbayes.design.design import Design, DesignRows
@@ -16,24 +16,25 @@ from linbayes.linalg.factor import triangle
 from linbayes.model.data import DataSummary
 from linbayes.model.model import Model
 from linbayes.model.rotation import rotate
+from linbayes.model.whitening import Whitening, contrast
 from linbayes.posterior.chains import ChainPosterior, ChainSolver
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.request.request import Request
 from linbayes.request.sampling import Sampling
 from linbayes.rows.access import RowAccess
+from linbayes.rows.gathering import require_memory
+from linbayes.samplers.independence import Independence, require_options, unsuited
 from linbayes.samplers.protocol import Sampler
 from linbayes.samplers.starts import given_starts
 from linbayes.solvers.censored.density import CensoredDensity, Rows
+from linbayes.solvers.censored.gibbs import CensoredGibbs
 from linbayes.solvers.censored.limits import CensoredSummary, Limits, summarize_rows
 from linbayes.solvers.censored.posterior import CensoredPosterior
 from linbayes.solvers.censored.proposal import Proposal
 from linbayes.solvers.censored.propriety import require_proper, unseen_directions
-from linbayes.solvers.censored.samplers import CensoredGibbs, CensoredMetropolis
 from linbayes.solvers.student.approximation import approximate
-from linbayes.solvers.student.density import StudentDensity, contrast
-from linbayes.solvers.student.solver import require_memory
-from linbayes.solvers.student.whitening import Whitening
+from linbayes.solvers.student.density import StudentDensity
 from linbayes.tables.batch import Batch
 
 _LIMITS = ("censored_below", "censored_above")
@@ -57,10 +58,7 @@ class CensoredSolver(ChainSolver):
     posterior = CensoredPosterior
 
     def check(self, request: Request, design: Design, rows: int | None) -> None:
-        if request.sampling.sampler == "exact" or request.sampling.proposal == "identity":
-            raise LinbayesError(
-                "A censored model has no exact posterior and no identity proposal. Use the sampler auto or gibbs."
-            )
+        require_options(request.sampling, "censoring")
         for key in filter(design.sides.get, _LIMITS):
             if any(variable.is_factor for variable in design.sides[key].bound_formula.variables):
                 raise DataError(
@@ -90,16 +88,11 @@ class CensoredSolver(ChainSolver):
         with single_threaded_blas():
             density, starts = _density_and_starts(model, self.limits, access)
             given = given_starts(sampling, density.names)
-            if (given[density.size + 1 :] <= 1).any():
-                raise LinbayesError(f"'nu' cannot start at {given[-1]:g}: an estimated nu is above 1.")
             proposal = Proposal.about_modes(density, starts, access.progress)
             if sampling.sampler != "gibbs" and (suited := proposal.suited()):
-                return CensoredMetropolis(suited, given)
+                return Independence(suited, given)
             if sampling.sampler == "metropolis" or sampling.proposal:
-                raise LinbayesError(
-                    "With censoring, Metropolis draws its proposals from one t about the mode, and this posterior "
-                    "is too far from that for the draws to be trusted. Use the sampler auto or gibbs, with no proposal."
-                )
+                raise unsuited("censoring")
             return CensoredGibbs(proposal, given)
 
 

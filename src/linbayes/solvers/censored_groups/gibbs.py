@@ -11,6 +11,7 @@ from linbayes.design.design import DesignRows
 from linbayes.likelihoods.censored import truncated
 from linbayes.linalg.factor import triangle
 from linbayes.model.rotation import rotate
+from linbayes.model.whitening import Whitening
 from linbayes.request.sampling import Sampling
 from linbayes.rows.access import RowAccess
 from linbayes.samplers.protocol import Chains
@@ -23,7 +24,6 @@ from linbayes.solvers.groups.chains.layout import Layout, Rows
 from linbayes.solvers.groups.chains.run import run_gibbs
 from linbayes.solvers.groups.chains.sweeps import Inputs, State
 from linbayes.solvers.groups.model import GroupModel
-from linbayes.solvers.student.whitening import Whitening
 from linbayes.tables.batch import Batch
 
 # The whitened columns have length 1 at most, so a direction with a smaller sum of squares in some rows is absent there.

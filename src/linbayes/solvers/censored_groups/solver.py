@@ -15,6 +15,7 @@ from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
+from linbayes.rows.gathering import require_memory
 from linbayes.solvers.censored.limits import Limits, summarize_rows
 from linbayes.solvers.censored.solver import CensoredSolver
 from linbayes.solvers.censored_groups.posterior import CensoredGroupPosterior, CensoredGroupSummary
@@ -22,7 +23,6 @@ from linbayes.solvers.groups.chains.kept import MOST_EFFECTS
 from linbayes.solvers.groups.model import GroupModel, group_model
 from linbayes.solvers.groups.solver import GroupSolver
 from linbayes.solvers.groups.sums import GroupSums, group_sums
-from linbayes.solvers.student.solver import require_memory
 from linbayes.tables.batch import Batch
 
 
@@ -53,9 +53,8 @@ class CensoredGroupSolver(Solver):
                 "Every row is censored. The limits are on the scale of the response in the formula."
             )
         below, above = np.sum(counts, axis=0).tolist()
-        require_memory(
-            round(problem.data.rows + below + above), 5 * len(problem.design.columns), "Censored models"
-        )
+        rows = round(problem.data.rows + below + above)
+        require_memory(rows, len(problem.design.columns), "Censored models", copies=5)
         data = CensoredGroupSummary(
             **vars(problem.data),
             below=below,

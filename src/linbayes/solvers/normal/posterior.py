@@ -1,6 +1,6 @@
 """The exact posterior, as results see it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,19 +10,18 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
 from linbayes.core.findings import Finding
-from linbayes.core.parameters import SIGMA2
-from linbayes.core.quantiles import QUANTILES
 from linbayes.linalg.factor import column_norms
 from linbayes.model.model import Model
 from linbayes.model.noise import LEAST_TAIL_INDEX
 from linbayes.model.rescaling import with_scale
 from linbayes.model.rotation import Rotation, rotate
 from linbayes.model.rowwise import column_squares, on_matrix
+from linbayes.posterior.closed_form import ClosedFormPosterior
 from linbayes.posterior.deviance import Deviance, deviance_of_squares
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.joint import ZeroTail
-from linbayes.posterior.marginals import Curve, Marginals
+from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.mixtures import known_values
 from linbayes.posterior.predictive import Predictor
 from linbayes.posterior.problem import Problem
@@ -40,8 +39,7 @@ _NO_ROW_TO_SPARE = (
 )
 
 
-class ExactPosterior(ModelPosterior):
-    exact = True
+class ExactPosterior(ClosedFormPosterior):
     solution: ExactSolution
 
     @classmethod
@@ -67,19 +65,12 @@ class ExactPosterior(ModelPosterior):
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         return self.solution.draw(count, rng)
 
-    def estimates(self, level: float) -> list[Estimate]:
-        coefficients = exact_estimates(self.model.names, self.solution.coefficients, level)
-        return coefficients + exact_estimates([SIGMA2.name], self.solution.variance, level)
+    @property
+    def _marginals(self) -> tuple[Marginals, Marginals]:
+        return self.solution.coefficients, self.solution.variance
 
-    def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        marginals = self.solution.coefficients, self.solution.variance
-        return np.vstack([each.quantiles(probabilities) for each in marginals])
-
-    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
-        if not weights[:, self.parameters.place[SIGMA2.name]].any():
-            return self.solution.combinations(weights[:, self.parameters.places(self.model.names)], constant)
-        alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
-        return self.solution.variance if alone else None
+    def _combinations(self, weights: FloatArray, constant: float) -> Marginals:
+        return self.solution.combinations(weights, constant)
 
     def zero_tail(self, names: Sequence[str]) -> ZeroTail:
         return self.solution.zero_tail(list(map(self.model.names.index, names))) or super().zero_tail(names)
@@ -128,22 +119,11 @@ class ExactPosterior(ModelPosterior):
 
     @cached_property
     def _alone(self) -> "ExactPosterior | None":
-        """The posterior under the default priors, unless that is improper or a single point."""
-        problem = replace(self.problem, request=self.request.without_priors())
+        problem = self.problem.without_priors()
         with suppress(PriorError):
             if isinstance(alone := ExactPosterior.of(problem, problem.model()), ExactPosterior):
                 return alone
         return None
-
-    @cached_property
-    def without_priors(self) -> Mapping[str, FloatArray] | None:
-        if not self.model.has_priors:
-            return None
-        alone = self._alone
-        return alone.model.determined(alone.names, alone.quantiles(np.array(QUANTILES))) if alone else {}
-
-    def density_without_priors(self, name: str) -> Curve | None:
-        return self._alone.density(name) if name in (self.without_priors or ()) and self._alone else None
 
     def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
         """An independent prior's scale changes only the singular values, so the SVD is not repeated."""

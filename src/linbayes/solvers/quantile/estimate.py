@@ -111,7 +111,8 @@ def estimate_quantile(rows: WhitenedRows, quantile: float, progress: Progress) -
         sparsities = np.max([np.abs(end - residuals) for end in ends], axis=0) / reach
         # Fitted lines may cross, so no row's 1 / f is taken to be less than the windows make it.
         sparsities = np.maximum(sparsities, np.sqrt(rows.squares(inverse) / rows.leverages))
-        inverse = np.linalg.inv(rows.curvature(counts / np.maximum(sparsities, _LEAST_SPARSITY * mean)))
+        densities = 1 / np.maximum(sparsities, _LEAST_SPARSITY * mean)
+        inverse = np.linalg.inv(rows.curvature(counts * densities)).astype(float)
     # The curvature is as precise as a count of the rows within their windows.
     shares = heights * windows
     return QuantileEstimate(

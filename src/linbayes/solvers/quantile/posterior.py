@@ -18,7 +18,8 @@ from linbayes.design.matrix import DesignRows
 from linbayes.model.model import Model
 from linbayes.model.rescaling import with_scale, without_penalty
 from linbayes.model.rowwise import column_squares, on_matrix
-from linbayes.posterior.estimates import Estimate, exact_estimates
+from linbayes.posterior.closed_form import ClosedFormPosterior
+from linbayes.posterior.estimates import Estimate
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.predictive import Forecast, OwnColumn
@@ -31,7 +32,6 @@ from linbayes.rows.access import RowAccess
 from linbayes.solvers.normal.exact import ExactSolution
 from linbayes.solvers.quantile.estimate import QuantileEstimate, check_loss
 from linbayes.solvers.robust.estimate import RobustEstimate
-from linbayes.solvers.robust.posterior import SandwichPosterior
 from linbayes.solvers.robust.solution import RobustSolution
 
 _NO_DISTRIBUTION = "a quantile model assumes no distribution for the errors"
@@ -45,7 +45,7 @@ _THIN = 1.5
 
 @dataclass(frozen=True)
 class QuantileFit:
-    """All that the rows say. The columns of [1 X] times `basis` are orthonormal."""
+    """What the posterior keeps of the rows. The columns of [1 X] times `basis` are orthonormal."""
 
     estimates: tuple[QuantileEstimate, ...]
     basis: FloatArray
@@ -55,7 +55,7 @@ class QuantileFit:
 
 @dataclass(frozen=True)
 class QuantilePredictor:
-    """The quantile of new rows. Of a new observation it says no more."""
+    """Predicts the quantile of new rows, with no interval for a new observation."""
 
     solution: ExactSolution
     level: float
@@ -111,17 +111,14 @@ class CheckLossScorer(Scorer):
         optimism = squares * np.einsum("ij,ij->j", white, self.pulls @ columns) / scale
         elpd = np.where(column_squares(white) > 1 - ROUNDING, np.nan, lpd - optimism)
         influence = squares * np.einsum("ij,ij->j", white, self.kept @ white) / (2 * q * (1 - q))
-        return Densities(elpd, lpd, elpd + influence, optimism), {
-            "mean": np.full(len(lpd), np.nan),
-            "at_mean": lpd,
-        }
+        deviance_terms = {"mean": np.full(len(lpd), np.nan), "at_mean": lpd}
+        return Densities(elpd, lpd, elpd + influence, optimism), deviance_terms
 
 
-class QuantilePosterior(SandwichPosterior):
+class QuantilePosterior(ClosedFormPosterior):
     """`flat` is the model without its priors."""
 
     title = "Bayesian quantile regression"
-    exact = True
     plots: ClassVar[Mapping[str, Plot]] = {
         "coefficients": Plot("Coefficients", "linbayes.plots.coefficients:coefficients"),
         "residuals": Plot(
@@ -141,14 +138,11 @@ class QuantilePosterior(SandwichPosterior):
     @property
     def withheld(self) -> dict[str, str]:
         lacking = "likelihood", "new_observations", "error_quantiles", "weights"
-        return (
-            super().withheld
-            | dict.fromkeys(lacking, _NO_DISTRIBUTION)
-            | {
-                "evidence": "a quantile, whose likelihood is only a working one",
-                "update": "a quantile needs all the rows",
-            }
-        )
+        withheld = dict.fromkeys(lacking, _NO_DISTRIBUTION) | {
+            "evidence": "a quantile, whose likelihood is only a working one",
+            "update": "a quantile needs all the rows",
+        }
+        return super().withheld | withheld
 
     @property
     def allows_for(self) -> frozenset[str]:
@@ -156,14 +150,14 @@ class QuantilePosterior(SandwichPosterior):
 
     @cached_property
     def solution(self) -> ExactSolution:
-        """Its v is the variance of the estimate as a multiple of the sandwich."""
+        """The coefficients' posterior. In place of sigma2 it has the estimate's variance over the sandwich."""
         return self._given(self.model, self.estimate.degrees, 1.0)
 
     @cached_property
     def _variance(self) -> Any:
-        return self._given(
-            without_penalty(self.flat), self.estimate.loss_degrees, self.estimate.loss**2
-        ).variance
+        """The marginal of sigma2, which is the square of the mean check loss."""
+        estimate = self.estimate
+        return self._given(without_penalty(self.flat), estimate.loss_degrees, estimate.loss**2).variance
 
     def _given(self, model: Model, degrees: float, multiple: float) -> ExactSolution:
         estimate = RobustEstimate(self.estimate.coefficients, self.fit.basis, ())
@@ -184,20 +178,12 @@ class QuantilePosterior(SandwichPosterior):
         theta = solution.rotation.draw(v, scores @ self._axes)
         return solution.parameters(theta, self._variance.draw(len(scores), rng))
 
-    def estimates(self, level: float) -> list[Estimate]:
-        rows = exact_estimates(self.model.names, self.solution.coefficients, level)
-        return rows + exact_estimates([SIGMA2.name], self._variance, level)
+    @property
+    def _marginals(self) -> tuple[Marginals, Marginals]:
+        return self.solution.coefficients, self._variance
 
-    def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        return np.vstack(
-            [each.quantiles(probabilities) for each in (self.solution.coefficients, self._variance)]
-        )
-
-    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
-        if not weights[:, -1].any():
-            return self.solution.combinations(weights[:, :-1], constant)
-        alone = not constant and np.array_equal(weights, self.weights_on({SIGMA2.name: 1.0}))
-        return self._variance if alone else None
+    def _combinations(self, weights: FloatArray, constant: float) -> Marginals:
+        return self.solution.combinations(weights, constant)
 
     def predicted(self, original_units: bool) -> tuple[float, str]:
         """Which quantile a prediction is, and of what. A falling transform turns the order round."""
@@ -213,9 +199,8 @@ class QuantilePosterior(SandwichPosterior):
 
     def fitted(self) -> Fitted:
         """Residuals are in units of the SD that normal errors with this check loss would have."""
-        loadings = on_matrix(
-            self.model, np.column_stack([self.solution.coefficients.location, self.fit.basis])
-        )
+        mean = self.solution.coefficients.location
+        loadings = on_matrix(self.model, np.column_stack([mean, self.fit.basis]))
         variance = 2 * math.pi * math.exp(ndtri(self.estimate.quantile) ** 2) * self.estimate.loss**2
         return QuantileFitted(loadings, variance, self.likelihood, quantile=self.estimate.quantile)
 
@@ -236,9 +221,8 @@ class QuantilePosterior(SandwichPosterior):
         return [pair for pair in super().priors_in_words() if pair[0] != SIGMA2.name]
 
     def rescaled(self, part: str, factor: float, access: RowAccess) -> "QuantilePosterior":
-        return QuantilePosterior(
-            self.solver, self.problem, with_scale(self.model, part, factor), self.flat, self.fit
-        )
+        model = with_scale(self.model, part, factor)
+        return QuantilePosterior(self.solver, self.problem, model, self.flat, self.fit)
 
     def remarks(self) -> Iterator[Finding]:
         q = self.estimate.quantile

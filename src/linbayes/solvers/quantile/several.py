@@ -46,9 +46,8 @@ class _Predictor:
 
     def extended(self, rows: DesignRows, /) -> tuple[Forecast, Sequence[FloatArray]]:
         each = [part(rows) for part in self.parts]
-        return each[self.middle], [
-            values for one in each for values in (one.median, one.mean_low, one.mean_high)
-        ]
+        columns = [values for one in each for values in (one.median, one.mean_low, one.mean_high)]
+        return each[self.middle], columns
 
 
 class SeveralQuantiles(Posterior):
@@ -103,7 +102,7 @@ class SeveralQuantiles(Posterior):
         return np.stack(each, axis=1).reshape(len(self.names), -1)
 
     def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
-        """They are known within one quantile."""
+        """Known only for combinations of the coefficients of a single quantile."""
         by_part = weights.reshape(len(weights), -1, len(self.parts))
         if len(used := np.flatnonzero(by_part.any(axis=(0, 1)))) != 1:
             return None

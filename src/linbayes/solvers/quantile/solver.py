@@ -20,17 +20,17 @@ from linbayes.model.model import Model
 from linbayes.model.rescaling import without_penalty
 from linbayes.model.rotation import rotate
 from linbayes.model.rowwise import runs
+from linbayes.model.whitening import Whitening
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
+from linbayes.rows.gathering import gathered, require_memory
 from linbayes.solvers.quantile.estimate import WhitenedRows, estimate_quantile
 from linbayes.solvers.quantile.posterior import QuantileFit, QuantilePosterior
 from linbayes.solvers.quantile.several import SeveralQuantiles
 from linbayes.solvers.robust.solver import require_determined
-from linbayes.solvers.student.solver import require_memory
-from linbayes.solvers.student.whitening import Whitening
 from linbayes.tables.batch import Batch
 
 _FEWEST_BEYOND = 5
@@ -49,10 +49,7 @@ class QuantileSolver(Solver):
         return bool(request.quantile) and super().supports(request, design)
 
     def check(self, request: Request, design: Design, rows: int | None) -> None:
-        if request.sampling.sampler not in ("auto", "exact") or request.sampling.chain_options:
-            raise LinbayesError(
-                "A quantile's posterior needs no chains, so it takes no sampler or options for them."
-            )
+        request.sampling.require_no_chains("A quantile's posterior needs no chains")
         if not design.columns:
             raise LinbayesError("The model has no coefficients to estimate a quantile by.")
         require_memory(rows or 0, len(design.columns), _NEEDS_ROWS)
@@ -60,7 +57,7 @@ class QuantileSolver(Solver):
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
         for quantile in problem.request.quantile:
             _require_rows_beyond(quantile, problem.data.observations, 0)
-        model, flat = problem.model(), _without_priors(problem).model()
+        model, flat = problem.model(), problem.without_priors().model()
         require_determined(model, flat, "A quantile needs")
         for quantile in problem.request.quantile:
             _require_rows_beyond(quantile, problem.data.observations, len(flat.names))
@@ -77,7 +74,7 @@ class QuantileSolver(Solver):
         return self._posterior(problem, model, flat, fit)
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
-        flat = _without_priors(problem).model(state["flat"])
+        flat = problem.without_priors().model(state["flat"])
         return self._posterior(problem, problem.model(state), flat, rebuilt(QuantileFit, state["fit"]))
 
     def _posterior(self, problem: Problem, model: Model, flat: Model, fit: QuantileFit) -> Posterior:
@@ -86,10 +83,6 @@ class QuantileSolver(Solver):
             for estimate in fit.estimates
         ]
         return parts[0] if len(parts) == 1 else SeveralQuantiles(parts)
-
-
-def _without_priors(problem: Problem) -> Problem:
-    return replace(problem, request=problem.request.without_priors())
 
 
 def _require_rows_beyond(quantile: float, observations: float, coefficients: int) -> None:
@@ -107,23 +100,21 @@ def _require_rows_beyond(quantile: float, observations: float, coefficients: int
 
 
 def _gather(whitening: Whitening, access: RowAccess) -> WhitenedRows:
-    total, done = whitening.model.data.rows, 0
+    total = whitening.model.data.rows
     require_memory(total, len(whitening.origin), _NEEDS_ROWS)
-    values, (responses, roots, counts) = np.empty((total, len(whitening.origin) + 1)), np.empty((3, total))
-    for parts in access.source.map(partial(_whitened, whitening), access.scan):
-        span = slice(done, done := done + len(parts[0]))
-        if done <= total:  # If not, the file has changed, and the pass will say so.
-            responses[span], roots[span], counts[span], values[span] = parts
+    parts = access.source.map(partial(_whitened, whitening), access.scan)
+    responses, roots, counts, values = gathered(parts, total)
     distinct, places = np.unique(responses, return_inverse=True)
     steps, sizes = np.diff(distinct), np.pad(np.bincount(places, counts), 1, constant_values=1)
     piles = sizes[1:-1] > _PILE * np.maximum(sizes[:-2], sizes[2:])
     rounded = 0 < len(steps) < sizes[1:-1][~piles].sum() / 2
-    return WhitenedRows(values, counts.copy(), np.median(steps) * roots if rounded else 0.0, piles[places])
+    return WhitenedRows(values, counts, np.median(steps) * roots if rounded else 0.0, piles[places])
 
 
 def _whitened(whitening: Whitening, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
-    counts = 1.0 if rows.counts is None else rows.counts
-    return rows.response, np.sqrt(rows.precisions), counts, whitening.rows(rows.matrix, rows.weights)
+    ones = np.ones(len(rows.matrix))
+    roots, counts = ones * np.sqrt(rows.precisions), ones if rows.counts is None else rows.counts
+    return rows.response, roots, counts, whitening.rows(rows.matrix, rows.weights)
 
 
 def _rows_behind(rows: WhitenedRows, basis: FloatArray) -> FloatArray:

@@ -22,13 +22,13 @@ from linbayes.posterior.single_model import ModelPosterior
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.absorbed.effects import Effects
 from linbayes.solvers.absorbed.equations import NormalEquations
-from linbayes.solvers.absorbed.posterior import AbsorbedPosterior, swept_model
-from linbayes.solvers.absorbed.solver import AbsorbedSolver
+from linbayes.solvers.absorbed.posterior import AbsorbedPosterior
+from linbayes.solvers.absorbed.solver import AbsorbedSolver, swept_model
 from linbayes.solvers.robust.calibration import calibrated
 from linbayes.solvers.robust.posterior import RobustPosterior
+from linbayes.solvers.robust.residuals import Residualizer
 from linbayes.solvers.robust.sandwich import MANY_CLUSTERS, Sandwich
 from linbayes.solvers.robust.solver import RobustSolver
-from linbayes.solvers.robust.whitening import Whitening
 from linbayes.tables.batch import Batch
 
 # Limits on the dummies: their number times that of the slopes, and their square times the rows. Among many
@@ -75,9 +75,16 @@ class RobustAbsorbedSolver(RobustSolver, AbsorbedSolver):
     def model(self, problem: Problem, state: Mapping[str, Any] | None = None) -> Model:
         return swept_model(problem, state)
 
-    def completed(self, whitening: Whitening, plain: ModelPosterior, access: RowAccess) -> Whitening:
+    def with_effects(
+        self, residualizer: Residualizer, plain: ModelPosterior, access: RowAccess
+    ) -> Residualizer:
         assert isinstance(plain, AbsorbedPosterior)
-        effects, data, groupings, way = plain.effects, plain.data, plain.design.groupings, whitening.clusters
+        effects, data, groupings, way = (
+            plain.effects,
+            plain.data,
+            plain.design.groupings,
+            residualizer.clusters,
+        )
         names, levels = effects.names, [len(table) for table in effects.tables]
         many = (max(groupings[name].size for name in way) if way else data.rows) > MANY_CLUSTERS
         work = (_WORK_AMONG_MANY if many else _WORK) / data.rows
@@ -90,19 +97,19 @@ class RobustAbsorbedSolver(RobustSolver, AbsorbedSolver):
         controls, crossing = crossing[:count], crossing[count:]
 
         # The effects hold the columns' means, which would cost a Unix time its digits.
-        centre, loadings, first = data.factor.means, whitening.loadings, effects.equations.first
+        centre, loadings, first = data.factor.means, residualizer.loadings, effects.equations.first
         tables = [
             (table - centre if k == first else table) @ loadings for k, table in enumerate(effects.tables)
         ]
         if controls:
             more = _swept_dummies(effects.equations, controls)
             tables = [
-                np.hstack([t[:, :-1], m * whitening.mean_weight**0.5, t[:, -1:]])
+                np.hstack([t[:, :-1], m * residualizer.mean_weight**0.5, t[:, -1:]])
                 for t, m in zip(tables, more, strict=True)
             ]
             loadings = np.insert(loadings, [-1] * more[0].shape[1], 0.0, axis=1)
         return replace(
-            whitening,
+            residualizer,
             centre=centre,
             loadings=loadings,
             effects=dict(zip(names, tables, strict=True)),
@@ -113,38 +120,39 @@ class RobustAbsorbedSolver(RobustSolver, AbsorbedSolver):
         )
 
     def sandwich(
-        self, whitening: Whitening, basis: FloatArray, plain: ModelPosterior, access: RowAccess
+        self, residualizer: Residualizer, basis: FloatArray, plain: ModelPosterior, access: RowAccess
     ) -> Sandwich:
         assert isinstance(plain, AbsorbedPosterior)
-        found, data, names = (
-            super().sandwich(whitening, basis, plain, access),
-            plain.data,
-            plain.effects.names,
-        )
-        if not whitening.crossing:
+        found = super().sandwich(residualizer, basis, plain, access)
+        data, names = plain.data, plain.effects.names
+        if not residualizer.crossing:
             return found
-        large = [k for k, name in enumerate(names) if name not in whitening.controls]
+        large = [k for k, name in enumerate(names) if name not in residualizer.controls]
         *smaller, largest = sorted(len(data.sizes[k]) for k in large)
         is_sparse = sum(smaller) > _SPARSE * (data.observations - largest)
         if smaller and (is_sparse or data.rows <= _ALWAYS_CALIBRATED):
             found = calibrated(
-                found, whitening, [names[k] for k in large], data.equations.among(large), access
+                found, residualizer, [names[k] for k in large], data.equations.among(large), access
             )
         # What rests on one cluster has about one degree of freedom, so most fits are spared this pass.
         if found.degrees(np.hstack([found.probes, np.eye(len(basis))])).min() < 2:
-            found = replace(found, blind=found.blind + self._blind_columns(whitening, basis, plain, access))
+            found = replace(
+                found, blind=found.blind + self._blind_columns(residualizer, basis, plain, access)
+            )
         return found
 
     def _blind_columns(
-        self, whitening: Whitening, basis: FloatArray, plain: AbsorbedPosterior, access: RowAccess
+        self, residualizer: Residualizer, basis: FloatArray, plain: AbsorbedPosterior, access: RowAccess
     ) -> FloatArray:
         """The `blind` of the columns without the effects, since sweeping spreads one cluster's column over others."""
         factor, columns = plain.data.factor, np.append(0, plain.model.matrix_columns)
         centre = np.append(0.0, factor.means[1:])
-        own = inverse_triangle(triangle(factor.about(centre)[:, columns])) * whitening.mean_weight**0.5
+        own = inverse_triangle(triangle(factor.about(centre)[:, columns])) * residualizer.mean_weight**0.5
         loadings = np.zeros((len(centre), len(columns) + 1))
         loadings[columns, :-1] = own
-        unswept = Whitening(centre, loadings, whitening.mean_weight, whitening.clusters, as_precisions=True)
+        unswept = Residualizer(
+            centre, loadings, residualizer.mean_weight, residualizer.clusters, as_precisions=True
+        )
         to_swept = np.linalg.solve(basis, own[1:])
         return to_swept @ super().sandwich(unswept, own, plain, access).blind @ to_swept.T
 

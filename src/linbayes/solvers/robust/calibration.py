@@ -15,8 +15,8 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.design.design import DesignRows
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.absorbed.equations import NormalEquations
+from linbayes.solvers.robust.residuals import Residualizer
 from linbayes.solvers.robust.sandwich import Sandwich
-from linbayes.solvers.robust.whitening import Whitening
 from linbayes.tables.batch import Batch
 
 # The simulation adds 1 / 32 to the variance of the sandwich. A few sets of errors at a time bound the memory.
@@ -25,13 +25,13 @@ _ROUNDS, _AT_ONCE = 4, 8
 
 def calibrated(
     sandwich: Sandwich,
-    whitening: Whitening,
+    residualizer: Residualizer,
     factors: Sequence[str],
     equations: NormalEquations,
     access: RowAccess,
 ) -> Sandwich:
     """`equations` are those of the `factors`, which are the absorbed ones that are not columns of Z."""
-    read = partial(_rows, whitening, factors, len(sandwich.probes))
+    read = partial(_rows, residualizer, factors, len(sandwich.probes))
     z, weights, counts, *codes = map(np.concatenate, zip(*access.source.map(read, access.scan), strict=True))
     levels, clusterings = codes[: len(factors)], codes[len(factors) :]
     dummies = [
@@ -58,10 +58,10 @@ def calibrated(
 
 
 def _rows(
-    whitening: Whitening, factors: Sequence[str], slopes: int, batch: Batch, rows: DesignRows
+    residualizer: Residualizer, factors: Sequence[str], slopes: int, batch: Batch, rows: DesignRows
 ) -> list[np.ndarray]:
     """The slopes' columns of Z, the weights, the counts, and the codes of the factors and then of the clusters."""
-    chunk, ones = whitening(batch, rows), np.ones(len(rows.matrix))
+    chunk, ones = residualizer(batch, rows), np.ones(len(rows.matrix))
     counts = ones if rows.counts is None else rows.counts
     levels = [rows.side[name] for name in factors]
     return [chunk.rows[:, :slopes].copy(), ones * rows.precisions, counts, *levels, *chunk.codes]

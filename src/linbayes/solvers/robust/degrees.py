@@ -14,7 +14,7 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 
 Moments = tuple[FloatArray, FloatArray | float]
-"""The clusters' own terms less their share of the next, and the sum of t t' with shape (term, column, column)."""
+"""The sum of (p_g'p_g)^2 - (t_g'C t_g)^2, and the sum of t t' with shape (term, column, column)."""
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,17 @@
-"""The least-squares estimate with its sandwich, from rows in memory or in passes."""
+"""The least-squares estimate with its sandwiches: standard errors, degrees of freedom and joint tests."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
-from linbayes.core.arrays import FloatArray, IntArray
-from linbayes.core.compiled import compiled
+from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.posterior.joint import ZeroTail
-from linbayes.solvers.robust.sandwich import Clusters, Sandwich, by_cluster, cr2
+from linbayes.solvers.robust.sandwich import Sandwich
 
-# Up to this many values, the rows are held, which spares loading Numba.
-_HELD_VALUES = 2_000_000
-
-
-class Residuals(NamedTuple):
-    """Some rows of [Z e], where Z'WZ = I over all the rows and the weights average about 1."""
-
-    rows: FloatArray
-    weights: FloatArray | None
-    counts: FloatArray | None
-    codes: Sequence[IntArray]
-    """A cluster is the rows that agree in all of these. With none, each row is one."""
-
-
-Reader = Callable[[], Iterable[Residuals]]
 T = TypeVar("T")
 
 
@@ -37,7 +21,7 @@ class RobustEstimate:
 
     coefficients: FloatArray
     basis: FloatArray
-    """Takes the coefficients of Z to these."""
+    """Takes the coefficients of the orthonormal columns Z to the model's."""
     sandwiches: tuple[Sandwich, ...]
     """One, or with two-way clustering one for each way and one for their cells."""
     stand_ins: tuple[str, ...] = ()
@@ -105,57 +89,6 @@ class RobustEstimate:
 def ways_of(clusterings: Sequence[T]) -> list[Sequence[T]]:
     """What each of an estimate's sandwiches clusters by."""
     return [clusterings[:1], clusterings[1:], clusterings] if len(clusterings) > 1 else [clusterings]
-
-
-def sandwich(
-    read: Reader, probes: FloatArray, columns: int, sizes: Sequence[int], rows: int, weighted: bool
-) -> Sandwich:
-    """`read` makes a pass over so many rows. Any `columns` of Z beyond those of `probes` are only controls."""
-    metric = np.eye(columns)
-    if weighted:
-        squares = sum(_square(_counted(chunk)[:, :columns].T) for chunk in read())
-        metric = np.block([[0 * metric, metric], [metric, -squares]])
-    width = len(metric) + 1
-    if not sizes:
-        batches = (Clusters(_with_weights(chunk)[:, None], chunk.counts) for chunk in read())
-        return cr2(batches, metric, probes, rows, rows)
-    if len(sizes) == 1 and rows * width > _HELD_VALUES and sizes[0] * width < 2 * rows:
-        pairs, add = np.array(np.triu_indices(width), np.uintp), compiled(_add_products, tight=True)
-        sums = np.zeros((sizes[0], pairs.shape[1]))
-        for chunk in read():
-            add(sums, np.ascontiguousarray(_counted(chunk)), chunk.codes[0].astype(np.uintp), pairs)
-        return cr2([Clusters(sums)], metric, probes, sizes[0], rows)
-    held, codes, *second = map(np.concatenate, zip(*((_counted(c), *c.codes) for c in read()), strict=True))
-    if second:
-        codes = np.unique(codes * np.int64(sizes[1]) + second[0], return_inverse=True)[1]
-    return cr2(by_cluster(held, codes), metric, probes, int(codes.max()) + 1, rows)
-
-
-def _with_weights(chunk: Residuals) -> FloatArray:
-    """[U e]."""
-    rows, weights = chunk.rows, chunk.weights
-    return rows if weights is None else np.hstack([rows[:, :-1] * weights[:, None], rows])
-
-
-def _counted(chunk: Residuals) -> FloatArray:
-    """One row with the cross-products of all its copies."""
-    rows = _with_weights(chunk)
-    return rows if chunk.counts is None else rows * np.sqrt(chunk.counts)[:, None]
-
-
-def _add_products(sums: FloatArray, rows: FloatArray, codes: np.ndarray, pairs: np.ndarray) -> float:
-    """Reading the sums of 64 rows ahead lets their cache misses overlap, which makes this five times as fast."""
-    read, size = 0.0, sums.shape[1]
-    for start in range(0, len(rows), 64):
-        stop = min(start + 64, len(rows))
-        for place in range(0, size + 7, 8):
-            for row in range(start, stop):
-                read += sums[codes[row], min(place, size - 1)]
-        for row in range(start, stop):
-            cluster = codes[row]
-            for place in range(size):
-                sums[cluster, place] += rows[row, pairs[0, place]] * rows[row, pairs[1, place]]
-    return read
 
 
 def _root(form: FloatArray) -> FloatArray:

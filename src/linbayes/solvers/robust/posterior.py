@@ -1,7 +1,6 @@
 """The robust posterior, as results see it."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
@@ -12,17 +11,17 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import SIGMA2, Role
-from linbayes.core.quantiles import QUANTILES
 from linbayes.core.records import as_json
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted, listed, printable, quoted
 from linbayes.model.model import Model
 from linbayes.model.rescaling import with_scale, without_penalty
 from linbayes.model.rowwise import Estimability, on_matrix
-from linbayes.posterior.estimates import Estimate, exact_estimates
+from linbayes.posterior.closed_form import ClosedFormPosterior
+from linbayes.posterior.estimates import Estimate
 from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.joint import ZeroTail
-from linbayes.posterior.marginals import Curve, Marginals
+from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.predictive import Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
@@ -39,27 +38,9 @@ _FEW_DEGREES = 4
 _NO_LIKELIHOOD = "robust and clustered intervals assume no distribution for the errors"
 
 
-class SandwichPosterior(ModelPosterior):
-    """An estimate is taken as the data, so what the data says alone is the same estimate under the flat prior."""
-
-    @property
-    @abstractmethod
-    def _alone(self) -> Posterior: ...
-
-    @cached_property
-    def without_priors(self) -> Mapping[str, FloatArray] | None:
-        if not self.model.has_priors:
-            return None
-        return self.model.determined(self.names, self._alone.quantiles(np.array(QUANTILES)))
-
-    def density_without_priors(self, name: str) -> Curve | None:
-        return self._alone.density(name) if name in (self.without_priors or ()) else None
-
-
-class RobustPosterior(SandwichPosterior):
+class RobustPosterior(ClosedFormPosterior):
     """`plain` is the ordinary posterior under the flat prior, which gives the residuals and sigma2."""
 
-    exact = True
     combines_own_draws = True
 
     def __init__(
@@ -85,11 +66,10 @@ class RobustPosterior(SandwichPosterior):
         withheld = dict.fromkeys(("likelihood", "leave_one_out", "new_observations"), _NO_LIKELIHOOD) | {
             "evidence": "robust or clustered intervals, which assume no likelihood. Compare the models without them",
             "update": "robust and clustered intervals need every row's residual under the new estimate",
-            "coefficients": set(self.parameters.names(Role.SLOPE) or self.model.names)
-            <= set(self.without_spread)
-            and "none has an interval",
         }
-        return super().withheld | {what: reason for what, reason in withheld.items() if reason}
+        if set(self.without_spread).issuperset(self.parameters.names(Role.SLOPE) or self.model.names):
+            withheld["coefficients"] = "none has an interval"
+        return super().withheld | withheld
 
     @cached_property
     def degrees(self) -> dict[str, float]:
@@ -121,24 +101,11 @@ class RobustPosterior(SandwichPosterior):
     @cached_property
     def _marginals(self) -> tuple[Marginals, Marginals]:
         with single_threaded_blas():
-            coefficients = self.solution.marginals(np.eye(len(self.model.names)))
-        return cast(Marginals, coefficients), cast(Marginals, self.plain.marginal(SIGMA2.name))
+            coefficients = self._combinations(np.eye(len(self.model.names)), 0.0)
+        return coefficients, cast(Marginals, self.plain.marginal(SIGMA2.name))
 
-    def estimates(self, level: float) -> list[Estimate]:
-        coefficients, variance = self._marginals
-        return exact_estimates(self.model.names, coefficients, level) + exact_estimates(
-            [SIGMA2.name], variance, level
-        )
-
-    def quantiles(self, probabilities: FloatArray) -> FloatArray:
-        return np.vstack([each.quantiles(probabilities) for each in self._marginals])
-
-    def marginals(self, weights: FloatArray, constant: float = 0.0) -> Marginals | None:
-        if weights[:, self.parameters.place[SIGMA2.name]].any():
-            return self.plain.marginals(weights, constant)
-        return cast(
-            Marginals, self.solution.marginals(weights[:, self.parameters.places(self.model.names)], constant)
-        )
+    def _combinations(self, weights: FloatArray, constant: float) -> Marginals:
+        return cast(Marginals, self.solution.marginals(weights, constant))
 
     def covariance(self) -> FloatArray:
         """Given the sandwich, since each combination has degrees of freedom of its own."""
@@ -173,9 +140,8 @@ class RobustPosterior(SandwichPosterior):
         return type(self)(self.solver, self.problem, self.plain.model, self.plain, self.estimate)
 
     def rescaled(self, part: str, factor: float, access: RowAccess) -> Posterior:
-        return type(self)(
-            self.solver, self.problem, with_scale(self.model, part, factor), self.plain, self.estimate
-        )
+        model = with_scale(self.model, part, factor)
+        return type(self)(self.solver, self.problem, model, self.plain, self.estimate)
 
     def remarks(self) -> Iterator[Finding]:
         unit = "cluster" if self.design.clusters else "row"
@@ -197,7 +163,7 @@ class RobustPosterior(SandwichPosterior):
         yield from (finding for finding in self.plain.remarks() if finding.code == "aliased")
 
     def _of_interest(self, names: Sequence[str]) -> set[str]:
-        """Less the intercept and the dummies of long or clustering factors, which are there as controls."""
+        """The names without the intercept and the dummies of long or clustering factors, which are only controls."""
         design = self.design
         labels = {label for name in design.clusters for label in (name, f"factor({name})")}
         controls = {design.columns[c] for term in design.terms if term.label in labels for c in term.columns}
@@ -209,25 +175,20 @@ class RobustPosterior(SandwichPosterior):
             "With so many coefficients, a sum of several has a lower bound for its degrees of freedom, so its "
             "interval is on the wide side. Each coefficient's own is exact."
         )
-        return [
-            *self.estimate.stand_ins,
-            *[bound] * (not all(way.is_exact for way in self.estimate.sandwiches)),
-        ]
+        is_exact = all(way.is_exact for way in self.estimate.sandwiches)
+        return [*self.estimate.stand_ins, *[bound] * (not is_exact)]
 
     def _clusters(self) -> dict[str, int]:
-        return {
-            name: way.clusters
-            for name, way in zip(self.design.clusters, self.estimate.sandwiches, strict=False)
-        }
+        ways = zip(self.design.clusters, self.estimate.sandwiches, strict=False)
+        return {name: way.clusters for name, way in ways}
 
     def _clusters_in_words(self) -> str:
         ways = [f"{counted(count, 'cluster')} of {name}" for name, count in self._clusters().items()]
         return listed(ways) or f"{counted(self.estimate.sandwiches[0].clusters, 'row')}, each its own cluster"
 
     def facts(self) -> list[tuple[str, str]]:
-        kind = ("robust to unequal variance", "cluster-robust", "two-way cluster-robust")[
-            len(self.design.clusters)
-        ]
+        kinds = "robust to unequal variance", "cluster-robust", "two-way cluster-robust"
+        kind = kinds[len(self.design.clusters)]
         method = "a sandwich posterior: CR2, with Bell-McCaffrey degrees of freedom (df)"
         own = (line for line in self.plain.facts() if line[0] != "Fit")
         return [*own, ("Intervals", f"{kind}; {self._clusters_in_words()}"), ("", method)]
@@ -242,10 +203,8 @@ class RobustPosterior(SandwichPosterior):
     def tables(self, rows: Sequence[Estimate], level: float, full: bool) -> list[Grid]:
         main, *others = super().tables(rows, level, full)
         note = "sigma2 is the errors' average variance. Its own interval is not robust."
-        return [
-            replace(main, notes=[*main.notes, *(note for row in rows if row.name == SIGMA2.name)]),
-            *others,
-        ]
+        notes = [*main.notes, *(note for row in rows if row.name == SIGMA2.name)]
+        return [replace(main, notes=notes), *others]
 
     def model_in_words(self) -> str:
         free = "may differ in variance" + " and be dependent within clusters" * bool(self.design.clusters)

@@ -38,7 +38,7 @@ class Clusters(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """Over some clusters. `own` and `outer` are the `Moments` of those that are not among the `blocks`."""
+    """Sums over some clusters. `own` and `outer` are the `Moments` of those that are not among the `blocks`."""
 
     clusters: Any = 0.0
     covariance: Any = 0.0
@@ -61,16 +61,17 @@ class Sandwich:
     blind: FloatArray
     """The directions in which one cluster moves the estimate and leaves no residual."""
     expected: FloatArray
-    """The sum of p_g'p_g."""
+    """The sum of p_g'p_g: the mean of `covariance` under independent errors of variance 1."""
     metric: FloatArray
+    """The matrix C."""
     probes: FloatArray
     """The contrasts that are the coefficients themselves."""
     quartic: FloatArray | None = None
     """The denominator of the degrees of freedom, on the products of two coefficients."""
     blocks: tuple[Block, ...] = ()
-    """In its place, where it is too large and they are not."""
+    """The clusters themselves, from which the denominator is worked out where `quartic` would be too large."""
     probed: FloatArray | None = None
-    """With neither: its values at the probes, and then at the axes of Z."""
+    """Where both would be too large: the denominator at the probes, and then at the axes of Z."""
 
     @property
     def is_exact(self) -> bool:
@@ -176,10 +177,8 @@ def cr2(
 
 def by_cluster(rows: FloatArray, codes: IntArray) -> Iterator[Clusters]:
     """Rows of [U e] in stacks of clusters of about one size."""
-    sizes, order = (
-        np.bincount(codes),
-        np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable"),
-    )
+    sizes = np.bincount(codes)
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
     starts, classes = np.cumsum(sizes) - sizes, np.ceil(2 * np.log2(np.maximum(sizes, 1)))
     for size_class in np.unique(classes[sizes > 0]):
         members = np.flatnonzero((classes == size_class) & (sizes > 0))
@@ -240,9 +239,8 @@ def _sums_of_rows(
     flat = (root[..., None] * visible).reshape(-1, size)
     sums = _Sums(copies.sum(), scores.T @ scores, lost.T @ lost, flat.T @ flat)
     for chosen in np.flatnonzero(alone)[:, None]:
-        sums = sums.plus(
-            _Sums(blocks=(Block(columns[chosen], adjusted[chosen], visible[chosen], copies[chosen], True),))
-        )
+        block = Block(columns[chosen], adjusted[chosen], visible[chosen], copies[chosen], alone=True)
+        sums = sums.plus(_Sums(blocks=(block,)))
     for chosen, used in (~light & ~alone, width), (light, 0):
         if chosen.any():
             block = Block(columns[chosen, :, :used], adjusted[chosen], visible[chosen], copies[chosen])
@@ -256,9 +254,8 @@ def _roots(products: FloatArray) -> FloatArray:
     """Rows with these cross-products. Those of a small cluster are singular, so the diagonal gains a rounding error."""
     try:
         one = np.eye(products.shape[1])
-        return np.asarray(np.linalg.cholesky(products * (1 + 1e-13 * one) + 1e-300 * one), float).swapaxes(
-            1, 2
-        )
+        lower = np.linalg.cholesky(products * (1 + 1e-13 * one) + 1e-300 * one)
+        return np.asarray(lower, float).swapaxes(1, 2)
     except np.linalg.LinAlgError:
         eigenvalues, vectors = np.linalg.eigh(products)
         return np.sqrt(eigenvalues.clip(0.0))[..., None] * vectors.swapaxes(1, 2)

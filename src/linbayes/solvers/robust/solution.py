@@ -61,34 +61,31 @@ class RobustSolution:
         free = count - contested
         singular, centre = np.append(np.ones(free), 1 / ratios[:contested]), np.append(np.zeros(free), gap)
         basis = self.root @ np.roll(right, free, axis=0).T * singular
-        unused = np.empty((0, 0))
         return Rotation(
-            estimate - basis @ centre,
-            basis,
-            unused,
-            singular,
-            singular * centre,
-            0 * centre,
-            free,
-            contested,
-            0.0,
-            count,
-            0.0,
+            offset=estimate - basis @ centre,
+            basis=basis,
+            inverse_basis=np.empty((0, 0)),
+            singular=singular,
+            observed=singular * centre,
+            prior_mean=0 * centre,
+            free=free,
+            contested=contested,
+            residual_sum=0.0,
+            observations=count,
+            log_constant=0.0,
         )
 
     def shapes(self, weights: FloatArray) -> FloatArray:
         """For each combination, the degrees of freedom and its variance as a multiple of what V gives."""
         with single_threaded_blas():
             (error, degrees), lengths = self.estimate.spread(weights), column_norms((weights @ self.root).T)
-        return np.column_stack(
-            [degrees, np.divide(error, lengths, out=1 + 0 * error, where=lengths > 0) ** 2]
-        )
+        ratios = np.divide(error, lengths, out=1 + 0 * error, where=lengths > 0)
+        return np.column_stack([degrees, ratios**2])
 
     def given(self, degrees: float, multiple: float) -> ExactSolution:
-        count, noise = (
-            len(self.root),
-            noise_prior(InverseGamma(shape=degrees / 2, scale=multiple * degrees / 2)),
-        )
+        """The posterior where v has these degrees of freedom, and is about `multiple`."""
+        count = len(self.root)
+        noise = noise_prior(InverseGamma(shape=degrees / 2, scale=multiple * degrees / 2))
         model = replace(self.model, noise=noise, coordinates=Coordinates(np.zeros(count), np.ones(count)))
         solution = exact_solution(model, self.rotation)
         assert solution is not None
@@ -102,12 +99,9 @@ class RobustSolution:
         blind = self.estimate.blind_directions() * self.variance**0.5
         if not (whiten @ blind).any():
             return centre
-        in_z = np.linalg.solve(
-            self.estimate.basis, np.column_stack([blind, self.estimate.coefficients - centre])
-        )
-        rows = np.vstack(
-            [np.column_stack([whiten @ blind, target - whiten @ centre]), in_z / self.variance**0.5]
-        )
+        moves = np.column_stack([blind, self.estimate.coefficients - centre])
+        data_rows = np.linalg.solve(self.estimate.basis, moves) / self.variance**0.5
+        rows = np.vstack([np.column_stack([whiten @ blind, target - whiten @ centre]), data_rows])
         return centre + blind @ np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
 
     def centres(self, weights: FloatArray) -> FloatArray:
@@ -203,7 +197,7 @@ class SeparateMarginals:
 
 @dataclass(frozen=True)
 class RobustPredictor:
-    """The mean of new rows. Of a new observation it says nothing."""
+    """Predicts the mean of new rows, with no interval for a new observation."""
 
     solution: RobustSolution
     level: float
@@ -218,13 +212,10 @@ class RobustPredictor:
         weights = rows.matrix[:, solution.model.matrix_columns]
         mean, unknown = solution.centres(weights), np.full(len(weights), np.nan)
         if not solution.rotation.contested:
-            return Forecast(
-                mean, *solution.estimate.intervals(weights, level), unknown, unknown, unknown, mean
-            )
-        quantiles, steps = (
-            np.array([unknown, mean, unknown]),
-            np.round(np.log(solution.shapes(weights)) / _SHARED_WITHIN),
-        )
+            low, high = solution.estimate.intervals(weights, level)
+            return Forecast(mean, low, high, unknown, unknown, unknown, mean)
+        quantiles = np.array([unknown, mean, unknown])
+        steps = np.round(np.log(solution.shapes(weights)) / _SHARED_WITHIN)
         for step in np.unique(steps[~np.isnan(steps[:, 0])], axis=0):
             chosen = (steps == step).all(axis=1)
             marginals = solution.given(*np.exp(step * _SHARED_WITHIN)).combinations(weights[chosen])

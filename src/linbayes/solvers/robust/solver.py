@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import DataError, LinbayesError, PriorError
+from linbayes.core.errors import DataError, PriorError
 from linbayes.core.priors import Flat, Normal, Weak
 from linbayes.core.records import rebuilt
 from linbayes.core.threads import single_threaded_blas
@@ -26,10 +25,10 @@ from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.normal.solver import NormalSolver
-from linbayes.solvers.robust.estimate import RobustEstimate, sandwich, ways_of
+from linbayes.solvers.robust.estimate import RobustEstimate, ways_of
 from linbayes.solvers.robust.posterior import RobustPosterior
+from linbayes.solvers.robust.residuals import Residualizer, sandwich
 from linbayes.solvers.robust.sandwich import Sandwich
-from linbayes.solvers.robust.whitening import Whitening
 
 
 class RobustSolver(Solver):
@@ -44,10 +43,7 @@ class RobustSolver(Solver):
         return bool(request.robust or request.cluster) and super().supports(request, design)
 
     def check(self, request: Request, design: Design, rows: int | None) -> None:
-        if request.sampling.sampler not in ("auto", "exact") or request.sampling.chain_options:
-            raise LinbayesError(
-                "Robust and clustered intervals are exact, so they take no sampler or options for chains."
-            )
+        request.sampling.require_no_chains("Robust and clustered intervals are exact")
         for name in design.clusters:
             if design.groupings[name].size == 1:
                 raise DataError(
@@ -56,7 +52,7 @@ class RobustSolver(Solver):
                 )
 
     def solve(self, problem: Problem, access: RowAccess) -> Posterior:
-        plain, model = self.plain.solve(_without_priors(problem), access), self.model(problem)
+        plain, model = self.plain.solve(problem.without_priors(), access), self.model(problem)
         assert isinstance(plain, ModelPosterior)
         flat = plain.model
         require_determined(model, flat, "Robust intervals need")
@@ -82,22 +78,25 @@ class RobustSolver(Solver):
             centre[1:], loadings[0, 1:] = data.factor.means[1:], 0.0
         found, stand_ins = [], dict[str, None]()
         for way in ways_of(design.clusters):
-            whitening = self.completed(Whitening(centre, loadings, mean_weight, way), plain, access)
-            found.append(self.sandwich(whitening, basis, plain, access))
-            stand_ins |= dict.fromkeys(whitening.stand_ins())
+            residualizer = self.with_effects(Residualizer(centre, loadings, mean_weight, way), plain, access)
+            found.append(self.sandwich(residualizer, basis, plain, access))
+            stand_ins |= dict.fromkeys(residualizer.stand_ins())
         return RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
 
     def sandwich(
-        self, whitening: Whitening, basis: FloatArray, plain: ModelPosterior, access: RowAccess
+        self, residualizer: Residualizer, basis: FloatArray, plain: ModelPosterior, access: RowAccess
     ) -> Sandwich:
-        """For the clusters of `whitening`. `basis` takes the coefficients of Z to the model's."""
-        read, columns = partial(access.source.map, whitening, access.scan), whitening.loadings.shape[1] - 1
-        sizes = [plain.design.groupings[name].size for name in whitening.clusters]
-        weighted = bool(plain.request.weights) and not whitening.as_precisions
-        return whitening.discounted(sandwich(read, basis.T, columns, sizes, plain.data.rows, weighted))
+        """The sandwich for the clusters of `residualizer`. `basis` takes the coefficients of Z to the model's."""
+        read, columns = (
+            partial(access.source.map, residualizer, access.scan),
+            residualizer.loadings.shape[1] - 1,
+        )
+        sizes = [plain.design.groupings[name].size for name in residualizer.clusters]
+        weighted = bool(plain.request.weights) and not residualizer.as_precisions
+        return residualizer.discounted(sandwich(read, basis.T, columns, sizes, plain.data.rows, weighted))
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
-        plain = self.plain.restore(_without_priors(problem), state["plain"])
+        plain = self.plain.restore(problem.without_priors(), state["plain"])
         assert isinstance(plain, ModelPosterior)
         estimate = rebuilt(RobustEstimate, state["estimate"])
         return self.posterior_type(self.name, problem, self.model(problem, state), plain, estimate)
@@ -105,9 +104,11 @@ class RobustSolver(Solver):
     def model(self, problem: Problem, state: Mapping[str, Any] | None = None) -> Model:
         return problem.model(state)
 
-    def completed(self, whitening: Whitening, plain: ModelPosterior, access: RowAccess) -> Whitening:
-        """With whatever the model has besides columns."""
-        return whitening
+    def with_effects(
+        self, residualizer: Residualizer, plain: ModelPosterior, access: RowAccess
+    ) -> Residualizer:
+        """The same, taking out any absorbed effects too."""
+        return residualizer
 
 
 def require_determined(model: Model, flat: Model, needs: str) -> None:
@@ -123,7 +124,3 @@ def require_determined(model: Model, flat: Model, needs: str) -> None:
             "Leave out any term that it overlaps, give it a smaller k, or use a spline of fixed smoothness, such as "
             "ns(x, 5)."
         )
-
-
-def _without_priors(problem: Problem) -> Problem:
-    return replace(problem, request=problem.request.without_priors())

@@ -18,7 +18,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
-from linbayes.solvers.averaging.joint_columns import JointColumns, joint_columns
+from linbayes.samplers.joint_columns import JointColumns, joint_columns
 from linbayes.solvers.shrinkage import steps
 from linbayes.solvers.shrinkage.regression import ShrunkRegression, log_noise_density
 from linbayes.solvers.shrinkage.steps import Jumps, ScalePrior, log_global_prior, log_local_prior

@@ -10,31 +10,28 @@ from functools import partial
 import numpy as np
 
 from linbayes.core.arrays import FloatArray
-from linbayes.core.errors import LinbayesError
 from linbayes.core.parameters import SIGMA2
 from linbayes.core.threads import single_threaded_blas
 from linbayes.design.matrix import DesignRows
 from linbayes.likelihoods.student import StudentT
 from linbayes.linalg.factor import column_norms, triangle
 from linbayes.model.model import Model
+from linbayes.model.whitening import contrast
 from linbayes.posterior.chains import ChainSolver
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.request.sampling import Sampling
 from linbayes.rows.access import RowAccess
+from linbayes.rows.gathering import gathered, require_memory
 from linbayes.samplers.lattice import along_line
 from linbayes.samplers.protocol import Chain, Sampler
-from linbayes.samplers.starts import given_starts
+from linbayes.samplers.starts import SHARE_WORTH_A_START, given_starts
 from linbayes.solvers.shrinkage.regression import ShrunkRegression
 from linbayes.solvers.shrinkage.sampler import shrinkage_sampler
 from linbayes.solvers.shrinkage.solver import ShrinkagePosterior, ShrinkageSolver
 from linbayes.solvers.student.approximation import approximate
-from linbayes.solvers.student.density import contrast
-from linbayes.solvers.student.solver import StudentSolver, require_memory, student_density
+from linbayes.solvers.student.solver import StudentSolver, student_density
 from linbayes.tables.batch import Batch
-
-# A chain that starts at a mode with less of the posterior than this could only mislead by staying there.
-_SHARE_WORTH_A_START = 0.01
 
 
 class StudentShrinkagePosterior(ShrinkagePosterior):
@@ -73,12 +70,10 @@ class _StudentShrinkageSampler(Sampler):
         self.given_nu = (
             given_starts(sampling, self.names)[self.names.index(SIGMA2.name) + 1] if own else np.nan
         )
-        if self.given_nu <= 1:
-            raise LinbayesError(f"'nu' cannot start at {self.given_nu:g}: an estimated nu is above 1.")
-        require_memory(model.data.rows, 4 * len(model.names))
+        require_memory(model.data.rows, len(model.names), "Student-t errors", copies=4)
         self.starts = _robust_fits(model, access)
-        parts = list(access.source.map(partial(_working_rows, model), access.scan))
-        self.rows, self.counts = map(np.concatenate, zip(*parts, strict=True))
+        parts = access.source.map(partial(_working_rows, model), access.scan)
+        self.rows, self.counts = gathered(parts, model.data.rows)
         # The rows are `basis @ model.r`, so reweighting the basis keeps the factor's rank and echelon form.
         lengths = np.maximum(column_norms(model.r), 1e-300)
         self.basis = (self.rows / lengths) @ np.linalg.pinv(model.r / lengths)
@@ -145,5 +140,5 @@ def _robust_fits(model: Model, access: RowAccess) -> FloatArray:
     prior = replace(model.prior, flat=np.arange(size), shrunk=model.prior.shrunk[:0], shrinkage=None)
     found = approximate(student_density(replace(model, prior=prior), access), access.progress)
     return found.density.parameters(
-        found.centres[found.shares >= min(_SHARE_WORTH_A_START, found.shares.max())]
+        found.centres[found.shares >= min(SHARE_WORTH_A_START, found.shares.max())]
     ).T

@@ -9,18 +9,16 @@ from scipy.special import softmax
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.progress import Progress, silent
 from linbayes.linalg.factor import inverse_triangle
+from linbayes.model.whitening import contrast
 from linbayes.samplers.modes import KnownModes
 from linbayes.samplers.protocol import ModeVisits
-from linbayes.samplers.starts import DISPERSION
-from linbayes.solvers.student.density import StudentDensity, contrast
+from linbayes.samplers.starts import DISPERSION, SHARE_WORTH_A_START
+from linbayes.solvers.student.density import StudentDensity
 from linbayes.solvers.student.families import Family, gather_families
 from linbayes.solvers.student.modes import find_modes
 from linbayes.solvers.student.neighbours import neighbours
 from linbayes.solvers.student.search import leverages, likely_places, sketch
 from linbayes.solvers.student.ties import collapsed, least_log_variance, tied_places
-
-# A chain that starts at a mode with less of the posterior than this could only mislead by staying there.
-_SHARE_WORTH_A_START = 0.01
 
 
 @dataclass(frozen=True)
@@ -93,7 +91,7 @@ class Approximation:
 
     def start(self, given: FloatArray, rng: np.random.Generator, index: int) -> FloatArray:
         """The given values, and dispersed ones where `given` is NaN. Successive chains take the families in turn."""
-        place = index % np.count_nonzero(self.shares >= _SHARE_WORTH_A_START)
+        place = index % np.count_nonzero(self.shares >= SHARE_WORTH_A_START)
         centre = self.families[place].centres(self.families[place].random_branches(rng))[0]
         state = centre + DISPERSION * self.spreads[place] @ rng.standard_normal(len(given))
         state[self.density.size + 1 :] = np.abs(state[self.density.size + 1 :])

@@ -17,7 +17,7 @@ from linbayes.core.parameters import SIGMA2
 from linbayes.core.threads import map_in_order
 from linbayes.likelihoods.student import NU, StudentT, log_t_constant
 from linbayes.model.noise import log_noise_prior
-from linbayes.solvers.student.whitening import Whitening
+from linbayes.model.whitening import Whitening, contrast
 
 # Above this, 1 + r^2 / (nu sigma2) keeps too few digits of its second term.
 LARGEST_NU_FOR_PRODUCTS = 1e6
@@ -70,16 +70,14 @@ class StudentDensity:
     def parameters(self, states: FloatArray) -> FloatArray:
         """States on the original scale, with shape (parameter, state)."""
         values = np.empty(states.shape[::-1])
-        values[: self.size] = self.whitening.basis @ states[:, : self.size].T + self.whitening.origin[:, None]
+        values[: self.size] = self.whitening.coefficients(states[:, : self.size].T)
         values[self.size], values[self.size + 1 :] = np.exp(states[:, self.size]), self.nu(states)
         return values
 
     def state(self, parameters: FloatArray) -> FloatArray:
         """The inverse of `parameters`, for one point."""
         coefficients, v, nu = np.split(parameters, [self.size, self.size + 1])
-        working = self.whitening.model.coordinates.from_original(coefficients)
-        theta = self.whitening.rotation.inverse_basis @ (working - self.whitening.origin)
-        return np.concatenate([theta, np.log(v), np.cbrt(nu - 1)])
+        return np.concatenate([self.whitening.theta(coefficients), np.log(v), np.cbrt(nu - 1)])
 
     def log_density(self, states: FloatArray) -> FloatArray:
         """Up to a constant, and minus infinity beyond the range of a float."""
@@ -171,18 +169,6 @@ def log_inefficiency(nu: Any) -> Any:
     return np.log((nu + 3) / (nu + 1))
 
 
-def contrast(theta: FloatArray) -> FloatArray:
-    """[-theta 1], whose product with a row is its residual."""
-    return np.concatenate([-theta, np.ones((*theta.shape[:-1], 1))], axis=-1)
-
-
 def spans(stop: int, step: int, start: int = 0) -> Iterator[slice]:
     """Consecutive slices of at most `step` places."""
     return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
-
-
-def slope_and_curvature(term: Any, at: Any) -> tuple[Any, Any]:
-    """The first two derivatives of a smooth function of a logarithm, by central differences."""
-    step = 1e-3
-    below, middle, above = term(np.add.outer([-step, 0.0, step], at))
-    return (above - below) / (2 * step), (above - 2 * middle + below) / step**2

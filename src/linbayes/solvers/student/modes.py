@@ -12,12 +12,9 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.progress import Progress
 from linbayes.likelihoods.student import expected_weight
 from linbayes.linalg.factor import inverse_triangle
-from linbayes.solvers.student.density import (
-    StudentDensity,
-    contrast,
-    log_inefficiency,
-    slope_and_curvature,
-)
+from linbayes.model.whitening import contrast
+from linbayes.samplers.differences import slope_and_curvature
+from linbayes.solvers.student.density import StudentDensity, log_inefficiency
 from linbayes.solvers.student.reweighting import weighted_roots
 
 _MOST_STEPS = 60

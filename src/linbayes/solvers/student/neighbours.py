@@ -11,7 +11,8 @@ import numpy as np
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.likelihoods.student import expected_weight
 from linbayes.linalg.factor import inverse_triangle
-from linbayes.solvers.student.density import StudentDensity, contrast
+from linbayes.model.whitening import contrast
+from linbayes.solvers.student.density import StudentDensity
 from linbayes.solvers.student.modes import Mode, climb
 from linbayes.solvers.student.reweighting import reweighted_steps, weighted_roots
 from linbayes.solvers.student.search import LEFT_OUT, reweight

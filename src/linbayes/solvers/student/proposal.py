@@ -41,6 +41,10 @@ class Proposal:
         self._with_w = approximation.spreads[0, :, -1]
         self._volume = density.log_volume(self._centre)
         self._profile = self._measure_profile() if density.errors.df is None else None
+        self.start = approximation.start
+        each_row = 6e-10 if density.counts is None else 6e-9
+        products = 4e-11 * density.rows.size if density.sparse is None else 3e-10 * density.sparse.nnz
+        self.seconds = 2e-7 + 3e-8 * len(density.names) + len(density.rows) * each_row + products
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Independent states."""

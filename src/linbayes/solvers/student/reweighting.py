@@ -5,7 +5,8 @@ from scipy.linalg import lapack
 
 from linbayes.core.arrays import FloatArray
 from linbayes.linalg.factor import stack_triangles, triangle
-from linbayes.solvers.student.density import StudentDensity, contrast, spans
+from linbayes.model.whitening import contrast
+from linbayes.solvers.student.density import StudentDensity, spans
 
 # A Cholesky pivot that is a smaller share of its diagonal than this has lost too many digits.
 LEAST_PIVOT_SHARE = 1e-10

@@ -11,7 +11,9 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.likelihoods.student import expected_weight
-from linbayes.solvers.student.density import StudentDensity, contrast, log_inefficiency, slope_and_curvature
+from linbayes.model.whitening import contrast
+from linbayes.samplers.differences import slope_and_curvature
+from linbayes.solvers.student.density import StudentDensity, log_inefficiency
 from linbayes.solvers.student.reweighting import reweighted_steps
 
 _MOST_STEPS = 30

@@ -11,7 +11,8 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import PriorError
-from linbayes.solvers.student.density import StudentDensity, contrast
+from linbayes.model.whitening import contrast
+from linbayes.solvers.student.density import StudentDensity
 
 # Of a typical response, and of the level that was taken off it: what whitening and a file of 15 digits may lose.
 _OF_SPREAD = 1e-12

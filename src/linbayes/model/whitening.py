@@ -15,7 +15,7 @@ from linbayes.model.rotation import Rotation
 class Whitening:
     """The working coefficients are `origin + rotation.basis @ theta`.
 
-    The origin is a level line through the middle of the response. That of the rotation is least squares, which
+    The origin is a level line through the middle of the response. The rotation's own origin is least squares, which
     one wild response can take so far away that the other rows lose their digits.
     """
 
@@ -72,6 +72,21 @@ class Whitening:
         """What each theta adds to the coefficients on the original scale."""
         return self.model.coordinates.to_original(self.rotation.basis)
 
+    def coefficients(self, theta: FloatArray) -> FloatArray:
+        """On the original scale, from theta of shape (theta, any)."""
+        return self.basis @ theta + self.origin[:, None]
+
+    def theta(self, coefficients: FloatArray) -> FloatArray:
+        """The inverse of `coefficients`, for one point."""
+        return self.rotation.inverse_basis @ (
+            self.model.coordinates.from_original(coefficients) - self.origin
+        )
+
     def _prior_rows(self, block: NormalBlock) -> FloatArray:
         mean = block.mean - self.origin[block.columns]
         return block.root @ np.column_stack([self.rotation.basis[block.columns], mean])
+
+
+def contrast(theta: FloatArray) -> FloatArray:
+    """[-theta 1], whose product with a row is its residual."""
+    return np.concatenate([-theta, np.ones((*theta.shape[:-1], 1))], axis=-1)

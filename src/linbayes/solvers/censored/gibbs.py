@@ -1,7 +1,6 @@
-"""Independence Metropolis on the censored posterior, and a Gibbs sampler for where that does not suit."""
+"""The Gibbs sampler for a censored posterior that independence Metropolis does not suit."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh, lapack
@@ -9,30 +8,15 @@ from scipy.linalg import eigh, lapack
 from linbayes.core.arrays import FloatArray
 from linbayes.likelihoods.censored import truncated
 from linbayes.likelihoods.normal import NormalErrors
+from linbayes.rows.gathering import require_memory
 from linbayes.samplers.lattice import along_line
 from linbayes.samplers.modes import KnownModes
 from linbayes.samplers.protocol import Chain, ChainReport, Sampler
 from linbayes.solvers.censored.density import Rows
 from linbayes.solvers.censored.proposal import Proposal
-from linbayes.solvers.student.independence import IndependenceChain
-from linbayes.solvers.student.solver import require_memory
 
 # Along a direction where censoring hides all but this share of the information, imputing moves slowly.
 _SLOW_BELOW = 0.2
-_UNFELT_SECONDS = 0.005
-
-
-class CensoredMetropolis(Sampler):
-    name = "metropolis"
-    burn_in = 30
-
-    def __init__(self, proposal: Proposal, given: FloatArray) -> None:
-        self._proposal: Any = proposal
-        self._given, self.names, self.seconds_per_iteration = given, proposal.density.names, proposal.seconds
-        self.first_draws = 500 * int(np.clip(_UNFELT_SECONDS / proposal.seconds / 500, 1, 5))
-
-    def start(self, rng: np.random.Generator, index: int) -> Chain:
-        return IndependenceChain(self._proposal, self._proposal.start(self._given, rng, index), rng)
 
 
 class CensoredGibbs(Sampler):
@@ -45,7 +29,7 @@ class CensoredGibbs(Sampler):
     def __init__(self, proposal: Proposal, given: FloatArray) -> None:
         density, width = proposal.density, proposal.density.size + 1
         parts, h = (density.observed, density.censored), proposal.centres[0, width - 1]
-        require_memory(round(sum(part.counts.sum() for part in parts)), 3 * width, "Censored models")
+        require_memory(round(sum(part.counts.sum() for part in parts)), width, "Censored models", copies=3)
         # Each copy of a row has latent values of its own.
         self.rows = np.vstack(
             [np.repeat(part.values, part.counts.round().astype(int), axis=0) for part in parts]
@@ -74,7 +58,7 @@ class _GibbsChain(Chain):
     def __init__(self, sampler: CensoredGibbs, state: FloatArray, rng: np.random.Generator) -> None:
         self._sampler, self._state, self._rng = sampler, state, rng
         self._roots: FloatArray | None = None
-        """Those of the latent weights, or `None` where they have been integrated out."""
+        """The square roots of the latent weights, or `None` where they have been integrated out."""
         self._visits = np.zeros(len(sampler.proposal.centres), dtype=int)
 
     def advance(self, iterations: int, keep: slice) -> FloatArray:
@@ -86,22 +70,16 @@ class _GibbsChain(Chain):
                 self._move_slow()
             self._regress(self._impute())
             state[:] = self._state
-        self._visits += np.bincount(
-            proposal.log_components(states).argmax(axis=0), minlength=len(self._visits)
-        )
+        nearest = proposal.log_components(states).argmax(axis=0)
+        self._visits += np.bincount(nearest, minlength=len(self._visits))
         return proposal.density.parameters(states[keep])
 
     def report(self) -> ChainReport:
         proposal, density = self._sampler.proposal, self._sampler.density
         size = density.size
-        spreads = (
-            density.whitening.basis
-            @ proposal.spreads[:, :size, :size]
-            / proposal.centres[:, size, None, None]
-        )
-        known = KnownModes(
-            proposal.shares, density.parameters(proposal.centres).T, np.square(spreads).sum(axis=2)
-        )
+        spreads = density.whitening.basis @ proposal.spreads[:, :size, :size]
+        variances = np.square(spreads).sum(axis=2) / proposal.centres[:, size, None] ** 2
+        known = KnownModes(proposal.shares, density.parameters(proposal.centres).T, variances)
         return ChainReport(modes=known.visits(self._visits))
 
     def _jump(self) -> None:
