@@ -192,11 +192,12 @@ def test_refusals(formula, options, message):
         lb.fit(formula, DATA, **options)
 
 
-def test_dic_is_said_to_include_the_singletons_that_leave_one_out_skips():
+@pytest.mark.parametrize("prior", ["flat", "normal(mean=1, sd=0.2)"])
+def test_singletons_change_no_criterion(prior):
     rng = np.random.default_rng(0)
     data = {"g": np.append(np.arange(40) // 4, [10, 11]), "x": rng.normal(size=42), "y": rng.normal(size=42)}
-    fit = lb.fit("y ~ x | g", data)
-    scores = fit.loo()
+    data["w"] = rng.uniform(1, 3, 42)
+    fits = (lb.fit("y ~ x | g", data, prior=prior, weights="w", subset=rows) for rows in ("g < 12", "g < 10"))
+    scores, without = (fit.loo() for fit in fits)
     assert scores.observations == pytest.approx(40)
-    assert scores.dic == pytest.approx(fit.diagnose().to_dict()["dic"])
-    assert any("DIC, which is over all" in finding.message for finding in scores.findings)
+    assert scores.totals() == pytest.approx(without.totals(), rel=1e-6)

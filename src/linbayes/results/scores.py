@@ -60,7 +60,7 @@ class LooTotals:
     summary: DataSummary | None
     """Of [1, then the `_SUMMED` of each model], over the rows where all are defined."""
     sums: FloatArray
-    """For each model, over all rows: the mean log likelihood, that at the mean, and the log Jacobian."""
+    """For each model, over the same rows: the mean log likelihood, that at the mean, and the log Jacobian."""
     alone: Marked
     improper: Marked
     unreliable: tuple[Marked, ...]
@@ -77,14 +77,10 @@ class LooTotals:
     ) -> "LooTotals":
         matrix = np.empty((1 + len(_SUMMED) * len(scores), len(row_numbers)))
         matrix[0] = 1.0
-        sums = np.zeros((len(scores), 3))
         for model, columns in enumerate(scores):
             loo, p_loo, gap = (matrix[_column(model, name)] for name in _SUMMED)
             loo[:], p_loo[:] = columns["elpd_loo"], columns["p_loo"]
             np.subtract(columns["elpd_waic"], loo, out=gap)
-            for place, name in enumerate(("mean", "at_mean", "jacobian")):
-                if name in columns:
-                    sums[model, place] = np.sum(columns[name] * (1 if counts is None else counts))
             if "jacobian" in columns:
                 loo += columns["jacobian"]
         alone = improper = Marked()
@@ -95,6 +91,11 @@ class LooTotals:
                 np.ascontiguousarray(matrix[:, defined]),
                 None if counts is None else counts[defined],
             )
+        sums, copies = np.tile([np.nan, np.nan, 0.0], (len(scores), 1)), 1 if counts is None else counts
+        for model, columns in enumerate(scores):
+            for place, name in enumerate(("mean", "at_mean", "jacobian")):
+                if name in columns:
+                    sums[model, place] = np.sum(columns[name][defined] * copies)
         shapes = [columns.get("pareto_k") for columns in scores]
         return cls(
             read,
@@ -134,7 +135,8 @@ class LooTotals:
         totals = self.defined.factor.means * self.defined.observations
         loo, p_loo, gap = (_column(model, name) for name in _SUMMED)
         mean, at_mean, jacobian = self.sums[model].tolist()
-        deviance = posterior.deviance() or Deviance(-2 * mean, -2 * at_mean)
+        skips_rows = self.alone.count or self.improper.count
+        deviance = (None if skips_rows else posterior.deviance()) or Deviance(-2 * mean, -2 * at_mean)
         r = self.defined.factor.r[1:]
         values = totals[loo], self._error(r[:, loo]), totals[p_loo]
         waic = totals[loo] + totals[gap], self._error(r[:, loo] + r[:, gap]), totals[p_loo] - totals[gap]
@@ -149,7 +151,7 @@ class LooTotals:
         """`labels` say which model is meant, as in " under model 2"."""
         for caveat in dict.fromkeys(scorer.caveat for scorer in scorers if scorer.caveat):
             yield Finding("conditions_on", caveat)
-        left_out = "The totals are over the other rows, apart from DIC, which is over all."
+        left_out = "The totals are over the other rows."
         if self.alone.count:
             yield Finding(
                 "leverage_one",

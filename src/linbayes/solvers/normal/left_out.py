@@ -58,6 +58,9 @@ class ExactLeftOut(Scorer):
     quadrature: Quadrature
     loadings: FloatArray
     """On the columns of [1 X y]: the least-squares residual, and then each theta that the data informs."""
+    pulls: FloatArray
+    """What the prior takes from the least-squares value of each contested theta, at the posterior mean."""
+    mean_variance: float
 
     @classmethod
     def of(cls, solution: ExactSolution) -> "ExactLeftOut":
@@ -69,7 +72,10 @@ class ExactLeftOut(Scorer):
         loadings = solution.loadings(least_squares, basis)
         loadings[0] *= -1
         response = np.append(1.0, np.zeros(basis.shape[1]))
-        return cls(rotation, solution.model.noise, quadrature, np.column_stack([loadings, response]))
+        mean = quadrature.weights @ rotation.conditional(np.exp(quadrature.nodes))[0]
+        pulls = (rotation.observed - rotation.singular * mean)[rotation.free : informed.stop]
+        loadings = np.column_stack([loadings, response])
+        return cls(rotation, solution.model.noise, quadrature, loadings, pulls, solution.variance.mean[0])
 
     @property
     def values_per_row(self) -> int:
@@ -86,10 +92,12 @@ class ExactLeftOut(Scorer):
         with np.errstate(all="ignore"):
             closed = self.noise.is_conjugate and not self.rotation.contested
             densities = self._in_closed_form(rows) if closed else self._by_quadrature(rows)
+        squares = np.square(rows.residual + self.pulls @ rows.loads)
+        at_mean = -(squares / self.mean_variance + math.log(2 * math.pi * self.mean_variance)) / 2
         if weights is not None:
-            for values in densities[:3]:
+            for values in (*densities[:3], at_mean):
                 values += np.log(weights) / 2
-        return densities, {}
+        return densities, {"mean": densities.mean, "at_mean": at_mean}
 
     @property
     def _squares(self) -> float:
