@@ -216,3 +216,13 @@ def test_an_updated_average_equals_one_on_all_rows():
     assert lb.select("y ~ .", data[:30]).update(data[30:]).inclusion == pytest.approx(
         lb.select("y ~ .", data).inclusion
     )
+
+
+@pytest.mark.parametrize("run", [lb.select, lambda *given: lb.fit(*given, prior="g")])
+def test_the_g_prior_says_when_it_shrinks_the_level_of_the_response(run):
+    rng = np.random.default_rng(0)
+    data = {"f": np.array(list("abcd") * 25), "y": rng.normal(size=100)}
+    assert not run("y ~ 0 + f", data).findings and not run("I(y + 20) ~ f", data).findings
+    (finding,) = run("I(y + 20) ~ 0 + f", data).findings
+    # The prior adds 100 * 20^2 / 101 to a residual sum of squares of about 96.
+    assert finding.serious and re.search(r"makes up (79|8[0-2])% of sigma2", finding.message)

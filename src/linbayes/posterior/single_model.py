@@ -23,6 +23,7 @@ from linbayes.model.model import Model
 from linbayes.model.noise import NoisePrior, log_noise_prior
 from linbayes.model.rowwise import on_matrix
 from linbayes.posterior.alias_findings import alias_finding
+from linbayes.posterior.g_prior import g_prior_findings
 from linbayes.posterior.marginals import CURVE_POINTS, Curve
 from linbayes.posterior.prior_check import ADVICE, prior_findings
 from linbayes.posterior.problem import Problem
@@ -107,6 +108,13 @@ class ModelPosterior(Posterior):
             yield from prior_findings(
                 shown, ours, self.without_priors, shrunk, self.confounded, self.prior_advice
             )
+        if not self.model.has_intercept and any(
+            isinstance(a.prior, priors.G) for a in self.model.assignments
+        ):
+            medians = np.array(list(map(self.median, self.model.names)))[:, None]
+            (squares,) = self.model.prior.conjugate.squares(self.model.coordinates.from_original(medians))
+            share = squares / self.data.observations / (self.median(SIGMA2.name) or math.inf)
+            yield from g_prior_findings(self.design, min(float(share), 1.0))
         yield from (alias_finding(alias, self.design, self.model) for alias in self.aliases)
 
     def checks(self) -> list[str]:

@@ -17,6 +17,7 @@ from linbayes.core.quantiles import probabilities_for
 from linbayes.core.records import as_json
 from linbayes.core.wording import counted, listed
 from linbayes.posterior.estimates import Estimate
+from linbayes.posterior.g_prior import g_prior_findings
 from linbayes.posterior.predictive import DrawnPredictor, Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
@@ -126,7 +127,9 @@ class AveragedPosterior(Posterior):
         ]
 
     def remarks(self) -> Iterator[Finding]:
-        return rank_findings(self.mixture, self.design)
+        yield from rank_findings(self.mixture, self.design)
+        explained = self.models[0].r_squared
+        yield from g_prior_findings(self.design, explained / (1 + self.mixture.space.g * (1 - explained)))
 
     @property
     def median_model(self) -> list[str]:
