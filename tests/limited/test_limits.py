@@ -57,3 +57,12 @@ def test_a_cell_that_gives_a_limit_is_not_advised_away(cell, side, tmp_path):
     (path := tmp_path / "assay.csv").write_text("\n".join(lines), encoding="utf-8")
     with pytest.raises(lb.DataError, match=f"would bias the fit.*--censored-{side}"):
         lb.fit("y ~ x", path)
+
+
+def test_the_advice_for_the_log_of_a_censored_zero_keeps_its_rows():
+    y = np.exp(np.random.default_rng(0).normal(size=100))
+    data = {"y": np.where(y < 0.5, 0.0, y), "limit": np.full(100, 0.5)}
+    with pytest.raises(lb.LinbayesError, match=r"keep its rows: write log\(pmax\(y, limit\)\)"):
+        lb.fit("log(y) ~ 1", data, censored_below="log(limit)")
+    fit = lb.fit("log(pmax(y, limit)) ~ 1", data, censored_below="log(limit)", seed=1)
+    assert fit.summary().to_dict()["rows_censored"] == np.sum(y < 0.5)

@@ -239,7 +239,10 @@ class BatchView:
             if self.columns[name].kind != "text"
         ]
         if step.operation == "function" and step.setting.startswith("log") and state == "infinite":
-            advice = "Leave such rows out with a subset, or use another transform, such as log1p() or sqrt()."
+            advice = (
+                "Use another transform, such as log1p() or sqrt(), or leave such rows out with a subset. If 0 marks a "
+                "censored response, keep its rows: write log(pmax(y, limit)), censored below log(limit)."
+            )
         trouble = f"{step.title} is {state}" + (f" where {listed(causes, most=4)}," if causes else "")
         raise self.error(row, trouble, advice)
 
