@@ -135,3 +135,14 @@ def test_a_small_constant_group_is_refused(size, formula, level, others):
     data = {"y": [0.0] * size + [3, 10, 25, 17, 2, 8], "g": list(level * size + others)}
     with pytest.raises(lb.DataError, match="same throughout a group"):
         lb.fit(formula, data, sigma_by="g")
+
+
+def test_the_series_for_many_rows_gives_the_posterior_of_the_rows_themselves(monkeypatch):
+    rng = np.random.default_rng(0)
+    z, x = rng.lognormal(size=3000), rng.normal(size=3000)
+    data = {"z": z, "x": x, "y": x + np.exp(0.1 * z) * rng.normal(size=3000)}
+    series = lb.fit("y ~ x + z", data, sigma_by="z", checks=False)
+    monkeypatch.setattr("linbayes.solvers.covariance.whitening._TALL", 10_000)
+    rows = lb.fit("y ~ x + z", data, sigma_by="z", checks=False)
+    for found, known in zip(series.summary().parameters, rows.summary().parameters, strict=True):
+        assert [found.low, found.high] == pytest.approx([known.low, known.high], abs=1e-5 * known.sd)

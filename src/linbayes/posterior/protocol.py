@@ -177,6 +177,10 @@ class Posterior(ABC):
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         """So many draws, as independent as can be had, of shape (parameter, draw)."""
 
+    def rough_draws(self, count: int) -> FloatArray:
+        """Like `draw`, but the same for any seed, and perhaps with the variances on a grid, where that is quicker."""
+        return self.draw(count, np.random.default_rng(0))
+
     def names_for(self, column: str) -> list[str]:
         """The parameters that stand for one of the design's columns."""
         return [column]

@@ -84,8 +84,7 @@ def r_squared(posterior: Posterior, level: float) -> tuple[list[RSquared], str |
         return [], reason
     count = min(max(_DRAWN_VALUES // len(posterior.names), _FEWEST_DRAWS), _MOST_DRAWS)
     with single_threaded_blas(len(posterior.names)):
-        # Not the fit's seed, on which an exact summary does not depend.
-        parts = posterior.variance_parts(posterior.draw(count, np.random.default_rng(0)))
+        parts = posterior.variance_parts(posterior.rough_draws(count))
     if np.isnan(parts["errors"]).mean() > 0.5:
         return [], "the errors' tails are too heavy for a variance"
     total = sum(parts.values())

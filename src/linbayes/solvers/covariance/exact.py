@@ -57,12 +57,15 @@ class ExactPosterior(CovariancePosterior, LatticePosterior):
     def of(cls, solver: str, problem: Problem, model: Model, access: RowAccess) -> "ExactPosterior":
         """Rows that the summary does not hold as cells give way to a table of their factors."""
         structure = structure_of(problem)
-        whitening = whitening_of(
-            structure, model, in_basis(structure.kept or structure.read_cells(access), model)
-        )
-        if not structure.kept:
-            table = FactorTable.of(whitening.factors, Sheared(model, whitening).lattice, whitening.candidates)
-            whitening = replace(whitening, factors=table, candidates=table.path)
+        with single_threaded_blas(len(model.names)):
+            whitening = whitening_of(
+                structure, model, in_basis(structure.kept or structure.read_cells(access), model)
+            )
+            if not structure.kept:
+                table = FactorTable.of(
+                    whitening.factors, Sheared(model, whitening).lattice, whitening.candidates
+                )
+                whitening = replace(whitening, factors=table, candidates=table.path)
         return cls(solver, problem, whitening)
 
     def state(self) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from linbayes.solvers.covariance.autoregression import Autoregression
 from linbayes.solvers.covariance.sigma_by import Spread
 from linbayes.solvers.covariance.structure import ErrorPredictor, ErrorSample, Structure, WhitenedFitted
 
-_DEVIANCE_DRAWS, _FEWEST_NEAREST = 2000, 400
+_DEVIANCE_DRAWS, _RESIDUAL_DRAWS = 2000, 10_000
 
 
 def structure_of(problem: Problem) -> Structure:
@@ -78,11 +78,11 @@ class CovariancePosterior(ModelPosterior):
 
     def fitted(self) -> Fitted:
         typical = self.as_sample(np.array([[self.median(name)] for name in self.names]))
-        draws = self.draws.reshape(len(self.names), -1)
+        draws = self.rough_draws(_RESIDUAL_DRAWS)
         if len(self.structure.parameters) == 1:
             # Leverages are given the hyperparameter. Near a unit root its other values would swamp them.
             nearest = np.argsort(np.abs(draws[-1] - self.median(self.names[-1])))
-            draws = draws[:, nearest[: max(len(nearest) // 5, _FEWEST_NEAREST)]]
+            draws = draws[:, nearest[: len(nearest) // 5]]
         return WhitenedFitted(**vars(Fitted.of(self.as_sample(draws))), typical=typical)
 
     def rough_fitted(self) -> Fitted:

@@ -26,6 +26,8 @@ Factors = Callable[[FloatArray], tuple[FloatArray, FloatArray]]
 MOST_FOR_PROPOSALS = 10
 """Hyperparameters. With more, the samplers ask for one value of them at a time."""
 _TALL, _VALUES_AT_ONCE, _FAR = 2000, 200_000, 24.0
+# The series is good to 1e-9 within 12 posterior SDs of the mode, even for 2,000 rows whose z spans 15 SDs.
+_BINS, _TERMS = 8, 9
 
 
 def in_basis(cells: Cells, model: Model) -> Cells:
@@ -78,14 +80,7 @@ class ProductFactors:
 
     def __call__(self, h: FloatArray) -> tuple[FloatArray, FloatArray]:
         size, moves = len(self._factor), 2 * (self._centre - h)
-        first, second = np.tril_indices(size)
-        sums, products = np.zeros((len(h), len(first))), np.zeros((len(h), size, size))
-        for run in runs(len(self._rows), len(h) + len(first)):
-            weights, rows = moves @ self._exact.cells.keys[run].T, self._rows[run]
-            sums += np.exp(weights.clip(max=300.0, out=weights), out=weights) @ (
-                rows[:, first] * rows[:, second]
-            )
-        products[:, first, second] = sums
+        products = self._products(moves)
         # Far out, as a proposal's tails may be, the products have lost the digits of the lighter rows.
         far = np.abs(moves) @ self._ranges > _FAR
         products[far] = np.eye(size)
@@ -98,9 +93,47 @@ class ProductFactors:
             factors[far], determinants[far] = self._exact(h[far])
         return factors, determinants
 
+    def _products(self, moves: FloatArray) -> FloatArray:
+        """Under the weights `exp(keys @ move)`. Only the lower triangles count."""
+        size = len(self._factor)
+        first, second = np.tril_indices(size)
+        sums, products = np.zeros((len(moves), len(first))), np.zeros((len(moves), size, size))
+        for run in runs(len(self._rows), len(moves) + len(first)):
+            weights, rows = moves @ self._exact.cells.keys[run].T, self._rows[run]
+            sums += np.exp(weights.clip(max=300.0, out=weights), out=weights) @ (
+                rows[:, first] * rows[:, second]
+            )
+        products[:, first, second] = sums
+        return products
+
     @cached_property
     def _ranges(self) -> FloatArray:
         return np.ptp(self._exact.cells.keys, axis=0)
+
+
+class TaylorFactors(ProductFactors):
+    """For one number z. In each bin of z the weights are a short Taylor series, so the rows are summed only once."""
+
+    def _products(self, moves: FloatArray) -> FloatArray:
+        centres, moments = self._moments
+        terms = np.exp((moves * centres).clip(max=300.0))[:, :, None] * moves[:, :, None] ** np.arange(_TERMS)
+        return np.tensordot(terms, moments, 2)
+
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        """The bins' centres, and for each bin and term the cross-products of the rows."""
+        z, size = self._exact.cells.keys[:, 0], len(self._factor)
+        step = np.ptp(z) / _BINS
+        bins = np.minimum((z - z.min()) / step, _BINS - 1).astype(np.uint8)
+        centres, moments = z.min() + step * (np.arange(_BINS) + 0.5), np.zeros((_BINS, _TERMS, size, size))
+        for place, centre in enumerate(centres):
+            members = np.flatnonzero(bins == place)
+            for chosen in (members[run] for run in runs(len(members), size)):
+                weighted = (rows := self._rows[chosen]).T.copy()
+                for power, moment in enumerate(moments[place], 1):
+                    moment += weighted @ rows
+                    weighted *= (z[chosen] - centre) / power
+        return centres, moments
 
 
 @dataclass(frozen=True)
@@ -206,9 +239,12 @@ def whitening_of(structure: Structure, model: Model, cells: Cells) -> Whitening:
         raise DataError("The columns give the response exactly, so there are no errors to model.")
     factors: Factors = ExactFactors(structure, cells)
     candidates = structure.candidates(cells, len(model.r) - bool(model.residual_sum))
-    many_values = 1 < candidates.shape[1] <= MOST_FOR_PROPOSALS or (
-        candidates.shape[1] == 1 and len(cells.rows) > _TALL
-    )
-    if isinstance(structure, Spread) and many_values:
-        factors = ProductFactors(ExactFactors(structure, cells), candidates[len(candidates) // 2])
+    count = candidates.shape[1]
+    if (
+        isinstance(structure, Spread)
+        and count <= MOST_FOR_PROPOSALS
+        and (count > 1 or len(cells.rows) > _TALL)
+    ):
+        kind = ProductFactors if count > 1 else TaylorFactors
+        factors = kind(ExactFactors(structure, cells), candidates[len(candidates) // 2])
     return Whitening(structure, model, factors, candidates, structure.shear)

@@ -9,6 +9,7 @@ import numpy as np
 
 from linbayes.core.arrays import FloatArray
 from linbayes.core.parameters import SIGMA2
+from linbayes.model.rowwise import runs
 from linbayes.posterior.estimates import Estimate, exact_estimates
 from linbayes.posterior.marginals import Marginals
 from linbayes.posterior.protocol import INDEPENDENT_DRAWS
@@ -82,6 +83,17 @@ class LatticePosterior(ModelPosterior):
         within = np.tensordot(roots * weights[:, None, None], roots, ([0, 2], [0, 2]))
         to_original = self.model.coordinates.to_original
         return to_original(to_original(within + np.cov(means.T, aweights=weights, ddof=0)).T)
+
+    def rough_draws(self, count: int) -> FloatArray:
+        """At the lattice's nodes, whose factors are known. Each point between them would need its own."""
+        lattice, (means, roots), rng = self.solution.lattice, self.solution.at_nodes, np.random.default_rng(0)
+        nodes = np.cumsum(lattice.weights)[:-1].searchsorted((np.arange(count) + 0.5) / count)
+        working, size = means[nodes], len(self.model.names)
+        for run in runs(count, size**2):
+            working[run] += (roots[nodes[run]] @ rng.standard_normal((*working[run].shape, 1)))[..., 0]
+        return self.solution.parameters(
+            self.model.coordinates.to_original(working.T), lattice.nodes[:, nodes]
+        )
 
     def draw(self, count: int, rng: np.random.Generator) -> FloatArray:
         return self.solution.parameters(*self.solution.draw(count, rng))
