@@ -33,6 +33,8 @@ INPUTS = {
     "levels/10": (50_000, 3, 50),
     "levels": (50_000, 3, 500),
 }
+PATIENCE = 20
+"""Seconds, after which a command is stopped."""
 FIT = ["fit", "data.csv", "y ~ .", "--seed=1"]
 Feature = tuple[list[str], Callable[[pl.DataFrame, lb.Fit], object]]
 
@@ -113,12 +115,15 @@ def command(arguments: list[str], folder: Path, **environment: str) -> str:
     """The time and the peak memory of one whole command, and a mark if its chains did not converge."""
     # A small process starts it, since a child's peak memory begins at that of its parent.
     launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True)\n"
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
+        f"timeout={PATIENCE})\n"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     start = time.perf_counter()
     line = [sys.executable, "-Sc", launcher, harness.LINBAYES, *arguments]
     done = subprocess.run(line, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+    if "TimeoutExpired" in done.stderr:
+        return f"over {PATIENCE} s"
     if done.returncode:
         return "refused" if "Error: " in done.stderr and "status 2" in done.stderr else "FAILED"
     mark = " †" * ("cannot be trusted" in " ".join(done.stdout.split()))
