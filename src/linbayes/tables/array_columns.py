@@ -32,7 +32,7 @@ _NOTHING = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
 
 
 def array_column(name: str, array: np.ndarray) -> Column:
-    """Numbers are not copied."""
+    """A NumPy array as a column, without a copy if it holds numbers."""
     if array.ndim == 2 and array.shape[1] == 1:
         array = np.asanyarray(array.view(np.ndarray) if isinstance(array, np.matrix) else array)[:, 0]
     if array.ndim != 1:
@@ -46,9 +46,8 @@ def array_column(name: str, array: np.ndarray) -> Column:
         values = days_of(array) if kind in "Mm" else array
     except (TypeError, OverflowError) as error:
         raise unusable(name, array.dtype) from error
-    return Column(
-        {"b": BOOLEAN, "M": DATE}.get(kind, SINGLE if array.dtype == np.float32 else NUMBER), unmasked(values)
-    )
+    number = SINGLE if array.dtype == np.float32 else NUMBER
+    return Column({"b": BOOLEAN, "M": DATE}.get(kind, number), unmasked(values))
 
 
 def unmasked(array: np.ndarray) -> np.ndarray:
@@ -75,9 +74,7 @@ def list_column(name: str, values: Sequence[Any]) -> Column:
     except OverflowError as error:
         raise DataError(f"Column {quoted(name)} holds a number that is too large to work with.") from error
     if all(isinstance(v, bool | np.bool_) for v, cell in zip(values, cells, strict=True) if cell is not None):
-        return Column(
-            BOOLEAN, np.array([np.nan if cell is None else cell == "True" for cell in cells], float)
-        )
+        return Column(BOOLEAN, np.array([cell and cell == "True" for cell in cells], float))
     return Column(TEXT, labels_of(cells))
 
 
@@ -105,8 +102,8 @@ def _as_text(name: str, value: Any) -> str | None:
     try:
         if math.isnan(value):
             return None
-        is_long = EXACT_BELOW <= abs(float(value)) < math.inf and isinstance(
-            value, int | np.integer | Decimal
+        is_long = (
+            isinstance(value, int | np.integer | Decimal) and EXACT_BELOW <= abs(float(value)) < math.inf
         )
         return str(int(value)) if is_long else stored(value)
     except (TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from linbayes.core.errors import DataError
@@ -25,13 +25,6 @@ _BLOCK = 1 << 20
 _SPOOL_BYTES = 64 << 20
 KEPT_BYTES = 4 << 30
 """Unpacked copies are kept for later passes until they take this much disk."""
-
-
-class Contents(Protocol):
-    @property
-    def size(self) -> int: ...
-
-    def read(self, start: int, stop: int) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -53,7 +46,7 @@ class OnDisk:
     path: Path
     size: int
     modified: int
-    """It tells a file from its earlier self, whose unpacked copy may still be kept."""
+    """Its time of last change, so that an unpacked copy of an older version is not used."""
 
     @classmethod
     def at(cls, path: Path) -> "OnDisk":
@@ -80,7 +73,7 @@ class Unpacked:
     It holds no data: each process that reads it makes its own temporary copy.
     """
 
-    packed: Contents
+    packed: "Contents"
     title: str
     encoding: str | None = None
     """`None` for compressed contents."""
@@ -106,6 +99,9 @@ class Unpacked:
                 yield from iter(lambda: text.read(_BLOCK).encode(), b"")
             except UnicodeError as error:
                 raise undecodable(self.title, self.encoding) from error
+
+
+Contents = InMemory | OnDisk | Unpacked
 
 
 def _stream(contents: Contents) -> Any:
@@ -144,15 +140,14 @@ class _Spool:
         self.file.close()
 
 
-@dataclass(frozen=True)
-class _Copy:
+class _Copy(NamedTuple):
     spool: _Spool
     start: int
     size: int
 
 
 class _Copies:
-    """A copy lasts as long as its source. The last few last longer, for a worker that gets a source anew each time."""
+    """Unpacked copies, each kept while its source is in use. The latest are kept longer, for a cluster's workers."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()

@@ -1,6 +1,6 @@
 """A Polars lazy frame as a streamed table. Each pass runs its query again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +9,9 @@ from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.polars import pl
 from linbayes.request.reading import Reading
-from linbayes.tables.batch import Batch, InMemoryPart, Part
+from linbayes.tables.batch import Batch, InMemoryPart
 from linbayes.tables.cells.conventions import Conventions
+from linbayes.tables.column import TEXT
 from linbayes.tables.failures import first_line
 from linbayes.tables.opened import part_rows
 from linbayes.tables.origins import RowSpan
@@ -39,12 +40,14 @@ def _query_errors() -> Iterator[None]:
 class _Store:
     frame: "pl.LazyFrame"
 
-    def plan(self, names: Sequence[str]) -> Plan:
+    def plan(self, names: Sequence[str], factors: Collection[str]) -> Plan:
         schema = self.frame.collect_schema()
         infos = {name: polars_info(name, schema[name]) for name in names}
+        with _query_errors():
+            infos |= {name: TEXT for name in names if name in factors and has_long_integers(self.frame, name)}
         texts = [name for name in names if schema[name] == pl.String]
         if not texts:
-            return Plan(infos, {}, None, None, self._has_long_integers)
+            return Plan(infos, {}, None, None)
         # A query cannot be entered in the middle, so a sample of it takes a pass.
         kept: list[pl.DataFrame] = []
         stride, rows = 1, 0
@@ -54,17 +57,15 @@ class _Store:
                 kept, stride = [part.gather_every(3) for part in kept], 3 * stride
             kept.append(frame.gather_every(stride))
         samples = {column.name: polars_labels(column) for column in pl.concat(kept)}
-        return Plan(infos, samples, None, rows, self._has_long_integers)
+        return Plan(infos, samples, None, rows)
 
-    def _has_long_integers(self, name: str) -> bool:
-        with _query_errors():
-            return has_long_integers(self.frame, name)
-
-    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
+    def pieces(
+        self, names: Sequence[str], formats: Mapping[str, ColumnFormat]
+    ) -> Iterator[Callable[[], Batch]]:
         first, texts = 0, text_columns(formats)
         for frame in self._frames(names or self.frame.collect_schema().names()[:1]):
             rows = RowSpan(first, frame.height)
-            yield InMemoryPart(polars_batch(frame, rows, texts) if names else Batch({}, frame.height, rows))
+            yield InMemoryPart(polars_batch(frame if names else pl.DataFrame(), rows, texts)).read
             first += frame.height
 
     def _frames(self, names: Sequence[str]) -> Iterator["pl.DataFrame"]:

@@ -57,7 +57,7 @@ class LoadedTable(OpenedTable):
                 yield InMemoryPart(Batch(values, stop - start, rows.cut(start, stop)))
 
         infos = {name: column.info for name, column in columns.items()}
-        return ColumnSource(infos, parts, count, rows.size, *self.record(formats))
+        return ColumnSource(infos, parts, count, rows.size, *self.note_and_notation(formats))
 
     def _load_named(self, names: list[str], factors: Collection[str]) -> tuple[list[Column], RowSpan]:
         """Load some columns, leaving as typed those that may be codes or long identifiers."""

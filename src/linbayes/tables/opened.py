@@ -29,7 +29,7 @@ class OpenedTable:
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for name in self.header if name is not None))
 
-    def record(self, formats: Mapping[str, ColumnFormat]) -> tuple[str | None, Notation]:
+    def note_and_notation(self, formats: Mapping[str, ColumnFormat]) -> tuple[str | None, Notation]:
         """The line on how some columns were read, and their notation."""
         said = list(filter(None, [*self.remarks, *(each.remark for each in formats.values())]))
         if len(said) > 8:

@@ -60,7 +60,7 @@ def polars_labels(series: "pl.Series") -> Labels:
 
 
 def polars_column(name: str, series: "pl.Series") -> Column:
-    """Numbers are not copied."""
+    """A Polars series as a column, without a copy if it holds numbers."""
     dtype = series.dtype
     info = polars_info(name, dtype)
     if dtype in (pl.Float64, pl.Float32, pl.Int64, pl.UInt64, pl.Int32):
@@ -89,16 +89,10 @@ def polars_batch(frame: "pl.DataFrame", rows: RowSpan, texts: Collection[str]) -
 def has_long_integers(frame: "pl.LazyFrame", name: str) -> bool:
     """Whether floats would merge some of a column's whole numbers. Parquet's statistics answer without a pass."""
     dtype = frame.collect_schema()[name]
-    if dtype not in (pl.Int64, pl.UInt64, pl.Int128) and not (
-        isinstance(dtype, pl.Decimal) and dtype.scale == 0
-    ):
-        return False
-    column = by_names(frame, [name]).rename({name: "x"})
+    is_wide = dtype in (pl.Int64, pl.UInt64, pl.Int128) or (isinstance(dtype, pl.Decimal) and not dtype.scale)
+    is_long = (pl.col("x") >= EXACT_BELOW) | (pl.col("x") <= -EXACT_BELOW)
     return (
-        not column.filter((pl.col("x") >= EXACT_BELOW) | (pl.col("x") <= -EXACT_BELOW))
-        .head(1)
-        .collect()
-        .is_empty()
+        is_wide and by_names(frame, [name]).rename({name: "x"}).filter(is_long).head(1).collect().height > 0
     )
 
 

@@ -31,18 +31,18 @@ class Plan:
     """Cells from all over the source, for each column of text that may be something else."""
     part_count: int | None
     estimated_rows: int | None
-    has_long_integers: Callable[[str], bool] = lambda name: False
-    """Whether a column has whole numbers that floats would merge."""
 
 
 class Store(Protocol):
     """A format that can be read in pieces."""
 
-    def plan(self, names: Sequence[str]) -> Plan:
-        """Check that every file has these columns, and look at them."""
+    def plan(self, names: Sequence[str], factors: Collection[str]) -> Plan:
+        """Check that every file has these columns, and sample them. Long identifiers in `factors` are text."""
 
-    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
-        """Parts whose text is not yet converted, though bare numbers may come as floats."""
+    def pieces(
+        self, names: Sequence[str], formats: Mapping[str, ColumnFormat]
+    ) -> Iterator[Callable[[], Batch]]:
+        """For each piece, a function that reads it and can be pickled. Text in its batch is not yet converted."""
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
@@ -68,13 +68,13 @@ def require_columns(names: Sequence[str], header: Collection[str | None], title:
 
 @dataclass(frozen=True)
 class _ConvertedPart:
-    piece: Part
+    read_piece: Callable[[], Batch]
     formats: Mapping[str, ColumnFormat]
     infos: Mapping[str, ColumnInfo]
     conventions: Conventions
 
     def read(self) -> Batch:
-        batch = self.piece.read()
+        batch = self.read_piece()
         columns: dict[str, Values] = {}
         for name, values in batch.columns.items():
             form = self.formats[name]
@@ -94,20 +94,22 @@ class StreamedTable(OpenedTable):
         names = list(dict.fromkeys(names))
         positions(self.header, names, self.title)
         conventions = self.conventions
-        plan = self.store.plan(names)
+        plan = self.store.plan(names, factors)
         formats = {name: ColumnFormat(info.kind) for name, info in plan.columns.items()}
         formats |= self._settle(plan, factors)
-        formats |= {name: AS_TEXT for name in names if name in factors and plan.has_long_integers(name)}
-
-        def parts() -> Iterator[Part]:
-            for piece in self.store.pieces(names, formats):
-                yield _ConvertedPart(piece, formats, infos, conventions)
 
         infos = {
             name: replace(info, kind=formats[name].kind, level_order=tidy_order(info, conventions))
             for name, info in plan.columns.items()
         }
-        return ColumnSource(infos, parts, plan.part_count, plan.estimated_rows, *self.record(formats))
+
+        def parts() -> Iterator[Part]:
+            for read_piece in self.store.pieces(names, formats):
+                yield _ConvertedPart(read_piece, formats, infos, conventions)
+
+        return ColumnSource(
+            infos, parts, plan.part_count, plan.estimated_rows, *self.note_and_notation(formats)
+        )
 
     def _settle(self, plan: Plan, factors: Collection[str]) -> dict[str, ColumnFormat]:
         """Settle from the sample, and read on through the columns for which it is not enough."""
@@ -118,20 +120,20 @@ class StreamedTable(OpenedTable):
         }
         searched = factors if (plan.estimated_rows or 0) <= CHECKED_FACTOR_ROWS else ()
 
-        def is_open(name: str) -> bool:
+        def is_unsettled(name: str) -> bool:
             may_be_mixed = name in searched and formats[name] != AS_TEXT and len(seen[name]) <= FACTOR_LEVELS
             return formats[name].in_doubt or may_be_mixed
 
-        open_names = list(filter(is_open, seen))
-        if not open_names:
+        unsettled = list(filter(is_unsettled, seen))
+        if not unsettled:
             return formats
-        for batch in map_in_order(lambda piece: piece.read(), self.store.pieces(open_names, {})):
-            for name in filter(is_open, open_names):
+        for batch in map_in_order(lambda read: read(), self.store.pieces(unsettled, {})):
+            for name in filter(is_unsettled, unsettled):
                 values = batch.columns[name]
                 found = row_counts(values) if isinstance(values, Labels) else {}
                 if any(cell not in seen[name] for cell in found):
                     seen[name].update(found)
                     formats[name] = infer_format(name, seen[name], conventions, name in factors)
-            if not any(is_open(name) and len(seen[name]) < 200_000 for name in open_names):
+            if not any(is_unsettled(name) and len(seen[name]) < 200_000 for name in unsettled):
                 break
         return formats

@@ -11,8 +11,8 @@ from linbayes.tables.glance import usable
 from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.opened import part_rows
 from linbayes.tables.streamed import StreamedTable
-from linbayes.tables.text.columns import Wanted
 from linbayes.tables.text.file import TextFile
+from linbayes.tables.text.regular import Wanted
 from linbayes.tables.text.store import TextStore
 
 

@@ -12,14 +12,14 @@ from linbayes.tables.cells.numbers import MISSING, parse_number
 class Conventions:
     reading: Reading
     typed: bool = False
-    """It has types of its own, so its text is meant as text unless it plainly is not."""
+    """The source stores types, so its text is meant as text unless it plainly is not."""
     shown: str | None = None
-    """The decimal mark that its other columns show."""
+    """The decimal mark that the source's first rows show."""
     points_may_group: bool = False
-    """It comes from where 1.234 may be a thousand and more."""
+    """Semicolons or decimal commas suggest that 1.234 may mean 1234."""
     commas_separate: bool = False
     marks_text: bool = False
-    """It sets text apart from numbers, by quotes or by a cell's type, so that "1.10" may be a code."""
+    """The source sets text apart from numbers, by quotes or by a cell's type, so that "1.10" may be a code."""
 
     def earlier(self, name: str) -> ColumnFormat | None:
         """A column's format in the file that was fitted, where its name may be in another letter case."""
@@ -47,7 +47,7 @@ class Conventions:
 
     @property
     def plain_mark(self) -> str | None:
-        """The mark with which a bare number can be read on sight."""
+        """The decimal mark of numbers with no grouping, or `None` if a number such as 1.234 is ambiguous."""
         in_doubt = self.points_may_group or "," in self._earlier_marks
         return self.reading.decimal or self.decimal or (None if in_doubt else ".")
 

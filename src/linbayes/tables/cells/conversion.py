@@ -35,15 +35,9 @@ def without_codes(values: FloatArray, conventions: Conventions) -> FloatArray:
 def as_fitted(name: str, values: Any, info: ColumnInfo, form: ColumnFormat, conventions: Conventions) -> Any:
     """A column in the units that a fit had, or an error if it seems to be in others."""
     earlier = conventions.earlier(name)
-    if (
-        not earlier
-        or form.kind == "text"
-        or form.sign
-        or not (earlier.above_one or conventions.first_release)
-    ):
+    if not earlier or form.kind == "text" or form.sign:
         return values
-    values = as_doubles(values)
-    if earlier.above_one and 0 < np.abs(np.nan_to_num(values)).max(initial=0) < 1:
+    if earlier.above_one and 0 < np.abs(np.nan_to_num(as_doubles(values))).max(initial=0) < 1:
         raise DataError(
             f"The numbers in column {quoted(name)} are all below 1, but those that were fitted were percentages, "
             "with 50% read as 50. If they are fractions, multiply them by 100. If not, give them as text: '0.5%'."
@@ -55,7 +49,7 @@ def as_fitted(name: str, values: Any, info: ColumnInfo, form: ColumnFormat, conv
             f"The fit was saved by linbayes 0.1.0, which may have read the dates or durations in column "
             f"{quoted(name)} in other units. Fit the model again."
         )
-    return values.astype(np.float32).astype(np.float64) if info.stored_as == "float32" else values
+    return np.asarray(values, np.float32).astype(np.float64) if info.stored_as == "float32" else values
 
 
 def tidy_order(info: ColumnInfo, conventions: Conventions) -> tuple[str, ...] | None:

@@ -34,9 +34,8 @@ def tidy_levels(levels: Sequence[str]) -> Sequence[str]:
 
 def row_counts(labels: Labels) -> dict[str, int]:
     """How often each cell occurs."""
-    counts = np.bincount(np.add(labels.codes, 1, dtype=np.intp), minlength=len(labels.levels) + 1)[
-        1:
-    ].tolist()
+    shifted = np.add(labels.codes, 1, dtype=np.intp)
+    counts = np.bincount(shifted, minlength=len(labels.levels) + 1)[1:].tolist()
     levels = tidy_levels(labels.levels)
     if levels is labels.levels and all(counts):
         return dict(zip(levels, counts, strict=True))

@@ -97,7 +97,7 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
     numbers = [cell for cell in spread if is_number(cell)]
     # However many cells are "-" or "?", the numbers among them are not the names of levels.
     spread = [cell for cell in spread if not (numbers and _PLACEHOLDER.fullmatch(cell))]
-    if _prevail(numbers, spread, cells):
+    if _are_most(numbers, spread, cells):
         if conventions.typed and _are_codes(numbers, cells, as_factor):
             return AS_TEXT
         form = _number_format(name, list(cells), numbers, conventions)
@@ -106,13 +106,13 @@ def _format_of(name: str, seen: Mapping[str, int], conventions: Conventions, as_
         return form
 
     times = [cell for cell in spread if clock_days(cell) is not None]
-    if not as_factor and _prevail(times, spread, cells):
+    if not as_factor and _are_most(times, spread, cells):
         return ColumnFormat(
             "number", clock=True, remark=f"times such as {times[0]} as days in {quoted(name)}"
         )
 
     dates = [] if order == "none" else [cell for cell in spread if date_readings(cell, order)]
-    if _prevail(dates, spread, cells) and not (len(cells) > 1 and all(map(is_season, cells))):
+    if _are_most(dates, spread, cells) and not (len(cells) > 1 and all(map(is_season, cells))):
         if as_factor and not all(date_readings(cell, order) and not is_period(cell) for cell in cells):
             return AS_TEXT
         form = _date_format(name, list(cells), order, earlier)
@@ -156,7 +156,7 @@ def _is_part_of_a_date(cell: str) -> bool:
     return match is not None and (match[1] or match[2]) in MONTHS
 
 
-def _prevail(some: list[str], among: list[str], counts: Mapping[str, int]) -> bool:
+def _are_most(some: list[str], among: list[str], counts: Mapping[str, int]) -> bool:
     """Whether some cells fill half the rows, or are most of a good many different values."""
     rows = sum(counts[cell] for cell in some)
     return 2 * rows >= sum(counts[cell] for cell in among) or len(some) > max(5, len(among) - len(some))

@@ -103,7 +103,7 @@ def find_header(
             start, size = start - 1, size + 1
         size = reading.header_rows
     data = [row for row in written[start + size :] if not is_blank(row)]
-    header = _named(start, size, written[start : start + size] or [[""] * len(body[0])], data, by_r)
+    header = _with_names(start, size, written[start : start + size] or [[""] * len(body[0])], data, by_r)
     return replace(header, doubtful_row=", ".join(rows[start])) if in_doubt else header
 
 
@@ -125,8 +125,8 @@ def _first_row(
         is_wordier = not after_gap and len(" ".join(row).split()) > 1.5 * len(" ".join(earlier).split())
         if is_wordier or (_are_units(row) and filled(earlier) > 1):
             return False
-        if _repeats(row) != _repeats(earlier):
-            return _repeats(earlier)  # As a row of group names does.
+        if _has_repeats(row) != _has_repeats(earlier):
+            return _has_repeats(earlier)  # As a row of group names does.
         are_names = len({row[i] for i in numeric}) > 1 and all(row[i][:1].isalpha() for i in live)
         is_prose = split_words or len("".join(earlier)) > 1.5 * len("".join(row))
         could_be_title = split_words or filled(earlier) <= 3
@@ -179,7 +179,7 @@ def _may_number_the_columns(row: Row, numeric: Columns) -> bool:
     return cells[0] == "0" or len(cells) < sum(map(bool, row)) or above_fractions
 
 
-def _repeats(row: Row) -> bool:
+def _has_repeats(row: Row) -> bool:
     names = list(filter(None, row))
     return len(set(names)) < len(names)
 
@@ -249,7 +249,7 @@ def _merged(upper: Row, lower: Row) -> list[str]:
     return names
 
 
-def _named(start: int, size: int, header: Sequence[Row], data: Sequence[Row], by_r: bool) -> Header:
+def _with_names(start: int, size: int, header: Sequence[Row], data: Sequence[Row], by_r: bool) -> Header:
     """Unnamed columns are called V1, V2 and so on, as in R."""
     cells = _merged(*header[:2]) if len(header) > 1 and any(header[1]) else header[0]
     given = [" ".join(tidy(cell).splitlines()) for cell in cells]
@@ -276,5 +276,5 @@ def _named(start: int, size: int, header: Sequence[Row], data: Sequence[Row], by
 def are_row_names(cells: list[str], by_r: bool) -> bool:
     """Row numbers in any order, or names that do not repeat. Years, dates and measurements are data, but for R's."""
     if all(map(str.isdecimal, cells)):
-        return (by_r and not _repeats(cells)) or not all(map(_PERIOD.fullmatch, cells))
-    return not _repeats(cells) and (by_r or not all(map(is_value, cells)))
+        return (by_r and not _has_repeats(cells)) or not all(map(_PERIOD.fullmatch, cells))
+    return not _has_repeats(cells) and (by_r or not all(map(is_value, cells)))

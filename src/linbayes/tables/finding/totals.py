@@ -22,11 +22,11 @@ def refuse_sums(columns: Sequence[FloatArray], origin: RowSpan) -> None:
         ends = np.isfinite([values[-LAST_ROWS:] for values in columns]).sum(axis=0) > 0
         last = size - 1 - int(ends[::-1].argmax())
         totals = [_sum_of(values[: last + 1]) for values in columns]
-        if _holds_the_rest(last, columns, totals):
+        if _is_totals_row(last, columns, totals):
             raise totals_error(
                 origin.place(last), "it holds the sums of the rows above", size - last + origin.footer
             )
-        if _holds_the_rest(0, columns, totals):
+        if _is_totals_row(0, columns, totals):
             raise totals_error(origin.place(0), "it holds the sums of the rows below")
         if len(columns) > 1 and (first := _first_subtotal(columns, last)):
             raise totals_error(origin.place(first), "it holds the sums of its group, as later rows do")
@@ -42,11 +42,11 @@ def refuse_sampled_sums(samples: Sequence[FloatArray], rows: float, place: Calla
             for values in filled
             if len(values) > 20
         )
-    if _are_enough(sums, len(filled)):
+    if _enough_columns_add_up(sums, len(filled)):
         raise totals_error(place(1), "it is about as large as the sums of the rows above", 1)
 
 
-def _are_enough(sums: int, columns: int) -> bool:
+def _enough_columns_add_up(sums: int, columns: int) -> bool:
     return sums >= max(2, columns / 3) or sums == columns == 1
 
 
@@ -55,10 +55,10 @@ def _sum_of(values: FloatArray) -> float:
     return total if total == total else float(np.nansum(values))
 
 
-def _holds_the_rest(row: int, columns: Sequence[FloatArray], totals: Sequence[float]) -> bool:
+def _is_totals_row(row: int, columns: Sequence[FloatArray], totals: Sequence[float]) -> bool:
     filled = [pair for pair in zip(columns, totals, strict=True) if np.isfinite(pair[0][row])]
     sums = sum(_is_sum(float(values[row]), values, total, len(filled) == 1) for values, total in filled)
-    return _are_enough(sums, len(filled))
+    return _enough_columns_add_up(sums, len(filled))
 
 
 def _is_sum(value: float, values: FloatArray, total: float, alone: bool) -> bool:

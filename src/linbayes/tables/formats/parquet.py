@@ -1,10 +1,10 @@
 """Parquet files as a streamed table. Folders named `key=value` give columns, as Spark and Hive write them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from math import ceil
 from pathlib import PurePath
 from typing import Any
@@ -15,7 +15,7 @@ from linbayes.core.notation import ColumnFormat
 from linbayes.core.polars import pl
 from linbayes.core.wording import printable, quoted
 from linbayes.request.reading import Reading
-from linbayes.tables.batch import Batch, ColumnInfo, Detected, Part
+from linbayes.tables.batch import Batch, ColumnInfo, Detected
 from linbayes.tables.cells.conventions import Conventions
 from linbayes.tables.cells.conversion import HOLDS
 from linbayes.tables.contents import Contents, OnDisk, path_or_file
@@ -100,29 +100,20 @@ class _File:
             queries = (by_names(rows, names[at : at + step]) for at in range(0, len(names), step))
             return reduce(pl.DataFrame.hstack, (query.collect(engine="in-memory") for query in queries))
 
+    def batch(self, names: Sequence[str], start: int, size: int, texts: Collection[str]) -> Batch:
+        rows = RowSpan(start, size, self.title)
+        frame = self.read(names, start, size) if names else pl.DataFrame()
+        if names and frame.height != size:
+            raise DataError(f"{printable(self.title)} is damaged: it lacks rows from {rows.place(0)} on.")
+        return polars_batch(frame, rows, texts)
+
+    def has_long_integers(self, name: str) -> bool:
+        with self.scan() as frame:
+            return has_long_integers(frame, name)
+
 
 # A scan keeps the file's footer, whose length grows with the rows.
 _recent_scan = lru_cache(maxsize=8)(_File.open)
-
-
-@dataclass(frozen=True)
-class _Piece:
-    file: _File
-    names: tuple[str, ...]
-    start: int
-    size: int
-    texts: frozenset[str]
-
-    def read(self) -> Batch:
-        rows = RowSpan(self.start, self.size, self.file.title)
-        if not self.names:
-            return Batch({}, self.size, rows)
-        frame = self.file.read(self.names, self.start, self.size)
-        if frame.height != self.size:
-            raise DataError(
-                f"{printable(self.file.title)} is damaged: it lacks rows from {rows.place(0)} on."
-            )
-        return polars_batch(frame, rows, self.texts)
 
 
 @dataclass(frozen=True)
@@ -137,10 +128,13 @@ class _Store:
                 shapes.append((file, frame.collect_schema(), frame.select(pl.len()).collect().item()))
         return shapes
 
-    def plan(self, names: Sequence[str]) -> Plan:
+    def plan(self, names: Sequence[str], factors: Collection[str]) -> Plan:
         for file, schema, _ in self._shapes:
             require_columns(names, schema.names(), file.title, self.files[0].title)
         infos = {name: self._info(name) for name in names}
+        for name in set(names).intersection(factors):
+            if any(file.has_long_integers(name) for file in self.files):
+                infos[name] = ColumnInfo("text")
         texts = [name for name in names if any(schema[name] == pl.String for _, schema, _ in self._shapes)]
         frames = [
             file.read(texts, start, _SAMPLE_ROWS)
@@ -151,14 +145,7 @@ class _Store:
             name: polars_labels(pl.concat([frame[name].cast(str) for frame in frames])) for name in texts
         }
         count = sum(1 for _ in self.pieces(names, {}))
-        return Plan(infos, samples, count, sum(rows for _, _, rows in self._shapes), self._has_long_integers)
-
-    def _has_long_integers(self, name: str) -> bool:
-        for file in self.files:
-            with file.scan() as frame:
-                if has_long_integers(frame, name):
-                    return True
-        return False
+        return Plan(infos, samples, count, sum(rows for _, _, rows in self._shapes))
 
     def _info(self, name: str) -> ColumnInfo:
         typed = [(file, schema[name]) for file, schema, _ in self._shapes]
@@ -177,7 +164,9 @@ class _Store:
         )
         return replace(info, level_order=common_order(orders))
 
-    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
+    def pieces(
+        self, names: Sequence[str], formats: Mapping[str, ColumnFormat]
+    ) -> Iterator[Callable[[], Batch]]:
         # Cutting a row group means decoding some of it twice, so pieces follow the groups and may be large.
         usual = part_rows(len(names))
         largest = min(11 * usual, part_rows(1))
@@ -185,7 +174,7 @@ class _Store:
             group = (file.group_rows if rows > usual else 0) or usual
             size = group * max(1, usual // group) if group <= largest else ceil(group / ceil(group / largest))
             for start in range(0, rows or 1, size):
-                yield _Piece(file, tuple(names), start, min(size, rows - start), text_columns(formats))
+                yield partial(file.batch, names, start, min(size, rows - start), text_columns(formats))
 
 
 def _with_keys(sources: Sequence[tuple[str, Contents]]) -> list[_File]:

@@ -17,9 +17,10 @@ from linbayes.tables.failures import undecodable
 from linbayes.tables.finding.footer import footnote_rows, refuse_other_rows
 from linbayes.tables.finding.grid import SEARCHED_ROWS, Row, is_blank
 from linbayes.tables.origins import RowSpan, footer_advice
-from linbayes.tables.text.columns import Wanted, read_cells
+from linbayes.tables.text.columns import read_cells
 from linbayes.tables.text.layout import TextLayout, find_layout
 from linbayes.tables.text.records import Flaw, decode, detect_encoding, is_comment, records
+from linbayes.tables.text.regular import Wanted
 
 WHOLE_BYTES = 8 << 20
 """A single file up to this size is read whole. A larger one is read in pieces of twice the size."""
@@ -62,9 +63,8 @@ class TextFile:
         except Flaw as flaw:
             place = self.span(index, np.full(flaw.row + 1, flaw.line)).place(flaw.row)
             rest = decode(data, "latin_1", self.title).split("\n")[flaw.line :]
-            left = sum(_is_filled(line, self.layout.separator) for line in rest) * (
-                index == self.piece_count - 1
-            )
+            is_last = index == self.piece_count - 1
+            left = sum(_is_filled(line, self.layout.separator) for line in rest) if is_last else 0
             raise _broken(place, flaw, left, self.footer) from None
         self._rows[index] = len(lines)
         return columns, lines
@@ -166,9 +166,8 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
     if alone and contents.size <= WHOLE_BYTES:
         contents = InMemory(contents.read(0, WHOLE_BYTES))
     head = _head_of(contents, reading)
-    saved_as = encoding = reading.encoding or _encoding_of(contents, head, reading, title)
-    wide = _is_wide(encoding)
-    if wide or (contents.size > WHOLE_BYTES and b"\n" not in head and b"\r" in head):
+    saved_as = encoding = reading.encoding or _encoding_of(contents, head, reading)
+    if _is_wide(encoding) or (contents.size > WHOLE_BYTES and b"\n" not in head and b"\r" in head):
         contents, encoding = Unpacked(contents, title, encoding or "ascii"), "utf_8"
         head = _head_of(contents, reading)
     if _is_binary(head[:4096]):
@@ -188,17 +187,18 @@ def open_text(contents: Contents, title: str, reading: Reading, alone: bool) -> 
 
 
 def _is_wide(encoding: str | None) -> bool:
+    """Whether an ASCII character takes several bytes, as in UTF-16."""
     return encoding is not None and not "\n,".encode(encoding).endswith(b"\n,")
 
 
-def _encoding_of(contents: Contents, head: bytes, reading: Reading, title: str) -> str | None:
-    """A file shows only that it is Unicode. Any other is taken to be in the encoding of the fit's file."""
+def _encoding_of(contents: Contents, head: bytes, reading: Reading) -> str | None:
+    """UTF-8 and marked UTF-16 are detected. Other text is taken to be in the encoding of the fitted file."""
     if head.startswith(UTF16_MARKS):
         return "utf_16"
     earlier = reading.earlier.encoding if reading.earlier else None
     if _is_wide(earlier) and b"\0" in head:
         return earlier
-    found = detect_encoding(_spread_of(contents, head), title)
+    found = detect_encoding(_sampled_lines(contents, head))
     is_code_page = earlier and not codecs.lookup(earlier).name.startswith(("utf", "ascii"))
     return earlier if is_code_page and found not in (None, "utf_8") else found
 
@@ -218,13 +218,12 @@ def _head_of(contents: Contents, reading: Reading) -> bytes:
     return head
 
 
-def _spread_of(contents: Contents, head: bytes) -> bytes:
+def _sampled_lines(contents: Contents, head: bytes) -> bytes:
     """Whole lines from all over the file, or all of a small one."""
     if contents.size <= WHOLE_BYTES:
         return contents.read(0, WHOLE_BYTES)
-    windows = (
-        contents.read(at, at + _WINDOW // 4) for at in range(0, contents.size, contents.size // 32 + 1)
-    )
+    step = contents.size // 32 + 1
+    windows = (contents.read(at, at + _WINDOW // 4) for at in range(0, contents.size, step))
     return head + b"".join(data[data.find(b"\n") + 1 : data.rfind(b"\n") + 1] for data in windows)
 
 

@@ -24,7 +24,7 @@ class Flaw(Exception):
     line: int
 
 
-def detect_encoding(data: bytes, title: str) -> str | None:
+def detect_encoding(data: bytes) -> str | None:
     """`None` for plain ASCII, which leaves the question open."""
     if data.isascii():
         return None
@@ -34,16 +34,14 @@ def detect_encoding(data: bytes, title: str) -> str | None:
     # Latin-1 takes any bytes, so that text in a column that is not used cannot stop a file.
     choices = ["utf_8", "cp1252", "latin_1"]
     matches = from_bytes(data, cp_isolation=choices, threshold=float("inf"), preemptive_behaviour=False)
-    for choice in choices:
-        if any(choice in match.could_be_from_charset for match in matches):
-            return choice
-    raise undecodable(title, None)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    return next(filter(possible.__contains__, choices), "latin_1")
 
 
 def decode(data: bytes, encoding: str | None, title: str) -> str:
     """Text with plain line ends."""
     try:
-        text = data.decode(encoding or detect_encoding(data, title) or "ascii")
+        text = data.decode(encoding or detect_encoding(data) or "ascii")
     except UnicodeError as error:
         raise undecodable(title, encoding) from error
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,18 +1,49 @@
 """The fast reader for large pieces. Polars pads short rows silently, so the text must be proved regular."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from linbayes.core.arrays import IntArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.polars import pl
-from linbayes.tables.batch import Labels, Values
 from linbayes.tables.cells.numbers import MISSING
 from linbayes.tables.polars_columns import polars_errors, polars_labels
 
 _QUOTE, _RETURN, _NEWLINE = b'"\r\n'
 _CACHED_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The fields to read. Those in `numeric` are first tried as bare numbers with the decimal `mark`."""
+
+    positions: tuple[int, ...] = ()
+    numeric: frozenset[int] = frozenset()
+    mark: str = "."
+    in_bulk: bool = False
+    """So much is being read that importing Polars pays even for a small piece."""
+    as_series: bool = False
+    """Text that Polars reads may stay in its series, uncoded."""
+
+
+def read_regular(
+    data: bytes, separator: str, width: int, wanted: Wanted
+) -> tuple[list[Any], IntArray] | None:
+    """The columns of UTF-8 text and the line of each row, or `None` if the text is not regular."""
+    # Polars looks for compression and a byte-order mark at the start of what it is given.
+    if not data or data.startswith((b"x^", b"x\x01", b"\xef\xbb\xbf")):
+        return None
+    columns = _parsed(data, separator, width, wanted) if wanted.positions else []
+    if columns is None:
+        return None
+    rows = len(getattr(columns[0], "codes", columns[0])) if columns else None
+    last = columns[wanted.positions.index(width - 1)] if width - 1 in wanted.numeric else None
+    if isinstance(last, np.ndarray) and _has_full_rows(data, separator, width, last):
+        return columns, np.arange(len(last))
+    lines = _regular_lines(data, separator, width)
+    return (columns, lines) if lines is not None and rows in (None, len(lines)) else None
 
 
 def _count_before(codes: IntArray, byte: int, places: IntArray) -> IntArray:
@@ -26,7 +57,7 @@ def _count_before(codes: IntArray, byte: int, places: IntArray) -> IntArray:
     return running[at] - np.bitwise_count(words[at] >> (places & 63).astype(np.uint64))
 
 
-def regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
+def _regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
     """The line that each record starts on, if all have `width` fields, none is blank and quoting is standard."""
     codes = np.frombuffer(data, np.uint8)
     ends = np.flatnonzero(codes == _NEWLINE)
@@ -49,17 +80,16 @@ def regular_lines(data: bytes, separator: str, width: int) -> IntArray | None:
     return lines if even and not _has_blank_record(data, codes, ends, separator) else None
 
 
-def full_rows(data: bytes, separator: str, width: int, last: Values) -> int:
-    """A quicker proof for text without quotes, from its `last` column: the number of rows, or 0 if it fails.
+def _has_full_rows(data: bytes, separator: str, width: int, last: FloatArray) -> bool:
+    """A quicker proof for text without quotes, from its `last` column.
 
     With a number in that column no row is short or blank, so with just enough separators none is long.
     """
-    if isinstance(last, Labels) or np.isnan(last).any():
-        return 0
+    if b'"' in data or b"\r" in data or np.isnan(last).any():
+        return False
     codes = np.frombuffer(data, np.uint8)
     blocks = (codes[start : start + _CACHED_BYTES] for start in range(0, len(codes), _CACHED_BYTES))
-    count = sum(np.count_nonzero(block == ord(separator)) for block in blocks)
-    return len(last) if count == len(last) * (width - 1) else 0
+    return sum(np.count_nonzero(block == ord(separator)) for block in blocks) == len(last) * (width - 1)
 
 
 def _quoting_is_standard(codes: IntArray, quotes: IntArray, separator: int) -> bool:
@@ -86,20 +116,9 @@ def _has_blank_record(data: bytes, codes: IntArray, ends: IntArray, separator: s
     return any(not data[a:b].strip(filler) for a, b in zip(starts.tolist(), ends.tolist(), strict=True))
 
 
-def read_regular(
-    data: bytes,
-    separator: str,
-    width: int,
-    positions: Sequence[int],
-    numeric: Collection[int],
-    mark: str,
-    as_series: bool,
-) -> list[Any] | None:
-    """Columns of regular UTF-8 text, or `None` if Polars will not have it.
-
-    Those in `numeric` come as floats if every cell is a bare number or missing. The rest come as labels,
-    unless all are wanted `as_series`.
-    """
+def _parsed(data: bytes, separator: str, width: int, wanted: Wanted) -> list[Any] | None:
+    """The columns as floats, labels or series, or `None` if Polars refuses the text."""
+    positions, numeric, mark = wanted.positions, wanted.numeric, wanted.mark
 
     def parse(floats: Collection[int], **options: Any) -> "pl.DataFrame | None":
         schema = {f"column_{i}": pl.Float64 if i in floats else pl.String for i in range(width)}
@@ -117,15 +136,13 @@ def read_regular(
             frame = parse(numeric, decimal_comma=mark == ",", null_values=sorted(MISSING - {""}))
     if frame is None:
         frame = parse(())
-    if frame is None or as_series:
+    if frame is None or wanted.as_series:
         return None if frame is None else frame.get_columns()
-
-    columns: list[Values] = []
-    for position, series in zip(positions, frame, strict=True):
-        if position in numeric and series.dtype == pl.String:
-            series = _as_numbers(series, mark)
-        columns.append(polars_labels(series) if series.dtype == pl.String else series.to_numpy())
-    return columns
+    columns = (
+        _as_numbers(series, mark) if position in numeric and series.dtype == pl.String else series
+        for position, series in zip(positions, frame, strict=True)
+    )
+    return [polars_labels(series) if series.dtype == pl.String else series.to_numpy() for series in columns]
 
 
 def _as_numbers(series: Any, mark: str) -> Any:

@@ -1,14 +1,14 @@
 """Delimited text that is read in pieces: one large file, or several."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from linbayes.core.arrays import IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.notation import ColumnFormat
 from linbayes.core.wording import printable
-from linbayes.tables.batch import Batch, ColumnInfo, Part
+from linbayes.tables.batch import Batch, ColumnInfo
 from linbayes.tables.cells.conventions import Conventions
 from linbayes.tables.cells.labels import labels_of
 from linbayes.tables.cells.numbers import plain_numbers
@@ -18,8 +18,8 @@ from linbayes.tables.finding.totals import refuse_sampled_sums
 from linbayes.tables.opened import positions
 from linbayes.tables.origins import RowSpan
 from linbayes.tables.streamed import Plan, require_columns, spread
-from linbayes.tables.text.columns import Wanted
 from linbayes.tables.text.file import TextFile, open_text
+from linbayes.tables.text.regular import Wanted
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,9 @@ class TextStore:
     def files(self) -> list[TextFile]:
         """They are opened when first needed, since opening a compressed file means unpacking it."""
         reading = self.conventions.reading
-        return [
-            self.first,
-            *(open_text(contents, title, reading, False) for title, contents in self.sources[1:]),
-        ]
+        return [self.first, *(open_text(data, title, reading, False) for title, data in self.sources[1:])]
 
-    def plan(self, names: Sequence[str]) -> Plan:
+    def plan(self, names: Sequence[str], factors: Collection[str]) -> Plan:
         files = self.files
         shown = {file.layout.header.decimal: file.title for file in files if file.layout.header.decimal}
         if len(shown) > 1 and not self.conventions.reading.decimal:
@@ -71,7 +68,9 @@ class TextStore:
             round(sum(file.stop - file.start for file in files) * rows / size) if rows else None,
         )
 
-    def pieces(self, names: Sequence[str], formats: Mapping[str, ColumnFormat]) -> Iterator[Part]:
+    def pieces(
+        self, names: Sequence[str], formats: Mapping[str, ColumnFormat]
+    ) -> Iterator[Callable[[], Batch]]:
         mark = self.conventions.plain_mark
         numbers = {name: form for name, form in formats.items() if form.kind == "number" and mark}
         bare = {name for name, f in numbers.items() if not (f.sign or f.clock) and f.decimal in (mark, None)}
@@ -80,24 +79,16 @@ class TextStore:
             numeric = frozenset(i for name, i in zip(names, chosen, strict=True) if name in bare)
             wanted = Wanted(tuple(chosen), numeric, mark or ".", len(self.files) > 16)
             for index in range(file.piece_count):
-                yield _Piece(file, index, tuple(names), wanted)
+                yield partial(_batch, file, index, names, wanted)
 
 
 def _size_of(rows: Sequence[Row]) -> int:
     return sum(len("".join(row)) + len(row) for row in rows)
 
 
-@dataclass(frozen=True)
-class _Piece:
-    file: TextFile
-    index: int
-    names: tuple[str, ...]
-    wanted: Wanted
-
-    def read(self) -> Batch:
-        columns, lines = self.file.read_piece(self.index, self.wanted)
-        origin = _PieceRows(self.file, self.index, lines)
-        return Batch(dict(zip(self.names, columns, strict=True)), len(lines), origin)
+def _batch(file: TextFile, index: int, names: Sequence[str], wanted: Wanted) -> Batch:
+    columns, lines = file.read_piece(index, wanted)
+    return Batch(dict(zip(names, columns, strict=True)), len(lines), _PieceRows(file, index, lines))
 
 
 @dataclass(frozen=True)

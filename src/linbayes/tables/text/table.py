@@ -15,8 +15,9 @@ from linbayes.tables.column import NUMBER, TEXT, Column
 from linbayes.tables.contents import Contents
 from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.origins import RowSpan
-from linbayes.tables.text.columns import POLARS_FROM_BYTES, Wanted
+from linbayes.tables.text.columns import POLARS_FROM_BYTES
 from linbayes.tables.text.file import TextFile, has_empty_line, open_text
+from linbayes.tables.text.regular import Wanted
 
 _SEPARATORS = {character: name.removesuffix("s") + "s" for name, character in SEPARATORS.items()}
 _ENCODINGS = {"cp1252": "Windows-1252", "latin_1": "Latin-1", "utf_16": "UTF-16"}
@@ -56,14 +57,8 @@ def _table(first: TextFile, sources: Sequence[tuple[str, Contents]], title: str,
             return None
         return _table(replace(first, keep_empty=True), sources, title, reading.but(keep_empty_rows=True))
 
-    opened = (
-        title,
-        header.names,
-        conventions,
-        detected,
-        remarks,
-        None if first.keep_empty else with_empty_rows,
-    )
+    reopen = None if first.keep_empty else with_empty_rows
+    opened = title, header.names, conventions, detected, remarks, reopen
     if whole:
         load = partial(_load, first, conventions)
         return LoadedTable(*opened, load=load, load_verbatim=load, has_leading_zeros=first.has_leading_zeros)
@@ -82,9 +77,7 @@ def _load(
     if file.stop - file.start >= POLARS_FROM_BYTES:
         # Only for speed: Polars starts again if one column that it tries as numbers is not.
         rows = list(file.sample_rows(2))[:50]
-        numeric = frozenset(
-            i for i in numeric if plain_numbers([row[i] for row in rows], mark or ".") is not None
-        )
+        numeric -= {i for i in numeric if plain_numbers([row[i] for row in rows], mark or ".") is None}
     columns, lines = file.read_piece(0, Wanted(tuple(chosen), numeric, mark or "."))
     if not len(lines):
         raise DataError(f"{printable(file.title)} has a header but no rows of data.")
