@@ -165,8 +165,14 @@ class DrawnPredictor:
             new_sd = np.sqrt((self.unit * sd) ** 2 + self.error_variance / weights)
             values[:] = mean, inner[0], inner[-1], *outer, new_sd, inner[1] if self.median else mean
         if hard.any():
-            values[:, hard] = self.forecast(mean[hard], matrix[hard] @ self.deviations, weights[hard])
+            values[:, hard] = self.forecast(mean[hard], self.shifts(matrix[hard]), weights[hard])
         return Forecast(*values)
+
+    def shifts(self, matrix: FloatArray) -> np.ndarray:
+        """Each draw's x'beta less the mean, in units of `unit`. Whitened draws need only single precision."""
+        if matrix.shape[1] > _MOST_WHITENED:
+            return matrix @ self.deviations
+        return (matrix @ self._nearly_normal.root).astype(np.float32) @ self._nearly_normal.scores
 
     @property
     def _probabilities(self) -> tuple[float, ...]:
@@ -189,7 +195,7 @@ class DrawnPredictor:
         """
         variance = column_squares(shifts.T) / shifts.shape[1] * self.unit**2 + self.error_variance / weights
         # Single precision is ordered twice as fast, and is far finer than the Monte Carlo error.
-        coarse = shifts.clip(-1e30, 1e30, out=shifts).astype(np.float32)
+        coarse = shifts.clip(-1e30, 1e30, out=shifts).astype(np.float32, copy=False)
         errors = self.errors * np.reshape(weights**-0.5, (-1, 1, 1)).astype(np.float32)
         if scales is not None:
             errors = errors * scales[:, None].clip(max=1e30).astype(np.float32)

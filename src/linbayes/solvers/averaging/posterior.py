@@ -18,7 +18,7 @@ from linbayes.core.records import as_json
 from linbayes.core.wording import counted, listed
 from linbayes.posterior.estimates import Estimate
 from linbayes.posterior.g_prior import g_prior_findings
-from linbayes.posterior.predictive import DrawnPredictor, Predictor
+from linbayes.posterior.predictive import SIMULATED, DrawnPredictor, Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.run import Run
@@ -114,7 +114,8 @@ class AveragedPosterior(Posterior):
     def predictor(self, level: float, median: bool = False) -> Predictor:
         """Means come from the averaged coefficients themselves, and only the intervals from draws."""
         mean = self.as_sample(np.append(self.mixture.mean, self.mixture.mean_variance)[:, None])
-        return replace(DrawnPredictor.of(self.thinned(), level, median), centre=mean.coefficients[0])
+        predictor = DrawnPredictor.of(self.thinned(SIMULATED), level, median)
+        return replace(predictor, centre=mean.coefficients[0])
 
     def priors_in_words(self) -> list[tuple[str, str]]:
         space = self.mixture.space

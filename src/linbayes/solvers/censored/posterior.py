@@ -110,7 +110,7 @@ class CensoredPredictor:
         OwnColumn("observed_mean", "Observed mean", "mean"),
         OwnColumn("probability_censored", "P(censored)", "probability"),
     )
-    note = "The first columns are of the latent response, before censoring. The others are of what would be recorded."
+    note = "A Mean or Median is of the latent response, before censoring. The other columns are of what would be recorded."
 
     @property
     def values_per_row(self) -> int:
@@ -136,21 +136,25 @@ class CensoredPredictor:
 
     def before_censoring(self, rows: DesignRows) -> tuple[Forecast, FloatArray]:
         """The latent forecast, and each draw's distance from its mean in units of `latent.unit`."""
-        return self.latent(rows), rows.matrix @ self.latent.deviations
+        return self.latent(rows), self.latent.shifts(rows.matrix)
 
     def extended(self, rows: DesignRows, /) -> tuple[Forecast, Sequence[FloatArray]]:
         latent, (forecast, shifts), (low, high) = self.latent, self.before_censoring(rows), self.limits(rows)
-        errors = latent.errors * np.reshape(rows.precisions**-0.5, (-1, 1, 1))
-        new = (shifts[:, None] + errors).reshape(len(low), -1)
-        ends = [((limit - forecast.mean) / latent.unit)[:, None] for limit in (low, high)]
-        chance = np.mean((new <= ends[0]) | (new >= ends[1]), axis=1)
-        np.clip(new, *ends, out=new)
-        mean = (forecast.mean + latent.unit * new.mean(axis=1)).clip(low, high)
-        sd = latent.unit * new.std(axis=1)
+        errors = latent.errors * np.reshape(rows.precisions**-0.5, (-1, 1, 1)).astype(np.float32)
+        new, chance = (shifts[:, None] + errors).reshape(len(low), -1), np.zeros(len(low))
+        for limit, beyond, within in (low, np.less_equal, np.maximum), (high, np.greater_equal, np.minimum):
+            if np.isfinite(limit).any():
+                end = ((limit - forecast.mean) / latent.unit).astype(np.float32)[:, None]
+                chance += np.array(list(map(np.count_nonzero, beyond(new, end)))) / new.shape[1]
+                within(new, end, out=new)
+        centre = new.mean(axis=1)
+        new -= centre[:, None]
+        mean = (forecast.mean + latent.unit * centre.astype(float)).clip(low, high)
+        sd = latent.unit * np.sqrt(np.vecdot(new, new).astype(float) / new.shape[1])
         open_ended = np.isinf(high - low)
         mean[open_ended & (not self.has_mean)] = sd[open_ended & np.isnan(forecast.sd)] = np.nan
-        within = {"low": forecast.low.clip(low, high), "high": forecast.high.clip(low, high)}
-        return forecast._replace(sd=sd, **within), (mean, chance)
+        ends = {"low": forecast.low.clip(low, high), "high": forecast.high.clip(low, high)}
+        return forecast._replace(sd=sd, **ends), (mean, chance)
 
 
 class CensoredPosterior(ChainPosterior):
