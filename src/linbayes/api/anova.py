@@ -8,15 +8,7 @@ from linbayes.api.work import working
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import listed, quoted
 from linbayes.engine.anova import analyse_terms
-from linbayes.request.keywords import (
-    AnovaOptions,
-    Checks,
-    Client,
-    EffectScale,
-    FitOptions,
-    OnProgress,
-    Scheduler,
-)
+from linbayes.request import keywords
 from linbayes.request.option import declared, documented, known_keywords
 from linbayes.results.anova import Anova
 
@@ -26,12 +18,12 @@ def anova(
     formula: str,
     data: Any,
     *,
-    scale: EffectScale = 0.5,
-    checks: Checks = True,
-    progress: OnProgress = None,
-    scheduler: Scheduler = None,
-    client: Client = None,
-    **options: Unpack[AnovaOptions],
+    scale: keywords.EffectScale = 0.5,
+    checks: keywords.Checks = True,
+    progress: keywords.OnProgress = None,
+    scheduler: keywords.Scheduler = None,
+    client: keywords.Client = None,
+    **options: Unpack[keywords.AnovaOptions],
 ) -> Anova:
     """Give a Bayes factor for each term, under the default priors of R's BayesFactor.
 
@@ -42,8 +34,8 @@ def anova(
         formula: Factors, covariates and their interactions, with `(1 | subject)` for repeated measures.
         data: As for `fit`.
     """
-    given = known_keywords(FitOptions, options)
-    if others := [name for name in given if name not in declared(AnovaOptions)]:
+    given = known_keywords(keywords.FitOptions, options)
+    if others := [name for name in given if name not in declared(keywords.AnovaOptions)]:
         raise LinbayesError(
             f"anova cannot honour {listed(others)}: it has its own priors, assumes normal errors of equal variance "
             "and runs no chains. To test terms of another model, use `test` after a fit."

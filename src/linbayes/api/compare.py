@@ -47,10 +47,8 @@ def compare(
         raise LinbayesError(f"These models have been fitted, so there is no use for {listed(options)}.")
     with working(progress, data, scheduler, client) as work:
         if fits:
-            posteriors, sources = (
-                [fit.posterior for fit in fits],
-                [fit._rows_in(data, work).source for fit in fits],
-            )
+            posteriors = [fit.posterior for fit in fits]
+            sources = [fit._rows_in(data, work).source for fit in fits]
         else:
             request = Request.of(formulas[0], known_keywords(FitOptions, options))
             table = work.open(data, request.reading)

@@ -71,10 +71,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         formula, columns, roles = array_model(
             self._columns(matrix), {"y": response, role: amounts}, bool(self.fit_intercept)
         )
-        options, seed = (
-            {name: getattr(self, name) for name in _PASSED_ON} | roles,
-            self.random_state,
-        )
+        options = {name: getattr(self, name) for name in _PASSED_ON} | roles
+        seed = self.random_state
         options["seed"] = int(seed.randint(2**31)) if isinstance(seed, np.random.RandomState) else seed
         try:
             self.fit_ = fit(formula, columns, checks=False, **options)

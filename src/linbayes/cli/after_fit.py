@@ -5,26 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.api.keywords import (
-    PLOT_FORMATS,
-    DrawCount,
-    DrawSeed,
-    FitOptions,
-    FittedRows,
-    Lags,
-    LeftOutBy,
-    Level,
-    OriginalUnits,
-    OutputFile,
-    ReadingOptions,
-    Scales,
-    Scheduler,
-    Show,
-    Subset,
-    Top,
-    VariedPrior,
-    typed_values,
-)
+from linbayes.api import keywords
 from linbayes.api.toolkit import Option, replacing, require_choice
 from linbayes.cli.command import argument
 from linbayes.cli.fit import Data, SavedFit
@@ -34,7 +15,7 @@ from linbayes.cli.printing import Printer, tell
 def predict(
     saved: SavedFit,
     printer: Printer,
-    reading: ReadingOptions,
+    reading: keywords.ReadingOptions,
     data: Annotated[str | None, argument("[NEW_DATA]", "The rows to predict. They need no response.")] = None,
     at: Annotated[
         Sequence[str],
@@ -45,12 +26,12 @@ def predict(
             repeated=True,
         ),
     ] = (),
-    level: Level = None,
-    original_units: OriginalUnits = False,
-    draws: DrawCount = 0,
-    seed: DrawSeed = None,
-    output: OutputFile = None,
-    scheduler: Scheduler = None,
+    level: keywords.Level = None,
+    original_units: keywords.OriginalUnits = False,
+    draws: keywords.DrawCount = 0,
+    seed: keywords.DrawSeed = None,
+    output: keywords.OutputFile = None,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Predict new rows from a saved fit: the mean with its interval, and the interval for a new observation."""
     if data is None and not at:
@@ -62,7 +43,7 @@ def predict(
     prediction = lb.load(saved).predict(
         data,
         level,
-        at=typed_values(at),
+        at=keywords.typed_values(at),
         original_units=original_units,
         draws=draws,
         seed=seed,
@@ -77,10 +58,10 @@ def score(
     saved: SavedFit,
     data: Annotated[str, argument("TEST_DATA", "Rows that were not fitted, with their response.")],
     printer: Printer,
-    reading: ReadingOptions,
-    level: Level = None,
-    original_units: OriginalUnits = False,
-    scheduler: Scheduler = None,
+    reading: keywords.ReadingOptions,
+    level: keywords.Level = None,
+    original_units: keywords.OriginalUnits = False,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Score a saved fit on held-out rows: RMSE, log score and the coverage of its intervals."""
     printer.print(
@@ -93,9 +74,9 @@ def compare(
     formulas: Annotated[
         list[str], argument("FORMULA...", "Two or more, each in its own quotes.", repeated=True)
     ],
-    options: FitOptions,
+    options: keywords.FitOptions,
     printer: Printer,
-    scheduler: Scheduler = None,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Fit models to the same rows, and compare them by leave-one-out, WAIC, DIC and Bayes factors."""
     if len(formulas) < 2:
@@ -106,11 +87,11 @@ def compare(
 def loo(
     saved: SavedFit,
     printer: Printer,
-    data: FittedRows,
-    by: LeftOutBy = None,
-    top: Top = 10,
-    output: OutputFile = None,
-    scheduler: Scheduler = None,
+    data: keywords.FittedRows,
+    by: keywords.LeftOutBy = None,
+    top: keywords.Top = 10,
+    output: keywords.OutputFile = None,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Score a saved fit by leave-one-out, WAIC and DIC, and list its most influential rows."""
     scored = lb.load(saved).loo(data, by=by, top=top, output=output, scheduler=scheduler)
@@ -123,12 +104,12 @@ def loo(
 def describe(
     data: Data,
     printer: Printer,
-    reading: ReadingOptions,
+    reading: keywords.ReadingOptions,
     columns: Annotated[
         Sequence[str], argument("[COLUMN...]", 'Columns or expressions, such as "log(wage)".', repeated=True)
     ] = (),
-    subset: Subset = None,
-    scheduler: Scheduler = None,
+    subset: keywords.Subset = None,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Give the count, mean, SD and range of columns, and the levels of factors."""
     printer.print(lb.describe(data, columns, subset=subset, scheduler=scheduler, **reading))
@@ -139,11 +120,11 @@ def diagnose(
         str, argument("FIT|CHAINS.csv", "A saved fit, or chains from any program: a file or a glob.")
     ],
     printer: Printer,
-    reading: ReadingOptions,
-    lags: Lags = (),
-    level: Level = None,
-    show: Show = (),
-    data: FittedRows = None,
+    reading: keywords.ReadingOptions,
+    lags: keywords.Lags = (),
+    level: keywords.Level = None,
+    show: keywords.Show = (),
+    data: keywords.FittedRows = None,
 ) -> None:
     """Check chains: ESS, R-hat, Geweke, Heidelberger-Welch, Raftery-Lewis and a verdict."""
     printer.print(lb.diagnose(chains, lags=lags, level=level, show=show, data=data, **reading))
@@ -152,19 +133,19 @@ def diagnose(
 def sensitivity(
     saved: SavedFit,
     printer: Printer,
-    on: VariedPrior = None,
-    scales: Scales = (),
-    level: Level = None,
-    show: Show = (),
+    on: keywords.VariedPrior = None,
+    scales: keywords.Scales = (),
+    level: keywords.Level = None,
+    show: keywords.Show = (),
     save_plot: Annotated[
         Path | None, Option("Files", "FILE", "Write the plot as .png, .svg or .pdf.", Path)
     ] = None,
-    data: FittedRows = None,
+    data: keywords.FittedRows = None,
 ) -> None:
     """Show how each estimate changes with the scale of the prior."""
     varied = lb.load(saved).sensitivity(scales, on=on, level=level, show=show, data=data)
     if save_plot:
-        require_choice("plot format", format := save_plot.suffix.lower().lstrip("."), PLOT_FORMATS)
+        require_choice("plot format", format := save_plot.suffix.lower().lstrip("."), keywords.PLOT_FORMATS)
         with replacing(save_plot) as scratch:
             scratch.write_bytes(varied.plot().image(format))
         tell(f"Wrote the plot to {save_plot}")

@@ -167,10 +167,8 @@ class ChainPosterior(ModelPosterior):
 
 def log_prior(model: Model, sample: Sample) -> FloatArray:
     """Less a constant, and relative to the default priors."""
-    working, v = (
-        model.coordinates.from_original(sample.coefficients[:, model.matrix_columns].T),
-        sample.variance,
-    )
+    working = model.coordinates.from_original(sample.coefficients[:, model.matrix_columns].T)
+    v = sample.variance
     conjugate, independent = model.prior.conjugate, model.prior.declared
     squares = (
         independent.squares(working) + conjugate.squares(working) / v + len(conjugate.columns) * np.log(v)

@@ -63,9 +63,8 @@ class Estimate:
 
     def without(self, mean: bool, sd: bool) -> Self:
         """The same with the moments blanked that do not exist, though draws always seem to have them."""
-        absent: dict[str, Any] = dict.fromkeys(
-            ["mean"] * bool(mean) + ["sd", "naive_se", "mcse"] * bool(sd), math.nan
-        )
+        absent: dict[str, Any] = {"mean": math.nan} if mean else {}
+        absent |= dict.fromkeys(("sd", "naive_se", "mcse") if sd else (), math.nan)
         return replace(self, **absent) if absent else self
 
     def to_dict(self) -> dict[str, Any]:
@@ -100,11 +99,8 @@ class Estimate:
 def exact_estimates(names: Sequence[str], marginals: Marginals, level: float) -> list[Estimate]:
     """Rows with no Monte Carlo error."""
     quantiles, hpd = marginals.intervals(probabilities_for(level), level)
-    return _rows(
-        names,
-        DrawMarginals(marginals.mean, marginals.sd, quantiles, hpd, marginals.probability_positive()),
-        {} if marginals.degrees is None else {"df": marginals.degrees},
-    )
+    found = DrawMarginals(marginals.mean, marginals.sd, quantiles, hpd, marginals.probability_positive())
+    return _rows(names, found, {} if marginals.degrees is None else {"df": marginals.degrees})
 
 
 def drawn_estimates(names: Sequence[str], marginals: DrawMarginals, mixing: Mixing) -> list[Estimate]:
@@ -141,9 +137,8 @@ def estimate_grids(
     cells = [row.cells() | {"name": row.name + " *" * (row.name in marked)} for row in rows]
     for row, shown in zip(rows, cells, strict=True):
         shown["P(>0)"] = "" if row.name in positive else shown["P(>0)"]
-    notes = ["* includes the effect of an aliased column, which is left out."] * any(
-        r.name in marked for r in rows
-    )
+    is_marked = any(row.name in marked for row in rows)
+    notes = ["* includes the effect of an aliased column, which is left out."] * is_marked
     drawn = not all(math.isnan(row.ess) and math.isnan(row.naive_se) for row in rows)
     keys = ["Mean", "SD", "low", *["Median"] * (not drawn), "high", "P(>0)"]
     if drawn:

@@ -121,6 +121,11 @@ class Posterior(ABC):
         }
         return {what: reason for what, reason in missing.items() if reason}
 
+    def require(self, what: str, refusal: str) -> None:
+        """If `what` is withheld, raise the refusal with the reason."""
+        if reason := self.withheld.get(what):
+            raise LinbayesError(f"{refusal}: {reason}.")
+
     @property
     def without_spread(self) -> Sequence[str]:
         """The parameters that have a mean and nothing more. Their draws are NaN."""
@@ -160,10 +165,8 @@ class Posterior(ABC):
     def draws(self) -> FloatArray:
         """Read-only, of shape (parameter, chain, draw)."""
         sampling = self.request.sampling
-        count, generators = (
-            sampling.iterations or INDEPENDENT_DRAWS,
-            chain_generators(sampling.seed, sampling.chains or 1),
-        )
+        count = sampling.iterations or INDEPENDENT_DRAWS
+        generators = chain_generators(sampling.seed, sampling.chains or 1)
         draws = np.empty((len(self.names), len(generators), count))
         with single_threaded_blas(len(self.names)):
             for chain, rng in enumerate(generators):
@@ -256,10 +259,8 @@ class Posterior(ABC):
         """Rows for `weights @ parameters`."""
         if exact := self.reported_marginals(weights):
             return exact_estimates(names, exact, level)
-        rows, known = (
-            self.summarize(names, np.tensordot(weights, self.draws, 1), level),
-            self.marginals(weights),
-        )
+        rows = self.summarize(names, np.tensordot(weights, self.draws, 1), level)
+        known = self.marginals(weights)
         return list(map(Estimate.without, rows, np.isnan(known.mean), np.isnan(known.sd))) if known else rows
 
     def covariance(self) -> FloatArray:
@@ -430,11 +431,10 @@ class Posterior(ABC):
         terms = {term.label: [self.design.columns[c] for c in term.columns] for term in self.design.terms}
         long = {label: names for label, names in terms.items() if len(names) > _LONGEST_TERM}
         hidden = long if set(self.parameters.names(Role.SLOPE)).difference(*long.values()) else {}
-        found = {label: [n for n in names if n in self.parameters.place] for label, names in hidden.items()}
+        known = self.parameters.place
+        found = {label: [n for n in names if n in known] for label, names in hidden.items()}
         for label in (smooth.term for smooth in self.design.smooths):
-            found[label] = [
-                n for column in terms[label] for n in self.names_for(column) if n in self.parameters.place
-            ]
+            found[label] = [n for column in terms[label] for n in self.names_for(column) if n in known]
         return found
 
     def unfolded(self, names: Sequence[str]) -> list[str]:
@@ -449,10 +449,8 @@ class Posterior(ABC):
 
     def model_in_words(self) -> str:
         """The start of a paper's methods, which " the rows" completes."""
-        errors = self.likelihood.in_words({})
-        return (
-            f"We fitted the Bayesian linear regression {self.request.formula}, whose errors are {errors}, to"
-        )
+        formula, errors = self.request.formula, self.likelihood.in_words({})
+        return f"We fitted the Bayesian linear regression {formula}, whose errors are {errors}, to"
 
     def most_telling(self, names: Sequence[str]) -> list[str]:
         """Coefficients in the order in which a plot should take them, if it has no room for all."""

@@ -71,10 +71,8 @@ def _panels(grid: Grid) -> Iterator[list[str]]:
         if _width(column[0]) > left and left < room:
             yield panel
             panel, left = labels, room
-        panel, left = (
-            [line + cell for line, cell in zip(panel, column, strict=True)],
-            left - _width(column[0]),
-        )
+        panel = [line + cell for line, cell in zip(panel, column, strict=True)]
+        left -= _width(column[0])
     yield panel
 
 

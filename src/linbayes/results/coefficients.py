@@ -56,10 +56,8 @@ class NamedArray(NDArrayOperatorsMixin, Mapping[str, Any]):
         """A series, or for a matrix a frame."""
         import pandas as pd
 
-        names = list(self.names)
-        return (
-            pd.DataFrame(self._array, names, names) if self._array.ndim > 1 else pd.Series(self._array, names)
-        )
+        names, array = list(self.names), self._array
+        return pd.DataFrame(array, names, names) if array.ndim > 1 else pd.Series(array, names)
 
     def __repr__(self) -> str:
         columns = self.names if self._array.ndim > 1 else ["Value"]
@@ -69,17 +67,16 @@ class NamedArray(NDArrayOperatorsMixin, Mapping[str, Any]):
         return as_text([Grid(["", *columns], rows)])
 
 
-def coefficients(posterior: Posterior) -> NamedArray:
+def of_coefficients(posterior: Posterior, statistic: str) -> NamedArray:
+    """The summary's "mean" or "sd" of each."""
     names, rows = posterior.parameters.names(*COEFFICIENTS), posterior.estimates(DEFAULT_LEVEL)
-    return NamedArray(names, np.array([rows[place].mean for place in posterior.parameters.places(names)]))
+    return NamedArray(
+        names, np.array([getattr(rows[k], statistic) for k in posterior.parameters.places(names)])
+    )
 
 
 def covariance(posterior: Posterior) -> NamedArray:
     """The correlations are scaled by the summary's SDs, so it is NaN where one of those does not exist."""
-    names, rows = posterior.parameters.names(*COEFFICIENTS), posterior.estimates(DEFAULT_LEVEL)
-    sd, matrix = (
-        np.array([rows[place].sd for place in posterior.parameters.places(names)]),
-        posterior.covariance(),
-    )
+    sd, matrix = of_coefficients(posterior, "sd"), posterior.covariance()
     scale = sd / np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf))
-    return NamedArray(names, matrix * np.outer(scale, scale))
+    return NamedArray(sd.names, matrix * np.outer(scale, scale))

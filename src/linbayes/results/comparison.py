@@ -115,10 +115,8 @@ class Comparison(Output):
             for row, (_, entry) in zip(rows, ranked, strict=True):
                 row.append(numbers.decimals(entry.largest_k, 2) if entry.largest_k > -math.inf else "exact")
         note = "Higher elpd_loo is better. A difference under 4, or under two of its SEs, is weak evidence."
-        blocks: list[Block] = [
-            Facts(facts),
-            Grid(headers, rows, "Predicting each row from the others", [note]),
-        ]
+        predicting = Grid(headers, rows, "Predicting each row from the others", [note])
+        blocks: list[Block] = [Facts(facts), predicting]
         if math.isfinite(self.entries[0].probability):
             rows = [
                 [
@@ -162,7 +160,7 @@ def compare_posteriors(
     posteriors: Sequence[Posterior], sources: Sequence[RowSource], scan: Scan, shared: bool
 ) -> Comparison:
     """`shared` says that they were fitted together, from the same columns and rows, so one pass will do."""
-    _require_as_many_rows(posteriors)
+    _require_comparable(posteriors)
     scales = [posterior.design.response_scale for posterior in posteriors]
     differ = len({scale.stages for scale in scales}) > 1
     contenders = [_Contender(posterior.design, scorer_of(posterior), differ) for posterior in posteriors]
@@ -180,7 +178,7 @@ def compare_posteriors(
     best = int(np.argmax([each.elpd_loo for each in criteria]))
     known = [posterior.log_marginal_likelihood for posterior in posteriors]
     evidence = np.array(known, dtype=float) + totals.sums[:, 2]
-    relative = np.array(_against_no_slopes(posteriors) or evidence)
+    relative = np.array(_factors_under_g(posteriors) or evidence)
     chances = softmax(relative) if np.isfinite(relative).all() else np.full(len(posteriors), math.nan)
     entries = tuple(
         Entry(
@@ -214,15 +212,13 @@ def _own_findings(posteriors: Sequence[Posterior], fitted_here: bool) -> Iterato
                 yield replace(finding, message=f"Model {number}: {finding.message}")
     row_counts, seed = posteriors[0].problem.provenance.row_counts, posteriors[0].request.sampling.seed
     if fitted_here and row_counts.read > row_counts.used:
-        yield Finding(
-            "rows_dropped",
-            f"Left out of the {counted(row_counts.read, 'row')} by all models: {row_counts.reasons()}.",
-        )
+        message = f"Left out of the {counted(row_counts.read, 'row')} by all models: {row_counts.reasons()}."
+        yield Finding("rows_dropped", message)
     if fitted_here and any(posterior.verdict for posterior in posteriors):
         yield Finding("seed", f"The chains ran with seed {seed}.")
 
 
-def _require_as_many_rows(posteriors: Sequence[Posterior]) -> None:
+def _require_comparable(posteriors: Sequence[Posterior]) -> None:
     for number, posterior in enumerate(posteriors[1:], 2):
         if posterior.estimand != posteriors[0].estimand:
             raise LinbayesError(
@@ -304,28 +300,22 @@ def _totals(
     return LooTotals.of(scores, [each.scorer for each in contenders], first["row"], counts, read)
 
 
-def _against_no_slopes(posteriors: Sequence[Posterior]) -> list[float] | None:
+def _factors_under_g(posteriors: Sequence[Posterior]) -> list[float] | None:
     """Log Bayes factors under Zellner's g-prior, if all have it and share the model of the intercept alone.
 
     The improper priors on the intercept and sigma2 are then common to all, and their constants cancel.
     """
     factors, first = [], posteriors[0].data
+    shared = first.factor.centred_norms[-1], first.log_weights
     for each in posteriors:
         data, design, priors = each.data, each.design, [prior for _, prior in each.request.prior]
         slopes = [parameter.column for parameter in each.parameters if parameter.column]
         total = data.factor.centred_norms[-1]
-        if not (
-            set(each.request.given()) <= {"prior", "standardize", "subset", "weights", "counts"}
-            and (
-                not slopes
-                or (len(priors) == 1 and isinstance(priors[0], G) and each.request.prior[0][0] == OTHERS)
-            )
-            and design.has_intercept
-            and not design.structure
-            and np.allclose(
-                [total, data.log_weights], [first.factor.centred_norms[-1], first.log_weights], 1e-9, 0
-            )
-        ):
+        has_g = len(priors) == 1 and isinstance(priors[0], G) and each.request.prior[0][0] == OTHERS
+        is_plain = set(each.request.given()) <= {"prior", "standardize", "subset", "weights", "counts"}
+        if not (is_plain and design.has_intercept and not design.structure and (has_g or not slopes)):
+            return None
+        if not np.allclose([total, data.log_weights], shared, rtol=1e-9, atol=0):
             return None
         r = triangle(data.factor.r[1:, [*slopes, -1]])
         unexplained = np.sum(r[len(slopes) :, -1] ** 2) / total**2

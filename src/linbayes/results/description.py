@@ -66,10 +66,8 @@ class Description(Output):
         readable = [column for column in self.entries if not column.problem]
         headers = ["Column", "Type", "N", "Missing", "Mean", "SD", "Min", "Max"]
         rows = [[c.name, c.kind, f"{c.n:,}", f"{c.missing:,}", *_statistics(c, digits)] for c in readable]
-        facts = [
-            ("Data", f"{self.title}: {counted(self.rows, 'row')}"),
-            *([("", self.note)] if self.note else []),
-        ]
+        facts = [("Data", f"{self.title}: {counted(self.rows, 'row')}")]
+        facts += [("", self.note)] if self.note else []
         blocks: list[Block] = [Facts(facts), Grid(headers, rows, labels=2)]
         if labels := [[column.name, column.label] for column in self.entries if column.label]:
             blocks.append(Grid(["Column", "Label"], labels, labels=2))
@@ -148,12 +146,9 @@ def _batch_totals(expressions: Expressions, batch: Batch) -> tuple[int, list[_To
 def _totals(values: Values) -> _Totals:
     if isinstance(values, Labels):
         counts = np.bincount(values.codes + 1, minlength=len(values.levels) + 1)[1:]
-        few = np.count_nonzero(counts) <= limits.FACTOR_LEVELS
-        levels = (
-            Counter({values.levels[code]: int(counts[code]) for code in np.flatnonzero(counts)})
-            if few
-            else None
-        )
+        used = np.flatnonzero(counts)
+        few = len(used) <= limits.FACTOR_LEVELS
+        levels = Counter({values.levels[code]: int(counts[code]) for code in used}) if few else None
         return _Totals(Moments(float(counts.sum()), np.zeros(1), np.zeros(1)), levels=levels)
     low = values.min(initial=math.inf)
     if math.isnan(low):
@@ -167,19 +162,14 @@ def _column(rows: int, name: str, info: ColumnInfo, totals: _Totals) -> ColumnDe
     count = int(totals.moments.count)
     column = ColumnDescription(name, info.kind, info.label, count, rows - count)
     if info.kind == "text":
-        levels = totals.levels
-        return replace(
-            column, levels=levels and {level: levels[level] for level in in_order(levels, info.level_order)}
-        )
+        counts = totals.levels
+        return replace(column, levels=counts and {k: counts[k] for k in in_order(counts, info.level_order)})
     if not count:
         return column
     mean, sd = float(totals.moments.mean[0]), float(totals.moments.sd[0]) if count > 1 else math.nan
-    truths = (
-        {"FALSE": count - round(mean * count), "TRUE": round(mean * count)}
-        if info.kind == "boolean"
-        else None
-    )
-    return replace(column, mean=mean, sd=sd, min=totals.low, max=totals.high, levels=truths)
+    trues = round(mean * count) if info.kind == "boolean" else None
+    levels = None if trues is None else {"FALSE": count - trues, "TRUE": trues}
+    return replace(column, mean=mean, sd=sd, min=totals.low, max=totals.high, levels=levels)
 
 
 def _statistics(column: ColumnDescription, digits: int | None) -> list[str]:
@@ -206,11 +196,8 @@ def _in_full(value: float) -> str:
         return str(value)
     if math.isnan(value) or not 0.01 <= abs(value) < 1e15:
         return numbers.significant(value, 7)
-    return (
-        f"{value:.0f}"
-        if value.is_integer()
-        else f"{value:.{max(0, min(7, 9 - int(math.log10(abs(value)))))}f}"
-    )
+    places = 0 if value.is_integer() else max(0, min(7, 9 - int(math.log10(abs(value)))))
+    return f"{value:.{places}f}"
 
 
 def _levels(column: ColumnDescription) -> str:

@@ -143,13 +143,8 @@ def diagnose_posterior(
     verdict = posterior.verdict or Verdict(
         (), "The draws are independent and exact, so there is no chain to converge."
     )
-    own: dict[str, Any] = {
-        "verdict": verdict,
-        "facts": facts,
-        "deviance": deviance,
-        "reports": posterior.run.reports,
-    }
-    return replace(diagnose_draws(formula, names, draws, lags, level), **own)
+    diagnosis = diagnose_draws(formula, names, draws, lags, level)
+    return replace(diagnosis, verdict=verdict, facts=facts, deviance=deviance, reports=posterior.run.reports)
 
 
 def _precision(diagnosis: Diagnosis) -> Grid:
@@ -162,18 +157,10 @@ def _precision(diagnosis: Diagnosis) -> Grid:
         ]
         for row, curve in zip(diagnosis.estimates, diagnosis.autocorrelations.tolist(), strict=True)
     ]
-    headers = [
-        "Parameter",
-        "MCSE",
-        "ESS",
-        "Bulk ESS",
-        "Tail ESS",
-        "R-hat",
-        *(f"Lag {n}" for n in diagnosis.lags),
-    ]
-    return Grid(
-        headers, rows, "Mixing and autocorrelation", ["ESS is spectral, as in coda. Lags count kept draws."]
-    )
+    headers = ["Parameter", "MCSE", "ESS", "Bulk ESS", "Tail ESS", "R-hat"]
+    headers += [f"Lag {lag}" for lag in diagnosis.lags]
+    note = "ESS is spectral, as in coda. Lags count kept draws."
+    return Grid(headers, rows, "Mixing and autocorrelation", [note])
 
 
 def _stationarity(diagnosis: Diagnosis) -> Grid:

@@ -1,7 +1,5 @@
 """Predictions for the rows of a table, batch by batch and row for row."""
 
-import math
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,13 +11,13 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import quoted
 from linbayes.design.batch_view import BatchView
-from linbayes.design.design import Design, DesignRows, RowCounts
+from linbayes.design.design import Design, DesignRows
 from linbayes.model.rowwise import Estimability, runs
 from linbayes.model.sample import Sample
 from linbayes.posterior.predictive import ExtendedPredictor, OwnColumn, Predictor
 from linbayes.posterior.protocol import Posterior
-from linbayes.results.far_rows import FarRows, far_rows
 from linbayes.results.marked_rows import Marked
+from linbayes.results.remarks import Remarks, far_rows, typical_weight
 from linbayes.results.smearing import Smearing
 from linbayes.tables.batch import Batch
 
@@ -33,15 +31,7 @@ class ForecastChunk:
     """The predictions for consecutive rows, with shape (column, row) and NaN where there is none."""
 
     values: FloatArray
-    row_counts: RowCounts
-    not_estimable: Marked
-    broken: set[str]
-    """The names of the aliases that such rows break."""
-    unweighted: int
-    """How many rows took the typical weight."""
-    new_groups: Counter[str]
-    """By grouping, how many rows are in no group that the fit saw."""
-    far: dict[str, FarRows]
+    remarks: Remarks
     rows: DesignRows | None
 
 
@@ -53,7 +43,6 @@ class Forecaster:
     predictor: Predictor
     estimability: Estimability | None
     typical_weight: float | None
-    """For the rows of a weighted model that have none: the geometric mean of the fitted ones."""
     original_units: bool = False
     means_only: bool = False
     """Whether the posterior says nothing of new observations."""
@@ -74,13 +63,11 @@ class Forecaster:
     def of(
         cls, posterior: Posterior, level: float, original_units: bool = False, **more: Any
     ) -> "Forecaster":
-        design, data, estimability = posterior.design, posterior.data, posterior.estimability()
-        weight = math.exp(data.log_weights / data.observations) if posterior.request.weights else None
+        weight = typical_weight(posterior) if posterior.request.weights else None
         more["means_only"] = "new_observations" in posterior.withheld
         more["smearing"] = Smearing.of(posterior) if original_units else None
-        return cls(
-            design, posterior.predictor(level, original_units), estimability, weight, original_units, **more
-        )
+        predictor = posterior.predictor(level, original_units)
+        return cls(posterior.design, predictor, posterior.estimability(), weight, original_units, **more)
 
     def __post_init__(self) -> None:
         if self.original_units and self.design.response_scale.column is None:
@@ -136,13 +123,15 @@ class Forecaster:
     def chunk(self, batch: Batch) -> ForecastChunk:
         """For one of the pieces that `Design.chunks` makes."""
         rows = self.design.build_new(batch, self.within_subset)
-        rows, unweighted = self.place(rows) if self.place else rows, 0
+        rows = self.place(rows) if self.place else rows
+        view = BatchView(batch, self.design.bound_formula.columns, {}, rows.kept)
+        remarks = Remarks(rows.row_counts, far=far_rows(view, self.ranges))
         if self.average_group:
             zeros = {term.key: 0 * rows.side[term.key] for term in self.design.group_terms}
             rows = replace(rows, side={**rows.side, **zeros})
         if self.typical_weight and (self.smearing or not self.means_only):
             weights = np.full(len(rows.matrix), np.nan) if rows.weights is None else rows.weights
-            unweighted = int(np.isnan(weights).sum())
+            remarks.unweighted = int(np.isnan(weights).sum())
             rows = replace(rows, weights=np.nan_to_num(weights, nan=self.typical_weight))
         sources = [_SOURCES.get(name, name) for name in self.names]
         values = np.empty((len(sources), len(rows.matrix)))
@@ -157,28 +146,17 @@ class Forecaster:
             values = np.where(
                 np.isin(sources, chances)[:, None], values, self._in_original_units(values, sources, rows)
             )
-        unknown, aliases = Marked(), set[str]()
         if self.estimability:
             broken = self.estimability.broken(rows)
-            unknown = Marked.of(np.asarray(broken.any(axis=1)), rows.numbers)
-            aliases = {self.estimability.names[place] for place in np.flatnonzero(broken.any(axis=0))}
+            remarks.not_estimable = Marked.of(np.asarray(broken.any(axis=1)), rows.numbers)
+            remarks.broken = {self.estimability.names[place] for place in np.flatnonzero(broken.any(axis=0))}
             values[:, broken.any(axis=1)] = np.nan
         if rows.kept is not None:
             values, given = np.full((len(sources), batch.size), np.nan), values
             values[:, rows.kept] = given
-        new_groups = Counter(
-            {t.grouping: int((rows.side[t.grouping] < 0).sum()) for t in self.design.group_terms}
-        )
-        return ForecastChunk(
-            values,
-            rows.row_counts,
-            unknown,
-            aliases,
-            unweighted,
-            new_groups,
-            dict(far_rows(BatchView(batch, self.design.bound_formula.columns, {}, rows.kept), self.ranges)),
-            rows if self.keep_rows else None,
-        )
+        for term in self.design.group_terms:
+            remarks.new_groups[term.grouping] = int((rows.side[term.grouping] < 0).sum())
+        return ForecastChunk(values, remarks, rows if self.keep_rows else None)
 
     def _forecast(self, rows: DesignRows) -> dict[str, FloatArray]:
         if not self.extension:

@@ -42,32 +42,16 @@ class GroupEffects(Output):
         return list(map(self._grid, self.effects))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"level": self.level, "groups": by_row(self._columns())}
+        return {"level": self.level, "groups": by_row(self.columns())}
 
     def columns(self) -> Mapping[str, Any]:
-        return _with_text(self._columns())
-
-    def _columns(self) -> Columns:
-        return joined(
-            [
-                {
-                    "grouping": np.full(len(each.mean), each.grouping, dtype=object),
-                    "group": np.array(each.labels, dtype=object),
-                    "effect": np.full(len(each.mean), each.effect, dtype=object),
-                    "rows": each.rows.astype(int),
-                    **{name: getattr(each, name) for name in ("mean", "sd", "low", "high")},
-                }
-                for each in self.effects
-            ]
-        )
+        return _with_text(joined(list(map(_columns_of, self.effects))))
 
     def _grid(self, each: EffectByGroup) -> Grid:
         places, notes = np.arange(len(each.mean)), [each.note] * bool(each.note)
         if len(places) > _MOST_LISTED:
             order = np.argsort(each.mean, kind="stable")[: np.count_nonzero(~np.isnan(each.mean))]
-            places = order[
-                np.abs(np.arange(len(order)) - (len(order) - 1) / 2) > len(order) / 2 - _AT_EACH_END
-            ]
+            places = np.delete(order, slice(_AT_EACH_END, -_AT_EACH_END))
             notes.append(
                 f"The lowest and highest {_AT_EACH_END} of {len(each.mean):,} groups. For all of them, use "
                 "--save-groups FILE or group_effects().to_polars()."
@@ -79,17 +63,12 @@ class GroupEffects(Output):
             [each.labels[place], f"{each.rows[place]:,.0f}", *numbers.to_spread(row, spread)]
             for place, row in zip(places.tolist(), values.T.tolist(), strict=True)
         ]
-        return Grid(
-            [each.grouping, "Rows", "Mean", "SD", *numbers.interval_headers(self.level)],
-            rows,
-            each.title,
-            notes,
-        )
+        headers = [each.grouping, "Rows", "Mean", "SD", *numbers.interval_headers(self.level)]
+        return Grid(headers, rows, each.title, notes)
 
 
 def group_effects(posterior: Posterior, level: float) -> GroupEffects:
-    if reason := posterior.withheld.get("groups"):
-        raise LinbayesError(f"There are no group effects: {reason}.")
+    posterior.require("groups", "There are no group effects")
     return GroupEffects(tuple(posterior.group_effects(level)), level)
 
 
@@ -115,13 +94,10 @@ class LeaveGroupOut(Output):
     def findings(self) -> tuple[Finding, ...]:
         """Groups whose value is undefined or unreliable."""
         scores, found = self.pointwise["elpd_loo"], []
+        shapes = self.pointwise.get("pareto_k", 0 * scores)
         for code, marked, what in (
             ("loo_undefined", ~np.isfinite(scores), "the other groups cannot predict"),
-            (
-                "high_pareto_k",
-                self.pointwise.get("pareto_k", 0 * scores) > _LARGEST_GOOD_K,
-                "the draws are too few for",
-            ),
+            ("high_pareto_k", shapes > _LARGEST_GOOD_K, "the draws are too few for"),
         ):
             if marked.any():
                 groups = listed(map(quoted, self.pointwise["group"][marked]))
@@ -161,8 +137,7 @@ class LeaveGroupOut(Output):
 def leave_group_out(
     posterior: Posterior, access: RowAccess, by: str, output: PathLike | None
 ) -> LeaveGroupOut:
-    if reason := posterior.withheld.get("group_scores"):
-        raise LinbayesError(f"Whole groups cannot be left out: {reason}.")
+    posterior.require("group_scores", "Whole groups cannot be left out")
     known = list(dict.fromkeys(term.grouping for term in posterior.design.group_terms))
     if not (grouping := resolve_name(str(by), known)):
         raise LinbayesError(f"The model has no grouping {quoted(by)}. {suggestion(str(by), known)}")
@@ -170,6 +145,16 @@ def leave_group_out(
     if output is not None:
         write_table([result.columns()], output)
     return result
+
+
+def _columns_of(each: EffectByGroup) -> Columns:
+    return {
+        "grouping": np.full(len(each.mean), each.grouping, dtype=object),
+        "group": np.array(each.labels, dtype=object),
+        "effect": np.full(len(each.mean), each.effect, dtype=object),
+        "rows": each.rows.astype(int),
+        **{name: getattr(each, name) for name in ("mean", "sd", "low", "high")},
+    }
 
 
 def _with_text(columns: Columns) -> dict[str, Any]:

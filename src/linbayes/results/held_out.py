@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -26,7 +26,8 @@ from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid
 from linbayes.results.forecaster import ForecastChunk, Forecaster
 from linbayes.results.output import Output
-from linbayes.results.prediction import Remarks, prepared
+from linbayes.results.prediction import prepared
+from linbayes.results.remarks import Remarks
 from linbayes.tables.batch import Batch, ColumnSource, Scan, Table
 
 _LABELS = {
@@ -87,14 +88,13 @@ def score(posterior: Posterior, table: Table, scan: Scan, level: float, original
         )
     remarks, total, names, unanswered = Remarks(), None, list[str](), 0
     work = partial(_of_batch, forecaster, quantiles)
-    for chunk, lacking, names, more in chain.from_iterable(scan(_columns(posterior.design, table), work)):  # noqa: B007
-        remarks.add(chunk)
+    for remarked, lacking, names, more in chain.from_iterable(scan(_columns(posterior.design, table), work)):  # noqa: B007
+        remarks.add(remarked)
         total, unanswered = total.merge(more) if total and more else total or more, unanswered + lacking
-    findings = list(remarks.findings(posterior, forecaster))
+    findings = list(remarks.findings(posterior, future=bool(forecaster.place)))
     if unanswered:
-        findings.append(
-            Finding("rows_without_response", f"Left out: {counted(unanswered, 'row')} with no response.")
-        )
+        message = f"Left out: {counted(unanswered, 'row')} with no response."
+        findings.append(Finding("rows_without_response", message))
     if total is None:
         reasons = " ".join(finding.message for finding in findings)
         raise DataError(f"No row of {table.title} has both a response and a prediction. {reasons}".strip())
@@ -142,7 +142,7 @@ def _columns(design: Design, table: Table) -> ColumnSource:
 
 def _of_batch(
     forecaster: Forecaster, quantiles: Mapping[str, float], batch: Batch
-) -> list[tuple[ForecastChunk, int, list[str], Moments | None]]:
+) -> list[tuple[Remarks, int, list[str], Moments | None]]:
     """For each chunk: its remarks, how many rows lack a response, and the measures' names and moments."""
     design, formula, results = forecaster.design, forecaster.design.bound_formula, []
     for piece in design.chunks(batch):
@@ -156,14 +156,14 @@ def _of_batch(
                 counts = formula.row_filter.counts_of(view)
             losses = dict(_losses(forecaster, quantiles, chunk, view))
             moments = Moments.of(np.array(list(losses.values()), float).T, counts) if view.size else None
-        results.append((replace(chunk, values=np.empty(0), rows=None), lacking, list(losses), moments))
+        results.append((chunk.remarks, lacking, list(losses), moments))
     return results
 
 
 def _losses(
     forecaster: Forecaster, quantiles: Mapping[str, float], chunk: ForecastChunk, view: BatchView
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each measure's value in each of the view's rows. That of "rmse" is the squared error."""
+    """Each measure's value in each of the view's rows. Under "rmse" is the squared error."""
     assert chunk.rows is not None
     design, predictor = forecaster.design, forecaster.predictor
     kept = np.arange(view.size) if view.kept is None else view.kept

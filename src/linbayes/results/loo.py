@@ -46,7 +46,7 @@ class LeaveOneOut(Output, Criteria):
     findings: tuple[Finding, ...]
     """Rows whose value is undefined or unreliable."""
     _top: Columns
-    _chunks: list[Columns]
+    _pointwise: Columns
 
     @property
     def influential(self) -> list[dict[str, Any]]:
@@ -56,14 +56,12 @@ class LeaveOneOut(Output, Criteria):
     @property
     def pointwise(self) -> Columns:
         """By column, for each row that was used: its number, elpd_loo, influence, any Pareto k and so on."""
-        if not self._chunks:
+        if not self._pointwise:
             raise LinbayesError(
                 f"The values of single rows are held only up to {_MOST_HELD_ROWS:,} rows, and only if they did "
                 "not go to a file. Write them to one with output= or --output."
             )
-        if len(self._chunks) > 1:
-            self._chunks[:] = [joined(self._chunks)]
-        return self._chunks[0]
+        return self._pointwise
 
     def columns(self) -> Mapping[str, Any]:
         return self.pointwise
@@ -133,7 +131,7 @@ def leave_one_out(posterior: Posterior, access: RowAccess, top: int, output: Pat
         largest_good_k=scorer.largest_good_k,
         findings=tuple(totals.findings([""], [scorer])),
         _top=influential,
-        _chunks=held,
+        _pointwise=joined(held) if held else {},
     )
 
 

@@ -89,12 +89,9 @@ class Outliers(Output):
             for *file, row, response, fitted, scaled, weight in zip(*columns.values(), strict=True)
         ]
         headers = ["File"] * ("file" in columns) + ["Row", "Response", "Fitted", "Residual / sigma", "Weight"]
-        note = (
-            f"{count:,} of the {len(self.rows):,} rows {'has' if count == 1 else 'have'} a weight below "
-            f"{DISTRUSTED_BELOW}, where an ordinary row has 1."
-            + f" These are the lowest {MOST_LISTED}."
-            * (count > MOST_LISTED)
-        )
+        note = f"{count:,} of the {len(self.rows):,} rows {'has' if count == 1 else 'have'} a weight below "
+        note += f"{DISTRUSTED_BELOW}, where an ordinary row has 1."
+        note += f" These are the lowest {MOST_LISTED}." * (count > MOST_LISTED)
         return [Grid(headers, cells, "Rows that the model distrusts", [note], labels=len(headers) - 4)]
 
     def columns(self) -> Mapping[str, Any]:
@@ -135,11 +132,5 @@ def _weigh(mean: Sample, sample: Sample, batch: Batch, rows: DesignRows) -> tupl
         scaled[run] = z.mean(axis=1)
         weights[run] = sample.row_weights(rows.at(run), z).mean(axis=1)
     residuals = rows.matrix[:, -1] - mean.means(rows)[:, 0]
-    return (
-        batch.origin.file,
-        batch.origin.row_numbers()[rows.numbers - 1],
-        rows.response,
-        residuals,
-        scaled,
-        weights,
-    )
+    places = batch.origin.row_numbers()[rows.numbers - 1]
+    return batch.origin.file, places, rows.response, residuals, scaled, weights

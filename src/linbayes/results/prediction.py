@@ -1,11 +1,10 @@
 """Predictions for new rows, held in memory or written to a file as they are made."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +12,24 @@ import numpy as np
 
 from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
-from linbayes.core.checking import whole_number
+from linbayes.core.checking import require_choice, whole_number
 from linbayes.core.columns import Columns
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike
 from linbayes.core.findings import Finding
 from linbayes.core.polars import pl
 from linbayes.core.records import as_json
-from linbayes.core.wording import counted, figure, listed, printable, quoted, suggestion
+from linbayes.core.wording import counted, printable, quoted
 from linbayes.design.matrix import DesignRows
-from linbayes.design.row_filter import RowCounts
 from linbayes.model.rowwise import runs
-from linbayes.posterior.assumptions import TROUBLES
 from linbayes.posterior.predictive import OwnColumn
 from linbayes.posterior.protocol import Posterior
 from linbayes.render import numbers
 from linbayes.render.blocks import Block, Grid, Paragraph
 from linbayes.render.frames import write_table
-from linbayes.results.far_rows import FarRows, plausible_ranges
 from linbayes.results.forecaster import ForecastChunk, Forecaster
-from linbayes.results.marked_rows import Marked
 from linbayes.results.output import Output
+from linbayes.results.remarks import Remarks, plausible_ranges
 from linbayes.rows.small_parts import in_small_parts
 from linbayes.rows.source import RowSource, VerifiedRows
 from linbayes.tables.batch import Batch, ColumnSource, Scan, Table
@@ -42,7 +38,6 @@ from linbayes.tables.verbatim import verbatim_chunks
 # Every prediction has these keys in JSON, if only as null.
 _KEYS = ("mean", "mean_low", "mean_high", "low", "high")
 _MOST_DRAWS = 100_000
-_MOST_FAR_COLUMNS = 8
 _MOST_JSON_VALUES = 10_000_000
 _USE_A_FILE = "Write them to a file, with output= or --output."
 
@@ -72,10 +67,7 @@ class Prediction(Output):
         return self.rows
 
     def __getitem__(self, name: str) -> FloatArray:
-        if name not in self.names:
-            raise LinbayesError(
-                f"The predictions have no {quoted(name)}. {suggestion(str(name), self.names)}"
-            )
+        require_choice("column of predictions called", name, self.names)
         return self._values[self.names.index(name)]
 
     @property
@@ -116,16 +108,13 @@ class Prediction(Output):
             ]
             for row, values in enumerate(table.T.tolist(), 1)
         ]
-        notes = [f"New: the {numbers.percent(self.level)} interval for one new observation."] * (
-            "low" in self.names
-        )
+        new = f"New: the {numbers.percent(self.level)} interval for one new observation."
+        notes = [new] * ("low" in self.names)
         notes += [self.note] * bool(self.note)
         if len(rows) < self.rows:
             notes.append(f"These are the first {len(rows):,} of {self.rows:,} rows.")
-        return [
-            Grid(["Row", *self.at, *headers], rows, f"Predictions of {self.response}", notes),
-            *self.findings,
-        ]
+        grid = Grid(["Row", *self.at, *headers], rows, f"Predictions of {self.response}", notes)
+        return [grid, *self.findings]
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = {"response": self.response, "level": self.level, "rows": self.rows}
@@ -176,21 +165,18 @@ def predict(
     """
     draws, own = whole_number("draws", draws, 0), isinstance(source, VerifiedRows)
     limits.require_within(draws, _MOST_DRAWS, "The number of predictive draws")
-    if draws and (reason := posterior.withheld.get("new_observations")):
-        raise LinbayesError(f"New observations cannot be drawn: {reason}.")
+    if draws:
+        posterior.require("new_observations", "New observations cannot be drawn")
     forecaster, scan = prepared(posterior, scan, level, original_units, own, keep_rows=bool(draws))
     rng = posterior.problem.generator(None if seed is None else whole_number("seed", seed, 0))
     sample = posterior.as_sample(posterior.draw(draws, rng)) if draws else None
     names, remarks, width = forecaster.names, Remarks(), len(forecaster.names) + draws
 
     def made() -> Iterator[FloatArray]:
-        batches = (
-            source.map(partial(_of_batch, forecaster), scan)
-            if own
-            else scan(source.column_source, forecaster)
-        )
+        on_own_rows = partial(_of_batch, forecaster)
+        batches = source.map(on_own_rows, scan) if own else scan(source.column_source, forecaster)
         for chunk in chain.from_iterable(batches):
-            remarks.add(chunk)
+            remarks.add(chunk.remarks)
             if output is None:
                 amount = max(remarks.row_counts.read, source.column_source.estimated_rows or 0) * width
                 limits.require_within(amount, limits.STORED_VALUES, "The number of values", _USE_A_FILE)
@@ -205,7 +191,7 @@ def predict(
     kept = list(made()) if output is None else []
     if output is not None:
         write_table(_beside_inputs((_named(names, values) for values in made()), source.table), output)
-    findings = tuple(remarks.findings(posterior, forecaster))
+    findings = tuple(remarks.findings(posterior, future=bool(forecaster.place) and not own))
     note = " ".join(each.note for each in (forecaster.extension, forecaster.smearing) if each)
     path, added = None if output is None else Path(output), tuple(forecaster.own.values())
     rows = remarks.row_counts.read
@@ -253,69 +239,3 @@ def _beside_inputs(chunks: Iterator[Columns], table: Table) -> Iterator[Mapping[
             own[name] = column
         waiting, done = waiting.slice(size), done + size
         yield own | chunk
-
-
-@dataclass
-class Remarks:
-    """A running count of the rows that got no prediction, or one that needs a remark."""
-
-    row_counts: RowCounts = field(default_factory=RowCounts)
-    not_estimable: Marked = field(default_factory=Marked)
-    broken: set[str] = field(default_factory=set)
-    unweighted: int = 0
-    new_groups: Counter[str] = field(default_factory=Counter)
-    far: dict[str, FarRows] = field(default_factory=dict)
-
-    def add(self, chunk: ForecastChunk) -> None:
-        for name, rows in chunk.far.items():
-            self.far[name] = self.far.get(name, FarRows(Marked(), 0.0)).merge(rows, self.row_counts.read)
-        self.not_estimable = self.not_estimable.merge(chunk.not_estimable, self.row_counts.read)
-        self.row_counts, self.broken = self.row_counts.merge(chunk.row_counts), self.broken | chunk.broken
-        self.unweighted += chunk.unweighted
-        self.new_groups += chunk.new_groups
-
-    def findings(self, posterior: Posterior, forecaster: Forecaster) -> Iterator[Finding]:
-        for name, rows in islice(self.far.items(), _MOST_FAR_COLUMNS):
-            yield rows.finding(name, posterior)
-        if empty := self.row_counts.read - self.row_counts.used:
-            message = f"There is no prediction for {counted(empty, 'row')}: {self.row_counts.reasons()}."
-            yield Finding("rows_without_prediction", message)
-        if self.not_estimable.count:
-            aliased = map(printable, sorted(self.broken))
-            yield Finding(
-                "not_estimable",
-                f"The mean of {self.not_estimable} is not estimable, so it is left empty. In the fitted rows "
-                f"{listed(aliased)} followed from the other columns, and here it does not: the data "
-                "cannot say what that does. A normal or ridge prior would give an answer.",
-                serious=True,
-            )
-        if reason := posterior.withheld.get("new_observations"):
-            yield Finding("means_only", f"There is no interval for a new observation: {reason}.")
-        for grouping, count in self.new_groups.items():
-            yield Finding(
-                "new_groups",
-                f"For {counted(count, 'row')}, {quoted(grouping)} is not given or is not one that the fit saw. The "
-                "prediction is then for a new group, and its intervals include the spread between groups.",
-            )
-        if self.unweighted and (typical_weight := forecaster.typical_weight):
-            yield Finding(
-                "typical_weight",
-                f"For {counted(self.unweighted, 'row')} with no {quoted(posterior.request.weights)}, a new "
-                f"observation has the fit's typical weight, {figure(typical_weight)} (the geometric mean). "
-                "Give that column for intervals that suit each row.",
-            )
-        untimed = forecaster.place and not forecaster.within_subset and not posterior.design.sides
-        if untimed and self.row_counts.read == posterior.problem.provenance.row_counts.read:
-            yield Finding(
-                "rows_taken_as_future",
-                "With no time column, these rows are forecast as the next steps of their series. If they are the "
-                "fitted rows, predict with no new data, or name the time, as in ar1(year).",
-            )
-        if broken := [
-            TROUBLES[each.code] for each in posterior.assumptions.findings if each.code in TROUBLES
-        ]:
-            yield Finding(
-                "assumption_in_doubt",
-                f"The checks of the fit found {listed(dict.fromkeys(broken))}. These predictions and their intervals "
-                "rest on the model as it stands: the fit's summary says what to change.",
-            )

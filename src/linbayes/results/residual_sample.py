@@ -41,7 +41,7 @@ def residual_sample(posterior: Posterior, access: RowAccess) -> ResidualSample:
     data = posterior.data
     typical_rows = min(_TYPICAL_ROWS, _TYPICAL_VALUES // len(data.factor.shift))
     rates = _POINTS / data.rows, min(1.0, typical_rows / data.observations)
-    work = partial(_look, posterior.design, posterior.fitted(), *rates, data.observations)
+    work = partial(_sample_batch, posterior.design, posterior.fitted(), *rates, data.observations)
     start, kept, suspects = 0, [], list[Columns]()
     for size, points, typical, covariates, more in access.source.map(work, access.scan):
         for columns in points, typical, more:
@@ -82,7 +82,7 @@ def as_values(array: np.ndarray) -> Values:
     return Labels(np.array([levels.get(level, -1) for level in array]), tuple(levels))
 
 
-def _look(
+def _sample_batch(
     design: Design,
     fitted: Fitted,
     point_rate: float,

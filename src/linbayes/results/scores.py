@@ -87,10 +87,8 @@ class LooTotals:
         if not (defined := np.isfinite(elpd := matrix[1 :: len(_SUMMED)]).all(axis=0)).all():
             lonely = np.isnan(elpd.sum(axis=0))
             alone, improper = Marked.of(lonely, row_numbers), Marked.of(~defined & ~lonely, row_numbers)
-            matrix, counts = (
-                np.ascontiguousarray(matrix[:, defined]),
-                None if counts is None else counts[defined],
-            )
+            matrix = np.ascontiguousarray(matrix[:, defined])
+            counts = None if counts is None else counts[defined]
         sums, copies = np.tile([np.nan, np.nan, 0.0], (len(scores), 1)), 1 if counts is None else counts
         for model, columns in enumerate(scores):
             for place, name in enumerate(("mean", "at_mean", "jacobian")):
@@ -186,8 +184,7 @@ def _column(model: int, name: str) -> int:
 
 
 def scorer_of(posterior: Posterior) -> Scorer:
-    if reason := posterior.withheld.get("leave_one_out"):
-        raise LinbayesError(f"Leave-one-out is undefined for {quoted(posterior.request.formula)}: {reason}.")
+    posterior.require("leave_one_out", f"Leave-one-out is undefined for {quoted(posterior.request.formula)}")
     return posterior.scorer()
 
 

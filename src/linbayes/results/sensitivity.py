@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,12 +51,17 @@ class Sensitivity(Output):
     coefficients: tuple[str, ...]
     values: FloatArray
     """Of shape (parameter, scale, 3): the low end, the median and the high end."""
-    crossings: tuple[Crossing, ...]
     exact: bool
     findings: tuple[Finding, ...]
     """The scales at which the chains cannot be trusted."""
     what_is_scaled: str
     """To complete "... is multiplied by"."""
+
+    @cached_property
+    def crossings(self) -> tuple[Crossing, ...]:
+        pairs = zip(self.names, self.values, strict=True)
+        own = (_crossings(name, self.scales, values) for name, values in pairs if name in self.coefficients)
+        return tuple(chain(*own))
 
     def plot(self) -> "Figure":
         """The same as a Matplotlib figure."""
@@ -74,10 +81,8 @@ class Sensitivity(Output):
 
     def columns(self) -> Mapping[str, Any]:
         low, median, high = self.values.reshape(-1, 3).T
-        names, scales = (
-            [name for name in self.names for _ in self.scales],
-            np.tile(self.scales, len(self.names)),
-        )
+        names = [name for name in self.names for _ in self.scales]
+        scales = np.tile(self.scales, len(self.names))
         return {"name": names, "scale": scales, "median": median, "low": low, "high": high}
 
     def blocks(self) -> list[Block]:
@@ -90,12 +95,9 @@ class Sensitivity(Output):
             for end, label in (1, "median"), (0, low), (2, high):
                 rows.append([name * (end == 1), label, *(column[end] for column in cells)])
         how = "exact" if self.exact else "from a new run at each scale"
-        blocks: list[Block] = [
-            Paragraph(
-                f"The posterior when the {self.what_is_scaled} is multiplied by each factor ({how}). ×1 is the fit."
-            ),
-            Grid(["Parameter", "", *map(_times, self.scales[steps])], rows, labels=2),
-        ]
+        lead = f"The posterior when the {self.what_is_scaled} is multiplied by each factor ({how}). ×1 is the fit."
+        headers = ["Parameter", "", *map(_times, self.scales[steps])]
+        blocks: list[Block] = [Paragraph(lead), Grid(headers, rows, labels=2)]
         if self.coefficients and len(self.scales) > 1:
             verdicts = [[name, _zero_in_words(self, name)] for name in self.coefficients]
             blocks.append(
@@ -114,8 +116,9 @@ def sensitivity(
 ) -> Sensitivity:
     """Exactly where there is an exact posterior, and otherwise by chains at each scale, which are judged."""
     bases = {name for smooth in posterior.design.smooths for name in posterior.folded[smooth.term]}
-    on, names = _part(posterior, on), [n for n in chosen_names(posterior, show) if show or n not in bases]
-    factors = _checked(scales) if len(scales) else posterior.default_scales(on)
+    on = _prior_to_vary(posterior, on)
+    names = [n for n in chosen_names(posterior, show) if show or n not in bases]
+    factors = _checked_scales(scales) if len(scales) else posterior.default_scales(on)
     places, probabilities = posterior.parameters.places(names), np.array([1 - level, 1, 1 + level]) / 2
     values, verdicts = np.empty((len(names), len(factors), 3)), {}
     for step, factor in enumerate(factors.tolist()):
@@ -131,24 +134,11 @@ def sensitivity(
         )
         findings.append(Finding("not_converged", message, serious=True))
     coefficients = tuple(name for name in names if posterior.parameters.by_name[name].role in COEFFICIENTS)
-    crossings = tuple(
-        c for name in coefficients for c in _crossings(name, factors, values[names.index(name)])
-    )
-    return Sensitivity(
-        on,
-        level,
-        factors,
-        tuple(names),
-        coefficients,
-        values,
-        crossings,
-        not verdicts,
-        tuple(findings),
-        posterior.scaled_priors[on],
-    )
+    scaled, exact = posterior.scaled_priors[on], not verdicts
+    return Sensitivity(on, level, factors, tuple(names), coefficients, values, exact, tuple(findings), scaled)
 
 
-def _part(posterior: Posterior, on: str | None) -> str:
+def _prior_to_vary(posterior: Posterior, on: str | None) -> str:
     unscalable, known = posterior.unscalable, list(posterior.scaled_priors)
     if on is not None:
         require_choice("prior", on, known)
@@ -160,7 +150,7 @@ def _part(posterior: Posterior, on: str | None) -> str:
     )
 
 
-def _checked(scales: Sequence[float]) -> FloatArray:
+def _checked_scales(scales: Sequence[float]) -> FloatArray:
     if len(scales) > _MOST_SCALES or not all(
         isinstance(s, int | float | np.number) and 1e-15 <= s <= 1e15 for s in scales
     ):
@@ -231,14 +221,8 @@ def _figure(record: Sensitivity) -> "Figure":
             )
         canvas.heading(axes, label)
     canvas.legend(figure, tiles)
-    note = (
-        f"The first {len(tiles)} parameters: choose others with show."
-        if len(record.names) > len(tiles)
-        else ""
-    )
-    canvas.footnote(
-        figure,
-        f"Median and {numbers.percent(record.level)} interval against the multiple of the "
-        f"{record.what_is_scaled}. {note}",
-    )
+    note = f"Median and {numbers.percent(record.level)} interval against the multiple of the {record.what_is_scaled}."
+    if len(record.names) > len(tiles):
+        note += f" The first {len(tiles)} parameters: choose others with show."
+    canvas.footnote(figure, note)
     return figure

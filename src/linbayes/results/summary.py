@@ -104,22 +104,15 @@ class Summary(Output):
 
     def facts(self) -> Facts:
         """What was fitted, to what, and how."""
-        posterior, request, note = (
-            self.posterior,
-            self.posterior.request,
-            self.posterior.problem.provenance.note,
-        )
+        posterior, request = self.posterior, self.posterior.request
         priors = [f"{on}: {prior}" for on, prior in posterior.priors_in_words()]
         if request.standardize:
-            how = (
-                "standardized"
-                if posterior.design.has_intercept
-                else "scaled (not centred: there is no intercept)"
-            )
+            centred = posterior.design.has_intercept
+            how = "standardized" if centred else "scaled (not centred: there is no intercept)"
             priors.append(f"The coefficients' priors are on the {how} covariates.")
         sections = {
             "Model": [request.formula],
-            "Data": [posterior.problem.rows_in_words(), *filter(None, [note])],
+            "Data": [posterior.problem.rows_in_words(), *filter(None, [posterior.problem.provenance.note])],
             "Errors": [posterior.likelihood.in_words({})] * bool(request.errors),
             "Priors": priors,
             "Sampler": posterior.run.lines,
@@ -127,9 +120,8 @@ class Summary(Output):
         lines = [(label * (not i), text) for label, texts in sections.items() for i, text in enumerate(texts)]
         sample = posterior.assumptions.sample
         checks = [("Checks", f"on a sample of {sample:,} rows")] if sample else []
-        return Facts(
-            [*lines, *smooth_facts(posterior), *posterior.facts(), ("R²", self._explained()), *checks]
-        )
+        lines += [*smooth_facts(posterior), *posterior.facts(), ("R²", self._explained())]
+        return Facts(lines + checks)
 
     def _explained(self) -> str:
         """The Bayesian R², or else that of least squares if the model has one."""
@@ -179,9 +171,8 @@ class Summary(Output):
             findings = list(run)
             if len(findings) > _MOST_OF_A_KIND + 1:
                 others = listed(finding.parameter or "" for finding in findings[_MOST_OF_A_KIND:])
-                findings[_MOST_OF_A_KIND:] = [
-                    Finding(code, f"Likewise {others}.", serious=findings[0].serious)
-                ]
+                likewise = Finding(code, f"Likewise {others}.", serious=findings[0].serious)
+                findings[_MOST_OF_A_KIND:] = [likewise]
             blocks += findings
         return blocks
 
@@ -284,14 +275,11 @@ def revised_estimates(posterior: Posterior, level: float) -> list[Estimate]:
 
 
 def _standardized(posterior: Posterior, level: float) -> list[Estimate]:
-    if reason := posterior.withheld.get("standardized"):
-        raise LinbayesError(f"There are no standardized coefficients: {reason}.")
+    posterior.require("standardized", "There are no standardized coefficients")
     parameters, moments = posterior.parameters, posterior.data.moments
     names = parameters.names(*COEFFICIENTS)
     columns = np.array([parameters.by_name[name].column for name in names], dtype=int)
-    coordinates = Coordinates.standard(
-        moments.mean[columns], moments.sd[columns], posterior.design.has_intercept
-    )
-    return posterior.combinations(
-        names, coordinates.from_original(np.eye(len(parameters))[parameters.places(names)]), level
-    )
+    means, sds = moments.mean[columns], moments.sd[columns]
+    coordinates = Coordinates.standard(means, sds, posterior.design.has_intercept)
+    weights = coordinates.from_original(np.eye(len(parameters))[parameters.places(names)])
+    return posterior.combinations(names, weights, level)

@@ -105,11 +105,8 @@ class ModelTable(Output):
             scratch.write_text(text, encoding="utf-8-sig" if suffix == ".csv" else "utf-8")
 
     def _add(self, posterior: Posterior, title: str, ranks: Mapping[str, int]) -> None:
-        estimates, design, request = (
-            revised_estimates(posterior, self.level),
-            posterior.design,
-            posterior.request,
-        )
+        estimates = revised_estimates(posterior, self.level)
+        design, request = posterior.design, posterior.request
         for finding in (at_level(each, estimates) for each in posterior.findings if each.serious):
             self._warnings.append(replace(finding, message=f"In {title}: {finding.message}"))
         shown = [any(name in ranks for name in posterior.names_for(column)) for column in design.columns]
@@ -192,10 +189,8 @@ class ModelTable(Output):
 def _kept(posterior: Posterior, keep: Sequence[str]) -> dict[str, int]:
     """The parameters to show, each with its rank: as in `keep`, or else with the coefficients first."""
     if not keep:
-        return {
-            name: posterior.parameters.by_name[name].column is None
-            for name in posterior.unfolded(posterior.names)
-        }
+        parameters = posterior.parameters.by_name
+        return {name: parameters[name].column is None for name in posterior.unfolded(posterior.names)}
     ranks: dict[str, int] = {}
     for rank, typed in enumerate(keep):
         with suppress(LinbayesError):  # Another model may have it.

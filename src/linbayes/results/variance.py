@@ -90,16 +90,12 @@ def r_squared(posterior: Posterior, level: float) -> tuple[list[RSquared], str |
     total = sum(parts.values())
     explained = {"within" * bool(posterior.design.absorbed): parts["coefficients"]}
     if "groups" in parts:
-        explained = {
-            "marginal": parts["coefficients"],
-            "conditional": parts["coefficients"] + parts["groups"],
-        }
+        fixed = parts["coefficients"]
+        explained = {"marginal": fixed, "conditional": fixed + parts["groups"]}
     # Errors of infinite variance take all of it.
     shares = np.divide([*explained.values()], total, out=np.zeros((len(explained), count)), where=total > 0)
     quantiles = np.quantile(shares, [0.5, (1 - level) / 2, (1 + level) / 2], axis=1).T.tolist()
-    latent = "latent " * (
-        posterior.request.censored_below is not None or posterior.request.censored_above is not None
-    )
+    latent = "latent " * posterior.estimand.startswith("latent")
     return [
         RSquared((latent + kind).strip(), *row) for kind, row in zip(explained, quantiles, strict=True)
     ], None

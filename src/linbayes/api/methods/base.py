@@ -10,10 +10,7 @@ from linbayes.core.checking import checked_level
 from linbayes.core.findings import Finding
 from linbayes.core.progress import Progress
 from linbayes.posterior.protocol import Posterior
-from linbayes.request.keywords import (
-    DEFAULT_LEVEL,
-    ReadingOptions,
-)
+from linbayes.request.keywords import DEFAULT_LEVEL, ReadingOptions
 from linbayes.request.option import known_keywords
 from linbayes.request.reading import Reading
 from linbayes.results.draws import Draws

@@ -8,20 +8,7 @@ from linbayes.api.work import working
 from linbayes.core.checking import several
 from linbayes.core.errors import ConvergenceWarning
 from linbayes.core.files import release_if_written
-from linbayes.request.keywords import (
-    Client,
-    FittedRows,
-    Lags,
-    LeftOutBy,
-    Level,
-    OnProgress,
-    OutputFile,
-    Scales,
-    Scheduler,
-    Show,
-    Top,
-    VariedPrior,
-)
+from linbayes.request import keywords
 from linbayes.request.option import documented
 from linbayes.results.summary import chosen_names
 
@@ -38,11 +25,11 @@ class CheckMethods(FitBase):
     def diagnose(
         self,
         *,
-        lags: Lags = (),
-        level: Level = None,
-        show: Show = (),
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        lags: keywords.Lags = (),
+        level: keywords.Level = None,
+        show: keywords.Show = (),
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> "Diagnosis":
         """Autocorrelations, ESS, R-hat, Geweke, Heidelberger-Welch, Raftery-Lewis, DIC and the tuning."""
         from linbayes.results.diagnosis import diagnose_posterior
@@ -54,14 +41,14 @@ class CheckMethods(FitBase):
     @documented
     def loo(
         self,
-        data: FittedRows = None,
+        data: keywords.FittedRows = None,
         *,
-        by: LeftOutBy = None,
-        top: Top = 10,
-        output: OutputFile = None,
-        progress: OnProgress = None,
-        scheduler: Scheduler = None,
-        client: Client = None,
+        by: keywords.LeftOutBy = None,
+        top: keywords.Top = 10,
+        output: keywords.OutputFile = None,
+        progress: keywords.OnProgress = None,
+        scheduler: keywords.Scheduler = None,
+        client: keywords.Client = None,
     ) -> "LeaveOneOut | LeaveGroupOut":
         """How well each row is predicted from the others, with WAIC and DIC. It is exact wherever the posterior is."""
         from linbayes.results.groups import leave_group_out
@@ -76,13 +63,13 @@ class CheckMethods(FitBase):
     @documented
     def sensitivity(
         self,
-        scales: Scales = (),
+        scales: keywords.Scales = (),
         *,
-        on: VariedPrior = None,
-        level: Level = None,
-        show: Show = (),
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        on: keywords.VariedPrior = None,
+        level: keywords.Level = None,
+        show: keywords.Show = (),
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> "Sensitivity":
         """Each estimate and interval as the prior's scale varies.
 
@@ -99,7 +86,9 @@ class CheckMethods(FitBase):
         return varied
 
     @documented
-    def outliers(self, data: FittedRows = None, *, progress: OnProgress = None) -> "Outliers":
+    def outliers(
+        self, data: keywords.FittedRows = None, *, progress: keywords.OnProgress = None
+    ) -> "Outliers":
         """Each row's posterior mean weight under Student-t errors."""
         from linbayes.results.outliers import row_weights
 

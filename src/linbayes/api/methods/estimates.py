@@ -6,16 +6,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 from linbayes.api.methods.base import FitBase
 from linbayes.core.checking import several
-from linbayes.request.keywords import (
-    Derive,
-    Full,
-    Level,
-    Show,
-    ShowGroups,
-    ShowStandardized,
-)
+from linbayes.request import keywords
 from linbayes.request.option import documented
-from linbayes.results.coefficients import NamedArray, coefficients, covariance
+from linbayes.results.coefficients import NamedArray, covariance, of_coefficients
 from linbayes.results.derived import Derived, DerivedQuantities, derive, derive_all
 from linbayes.results.summary import Summary, summarize
 
@@ -27,7 +20,7 @@ class EstimateMethods(FitBase):
     @cached_property
     def coefficients(self) -> NamedArray:
         """The posterior means. `coefficients["Age"]` is one, and NumPy takes the whole as a vector."""
-        return coefficients(self.posterior)
+        return of_coefficients(self.posterior, "mean")
 
     @cached_property
     def covariance(self) -> NamedArray:
@@ -37,13 +30,13 @@ class EstimateMethods(FitBase):
     @documented
     def summary(
         self,
-        level: Level = None,
+        level: keywords.Level = None,
         *,
-        derive: Derive = (),
-        show: Show = (),
-        show_standardized: ShowStandardized = False,
-        show_groups: ShowGroups = False,
-        full: Full = False,
+        derive: keywords.Derive = (),
+        show: keywords.Show = (),
+        show_standardized: keywords.ShowStandardized = False,
+        show_groups: keywords.ShowGroups = False,
+        full: keywords.Full = False,
     ) -> Summary:
         """The posterior table."""
         asked = derive, several(show), show_standardized, full or self.full
@@ -51,20 +44,22 @@ class EstimateMethods(FitBase):
         return summary.plus(groups=self.group_effects(level)) if show_groups else summary
 
     @documented
-    def group_effects(self, level: Level = None) -> "GroupEffects":
+    def group_effects(self, level: keywords.Level = None) -> "GroupEffects":
         """The effect of each group, or absorbed level, with its interval and number of rows."""
         from linbayes.results.groups import group_effects
 
         return group_effects(self.posterior, self._level(level))
 
     @overload
-    def derive(self, expression: str, level: Level = None) -> Derived: ...
+    def derive(self, expression: str, level: keywords.Level = None) -> Derived: ...
 
     @overload
-    def derive(self, expression: Mapping[str, str] | list[str], level: Level = None) -> DerivedQuantities: ...
+    def derive(
+        self, expression: Mapping[str, str] | list[str], level: keywords.Level = None
+    ) -> DerivedQuantities: ...
 
     @documented
-    def derive(self, expression: Any, level: Level = None) -> Derived | DerivedQuantities:
+    def derive(self, expression: Any, level: keywords.Level = None) -> Derived | DerivedQuantities:
         """Summarise a function of the parameters, or give the probability of a condition.
 
         Args:

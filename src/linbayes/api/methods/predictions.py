@@ -12,18 +12,7 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import LinbayesError
 from linbayes.core.files import release_if_written
 from linbayes.posterior.protocol import Posterior
-from linbayes.request.keywords import (
-    Client,
-    DrawCount,
-    DrawSeed,
-    FittedRows,
-    Level,
-    OnProgress,
-    OriginalUnits,
-    OutputFile,
-    ReadingOptions,
-    Scheduler,
-)
+from linbayes.request import keywords
 from linbayes.request.option import documented
 from linbayes.rows.source import RowSource
 
@@ -37,17 +26,17 @@ class PredictionMethods(FitBase):
     def predict(
         self,
         new_data: Any = None,
-        level: Level = None,
+        level: keywords.Level = None,
         *,
         at: Mapping[str, Any] | None = None,
-        original_units: OriginalUnits = False,
-        draws: DrawCount = 0,
-        seed: DrawSeed = None,
-        output: OutputFile = None,
-        progress: OnProgress = None,
-        scheduler: Scheduler = None,
-        client: Client = None,
-        **reading: Unpack[ReadingOptions],
+        original_units: keywords.OriginalUnits = False,
+        draws: keywords.DrawCount = 0,
+        seed: keywords.DrawSeed = None,
+        output: keywords.OutputFile = None,
+        progress: keywords.OnProgress = None,
+        scheduler: keywords.Scheduler = None,
+        client: keywords.Client = None,
+        **reading: Unpack[keywords.ReadingOptions],
     ) -> "Prediction":
         """For each row, the mean with its interval and the interval for a new observation.
 
@@ -78,13 +67,13 @@ class PredictionMethods(FitBase):
     def score(
         self,
         test_data: Any,
-        level: Level = None,
+        level: keywords.Level = None,
         *,
-        original_units: OriginalUnits = False,
-        progress: OnProgress = None,
-        scheduler: Scheduler = None,
-        client: Client = None,
-        **reading: Unpack[ReadingOptions],
+        original_units: keywords.OriginalUnits = False,
+        progress: keywords.OnProgress = None,
+        scheduler: keywords.Scheduler = None,
+        client: keywords.Client = None,
+        **reading: Unpack[keywords.ReadingOptions],
     ) -> "Score":
         """How well it predicts held-out rows: `.rmse`, `.log_score` and `.coverage`.
 
@@ -100,7 +89,7 @@ class PredictionMethods(FitBase):
             return score(posterior, table, work.scan, self._level(level), original_units)
 
     @documented
-    def fitted(self, data: FittedRows = None, *, progress: OnProgress = None) -> FloatArray:
+    def fitted(self, data: keywords.FittedRows = None, *, progress: keywords.OnProgress = None) -> FloatArray:
         """The fitted value of each row of the data, in order. It is NaN in a row that was left out."""
         from linbayes.results.residual_sample import in_row_order
 
@@ -109,7 +98,11 @@ class PredictionMethods(FitBase):
 
     @documented
     def residuals(
-        self, data: FittedRows = None, *, standardized: bool = False, progress: OnProgress = None
+        self,
+        data: keywords.FittedRows = None,
+        *,
+        standardized: bool = False,
+        progress: keywords.OnProgress = None,
     ) -> FloatArray:
         """The response less the fitted value in each row of the data, in order. It is NaN in a row that was left out.
 
