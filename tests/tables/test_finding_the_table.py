@@ -270,3 +270,12 @@ def test_a_row_of_numbers_can_be_commented_out():
     with pieces_of(1 << 20):
         assert read(text) == {"x": [1, 3, 5, 7, 9], "y": [2, 4, 6, 8, 1]}
     assert read(b"x,y\n#1,2\n#2,4\n") == {"x": ["#1", "#2"], "y": [2, 4]}
+
+
+def test_a_first_row_that_counts_the_columns_needs_the_option(save):
+    rows = [row[:3] for row in ROWS]
+    data = save([["Wave 2"], [], ["name", 1, 2], *rows])
+    with pytest.raises(DataError, match="--header or --no-header"):
+        read(data)
+    assert read(data, header=True) == table_of(["name", "1", "2"], rows)
+    assert read(data, header=False)["V1"][0] == "name"

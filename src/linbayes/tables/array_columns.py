@@ -15,10 +15,10 @@ from linbayes.tables.batch import ColumnInfo, Labels
 from linbayes.tables.cells.dates import days_of
 from linbayes.tables.cells.labels import labels_of
 from linbayes.tables.cells.numbers import stored
-from linbayes.tables.cells.recognition import EXACT_BELOW
 from linbayes.tables.column import (
     BOOLEAN,
     DATE,
+    EXACT_BELOW,
     NUMBER,
     SINGLE,
     TEXT,

@@ -9,11 +9,12 @@ from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import quoted
 from linbayes.tables.batch import ColumnInfo, Labels, Values
-from linbayes.tables.cells.recognition import EXACT_BELOW
 
 NUMBER, TEXT = ColumnInfo("number"), ColumnInfo("text")
 BOOLEAN, DATE = ColumnInfo("boolean"), ColumnInfo("date")
 SINGLE = ColumnInfo("number", stored_as="float32")
+EXACT_BELOW = 2**53
+"""Floats hold every whole number up to here."""
 _SPACINGS = 2.0 ** (np.arange(512) % 256 - 150)
 _DECIMAL_SCALES = 10.0 ** np.maximum(0, np.floor(-np.log10(_SPACINGS)))
 """By a float32's sign and exponent, 10^k for the most decimal places k that such numbers tell apart."""

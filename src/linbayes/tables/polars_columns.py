@@ -10,8 +10,7 @@ from linbayes.core.polars import pl
 from linbayes.tables.array_columns import list_column
 from linbayes.tables.batch import Batch, ColumnInfo, Labels
 from linbayes.tables.cells.labels import labels_of
-from linbayes.tables.cells.recognition import EXACT_BELOW
-from linbayes.tables.column import BOOLEAN, DATE, NUMBER, SINGLE, TEXT, Column, unusable
+from linbayes.tables.column import BOOLEAN, DATE, EXACT_BELOW, NUMBER, SINGLE, TEXT, Column, unusable
 from linbayes.tables.origins import RowSpan
 
 # Up to here, each call to Polars costs more than the work.

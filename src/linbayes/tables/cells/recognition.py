@@ -24,10 +24,9 @@ from linbayes.tables.cells.dates import (
     without_time,
 )
 from linbayes.tables.cells.numbers import Stored, is_number, parse_number, plain_numbers, split_sign
+from linbayes.tables.column import EXACT_BELOW
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
-EXACT_BELOW = 2**53
-"""Floats hold every whole number up to here."""
 _FEW_CODES = 20
 _ENOUGH_TO_JUDGE = 2000
 _NEARLY_A_NUMBER = re.compile(
