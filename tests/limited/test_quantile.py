@@ -238,3 +238,13 @@ def test_intervals_cover_beside_a_pile(quantile, gap):
         reach = stats.t.ppf(0.975, found.degrees) * np.linalg.norm(np.linalg.solve(r, found.root), axis=1)
         covered.append(np.abs(np.linalg.solve(r, found.coefficients) - truth) < reach)
     assert np.mean(covered, axis=0).min() >= 0.9
+
+
+def test_a_long_factor_gives_the_same_from_its_sparse_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = {"g": np.arange(2400) % 120, "x": rng.normal(size=2400), "w": rng.uniform(1, 3, 2400)}
+    data["y"] = np.maximum(data["x"] + rng.normal(size=2400), -0.5)
+    sparse = table(lb.fit("y ~ x + factor(g)", data, quantile=0.6, weights="w", checks=False))
+    monkeypatch.setattr("linbayes.rows.gathering._SPARSE", 1000)
+    dense = table(lb.fit("y ~ x + factor(g)", data, quantile=0.6, weights="w", checks=False))
+    assert sparse == pytest.approx(dense, abs=1e-6)

@@ -11,9 +11,10 @@ the quantile's own interval (Hendricks and Koenker 1992), on the side where they
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -44,6 +45,16 @@ class WhitenedRows:
     """The step to which y is rounded, or 0."""
     piled: BoolArray | bool = False
     """Which rows have a y that is far more common than the values next to it."""
+    sparse: Any = None
+    """Where the design is mostly zeros: a sparse matrix whose product with `transform` is z."""
+    transform: Any = None
+
+    def times(self, matrix: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
+        """z @ matrix, for one run of rows after another."""
+        z, right = (
+            (self.values[:, :-1], matrix) if self.sparse is None else (self.sparse, self.transform @ matrix)
+        )
+        return ((run, z[run] @ right) for run in runs(len(self.counts), len(matrix)))
 
     @cached_property
     def leverages(self) -> FloatArray:
@@ -52,17 +63,18 @@ class WhitenedRows:
 
     def squares(self, matrix: FloatArray) -> FloatArray:
         """The squared length of each z @ matrix."""
-        parts = (self.values[run, :-1] @ matrix for run in runs(len(self.counts), len(matrix)))
-        return np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
+        return np.concatenate([np.einsum("ij,ij->i", part, part) for _, part in self.times(matrix)])
 
     def curvature(self, weights: FloatArray) -> FloatArray:
         """The weighted cross-product of z. Most rows of a large table are outside their windows."""
-        near = np.flatnonzero(weights)
-        parts = (near[run] for run in runs(len(near), self.values.shape[1]))
-        total = np.zeros((self.values.shape[1],) * 2)
-        for part in parts:
-            total += ((rows := self.values[part]).T * weights[part]) @ rows
-        return total[:-1, :-1]
+        if self.sparse is not None:
+            return self.transform.T @ (((self.sparse.T * weights) @ self.sparse) @ self.transform)
+        near, size = np.flatnonzero(weights), self.values.shape[1] - 1
+        total = np.zeros((size, size))
+        for part in (near[run] for run in runs(len(near), min(size + 1, 256))):
+            rows = self.values[part, :-1] * np.sqrt(weights[part, None])
+            total += rows.T @ rows
+        return total
 
 
 @dataclass(frozen=True)

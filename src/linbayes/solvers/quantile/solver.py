@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,24 +13,22 @@ from linbayes.core.priors import Flat, Normal, Weak
 from linbayes.core.records import rebuilt
 from linbayes.core.threads import single_threaded_blas
 from linbayes.core.wording import counted
-from linbayes.design.design import Design, DesignRows
+from linbayes.design.design import Design
 from linbayes.likelihoods.normal import NormalErrors
 from linbayes.model.model import Model
 from linbayes.model.rescaling import without_penalty
 from linbayes.model.rotation import rotate
-from linbayes.model.rowwise import runs
 from linbayes.model.whitening import Whitening
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
-from linbayes.rows.gathering import gathered, require_memory
+from linbayes.rows.gathering import require_memory, whitened_rows
 from linbayes.solvers.quantile.estimate import WhitenedRows, estimate_quantile
 from linbayes.solvers.quantile.posterior import QuantileFit, QuantilePosterior
 from linbayes.solvers.quantile.several import SeveralQuantiles
 from linbayes.solvers.robust.solver import require_determined
-from linbayes.tables.batch import Batch
 
 _FEWEST_BEYOND = 5
 # A pile has over this many times the rows of the values on either side.
@@ -100,27 +97,19 @@ def _require_rows_beyond(quantile: float, observations: float, coefficients: int
 
 
 def _gather(whitening: Whitening, access: RowAccess) -> WhitenedRows:
-    total = whitening.model.data.rows
-    require_memory(total, len(whitening.origin), _NEEDS_ROWS)
-    parts = access.source.map(partial(_whitened, whitening), access.scan)
-    responses, roots, counts, values = gathered(parts, total)
+    require_memory(whitening.model.data.rows, len(whitening.origin), _NEEDS_ROWS)
+    values, counts, weights, responses, sparse = whitened_rows(whitening, access)
     distinct, places = np.unique(responses, return_inverse=True)
     steps, sizes = np.diff(distinct), np.pad(np.bincount(places, counts), 1, constant_values=1)
     piles = sizes[1:-1] > _PILE * np.maximum(sizes[:-2], sizes[2:])
     rounded = 0 < len(steps) < sizes[1:-1][~piles].sum() / 2
-    return WhitenedRows(values, counts, np.median(steps) * roots if rounded else 0.0, piles[places])
-
-
-def _whitened(whitening: Whitening, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
-    ones = np.ones(len(rows.matrix))
-    roots, counts = ones * np.sqrt(rows.precisions), ones if rows.counts is None else rows.counts
-    return rows.response, roots, counts, whitening.rows(rows.matrix, rows.weights)
+    resolution = np.median(steps) * np.sqrt(weights) if rounded else 0.0
+    return WhitenedRows(values, counts, resolution, piles[places], sparse, whitening.transform[:, :-1])
 
 
 def _rows_behind(rows: WhitenedRows, basis: FloatArray) -> FloatArray:
     """One over the sum of the squares of the rows' shares in each coefficient's least-squares variance."""
     directions = (basis / np.linalg.norm(basis, axis=1, keepdims=True)).T
-    each = runs(len(rows.counts), len(basis))
     return 1 / np.sum(
-        [rows.counts[run] @ np.square(np.square(rows.values[run, :-1] @ directions)) for run in each], axis=0
+        [rows.counts[run] @ np.square(np.square(part)) for run, part in rows.times(directions)], axis=0
     )

@@ -1,18 +1,12 @@
 """Student-t errors: gathering the rows into memory, and choosing the sampler."""
 
 import math
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
-from linbayes.core.arrays import FloatArray
 from linbayes.core.threads import single_threaded_blas
-from linbayes.design.design import Design, DesignRows
+from linbayes.design.design import Design
 from linbayes.likelihoods.student import NU, StudentT
-from linbayes.linalg.factor import column_norms
 from linbayes.model.building import too_few_rows
 from linbayes.model.model import Model, variance_tail
 from linbayes.model.noise import LEAST_TAIL_INDEX
@@ -22,19 +16,16 @@ from linbayes.posterior.chains import ChainPosterior, ChainSolver
 from linbayes.request.request import Request
 from linbayes.request.sampling import Sampling
 from linbayes.rows.access import RowAccess
-from linbayes.rows.gathering import gathered, require_memory
+from linbayes.rows.gathering import require_memory, whitened_rows
 from linbayes.samplers.independence import Independence, require_options, unsuited
 from linbayes.samplers.protocol import Sampler
 from linbayes.samplers.starts import given_starts
 from linbayes.solvers.student.approximation import approximate
 from linbayes.solvers.student.density import StudentDensity
 from linbayes.solvers.student.independence import has_rows_to_spare, suited_proposal
-from linbayes.tables.batch import Batch
 
 # From this many coefficients, Gibbs is faster along one axis at a time, which takes a second copy of the rows.
 _WIDE = 60
-# Sparse products are quicker where at most one value in so many is filled.
-_SPARSE = 20
 # An estimated nu can always be near 1, but values with less of the posterior than this leave no mark on a run.
 _NEGLIGIBLE_NU = 0.01
 _ERRORS = "Student-t errors"
@@ -91,30 +82,6 @@ def student_density(model: Model, access: RowAccess) -> StudentDensity:
         raise too_few_rows("flat", flat, data.observations)
     _require_memory(data.rows, len(model.names))
     whitening = Whitening(model, rotate(model))
-    is_sparse, pieces = _is_sparse(model, whitening, access.source.design), []
-
-    def batches() -> Iterator[list[FloatArray]]:
-        for rows, counts, piece in access.source.map(partial(_whitened, whitening, is_sparse), access.scan):
-            if is_sparse:
-                pieces.append(piece)
-            yield [rows] if data.observations == data.rows else [rows, counts]
-
-    rows, *counts = gathered(batches(), data.rows)
-    sparse = vstack(pieces, format="csr") if is_sparse else None
-    return StudentDensity(whitening, model.likelihood, rows, counts[0] if counts else None, sparse)
-
-
-def _is_sparse(model: Model, whitening: Whitening, design: Design) -> bool:
-    """Whether most columns are levels of factors, and none so collinear that raw cross-products would lose it."""
-    filled = sum(len(term.columns) / term.cells for term in design.terms)
-    lengths = column_norms(model.data.factor.r)[:, None]
-    return (
-        _SPARSE * (filled + 2) < len(model.names)
-        and np.abs(lengths * whitening.transform[:, :-1]).max() < 1e4
-    )
-
-
-def _whitened(whitening: Whitening, sparse: bool, batch: Batch, rows: DesignRows) -> tuple[Any, ...]:
-    shifted = whitening.shifted(rows.matrix, rows.weights)
-    piece = csr_array(shifted) if sparse else shifted
-    return piece @ whitening.transform, rows.counts, piece
+    rows = whitened_rows(whitening, access)
+    counts = None if data.observations == data.rows else rows.counts
+    return StudentDensity(whitening, model.likelihood, rows.values, counts, rows.sparse)
