@@ -36,7 +36,8 @@ class CensoredGibbs(Sampler):
         )
         self.split, self.ones = round(density.observed.counts.sum()), np.ones(len(self.rows))
         self.proposal, self.given, self.names, self.density = proposal, given, density.names, density
-        self.seconds_per_iteration = 1.5e-4 + len(self.rows) * (3e-7 + 1e-9 * width**2)
+        products = 1e-9 * width * (width if density.errors.has_weights else 2)
+        self.seconds_per_iteration = 1.5e-4 + len(self.rows) * (3e-7 + products)
         independent, conjugate = density.priors
         self.squares = self.rows.T @ self.rows + conjugate.T @ conjugate
         self.prior_precision = independent.T @ independent
@@ -68,7 +69,7 @@ class _GibbsChain(Chain):
                 self._jump()
             if len(self._sampler.slow):
                 self._move_slow()
-            self._regress(self._impute())
+            self._sweep()
             state[:] = self._state
         nearest = proposal.log_components(states).argmax(axis=0)
         self._visits += np.bincount(nearest, minlength=len(self._visits))
@@ -99,20 +100,33 @@ class _GibbsChain(Chain):
             density = replace(density, errors=NormalErrors(), observed=parts[0], censored=parts[1])
         self._state = along_line(density.log_density, self._state, direction, rng)
 
-    def _impute(self) -> FloatArray:
-        """The cross-products of the completed and weighted rows. On the way, nu and the weights are drawn."""
+    def _sweep(self) -> None:
+        """Impute the censored responses, and then draw the parameters as in a regression on the completed rows."""
         sampler, rng, density, split = self._sampler, self._rng, self._sampler.density, self._sampler.split
-        width, nu, rows = density.size + 1, density.nu(self._state), sampler.rows.copy()
-        z, shares = rows[split:] @ self._state[:width], 1 - rng.random(len(rows) - split)
+        width, nu, y = density.size + 1, density.nu(self._state), sampler.rows[:, -1].copy()
+        z, shares = sampler.rows[split:] @ self._state[:width], 1 - rng.random(len(y) - split)
         if self._roots is None:
             errors = truncated(z, shares, nu)
         else:
             errors = truncated(z * self._roots[split:], shares, None) / self._roots[split:]
-        rows[split:, -1] += (errors - z) / self._state[width - 1]
-        if nu is None:
-            squares = sampler.squares.copy()
-            squares[-1] = squares[:, -1] = rows[:, -1] @ rows + density.priors[1][:, -1] @ density.priors[1]
-            return squares
+        y[split:] += (errors - z) / self._state[width - 1]
+        self._draw_scale(*(self._regress(y) if nu is None else self._regress_weighted(y)))
+
+    def _regress(self, y: FloatArray) -> tuple[FloatArray, float]:
+        """Under normal errors: a draw of [-theta 1], and its sum of squares. The thetas are independent."""
+        sampler, conjugate = self._sampler, self._sampler.density.priors[1]
+        size, squares, prior = sampler.density.size, sampler.squares.diagonal()[:-1], sampler.prior_precision
+        h, cross = self._state[size], (y @ sampler.rows + conjugate[:, -1] @ conjugate)[:size]
+        precision = squares * h**2 + prior.diagonal()[:size]
+        noise = np.sqrt(precision) * self._rng.standard_normal(size)
+        point = (noise - cross * h**2 - prior[:size, -1]) / precision
+        total = y @ y + conjugate[:, -1] @ conjugate[:, -1] + point @ (2 * cross + squares * point)
+        return np.append(point, 1.0), total
+
+    def _regress_weighted(self, y: FloatArray) -> tuple[FloatArray, float]:
+        """The same under Student-t errors, after draws of nu and of the latent weights."""
+        sampler, rng, density = self._sampler, self._rng, self._sampler.density
+        size, rows = density.size, np.column_stack([sampler.rows[:, :-1], y])
         if density.errors.parameters:
             none = Rows(rows[:0], sampler.ones[:0])
             complete = replace(
@@ -121,22 +135,22 @@ class _GibbsChain(Chain):
             self._state = along_line(
                 complete.log_density, self._state, sampler.proposal.spreads[0, :, -1], rng
             )
-            nu = density.nu(self._state)
-        rates = (nu + np.square(rows @ self._state[:width])) / 2
+        nu = density.nu(self._state)
+        rates = (nu + np.square(rows @ self._state[: size + 1])) / 2
         self._roots = np.sqrt(rng.standard_gamma((nu + 1) / 2, len(rows)) / rates)
         rows = np.vstack([rows * self._roots[:, None], density.priors[1]])
-        return rows.T @ rows
-
-    def _regress(self, squares: FloatArray) -> None:
-        """Draw theta, and then h."""
-        sampler, rng, size = self._sampler, self._rng, self._sampler.density.size
-        h, point = self._state[size], np.ones(size + 1)
+        squares, h, point = rows.T @ rows, self._state[size], np.ones(size + 1)
         if size:
             precision = squares * h**2 + sampler.prior_precision
             root = lapack.dpotrf(precision[:size, :size])[0]
             centre = lapack.dtrtrs(root, -precision[:size, -1], trans=1)[0]
             point[:size] = lapack.dtrtrs(root, centre + rng.standard_normal(size))[0]
-        total, power = point @ squares @ point, len(sampler.rows) - sampler.split + size + 1
+        return point, point @ squares @ point
+
+    def _draw_scale(self, point: FloatArray, total: float) -> None:
+        """Draw h, given [-theta 1] and the sum of squares that it leaves."""
+        sampler, rng, size = self._sampler, self._rng, self._sampler.density.size
+        h, power = self._state[size], len(sampler.rows) - sampler.split + size + 1
 
         def log_density(log_h: FloatArray) -> FloatArray:
             return (sampler.density.scale_term(log_h) + power * log_h - total * np.exp(2 * log_h) / 2)[:, 0]
