@@ -7,26 +7,19 @@ from typing import Any, Self, TypeVar, Unpack
 from linbayes.api.methods.checks import CheckMethods
 from linbayes.api.methods.effects import EffectMethods
 from linbayes.api.methods.estimates import EstimateMethods
-from linbayes.api.methods.joint_test import JointTestMethods
 from linbayes.api.methods.plots import PlotMethods
 from linbayes.api.work import working
 from linbayes.core.errors import ConvergenceWarning
 from linbayes.core.files import PathLike, release, replacing
 from linbayes.engine.fitting import update
-from linbayes.request.keywords import (
-    Client,
-    FittedRows,
-    OnProgress,
-    ReadingOptions,
-    Scheduler,
-)
+from linbayes.request.keywords import Client, FittedRows, OnProgress, ReadingOptions, Scheduler
 from linbayes.request.option import documented
 from linbayes.results.summary import Summary
 
 AnyFit = TypeVar("AnyFit", bound="Fit")
 
 
-class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods, JointTestMethods):
+class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods):
     """What `linbayes.fit` gives. It never changes, and prints as its summary."""
 
     @documented
@@ -45,9 +38,8 @@ class Fit(EstimateMethods, EffectMethods, PlotMethods, CheckMethods, JointTestMe
             data: The new rows alone.
         """
         with working(progress, data, scheduler, client) as work:
-            posterior = update(
-                self.posterior, work.open(data, self._reading(reading)), work.scan, work.progress
-            )
+            table = work.open(data, self._reading(reading))
+            posterior = update(self.posterior, table, work.scan, work.progress)
         return judged(type(self)(posterior, origin=self._origin))
 
     @documented

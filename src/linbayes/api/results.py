@@ -1,4 +1,7 @@
 """The classes of results, and the few functions on data and results that an interface needs."""
+# All that is imported here is exported.
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
 from typing import TYPE_CHECKING
 
@@ -16,8 +19,3 @@ from linbayes.tables.contents import forget_copies
 
 if TYPE_CHECKING:
     from linbayes.render.canvas import Figure
-
-__all__ = [
-    "ColumnDescription", "Description", "Detected", "Effects", "Figure", "Output", "Prediction", "PriorRanges", "Range",
-    "Sensitivity", "Summary", "derived_grids", "forget_copies", "spelled",
-]  # fmt: skip

@@ -1,4 +1,7 @@
 """What an interface needs to declare options, lay out results and write files. It imports nothing heavy."""
+# All that is imported here is exported.
+# ruff: noqa: F401
+# mypy: implicit-reexport
 
 from linbayes.core.checking import checked_level, require_choice, several
 from linbayes.core.dialect import speaking
@@ -18,35 +21,3 @@ from linbayes.render.frames import table_path
 from linbayes.render.html import STYLE, as_html
 from linbayes.render.text import WIDTH, as_text
 from linbayes.request.option import Option, declared
-
-__all__ = [
-    "STYLE",
-    "UPLOAD_MEGABYTES",
-    "WIDTH",
-    "Block",
-    "Facts",
-    "Grid",
-    "Option",
-    "Paragraph",
-    "Progress",
-    "as_html",
-    "as_text",
-    "checked_level",
-    "counted",
-    "declared",
-    "figure",
-    "listed",
-    "numbers",
-    "passing_inputs",
-    "quoted",
-    "replacing",
-    "require_choice",
-    "require_separate_files",
-    "several",
-    "silent",
-    "speaking",
-    "suggestion",
-    "table_path",
-    "writable_folder",
-    "write_files",
-]  # fmt: skip

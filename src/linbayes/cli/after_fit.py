@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import linbayes as lb
 from linbayes.api import keywords
@@ -11,21 +11,16 @@ from linbayes.cli.command import argument
 from linbayes.cli.fit import Data, SavedFit
 from linbayes.cli.printing import Printer, tell
 
+_GRID_HELP = "In place of a file, as in educ=12,16. Several give a grid."
+GridValues = Annotated[Sequence[str], Option("Output", "COLUMN=VALUES", _GRID_HELP, repeated=True)]
+
 
 def predict(
     saved: SavedFit,
     printer: Printer,
     reading: keywords.ReadingOptions,
     data: Annotated[str | None, argument("[NEW_DATA]", "The rows to predict. They need no response.")] = None,
-    at: Annotated[
-        Sequence[str],
-        Option(
-            "Output",
-            "COLUMN=VALUES",
-            "In place of a file, as in educ=12,16. Several give a grid.",
-            repeated=True,
-        ),
-    ] = (),
+    at: GridValues = (),
     level: keywords.Level = None,
     original_units: keywords.OriginalUnits = False,
     draws: keywords.DrawCount = 0,
@@ -40,18 +35,15 @@ def predict(
         )
     if draws and not output and printer.format not in ("json", "csv"):
         raise lb.LinbayesError("Draws are too many to print as a table. Add --output FILE, or --json.")
-    prediction = lb.load(saved).predict(
-        data,
-        level,
-        at=keywords.typed_values(at),
-        original_units=original_units,
-        draws=draws,
-        seed=seed,
-        output=output,
-        scheduler=scheduler,
+    options: dict[str, Any] = {
+        "draws": draws,
+        "seed": seed,
+        "output": output,
+        "scheduler": scheduler,
         **reading,
-    )
-    printer.print_prediction(prediction)
+    }
+    fit, grid = lb.load(saved), keywords.typed_values(at)
+    printer.print_prediction(fit.predict(data, level, at=grid, original_units=original_units, **options))
 
 
 def score(

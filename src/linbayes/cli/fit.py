@@ -3,15 +3,7 @@
 from typing import Annotated
 
 import linbayes as lb
-from linbayes.api.keywords import (
-    Checks,
-    FitOptions,
-    FittedRows,
-    OutputFile,
-    ReadingOptions,
-    Scheduler,
-    SelectOptions,
-)
+from linbayes.api import keywords
 from linbayes.api.toolkit import Option
 from linbayes.cli.command import argument
 from linbayes.cli.printing import Printer, print_json
@@ -24,11 +16,11 @@ SavedFit = Annotated[str, argument("FIT", "A file that --save wrote.")]
 def fit(
     data: Data,
     formula: Annotated[str, argument("FORMULA", 'As in R, such as "log(wage) ~ education + region".')],
-    options: FitOptions,
+    options: keywords.FitOptions,
     results: ResultOptions,
     printer: Printer,
-    checks: Checks = True,
-    scheduler: Scheduler = None,
+    checks: keywords.Checks = True,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Fit a model and summarise its posterior."""
     printer.print(results.deliver(lb.fit(formula, data, checks=checks, scheduler=scheduler, **options)))
@@ -39,14 +31,14 @@ def select(
     formula: Annotated[
         str, argument("FORMULA", 'All the candidate terms, as in "y ~ a + b + c" or "y ~ .".')
     ],
-    options: SelectOptions,
+    options: keywords.SelectOptions,
     results: ResultOptions,
     printer: Printer,
     predict: Annotated[
         str | None, Option("Output", "NEW_DATA", "Add predictions, averaged over the models.")
     ] = None,
-    output: OutputFile = None,
-    scheduler: Scheduler = None,
+    output: keywords.OutputFile = None,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Average over the models that the terms can make: which terms matter, and by how much."""
     original_units, has_effects = results.original_units, results.slopes or results.means or results.contrasts
@@ -71,7 +63,7 @@ def select(
         printer.print_prediction(prediction)
 
 
-def show(saved: SavedFit, results: ResultOptions, printer: Printer, data: FittedRows = None) -> None:
+def show(saved: SavedFit, results: ResultOptions, printer: Printer, data: keywords.FittedRows = None) -> None:
     """Summarise a saved fit."""
     printer.print(results.deliver(lb.load(saved), data))
 
@@ -81,8 +73,8 @@ def update(
     data: Annotated[str, argument("MORE_DATA", "The new rows.")],
     results: ResultOptions,
     printer: Printer,
-    reading: ReadingOptions,
-    scheduler: Scheduler = None,
+    reading: keywords.ReadingOptions,
+    scheduler: keywords.Scheduler = None,
 ) -> None:
     """Add rows to a saved fit, without its old data. Keep the result with --save."""
     printer.print(results.deliver(lb.load(saved).update(data, scheduler=scheduler, **reading)))

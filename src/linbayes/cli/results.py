@@ -6,27 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import linbayes as lb
-from linbayes.api.keywords import (
-    DEFAULT_LEVEL,
-    PLOT_FORMATS,
-    At,
-    By,
-    Contrasts,
-    Derive,
-    Full,
-    Level,
-    Means,
-    Negligible,
-    OriginalUnits,
-    OutputFile,
-    PlotFormat,
-    Reference,
-    Show,
-    ShowGroups,
-    ShowStandardized,
-    Slopes,
-    Tested,
-)
+from linbayes.api import keywords
 from linbayes.api.toolkit import (
     Option,
     checked_level,
@@ -57,21 +37,21 @@ _EFFECT_OPTIONS = {
 class ResultOptions:
     """The options that say what to show of a fit, and which files to write."""
 
-    derive: Derive = ()
-    test: Tested = ()
-    level: Level = None
-    full: Full = False
-    show: Show = ()
-    show_standardized: ShowStandardized = False
-    show_groups: ShowGroups = False
-    slopes: Slopes = ()
-    means: Means = ()
-    contrasts: Contrasts = ()
-    by: By = ()
-    at: At = ()
-    reference: Reference = None
-    negligible: Negligible = None
-    original_units: OriginalUnits = False
+    derive: keywords.Derive = ()
+    test: keywords.Tested = ()
+    level: keywords.Level = None
+    full: keywords.Full = False
+    show: keywords.Show = ()
+    show_standardized: keywords.ShowStandardized = False
+    show_groups: keywords.ShowGroups = False
+    slopes: keywords.Slopes = ()
+    means: keywords.Means = ()
+    contrasts: keywords.Contrasts = ()
+    by: keywords.By = ()
+    at: keywords.At = ()
+    reference: keywords.Reference = None
+    negligible: keywords.Negligible = None
+    original_units: keywords.OriginalUnits = False
     save: Annotated[Path | None, _file("Save the fit, for show, predict and update.")] = None
     save_draws: Annotated[Path | None, _file("Write the draws as .csv or .parquet.")] = None
     save_weights: Annotated[Path | None, _file("Write each row's Student-t weight as .csv or .parquet.")] = (
@@ -79,19 +59,19 @@ class ResultOptions:
     )
     save_groups: Annotated[Path | None, _file("Write each group's effects as .csv or .parquet.")] = None
     save_plots: Annotated[Path | None, Option("Files", "FOLDER", "Write all the plots here.", Path)] = None
-    plot_format: PlotFormat = "png"
+    plot_format: keywords.PlotFormat = "png"
     report: Annotated[Path | None, _file("Write a self-contained HTML report.")] = None
 
     def __post_init__(self) -> None:
         """Refuse a slip before the work is done."""
-        checked_level(DEFAULT_LEVEL if self.level is None else self.level)
-        require_choice("plot format", self.plot_format, PLOT_FORMATS)
+        checked_level(keywords.DEFAULT_LEVEL if self.level is None else self.level)
+        require_choice("plot format", self.plot_format, keywords.PLOT_FORMATS)
         for flag, users in _EFFECT_OPTIONS.items():
             if getattr(self, flag) and not any(getattr(self, user) for user in users):
                 raise lb.LinbayesError(f"--{flag} goes with {listed((f'--{u}' for u in users), last='or')}.")
         self.check()
 
-    def check(self, table: OutputFile = None) -> None:
+    def check(self, table: keywords.OutputFile = None) -> None:
         """Refuse files that could not be written, with the command's own `table` if it has one."""
         if self.save_plots:
             writable_folder(self.save_plots)
@@ -143,10 +123,9 @@ class ResultOptions:
             fit.report(self.report, summary)
             tell(f"Wrote the report to {self.report}")
         if self.save_plots:
-            written = fit.save_plots(self.save_plots, self.plot_format, show=self.show, level=self.level)
-            form = self.plot_format
-            written += write_files(
-                ((f"{k}.{form}", e.plot().image(form)) for k, e in effects.items()), self.save_plots
-            )
+            folder, form = self.save_plots, self.plot_format
+            written = fit.save_plots(folder, form, show=self.show, level=self.level)
+            images = ((f"{kind}.{form}", result.plot().image(form)) for kind, result in effects.items())
+            written += write_files(images, folder)
             tell(f"Wrote {counted(len(written), 'plot')} to {self.save_plots}")
         return summary

@@ -85,11 +85,8 @@ def predictive(subject: Subject) -> canvas.Figure:
 
 def influence(subject: Subject) -> canvas.Figure:
     """The rows that move the posterior most, and whether their residuals or their leverages are why."""
-    row_sample = subject.sample
-    points, top = (
-        checks.defined_points(row_sample),
-        checks.most_influential(subject.posterior, row_sample, 10),
-    )
+    points = checks.defined_points(subject.sample)
+    top = checks.most_influential(subject.posterior, subject.sample, 10)
     figure, (cloud, bars) = canvas.tiled(2, width=4.0, height=3.8)
     note = _cloud(cloud, points["leverage"], points["residual"], points["stands_for"])
     cloud.axhline(0, color=canvas.GREY, linewidth=0.8, linestyle="--")

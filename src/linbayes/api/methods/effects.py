@@ -4,16 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from linbayes.api.methods.base import FitBase
-from linbayes.request.keywords import (
-    At,
-    By,
-    FittedRows,
-    Level,
-    Negligible,
-    OnProgress,
-    OriginalUnits,
-    Reference,
-)
+from linbayes.request import keywords
 from linbayes.request.option import documented
 
 if TYPE_CHECKING:
@@ -26,13 +17,13 @@ class EffectMethods(FitBase):
         self,
         variable: str | Sequence[str] = (),
         *,
-        by: By = (),
-        at: At = None,
-        negligible: Negligible = None,
-        original_units: OriginalUnits = False,
-        level: Level = None,
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        by: keywords.By = (),
+        at: keywords.At = None,
+        negligible: keywords.Negligible = None,
+        original_units: keywords.OriginalUnits = False,
+        level: keywords.Level = None,
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> "Effects":
         """How the response changes with a variable, averaged over the rows, as in `fit.slopes("age", by="sex")`.
 
@@ -48,12 +39,12 @@ class EffectMethods(FitBase):
         self,
         variable: str | Sequence[str] = (),
         *,
-        by: By = (),
-        at: At = None,
-        original_units: OriginalUnits = False,
-        level: Level = None,
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        by: keywords.By = (),
+        at: keywords.At = None,
+        original_units: keywords.OriginalUnits = False,
+        level: keywords.Level = None,
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> "Effects":
         """The mean at each level, with other numbers at their means and other levels weighted equally.
 
@@ -67,14 +58,14 @@ class EffectMethods(FitBase):
         self,
         variable: str | Sequence[str] = (),
         *,
-        by: By = (),
-        at: At = None,
-        reference: Reference = None,
-        negligible: Negligible = None,
-        original_units: OriginalUnits = False,
-        level: Level = None,
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        by: keywords.By = (),
+        at: keywords.At = None,
+        reference: keywords.Reference = None,
+        negligible: keywords.Negligible = None,
+        original_units: keywords.OriginalUnits = False,
+        level: keywords.Level = None,
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> "Effects":
         """The differences between adjusted means: each level less each one before it, or less the reference.
 
@@ -84,7 +75,9 @@ class EffectMethods(FitBase):
         asked = variable, by, at, reference, negligible, original_units
         return self._effects(level, data, progress, "contrasts", *asked)
 
-    def _effects(self, level: Level, data: Any, progress: OnProgress, *asked: Any) -> "Effects":
+    def _effects(
+        self, level: keywords.Level, data: Any, progress: keywords.OnProgress, *asked: Any
+    ) -> "Effects":
         from linbayes.results.effect_question import Question
 
         with self._access(data, progress) as access:

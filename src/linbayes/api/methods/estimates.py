@@ -1,6 +1,6 @@
 """The parameters, and functions of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
 
@@ -10,6 +10,7 @@ from linbayes.request import keywords
 from linbayes.request.option import documented
 from linbayes.results.coefficients import NamedArray, covariance, of_coefficients
 from linbayes.results.derived import Derived, DerivedQuantities, derive, derive_all
+from linbayes.results.joint_test import JointTest, joint_test
 from linbayes.results.summary import Summary, summarize
 
 if TYPE_CHECKING:
@@ -70,3 +71,13 @@ class EstimateMethods(FitBase):
         if isinstance(expression, Mapping | list | tuple):
             return DerivedQuantities(derive_all(self.posterior, expression, level), level)
         return derive(self.posterior, expression, level)
+
+    def test(self, *names: str | Sequence[str]) -> JointTest:
+        """Test whether several coefficients are all zero, by how far out zero lies in their joint posterior.
+
+        Under the flat prior it equals the F test, and with `robust` or `cluster` Hotelling's test on the sandwich.
+
+        Args:
+            names: Coefficients, terms, or patterns such as "lead*" and "year[-*]".
+        """
+        return joint_test(self.posterior, [str(name) for each in names for name in several(each)])

@@ -12,14 +12,7 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.files import PathLike, write_files
 from linbayes.core.progress import Progress
 from linbayes.render.plot_kinds import Plot
-from linbayes.request.keywords import (
-    PLOT_FORMATS,
-    FittedRows,
-    Level,
-    OnProgress,
-    PlotFormat,
-    Show,
-)
+from linbayes.request import keywords
 from linbayes.request.option import documented
 
 if TYPE_CHECKING:
@@ -39,13 +32,13 @@ class PlotMethods(PredictionMethods):
     def plot(
         self,
         kind: str | None = None,
-        show: Show = (),
+        show: keywords.Show = (),
         *,
         variable: str | None = None,
         new_data: Any = None,
-        level: Level = None,
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        level: keywords.Level = None,
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> "Figure":
         """A Matplotlib figure: keep it with `.savefig(path)`, or open it with `.show()`.
 
@@ -69,12 +62,12 @@ class PlotMethods(PredictionMethods):
     def save_plots(
         self,
         folder: PathLike,
-        format: PlotFormat = "png",
+        format: keywords.PlotFormat = "png",
         *,
-        show: Show = (),
-        level: Level = None,
-        data: FittedRows = None,
-        progress: OnProgress = None,
+        show: keywords.Show = (),
+        level: keywords.Level = None,
+        data: keywords.FittedRows = None,
+        progress: keywords.OnProgress = None,
     ) -> list[Path]:
         """Write a panel for each parameter, and every other kind of plot, and give their paths.
 
@@ -83,12 +76,14 @@ class PlotMethods(PredictionMethods):
         """
         from linbayes.plots.catalogue import plot_files
 
-        require_choice("plot format", format, PLOT_FORMATS)
+        require_choice("plot format", format, keywords.PLOT_FORMATS)
         with self._subject(show, level, data, progress) as subject:
             return write_files(plot_files(subject, format), folder)
 
     @contextmanager
-    def _subject(self, show: Show, level: Level, data: Any, progress: Progress | None) -> Iterator["Subject"]:
+    def _subject(
+        self, show: keywords.Show, level: keywords.Level, data: Any, progress: Progress | None
+    ) -> Iterator["Subject"]:
         from linbayes.plots.catalogue import Subject
 
         with self._access(data, progress) as access:

@@ -110,7 +110,7 @@ class CensoredPredictor:
         OwnColumn("observed_mean", "Observed mean", "mean"),
         OwnColumn("probability_censored", "P(censored)", "probability"),
     )
-    note = "A Mean or Median is of the latent response, before censoring. The other columns are of what would be recorded."
+    note = "A Mean or Median is of the latent response, before censoring. The others are of what would be recorded."
 
     @property
     def values_per_row(self) -> int:
