@@ -213,8 +213,8 @@ class DrawnPredictor:
 class _NearlyNormal:
     """Quantiles without ordering the draws, for the rows whose x'beta they show to be nearly normal.
 
-    The share of draws below a normal quantile corrects it, by two Newton steps on the probit scale. A new observation
-    is then mostly its error, so its quantiles depend only on the ratio of the two scales, and come from a table.
+    The share of draws below a normal quantile corrects it, by one or two Newton steps on the probit scale. A new
+    observation is then mostly its error, so its quantiles depend only on the ratio of the two scales, and are tabled.
     """
 
     root: FloatArray
@@ -253,13 +253,18 @@ class _NearlyNormal:
         standard = (loads / np.where(sd > 0, sd, 1.0)[:, None]).astype(np.float32) @ self.scores
         normal = self.normal[:, None]
         found, ratio = np.repeat(normal, len(sd), axis=1), sd * roots
+        unsettled = np.arange(len(sd))
         for _ in range(2):
-            below = [list(map(np.count_nonzero, standard < z[:, None])) for z in found.astype(np.float32)]
-            steps = (normal - ndtri(np.array(below) / standard.shape[1])).clip(-1, 1)
-            found += steps
+            points = found[:, unsettled, None].astype(np.float32)
+            below = np.array([list(map(np.count_nonzero, standard < z)) for z in points])
+            steps = (normal - ndtri(below / standard.shape[1])).clip(-1, 1)
+            found[:, unsettled] += steps
+            far = np.abs(steps).max(axis=0) > _LAST_STEP
+            unsettled, standard = unsettled[far], standard[far]
         # The table takes x'beta to be normal and unrelated to sigma. This is about what that costs.
         error = np.abs(found - normal).max(axis=0) * ratio**3 + 2 * np.abs(loads @ self.with_sigma) * roots
-        hard = (np.abs(steps).max(axis=0) > _LAST_STEP) | (ratio > _RATIOS[-1]) | (error > _LARGEST_ERROR)
+        hard = (ratio > _RATIOS[-1]) | (error > _LARGEST_ERROR)
+        hard[unsettled] = True
         outer = np.array([np.interp(ratio**2, _RATIOS**2, ends) for ends in self.table]) / roots
         return sd, sd * found, outer, hard
 

@@ -52,7 +52,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def densities(self, rows: DesignRows) -> tuple[Densities, Columns]:
-        """From draws it also gives `pareto_k`, and the terms of the deviance: `mean` and `at_mean`.
+        """It may also give the terms of the deviance, `mean` and `at_mean`, and from draws `pareto_k`.
 
         `discrete` marks any rows whose likelihood is a probability and not a density, as censored rows' is.
         """
