@@ -42,3 +42,9 @@ def test_a_spike_at_zero_is_printed_to_the_digits_of_its_interval():
 def test_models_under_g_with_different_offsets_are_told_why_they_have_no_bayes_factors():
     (finding,) = lb.compare("y ~ x", "y ~ x + offset(t)", data=DATA, prior="g").findings
     assert "the same response, offset and weights" in finding.message
+
+
+def test_a_censored_mean_in_original_units_is_said_to_be_latent():
+    data = DATA | {"y": np.exp(DATA["y"])}
+    fit = lb.fit("log(y) ~ x", data, censored_below=-0.5, checks=False, seed=1)
+    assert "A Mean or Median is of the latent" in repr(fit.predict({"x": 0}, original_units=True))
