@@ -10,6 +10,7 @@ import pytest
 
 import linbayes as lb
 from tests.support.shared_data import shared
+from tests.support.troubles import autoregressive
 
 
 def sites(count=30, size=20, seed=1):
@@ -321,3 +322,66 @@ def test_a_factor_of_the_model_is_no_second_cluster():
 def test_a_finding_names_a_smooth_and_none_of_its_columns():
     (finding,) = lb.fit("accel ~ s(times)", shared("structured/mcycle.csv")).posterior.assumptions.findings
     assert "changes with 's(times)'" in finding.message and "s(times)[" not in finding.message
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_random_intercept_is_revised_by_a_sandwich_around_its_own_estimate(weighted, tmp_path):
+    rng = np.random.default_rng(1)
+    site, effects = np.repeat(np.arange(40), 5 + rng.poisson(10, 40)), rng.normal(size=(2, 40))
+    x = 50 + effects[0, site] + rng.normal(size=len(site))  # So pooled least squares estimates another slope.
+    w = rng.uniform(0.5, 3, len(x)) ** weighted
+    y = (x - 50) * (1 + 0.6 * effects[1, site]) + 3 * effects[0, site] + rng.normal(size=len(x)) / w**0.5
+    data = {"y": y, "x": x, "site": site, "w": w}
+    fit = lb.fit("y ~ x + (1 | site)", data, weights="w" if weighted else None)
+    assert fit.findings[0].remedy == {"formula": "y ~ x + (x | site)"}
+
+    summary, same = fit.summary(), np.equal.outer(site, site)
+    ratio = summary["sd(Intercept | site)"].median ** 2 / summary["sigma2"].median
+    *columns, response = (
+        np.linalg.inv(np.linalg.cholesky(np.diag(1 / w) + ratio * same)) @ v for v in (x**0, x, y)
+    )
+    whitened = {"y": response, "one": columns[0], "x": columns[1], "site": site}
+    expected = lb.fit("y ~ 0 + one + x", whitened, cluster="site").summary()["x"]
+    fit.save(tmp_path / "fit.linbayes")
+    for row in summary["x"], lb.load(tmp_path / "fit.linbayes").summary()["x"]:
+        assert (row.revised_low, row.revised_high) == pytest.approx((expected.low, expected.high))
+
+
+def test_clusters_within_the_models_groups_do_not_widen_the_revised_interval():
+    rng, (batch, cask) = np.random.default_rng(1), np.indices((20, 3, 4)).reshape(3, -1)[:2]
+    y = rng.normal(size=20)[batch] + rng.normal(size=(20, 3))[batch, cask] + 0.3 * rng.normal(size=240)
+    fit = lb.fit("y ~ 1 + (1 | batch)", {"y": y, "batch": batch, "cask": [f"c{k}" for k in 3 * batch + cask]})
+    means = lb.fit("y ~ 1", {"y": y.reshape(20, -1).mean(axis=1)}).summary()["Intercept"]
+    assert fit.findings[0].remedy == {"formula": "y ~ 1 + (1 | batch) + (1 | cask)"}
+    assert fit.summary()["Intercept"].revised_low == pytest.approx(means.low)
+
+
+def test_a_slope_that_varies_by_another_column_gets_a_term_of_its_own():
+    rng = np.random.default_rng(1)
+    x, room, rater = rng.normal(size=900), np.arange(900) // 15, rng.integers(0, 30, 900)
+    y = rng.normal(size=60)[room] + rng.normal(size=30)[rater] * x + rng.normal(size=900)
+    fit = lb.fit("y ~ x + (1 | room)", {"y": y, "x": x, "room": room, "rater": rater})
+    assert fit.findings[0].remedy == {"formula": "y ~ x + (1 | room) + (x | rater)"}
+
+
+def test_a_series_is_found_under_censoring_unless_the_censored_rows_are_gathered():
+    rng = np.random.default_rng(1)
+    x, series = autoregressive(rng, 0.8, (400, 2)).T
+    fit = lb.fit("y ~ x", {"x": x, "y": (x + series).clip(0)}, censored_below=0, seed=1)
+    assert "serial_correlation" in remedies(fit)
+    y = (x + rng.normal(size=400)).clip(0)
+    order = np.argsort(y > 0, kind="stable")
+    assert remedies(lb.fit("y ~ x", {"x": x[order], "y": y[order]}, censored_below=0, seed=1)) == {}
+
+
+def test_the_unequal_variance_that_robust_allows_for_is_seldom_taken_for_a_bend_or_a_bad_row():
+    rng, found = np.random.default_rng(1), 0
+    for z in rng.exponential(size=(100, 80)):
+        fit = lb.fit("y ~ z", {"z": z, "y": z + (0.5 + z) * rng.normal(size=80)}, robust=True)
+        found += bool(fit.posterior.assumptions.findings)
+    assert found <= 11  # 5%, and three SEs
+
+
+def test_real_models_that_are_sound_enough_get_no_finding():
+    formula = "hours ~ nwifeinc + educ + exper + I(exper^2) + age + kidslt6 + kidsge6"
+    assert lb.fit(formula, shared("structured/mroz.csv"), censored_below=0, seed=1).findings == ()

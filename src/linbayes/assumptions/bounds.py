@@ -38,11 +38,5 @@ def pile(excerpt: Excerpt, posterior: Posterior) -> Trouble | None:
         f"{response} has {where} of {total:,} rows. If they stand for values beyond that, the slopes are drawn "
         "towards 0, and the response is censored."
     )
-    return Trouble(
-        "piled_at_bound",
-        words,
-        {
-            option: int(values[end]) if values[end] == 0 else float(values[end])
-            for option, end in ends.items()
-        },
-    )
+    limits = {option: float(values[end]) or 0 for option, end in ends.items()}
+    return Trouble("piled_at_bound", words, limits)

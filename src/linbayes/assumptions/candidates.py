@@ -29,7 +29,7 @@ class Candidates:
         """Fractions count only in the model's own columns, where repeats show a covariate of whole groups."""
         groups, times, kinds = dict[str, IntArray](), [], excerpt.kinds
         dated = {
-            name for name in kinds if kinds[name] == "date" or (kinds[name] == "number" and is_time(name))
+            name for name, kind in kinds.items() if kind == "date" or (kind == "number" and is_time(name))
         }
         used, response = design.bound_formula.columns, design.bound_formula.response.columns()
         covariates = {each.name for each in design.covariates if each.levels is None} - dated

@@ -31,10 +31,12 @@ class Bend:
     share: float
     terms: int
     searched: int
+    unevenness: float
+    """What inflates the gain if the spread changes with the covariate, as it then seems to."""
 
     def is_clear(self, inflation: float = 1.0) -> bool:
         """Even where other troubles inflate the variance of what was estimated."""
-        tail = fdtrc(self.terms, self.straightened.spare, self.gain / self.terms / inflation)
+        tail = fdtrc(self.terms, self.straightened.spare, self.gain / self.terms / max(inflation, 1.0))
         return bool(tail * self.searched < _BEND_LEVEL)
 
 
@@ -48,11 +50,7 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
     powers[~np.isfinite(powers[:, 0].sum(axis=1))] = 0.0  # A constant, or a column with gaps
     left = residuals.swept_from(powers.reshape(-1, rows).T).T.reshape(powers.shape)
     shared = (left.reshape(-1, rows) @ residuals.basis).reshape(len(numbers), _SCREENED_DEGREE, -1)
-    grams = (
-        left @ left.transpose(0, 2, 1)
-        - shared @ shared.transpose(0, 2, 1)
-        + 1e-9 * rows * np.eye(_SCREENED_DEGREE)
-    )
+    grams = left @ left.mT - shared @ shared.mT + 1e-9 * rows * np.eye(_SCREENED_DEGREE)
     gains = np.linalg.solve(np.linalg.cholesky(grams), (left @ residuals.errors)[..., None])[..., 0] ** 2
     gains, terms = gains.cumsum(axis=1)[:, [1, -1]] / residuals.variance, np.array([1, _SCREENED_DEGREE - 1])
     spare = residuals.spare - terms
@@ -76,14 +74,16 @@ def bend(residuals: Residuals, excerpt: Excerpt, design: Design) -> Bend | None:
         return None
     _, places, loadings, rest, count = min(found, key=lambda each: each[0])
     after, texts = residuals.given(columns[:, places] @ loadings), [list(curves)[place] for place in places]
-    share = 1 - rest / (residuals.variance * residuals.spare)
+    share = 1 - rest / total
     words = f"The mean bends with {quoted(name)}: a curve explains {share:.0%} of the variance that the model leaves."
     added = [text for text in texts if adds[text] and text not in {term.label for term in design.terms}]
     first, *others = _splines(name, len(texts), design) if len(texts) > 3 else [rewritten(design, added)]
-    trouble = Trouble(
-        "curvature", words, {"formula": first}, fallbacks=tuple({"formula": each} for each in others)
-    )
-    result = Bend(trouble, after, after.spare * share / (1 - share), share, count, tails.size)
+    fallbacks = tuple({"formula": each} for each in others)
+    trouble = Trouble("curvature", words, {"formula": first}, fallbacks=fallbacks)
+    # A bend makes the spread look wider at the ends, and a curve that follows a few wild rows narrower.
+    variances = np.sqrt(residuals.variances(values[best]) * after.variances(values[best]))
+    unevenness = float((residuals.slack - after.slack) @ variances) / count
+    result = Bend(trouble, after, after.spare * share / (1 - share), share, count, tails.size, unevenness)
     return result if share > _BEND_THAT_MATTERS and result.is_clear() else None
 
 
@@ -114,6 +114,5 @@ def _splines(name: str, degree: int, design: Design) -> list[str]:
     terms = [term for term in design.terms if term.variables <= own]
     x, size = spelled(name), max(degree, 2 * sum(len(term.columns) for term in terms))
     smooth = f"s({x})" if size < _HIGHEST_DEGREE else f"s({x}, k={2 * size})"
-    return [
-        rewritten(design, [each], [term.label for term in terms]) for each in (smooth, f"ns({x}, {size})")
-    ]
+    labels = [term.label for term in terms]
+    return [rewritten(design, [each], labels) for each in (smooth, f"ns({x}, {size})")]

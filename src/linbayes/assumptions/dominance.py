@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.excerpt import Excerpt, Excerpts
 from linbayes.assumptions.residuals import Residuals, Trouble, main_slopes
 from linbayes.language.tokens import spelled
 from linbayes.posterior.protocol import Posterior
@@ -17,14 +17,15 @@ _ROW_LEVEL, _SHIFT_THAT_MATTERS, _OVERWHELMING_LEVERAGE = 0.008, 1.5, 0.9
 
 class DominantRow(NamedTuple):
     place: int
+    slope: str
     shift: float
-    """In SDs of the slope that it moves most."""
+    """In SDs of that slope, which is the one that it moves most."""
     trouble: Trouble
 
 
 def dominant_row(residuals: Residuals, excerpt: Excerpt, posterior: Posterior) -> DominantRow | None:
     """The row whose loss moves a slope most, and by how many SDs, if it is also surprising or outweighs them all."""
-    if not residuals.slopes or residuals.spare < 4:
+    if not residuals.slopes:
         return None
     spare, squares = residuals.spare - 1, residuals.studentized**2
     surprise = np.sqrt(squares * spare / np.maximum(residuals.spare - squares, 1e-12))
@@ -40,11 +41,14 @@ def dominant_row(residuals: Residuals, excerpt: Excerpt, posterior: Posterior) -
     return _dominant(row, slope, shift, excerpt, excerpt, posterior)
 
 
-def dominant_extreme(extremes: Excerpt, sample: Excerpt, posterior: Posterior) -> DominantRow | None:
+def dominant_extreme(excerpts: Excerpts, sample: Excerpt) -> DominantRow | None:
     """The same among the extreme rows of large data, by the residuals and leverages of the whole fit.
 
     A row's pull on a slope is taken to come from that slope's column alone.
     """
+    if not (extremes := excerpts.extremes()):
+        return None
+    posterior = excerpts.posterior
     rows, slopes, data = extremes.fitted, main_slopes(posterior), posterior.data
     slack, surprise = np.maximum(1 - rows["leverage"], 1e-6), np.nan_to_num(np.abs(rows["residual"]))
     is_odd = (2 * ndtr(-surprise) * data.rows < _ROW_LEVEL) | (slack < 1 - _OVERWHELMING_LEVERAGE)
@@ -63,25 +67,17 @@ def dominant_extreme(extremes: Excerpt, sample: Excerpt, posterior: Posterior) -
 def _dominant(
     row: int, slope: str, shift: float, excerpt: Excerpt, sample: Excerpt, posterior: Posterior
 ) -> DominantRow:
-    words = (
-        f"One row, {excerpt.where(row)}, moves {slope} by {shift:.1f} SDs. Check that its values are right."
-    )
-    return DominantRow(row, shift, Trouble("dominant_row", words, _without(row, excerpt, sample, posterior)))
-
-
-def _without(row: int, excerpt: Excerpt, sample: Excerpt, posterior: Posterior) -> dict[str, str] | None:
-    """A subset that leaves out the row alone, by the most unusual of its numbers that no other row has."""
+    """Its remedy is a subset that leaves out the row alone, by the most unusual number that no other row has."""
     own = {}
     for name in posterior.design.bound_formula.columns:
         value, values = excerpt.columns[name][row], sample.columns[name]
         if excerpt.kinds[name] == "number" and np.count_nonzero(values == value) <= 1:
             own[name] = abs(value - values.mean()) / values.std()
-    if not (own := {name: size for name, size in own.items() if math.isfinite(size)}):
-        return None
-    name = max(own, key=own.__getitem__)
-    condition, given = f"{spelled(name)} != {_typed(excerpt.columns[name][row])}", posterior.request.subset
-    return {"subset": f"({given}) & {condition}" if given else condition}
-
-
-def _typed(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+    remedy, given = None, posterior.request.subset
+    if unusual := [name for name, size in own.items() if math.isfinite(size)]:
+        name = max(unusual, key=own.__getitem__)
+        condition = f"{spelled(name)} != {float(excerpt.columns[name][row])!r}".removesuffix(".0")
+        remedy = {"subset": f"({given}) & {condition}" if given else condition}
+    words = f"One row, {excerpt.where(row)}, moves {slope} by {shift:.1f} SDs."
+    trouble = Trouble("dominant_row", f"{words} Check that its values are right.", remedy)
+    return DominantRow(row, slope, shift, trouble)

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from linbayes.posterior.fitted import Fitted
 from linbayes.posterior.protocol import Posterior
 from linbayes.rows.source import RowSource
 from linbayes.tables.batch import Batch, ColumnSource, Kind, Labels, Origin, Scan, Values
-from linbayes.tables.glance import glance, usable
+from linbayes.tables.glance import as_numbers, glance, usable
 from linbayes.tables.loaded import LoadedTable
 from linbayes.tables.streamed import spread
 
@@ -70,12 +70,10 @@ def swept_groupings(design: Design) -> list[str]:
 
 def codes_of(values: np.ndarray) -> IntArray:
     """From 0, in the order of the values. Each missing one has its own. Counting is quicker than sorting."""
-    low = values.min()
-    if (
-        values.max() - low < 8 * len(values)
-        and ((steps := (values - low).astype(np.intp)) + low == values).all()
-    ):
-        return ((np.bincount(steps) > 0).cumsum() - 1)[steps]
+    if values.max() - (low := values.min()) < 8 * len(values):
+        steps = (values - low).astype(np.intp)
+        if (steps + low == values).all():
+            return ((np.bincount(steps) > 0).cumsum() - 1)[steps]
     return np.unique(values, return_inverse=True, equal_nan=False)[1]
 
 
@@ -83,97 +81,90 @@ class Excerpts:
     """The ways to choose some of a fit's rows."""
 
     def __init__(self, posterior: Posterior, source: RowSource, scan: Scan) -> None:
-        self.posterior, self.source, self.scan = posterior, source, scan
-        self.rows, self.width = posterior.data.rows, len(posterior.data.factor.shift)
-        self.is_loaded = isinstance(source.table, LoadedTable)
-        self.needs_context = posterior.in_context(source) is not source
+        self.posterior, self.source, self.scan = posterior, replace(source, extremes=None), scan
+        self._extremes = [each.batch for each in source.extremes or ()]
+        self.rows, width = posterior.data.rows, len(posterior.data.factor.shift)
+        self.is_sampled = is_sampled(self.rows, posterior.design)
+        self._is_loaded = isinstance(source.table, LoadedTable)
+        # A series must be read whole to find each row's neighbours, so one excerpt then serves for both.
+        self._is_series = posterior.in_context(self.source) is not self.source
+        most_of_wide, for_pairs = max(_MOST_VALUES / width, 10 * width), _SCATTERED_FOR_ROOT * self.rows**0.5
+        self._in_runs = min(max(_SHARE * self.rows, _FEWEST_ROWS), _MOST_ROWS, most_of_wide)
+        self._at_random = min(max(for_pairs, _FEWEST_SCATTERED), _SCATTERED_VALUES / width)
         copies = min(1.0, max(_MOST_WHOLE, self.rows) / posterior.data.observations)
         self._piece = partial(_piece, posterior.design, posterior.rough_fitted(), copies)
 
+    @cached_property
     def neighbours(self) -> Excerpt:
         """All the rows if they are few. Otherwise runs, or whole groups of the model where runs would split them."""
-        design, used = self.posterior.design, self.source.column_source.columns
-        others = [name for name in self.source.table.names if name not in used][:_MOST_OTHER_COLUMNS]
-        if not is_sampled(self.rows, design):
+        design, others = self.posterior.design, self._unused(self.source.table.names)
+        if not self.is_sampled:
             return self._read(_all_rows, others)
-        size = min(
-            max(_SHARE * self.rows, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_VALUES / self.width, 10 * self.width)
-        )
-        share = size / self.rows
-        excerpt = self._sample(_runs, size, others, _MOST_PARTS)
+        if self._is_series:
+            return self._read(partial(_runs, self._at_random / self.rows), others)
+        excerpt, share = self._sample(_runs, self._in_runs, others, _MOST_PARTS), self._in_runs / self.rows
         for name in swept_groupings(design)[:1]:
-            expected, seen = (
-                share * design.groupings[name].size,
-                len(np.unique(excerpt.fitted[f"side {name}"])),
-            )
-            if expected > _FEWEST_GROUPS and seen > 1.5 * expected:
+            expected = share * design.groupings[name].size
+            if expected > _FEWEST_GROUPS and len(np.unique(excerpt.fitted[f"side {name}"])) > 1.5 * expected:
                 key = next(iter(design.bound_formula.groupings[name][0].columns()))
-                return self._read(partial(_whole_groups, key, share, self.is_loaded), others)
+                return self._read(partial(_whole_groups, key, share, self._is_loaded), others)
         return excerpt
 
     def scattered(self, names: Sequence[str]) -> Excerpt:
         """Rows at random. With a multiple of the root of their number, groups of any size give enough pairs."""
-        size = min(
-            max(_SCATTERED_FOR_ROOT * self.rows**0.5, _FEWEST_SCATTERED), _SCATTERED_VALUES / self.width
-        )
-        others = [name for name in names if name not in self.source.column_source.columns]
-        return self._sample(_at_random, size, others, _SCATTERED_PARTS)
+        if self._is_series:
+            return self.neighbours
+        return self._sample(_at_random, self._at_random, self._unused(names), _SCATTERED_PARTS)
 
-    def of(self, batches: Sequence[Batch]) -> Excerpt:
-        """With the leverages of the whole fit."""
+    def extremes(self) -> Excerpt | None:
+        """The rows that the fit noted as far out, with their leverages in the whole fit."""
+        if not self._extremes:
+            return None
         work = partial(_piece, self.posterior.design, self.posterior.fitted(), 1.0, _all_rows)
-        return _joined(list(map(work, batches)), self.source.column_source, {})
+        return _joined(list(map(work, self._extremes)), self.source.column_source, {})
+
+    def _unused(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name not in self.source.column_source.columns][:_MOST_OTHER_COLUMNS]
 
     def _sample(
-        self,
-        choose: Callable[[float, Batch], IntArray],
-        size: float,
-        others: Sequence[str],
-        most: int,
+        self, choose: Callable[[float, Batch], IntArray], size: float, others: list[str], most: int
     ) -> Excerpt:
         """About so many rows, from no more than `most` parts."""
         count = self.source.column_source.part_count or 1
-        parts = min(max(count // (1 if self.is_loaded else _PARTS_FOR_EACH_READ), 1 + (count > 8)), most)
-        if self.needs_context:
-            return self._read(partial(choose, size / self.rows), others)
+        parts = min(max(count // (1 if self._is_loaded else _PARTS_FOR_EACH_READ), 1 + (count > 8)), most)
         return self._read(partial(choose, size / self.rows * count / parts), others, parts)
 
     def _read(
-        self, choose: Callable[[Batch], IntArray], others: Sequence[str], parts: int | None = None
+        self, choose: Callable[[Batch], IntArray], others: list[str], parts: int | None = None
     ) -> Excerpt:
         """A column that the model does not use is passed over if it cannot be read."""
-        table, used, work = self.source.table, self.source.column_source, partial(self._piece, choose)
-
-        def read(columns: ColumnSource) -> list[_Piece]:
-            if self.needs_context:
-                return list(
-                    self.posterior.in_context(replace(self.source, column_source=columns)).map(
-                        work, self.scan
-                    )
-                )
-            if parts:
-                chosen = spread(list(columns.parts()), parts) if parts > 1 else [next(columns.parts())]
-                columns = replace(columns, parts=partial(iter, chosen), part_count=len(chosen))
-            return (
-                [work(part.read()) for part in columns.parts()]
-                if self.is_loaded
-                else list(self.scan(columns, work))
-            )
-
+        table, used = self.source.table, self.source.column_source
         if isinstance(table, LoadedTable):
-            pieces = read(used)
+            pieces = self._pieces(used, choose, parts)
             rows = np.concatenate([piece.rows for piece in pieces])
             return _joined(pieces, used, glance(table, others, rows) if len(rows) else {})
-        excerpts = []
 
-        def read_with(names: Sequence[str]) -> None:
+        @cache
+        def read_with(*names: str) -> Excerpt:
             factors = self.posterior.design.bound_formula.factors
             columns = table.select([*used.columns, *names], factors) if names else used
-            excerpts.append(_joined(read(columns), columns, {}))
+            return _joined(self._pieces(columns, choose, parts), columns, {})
 
-        if (readable := usable(others, read_with)) != others or not others:
-            read_with(readable)
-        return excerpts[-1]
+        return read_with(*usable(others, lambda names: read_with(*names)))
+
+    def _pieces(
+        self, columns: ColumnSource, choose: Callable[[Batch], IntArray], parts: int | None
+    ) -> list[_Piece]:
+        work = partial(self._piece, choose)
+        if self._is_series:
+            source = self.posterior.in_context(replace(self.source, column_source=columns))
+            return list(source.map(work, self.scan))
+        if parts:
+            chosen = spread(list(columns.parts()), parts) if parts > 1 else [next(columns.parts())]
+            columns = replace(columns, parts=partial(iter, chosen), part_count=len(chosen))
+        if self._is_loaded:  # Threads would cost more than so few rows do.
+            return [work(part.read()) for part in columns.parts()]
+        return list(self.scan(columns, work))
 
 
 def _all_rows(batch: Batch) -> IntArray:
@@ -202,9 +193,8 @@ def _whole_groups(key: str, share: float, share_levels: bool, batch: Batch) -> I
     elif share_levels:
         numbers = cells.codes.astype(np.uint32)
     else:
-        numbers = np.array([*(zlib.crc32(level.encode()) for level in cells.levels), 0], np.uint32)[
-            cells.codes
-        ]
+        hashes = [zlib.crc32(level.encode()) for level in cells.levels]
+        numbers = np.array([*hashes, 0], np.uint32)[cells.codes]
     return np.flatnonzero(numbers * np.uint32(_SCRAMBLE) < share * 2**32)
 
 
@@ -222,7 +212,7 @@ def _piece(
         batch = rows_of(batch, taken) if len(taken) < batch.size else batch
         rows = design.build(batch)
     elif len(taken) < batch.size:
-        rows = rows.at(np.flatnonzero(np.isin(rows.numbers - 1, taken)))
+        rows = rows.at(np.flatnonzero(np.isin(rows.numbers - 1, taken, kind="table")))
     if rows.counts is not None:
         repeats = np.diff((rows.counts.cumsum() * copies).round(), prepend=0).astype(int)
         rows = rows.at(np.arange(len(repeats)).repeat(repeats))
@@ -245,23 +235,8 @@ def _in_use(cells: Values) -> Values:
 def _joined(pieces: list[_Piece], source: ColumnSource, others: Mapping[str, tuple[Kind, Values]]) -> Excerpt:
     own = joined([piece.fitted for piece in pieces]) if pieces[1:] else pieces[0].fitted
     own["piece"] = np.arange(len(pieces)).repeat([len(piece.rows) for piece in pieces])
-    columns = {name: _as_numbers([piece.cells[name] for piece in pieces]) for name in source.columns}
-    columns |= {name: _as_numbers([cells]) for name, (_, cells) in others.items()}
-    kinds = {name: info.kind for name, info in source.columns.items()} | {
-        name: each[0] for name, each in others.items()
-    }
+    columns = {name: as_numbers([piece.cells[name] for piece in pieces]) for name in source.columns}
+    kinds = {name: info.kind for name, info in source.columns.items()}
+    for name, (kind, cells) in others.items():
+        columns[name], kinds[name] = as_numbers([cells]), kind
     return Excerpt(own, columns, kinds, [piece.origin for piece in pieces])
-
-
-def _as_numbers(pieces: Sequence[Values]) -> np.ndarray:
-    known: dict[str, int] = {}
-
-    def numbered(cells: Labels) -> np.ndarray:
-        if len(pieces) == 1:
-            return np.where(cells.codes < 0, np.nan, cells.codes)
-        return np.array([*(known.setdefault(level, len(known)) for level in cells.levels), np.nan])[
-            cells.codes
-        ]
-
-    first, *others = (numbered(each) if isinstance(each, Labels) else each for each in pieces)
-    return np.concatenate([first, *others]) if others else first

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from linbayes.assumptions.excerpt import Excerpt
+from linbayes.assumptions.excerpt import Excerpt, codes_of
 from linbayes.assumptions.residuals import MATTERS, Residuals, upper_tail
 from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.design.design import Design
 from linbayes.model.rowwise import column_squares
 
-_GROUPS_LEVEL, _TREND_LEVEL, _OWN_TREND_LEVEL = 0.025, 0.003, 0.05
+_GROUPS_LEVEL, _TREND_LEVEL = 0.025, 0.003
+# The values of one of the model's covariates more often show a misfit of the mean than groups.
+_OWN_LEVEL, _OWN_TREND_LEVEL = 0.005, 0.05
 FEWEST_GROUPS, _MOST_SLOPES = 5, 10
 # The inflation of the variance of the overall mean, which concerns users less than a slope does.
 _MEAN_THAT_MATTERS, _TOO_LITTLE = 1.5, 0.05
@@ -27,7 +29,7 @@ class Groups(NamedTuple):
     inflation: float
     of_slopes: float
     slope: str | None = None
-    """The one that seems to differ from group to group, if that is the clearest sign."""
+    """The one that seems to differ from group to group, if any does."""
 
 
 def related_groups(
@@ -42,7 +44,10 @@ def related_groups(
         each
         for each in _related(residuals, residuals.errors, excerpt, groups, share)
         if each.name not in covariates
-        or not _is_covariate(each.name, each.codes, residuals.errors, excerpt, _OWN_TREND_LEVEL)
+        or (
+            each.tail < _OWN_LEVEL
+            and not _is_covariate(each.name, each.codes, residuals.errors, excerpt, _OWN_TREND_LEVEL)
+        )
     ]
     most = max((each.of_slopes for each in found), default=0.0)
     return min(
@@ -98,16 +103,17 @@ def _related(
         # Moulton's (1986) factor for a random intercept, which is far less noisy than the ratio itself.
         together = column_squares(sums_by(codes, aims).T) / column_squares(aims.T) - 1
         ratios = np.where(tails < _GROUPS_LEVEL, 1 + (ratios - 1) / share, 1.0)
-        of_slopes = np.max([ratios, 1 + (ratios[0] - 1) * together / together[0]], axis=0)[1:].max(
-            initial=1.0
-        )
+        by_intercept = 1 + (ratios[0] - 1) * together / together[0]
+        of_slopes = np.maximum(ratios, by_intercept)[1:].max(initial=1.0)
         # Such a column is a left-out covariate, unless a slope rests on it.
         if sums.shape[1] < FEWEST_GROUPS:
             matters = tails[0] < _GROUPS_LEVEL and together[1:].max(initial=0.0) > 0.8 * together[0]
         else:
             matters = of_slopes > MATTERS**2 or ratios[0] > _MEAN_THAT_MATTERS
         if matters and not (tails[0] < _GROUPS_LEVEL and _is_covariate(name, codes, errors, excerpt)):
-            slope = (None, *residuals.slopes)[tails.argmin()]
+            # A slope varies if it can within the groups, and their own effects do not explain its sums.
+            varies = (together < 0.8 * together[0]) & (ratios > by_intercept * (2 if ratios[0] > 1 else 1))
+            slope = residuals.slopes[np.where(varies, tails, np.inf).argmin() - 1] if varies.any() else None
             yield Groups(
                 name, codes, float(tails.min()), float(max(of_slopes, ratios[0])), float(of_slopes), slope
             )
@@ -149,9 +155,8 @@ def second_way(
         name: codes
         for name, codes in groups.items()
         if codes.max() + 1 >= FEWEST_GROUPS
-        and len(np.unique(first * len(first) + codes)) > 2 * max(first.max(), codes.max())
+        and codes_of(first * (codes.max() + 1) + codes).max() >= 2 * max(first.max(), codes.max())
     }
-    found = [
-        each for each in _related(residuals, errors, excerpt, crossed) if each.of_slopes > _MEAN_THAT_MATTERS
-    ]
-    return min(found, key=lambda each: each.tail, default=None)
+    found = _related(residuals, errors, excerpt, crossed)
+    matter = (each for each in found if each.of_slopes > _MEAN_THAT_MATTERS)
+    return min(matter, key=lambda each: each.tail, default=None)

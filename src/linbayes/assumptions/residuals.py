@@ -97,6 +97,12 @@ class Residuals:
         """Each has variance 1 if the model holds, but is 0 where the leverage is 1."""
         return self.errors / np.sqrt(self.variance * np.where(self.slack > 1e-6, self.slack, np.inf))
 
+    def variances(self, values: FloatArray) -> FloatArray:
+        """Of each row's error, with mean 1, if its SD is linear in the values on either side of their mean."""
+        lines = np.column_stack([np.ones(len(values)), centred := values - values.mean(), np.abs(centred)])
+        variances = (lines @ np.linalg.lstsq(lines, np.abs(self.studentized))[0]) ** 2
+        return variances / variances.mean()
+
     def swept_from(self, columns: FloatArray) -> FloatArray:
         """What the swept effects leave of columns that are not yet weighted. It works in place."""
         weights, is_single = self.roots**2, len(self.swept) < 2
@@ -140,9 +146,7 @@ class Residuals:
 def main_slopes(posterior: Posterior) -> list[str]:
     """Those that a reader looks at: not the levels of long factors, which are mostly there to be allowed for."""
     design, slopes = posterior.design, posterior.parameters.names(Role.SLOPE)
-    long = {
-        design.columns[c] for term in design.terms if len(term.columns) > _MOST_LEVELS for c in term.columns
-    }
+    long = {design.columns[c] for term in design.terms if term.columns[_MOST_LEVELS:] for c in term.columns}
     return [name for name in slopes if name not in long] or list(slopes)
 
 

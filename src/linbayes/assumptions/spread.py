@@ -11,7 +11,7 @@ from linbayes.core.wording import figure, quoted
 from linbayes.model.rowwise import column_squares
 
 _VARIANCE_LEVEL, _SKEW_LEVEL = 0.02, 0.005
-_SPREADS_THAT_MATTER, _TAILS_THAT_MATTER = 1.4, 1.3
+_LEAST_SPREADS, _SPREADS_THAT_MATTER, _TAILS_THAT_MATTER = 1.05, 1.4, 1.3
 _OF_A_BASIS = re.compile(r"(?<=\))\[\w+\]")  # The [3] of s(x)[3]
 
 
@@ -41,11 +41,12 @@ def unequal_variance(residuals: Residuals, excerpt: Excerpt) -> Trouble | None:
         return None
     inflation, high = float(np.max(influence**2 @ errors**2, initial=1.0)), aims[best] > 0
     ratio = float(np.sqrt(np.mean(errors[high] ** 2) / np.mean(errors[~high] ** 2)))
-    if inflation < MATTERS**2 and max(ratio, 1 / ratio) < _SPREADS_THAT_MATTER:
+    ratio = max(ratio, 1 / ratio)
+    if ratio < (_SPREADS_THAT_MATTER if inflation < MATTERS**2 else _LEAST_SPREADS):
         return None
     names = ["the fitted value", *(quoted(_OF_A_BASIS.sub("", name)) for name in residuals.slopes * 2)]
     words = (
-        f"The errors' spread changes with {names[best]}: it is {figure(max(ratio, 1 / ratio), 2)} times as wide in "
+        f"The errors' spread changes with {names[best]}: it is {figure(ratio, 2)} times as wide in "
         "one part of the rows as in the rest, so intervals for new observations are too narrow there."
     )
     return Trouble("unequal_variance", words, {"robust": True}, inflation, inflation)

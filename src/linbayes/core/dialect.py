@@ -27,20 +27,15 @@ def as_typed(keywords: Mapping[str, Any]) -> str:
     """Such as `cluster='firm'`, `--cluster firm` or `Cluster "firm"`."""
     dialect, words, dropped = _current.get(), [], []
     for name, value in keywords.items():
-        label = {
-            "python": name,
-            "command": f"--{name.replace('_', '-')}",
-            "app": name.replace("_", " ").capitalize(),
-        }[dialect]
+        flag, box = f"--{name.replace('_', '-')}", name.replace("_", " ").capitalize()
+        label = {"python": name, "command": flag, "app": box}[dialect]
         if value is None:
             dropped.append(label)
         elif dialect == "python":
             words.append(f"{name}={value!r}")
         else:
-            label, quote = (
-                "the formula" if name == "formula" else label,
-                '"{}"'.format if dialect == "app" else shlex.quote,
-            )
+            label = "the formula" if name == "formula" else label
+            quote = '"{}"'.format if dialect == "app" else shlex.quote
             words += [label if each is True else f"{label} {quote(str(each))}" for each in several(value)]
     typed = {"python": ", ", "command": " ", "app": " and "}[dialect].join(words)
     return f"{typed}, without {listed(dropped, last='or')}" if dropped else typed

@@ -1,31 +1,32 @@
-"""A fit with the checks of its assumptions, which may fit it again under a remedy."""
+"""A fit with the checks of its assumptions, and what each trouble means for its intervals."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from linbayes.assumptions.checking import checked
+import numpy as np
+
+from linbayes.assumptions.checking import examine
 from linbayes.assumptions.excerpt import is_sampled
+from linbayes.assumptions.remedies import is_within_effects, remedies_for
+from linbayes.assumptions.residuals import MATTERS, Trouble, main_slopes
 from linbayes.core.errors import LinbayesError
-from linbayes.core.priors import OTHERS
+from linbayes.core.findings import Finding
+from linbayes.core.parameters import COEFFICIENTS
 from linbayes.core.progress import Progress
+from linbayes.core.wording import counted, listed
 from linbayes.design.learn import learn_design
-from linbayes.engine.fitting import fit_rows, fit_table
-from linbayes.model.assignment import assign_priors
+from linbayes.engine.fitting import fit_rows
+from linbayes.engine.remedies import Remedies
+from linbayes.posterior.assumptions import intervals_in_words
 from linbayes.posterior.protocol import Posterior
+from linbayes.request.keywords import DEFAULT_LEVEL
 from linbayes.request.request import Request
-from linbayes.rows.access import RowAccess
 from linbayes.rows.source import RowSource
-from linbayes.solvers.catalogue import solver_for
 from linbayes.tables.batch import Scan, Table
 
-# What a remedy may have to give up as well, the least first.
-_PLAINER = dict[str, Any](errors="normal") | dict.fromkeys(
-    ("robust", "sigma_by", "group_prior", "correlation_prior", "noise_prior")
-)
-_GROUPS_OR_SMOOTHS = re.compile(r"\||\bs\(")
+_REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
+_NO_CHANGE = " The slopes' intervals hardly change."
+_NO_REMEDY = " No option allows for that in this kind of model, so its intervals may be too narrow."
+_NEARLY_ALL, _SMALL_MOVE = 0.95, MATTERS - 1
 
 
 def fit_and_check(
@@ -40,53 +41,72 @@ def fit_and_check(
 
 
 def with_checks(posterior: Posterior, source: RowSource, scan: Scan, progress: Progress) -> Posterior:
-    extremes, source = [each.batch for each in source.extremes or ()], replace(source, extremes=None)
-    return checked(posterior, source, extremes, scan, _Remedies(posterior, source, scan, progress))
+    """The same posterior with what was found, and with revised intervals for the first trouble with the errors."""
+    assumptions, troubles = examine(posterior, source, scan)
+    remedies = Remedies(posterior, replace(source, extremes=None), scan, progress)
+    findings, revised = [], None
+    for trouble in troubles:
+        finding, mended = _finding(trouble, posterior, remedies, trouble.code in _REVISING and not revised)
+        findings += [finding] if finding else []
+        revised = revised or mended
+    return posterior.with_assumptions(replace(assumptions, findings=tuple(findings)), revised)
 
 
-@dataclass(frozen=True)
-class _Remedies:
-    posterior: Posterior
-    source: RowSource
-    scan: Scan
-    progress: Progress
+def _finding(
+    trouble: Trouble, posterior: Posterior, remedies: Remedies, revises: bool
+) -> tuple[Finding | None, Posterior | None]:
+    """With the posterior that gives the revised intervals, if it `revises` and there is one."""
+    choices = remedies_for(trouble, posterior)
+    remedy = next(filter(None, map(remedies.workable, choices)), None)
 
-    def workable(self, remedy: Mapping[str, Any]) -> dict[str, Any] | None:
-        design, priors = self.source.design, self.posterior.request.prior
-        if "formula" in remedy and any(isinstance(v, tuple) for _, p in priors for v in vars(p).values()):
-            remedy = {**remedy, "prior": "weak"}  # A vector has no place for another coefficient.
-        formulas = design.formula + remedy["formula"] if "formula" in remedy else ""
-        relearn = _GROUPS_OR_SMOOTHS.search(formulas) or (formulas and any(on != OTHERS for on, _ in priors))
-        if remedy.keys() <= {"formula", "subset"} and not relearn:
-            return dict(remedy)
-        for keywords in self._with_less(remedy):
-            with suppress(LinbayesError):
-                request = self._changed(keywords)
-                design = learn_design(request, self.source.table, self.scan)[0] if relearn else design
-                assign_priors(request.prior, design)
-                solver_for(request, design).check(request, design, None)
-                return keywords
-        return None
+    def saying(words: str, slope: str | None = None) -> Finding:
+        return Finding(trouble.code, trouble.words + words, slope, serious=True, remedy=remedy)
 
-    def _with_less(self, remedy: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-        """The remedy alone, and then with more and more given up. Nothing is given up for a formula's sake."""
-        request = self.posterior.request
-        given = {} if remedy.keys() <= {"formula", "prior"} else request.given()
-        plainer = [pair for pair in (*_PLAINER.items(), ("prior", "weak")) if pair[0] in given]
-        of_chains = dict.fromkeys(name for name in request.sampling.given() if name != "seed")
-        for count in range(len(plainer) + 1):
-            yield (keywords := {**remedy, **dict(plainer[:count]), **remedy})
-            if of_chains:
-                yield keywords | of_chains
+    if not remedy:
+        return saying(_NO_REMEDY if trouble.code in _REVISING else ""), None
+    if not revises and trouble.code != "dominant_row":
+        return saying(""), None
+    try:
+        own = remedies.around_estimate(choices[-1]) if "cluster" in choices[-1] else None
+        mended = own or remedies.fit(remedy)
+    except LinbayesError as error:
+        return replace(saying(f" The usual remedy fails here. {error}"), remedy=None), None
+    if not revises:
+        words = _consequence(posterior, mended, "Without it")[1]
+        return saying(words.replace(" lies ", " lies with 95% probability ")), None
+    lost = posterior.data.rows - mended.data.rows
+    loss = f" The remedy leaves out {counted(lost, 'row')} with no value of that." if lost else ""
+    if mended.data.rows < _NEARLY_ALL * posterior.data.rows:
+        return saying(loss), None
+    slope, words = _consequence(posterior, mended, "Allowing for that")
+    if words == _NO_CHANGE and is_within_effects(trouble, posterior.design):
+        return None, None  # The groups' effects allow for all of it that matters.
+    return saying(loss + words, slope), mended
 
-    def fit(self, keywords: Mapping[str, Any]) -> Posterior:
-        """Robust intervals for a plain fit start from its design and its summary of the rows."""
-        request, problem = self._changed(keywords), self.posterior.problem
-        if keywords != {"robust": True}:
-            return fit_table(request, self.source.table, self.scan, self.progress)[0]
-        access = RowAccess(lambda: self.source, self.scan, self.progress)
-        return solver_for(request, problem.design).solve(replace(problem, request=request), access)
 
-    def _changed(self, keywords: Mapping[str, Any]) -> Request:
-        options = {"formula": self.posterior.request.formula, **self.posterior.request.keywords, **keywords}
-        return Request.of(options.pop("formula"), options)
+def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> tuple[str | None, str]:
+    """The slope that changes most, or first one that is no longer clear of 0, and a sentence on it."""
+    names = posterior.unfolded(main_slopes(posterior) or posterior.parameters.names(*COEFFICIENTS))
+    if unknown := [name for name in names if name in mended.without_spread]:
+        verb = "are" if unknown[1:] else "is"
+        return None, f" {opening}, the data cannot say how uncertain {listed(unknown)} {verb}."
+    before, after = _intervals(posterior), _intervals(mended)
+
+    def change(name: str) -> tuple[bool, float]:
+        (low, high), (new_low, new_high) = before[name], after[name]
+        moved = (abs(new_low - low) + abs(new_high - high)) / (high - low)
+        return low * high > 0 > new_low * new_high and moved > _SMALL_MOVE, moved
+
+    name = max((name for name in names if name in before and name in after), key=change, default=None)
+    if name is None:
+        return None, ""
+    if change(name)[1] < _SMALL_MOVE:
+        return None, _NO_CHANGE
+    return name, f" {opening}, {name} {intervals_in_words(after[name], before[name])}"
+
+
+def _intervals(posterior: Posterior) -> dict[str, tuple[float, float]]:
+    """At the default level, for the parameters that have one."""
+    ends = posterior.quantiles(0.5 + np.array([-0.5, 0.5]) * DEFAULT_LEVEL).tolist()
+    pairs = zip(posterior.names, ends, strict=True)
+    return {name: (low, high) for name, (low, high) in pairs if 0 < high - low < np.inf}

@@ -1,6 +1,7 @@
 """Fitting several formulas with the same options to the rows that all of them can use."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TypeVar
 
 from linbayes.core.errors import PriorError
@@ -51,9 +52,7 @@ def _dealt(
     """Each design's settings. One that none takes goes to all, so that a misspelt name is still refused."""
     takers = [[takes(design, setting) for design in designs] for setting in settings]
     return [
-        tuple(
-            setting for setting, which in zip(settings, takers, strict=True) if which[place] or not any(which)
-        )
+        tuple(compress(settings, (which[place] or not any(which) for which in takers)))
         for place in range(len(designs))
     ]
 

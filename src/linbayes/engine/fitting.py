@@ -11,6 +11,7 @@ from linbayes.model.updating import ready_for_update
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.protocol import Posterior
 from linbayes.posterior.provenance import Provenance, Source
+from linbayes.posterior.solver import Solver
 from linbayes.request.request import Request
 from linbayes.rows.access import RowAccess
 from linbayes.rows.source import RowSource
@@ -25,16 +26,15 @@ def fit_table(request: Request, table: Table, scan: Scan, progress: Progress) ->
     return fit_rows(request, source, scan, progress), source
 
 
-def fit_rows(request: Request, source: RowSource, scan: Scan, progress: Progress) -> Posterior:
+def fit_rows(
+    request: Request, source: RowSource, scan: Scan, progress: Progress, solver: Solver | None = None
+) -> Posterior:
     """Fit a model whose design has been learned."""
-    request, design, column_source = (
-        request.but(sampling=request.sampling.seeded()),
-        source.design,
-        source.column_source,
-    )
+    request = request.but(sampling=request.sampling.seeded())
+    design, column_source = source.design, source.column_source
     # A misspelt name or an impossible model should not wait for a long read.
     assign_priors(request.prior, design)
-    solver = solver_for(request, design)
+    solver = solver or solver_for(request, design)
     solver.check(request, design, None if request.subset else column_source.estimated_rows)
     data, row_counts = solver.summarize(source, scan)
     provenance = Provenance(

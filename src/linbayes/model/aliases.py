@@ -55,13 +55,8 @@ def columns_to_leave_out(aliases: Sequence[Alias], design: Design, spread: Float
     term_of = {column: term for term in design.terms for column in term.columns}
 
     def is_contested(alias: Alias) -> bool:
-        own, others = (
-            term_of.get(alias.column),
-            {term_of[part] for part in alias.multiples if part in term_of},
-        )
-        return own is not None and any(
-            t.cells < own.cells and not t.variables < own.variables for t in others
-        )
+        own, others = term_of.get(alias.column), [term_of[c] for c in alias.multiples if c in term_of]
+        return bool(own and any(t.cells < own.cells and not t.variables < own.variables for t in others))
 
     contested = list(filter(is_contested, aliases))
     # Each row is a combination of columns that is 0. Any set of pivot columns of these can be left out.

@@ -83,19 +83,15 @@ def _build(
     ]
     scaled = _covered_by(assignments, priors.SLOPES_ONLY)
     # These priors are scaled by a column's spread, so they say nothing about a constant one.
-    scaled = (
-        scaled[sd[scaled] > 0]
-        if design.has_intercept
-        else scaled[moments.mean[first:-1][scaled] ** 2 + sd[scaled] > 0]
-    )
+    sizes_about_zero = 0.0 if design.has_intercept else moments.mean[first:-1] ** 2
+    scaled = scaled[(sd + sizes_about_zero)[scaled] > 0]
     informed = np.concatenate([scaled, *(block.columns for block in conjugate + independent)])
     flat = np.setdiff1d(np.arange(count), informed, assume_unique=True)
     order = np.concatenate([flat, informed])
 
     units = np.append(coordinates.scale, 1.0)
-    working = (
-        data.factor.about(np.concatenate([np.zeros(first), coordinates.centre, [0.0]]))[:, first:] / units
-    )
+    centre = np.concatenate([np.zeros(first), coordinates.centre, [0.0]])
+    working = data.factor.about(centre)[:, first:] / units
     rounding = rounding_errors(data.factor)[first:]
     sizes = np.array([_spreads(data, design.has_intercept), rounding[:-1]])
     # The g-prior is made from the columns themselves, so it cannot separate them either.
@@ -107,9 +103,8 @@ def _build(
         rank = int(np.sum(echelon.pivots < unprotected))
         if unprotected > rank >= data.observations:
             raise too_few_rows("flat" if len(flat) > rank else "g", unprotected, data.observations)
-        return echelon, find_aliases(
-            echelon, order, unprotected, coordinates, sizes
-        ) if rank < unprotected else ()
+        found = find_aliases(echelon, order, unprotected, coordinates, sizes) if rank < unprotected else ()
+        return echelon, found
 
     echelon, aliases = reduced(order)
     left_out = decisions.aliased if decisions else columns_to_leave_out(aliases, design, sizes[0])

@@ -38,10 +38,8 @@ def prior_ranges(model: Model) -> PriorRanges:
     for block, unit in (model.prior.conjugate, sigma), (model.prior.declared, 1.0):
         if block.columns.size:
             ends = block.mean[:, None] + unit * column_norms(block.spread.T)[:, None] * ndtri(_ENDS)
-            ranges |= {
-                model.names[c]: (low, high)
-                for c, (low, high) in zip(block.columns, ends.tolist(), strict=True)
-            }
+            for column, (low, high) in zip(block.columns, ends.tolist(), strict=True):
+                ranges[model.names[column]] = low, high
     given = sigma if model.prior.conjugate.columns.size else None
     centred = bool(model.coordinates.centre.any())
     return PriorRanges(ranges, given, centred, sigma_range(model.noise.declared), response_sd)

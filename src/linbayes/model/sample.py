@@ -55,17 +55,13 @@ class Sample:
 
     def simulate(self, rows: DesignRows, rng: np.random.Generator) -> FloatArray:
         """New responses, without any offset, with shape (row, draw)."""
-        errors = self.likelihood.draw((len(rows.matrix), len(self)), self.others, rng) * np.sqrt(
-            self.variance
-        )
+        errors = self.likelihood.draw((len(rows.matrix), len(self)), self.others, rng)
+        errors *= np.sqrt(self.variance)
         errors /= np.sqrt(np.reshape(rows.precisions, (-1, 1)))
         return np.add(errors, self.means(rows), out=errors)
 
     def at_mean(self) -> "Sample":
         """The posterior mean as the only draw."""
         others = {name: values.mean(keepdims=True) for name, values in self.others.items()}
-        coefficients, variance = (
-            self.coefficients.mean(axis=0, keepdims=True),
-            self.variance.mean(keepdims=True),
-        )
-        return replace(self, coefficients=coefficients, variance=variance, others=others)
+        coefficients = self.coefficients.mean(axis=0, keepdims=True)
+        return replace(self, coefficients=coefficients, variance=self.variance.mean()[None], others=others)

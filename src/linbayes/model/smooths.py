@@ -63,15 +63,6 @@ def penalties(
         declared = own.get(name, request.group_prior or priors.HalfT(df=DEFAULT_DF, scale=scale))
         if isinstance(declared, priors.Flat):
             raise PriorError(f"{name} needs a proper prior, such as half_t, and flat is not one.")
-        prior = sd_prior(name, declared)
-        found.append(
-            Penalty(
-                smooth.name,
-                columns,
-                smooth.line is not None,
-                prior,
-                scale,
-                sds.get(smooth.name) or WIDER * scale,
-            )
-        )
+        prior, sd = sd_prior(name, declared), sds.get(smooth.name) or WIDER * scale
+        found.append(Penalty(smooth.name, columns, smooth.line is not None, prior, scale, sd))
     return found

@@ -38,12 +38,11 @@ class WeakPrior:
         width = f"{self.width:.4g}"
         if self.about_zero:
             return f"weak: normal(mean=0, sd={width} / SD of the covariate), and wider for columns far from 0"
-        parts = [
-            f"normal(mean={self.intercept_mean:.4g}, sd={width}) for the intercept at the means"
-        ] * intercept
-        return "weak: " + "; ".join(
-            parts + [f"normal(mean=0, sd={width} / SD of the covariate) for slopes"] * slopes
-        )
+        parts = {
+            f"normal(mean={self.intercept_mean:.4g}, sd={width}) for the intercept at the means": intercept,
+            f"normal(mean=0, sd={width} / SD of the covariate) for slopes": slopes,
+        }
+        return "weak: " + "; ".join(words for words, applies in parts.items() if applies)
 
 
 def weak_about_means(data: DataSummary, has_intercept: bool) -> WeakPrior:

@@ -31,9 +31,8 @@ def checked_limit(option: str, given: object) -> float | str | None:
 def checked_quantiles(given: object) -> tuple[float, ...]:
     """In rising order. Text may list several, with commas."""
     found = set()
-    for each in (
-        part for whole in several(given) for part in (whole.split(",") if isinstance(whole, str) else [whole])
-    ):
+    wholes = [whole.split(",") if isinstance(whole, str) else [whole] for whole in several(given)]
+    for each in (part for whole in wholes for part in whole):
         value = constant_value(parse(each)) if isinstance(each, str) else each
         if not isinstance(value, Real) or not 0 < float(value) < 1:
             raise LinbayesError(f"quantile must lie between 0 and 1, as 0.9 does, not {quoted(each)}.")

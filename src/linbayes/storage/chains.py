@@ -10,7 +10,8 @@ from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import DataError
 from linbayes.core.findings import Finding
 from linbayes.core.wording import listed, printable, quoted, suggestion
-from linbayes.tables.batch import Batch, Labels, Scan, Table
+from linbayes.tables.batch import Batch, Scan, Table
+from linbayes.tables.glance import as_numbers
 
 _NUMERIC = ("number", "boolean")
 _CHAIN_NAMES = ("chain", "chains", "chain_id", "chainid", "chain_number")
@@ -108,21 +109,14 @@ def _within_limit(batches: Iterator[Batch], width: int) -> Iterator[Batch]:
 
 
 def _numbers(batches: Sequence[Batch], name: str) -> FloatArray:
-    """A column that must be complete. Labels become codes, in order of appearance."""
-    chunks: list[FloatArray] = []
-    codes: dict[str, int] = {}
-    for batch in batches:
-        values = batch.columns[name]
-        if isinstance(values, Labels):
-            values = np.array([*(codes.setdefault(text, len(codes)) for text in values.levels), np.nan])[
-                values.codes
-            ]
-        if not (finite := np.isfinite(values)).all():
-            raise DataError(
-                f"{quoted(name)} is missing or infinite in {batch.origin.place(int(finite.argmin()))}."
-            )
-        chunks.append(values)
-    return np.concatenate(chunks)
+    """A column that must be complete. Labels become codes."""
+    values = as_numbers([batch.columns[name] for batch in batches])
+    ends = np.cumsum([batch.size for batch in batches])
+    for batch, finite in zip(batches, np.split(np.isfinite(values), ends[:-1]), strict=True):
+        if not finite.all():
+            place = batch.origin.place(int(finite.argmin()))
+            raise DataError(f"{quoted(name)} is missing or infinite in {place}.")
+    return values
 
 
 def _members(batches: Sequence[Batch], chain: str | None, times: FloatArray | None) -> list[IntArray]:

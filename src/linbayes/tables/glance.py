@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from linbayes.core.arrays import IntArray
+import numpy as np
+
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.errors import LinbayesError
 from linbayes.tables.batch import Kind, Labels, Values
 from linbayes.tables.column import Column, as_doubles
@@ -24,14 +26,10 @@ def glance(table: LoadedTable, names: Sequence[str], rows: IntArray) -> dict[str
 
     def load(some: list[str]) -> None:
         chosen = [places[name] for name in some]
-        columns = (
-            table.load_rows(chosen, rows)
-            if table.load_rows
-            else [_at(c, rows) for c in table.load(chosen)[0]]
-        )
-        found.update(
-            (name, _typed(table, name, column, rows)) for name, column in zip(some, columns, strict=True)
-        )
+        quick = table.load_rows
+        columns = quick(chosen, rows) if quick else [_at(each, rows) for each in table.load(chosen)[0]]
+        for name, column in zip(some, columns, strict=True):
+            found[name] = _typed(table, name, column, rows)
 
     usable(names, load)
     return found
@@ -47,12 +45,24 @@ def usable(columns: Sequence[T], read: Callable[[list[T]], object]) -> list[T]:
     return usable(columns[:half], read) + usable(columns[half:], read) if half else []
 
 
+def as_numbers(pieces: Sequence[Values]) -> FloatArray:
+    """One column from its pieces. Text becomes codes, with NaN where it is missing."""
+    known: dict[str, int] = {}
+
+    def coded(cells: Labels) -> FloatArray:
+        if len(pieces) == 1:
+            return np.where(cells.codes < 0, np.nan, cells.codes)
+        codes = [known.setdefault(level, len(known)) for level in cells.levels]
+        return np.array([*codes, np.nan])[cells.codes]
+
+    first, *others = (coded(each) if isinstance(each, Labels) else each for each in pieces)
+    return np.concatenate([first, *others]) if others else first
+
+
 def _at(column: Column, rows: IntArray) -> Column:
     cells = column.cells
-    return Column(
-        column.info,
-        Labels(cells.codes[rows], cells.levels) if isinstance(cells, Labels) else as_doubles(cells)[rows],
-    )
+    some = Labels(cells.codes[rows], cells.levels) if isinstance(cells, Labels) else as_doubles(cells)[rows]
+    return Column(column.info, some)
 
 
 def _typed(table: LoadedTable, name: str, column: Column, rows: IntArray) -> tuple[Kind, Values]:

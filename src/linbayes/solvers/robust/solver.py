@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -68,7 +69,17 @@ class RobustSolver(Solver):
             return self.posterior_type(self.name, problem, model, plain, self._estimate(plain, access))
 
     def _estimate(self, plain: ModelPosterior, access: RowAccess) -> RobustEstimate:
-        flat, data, design = plain.model, plain.data, plain.design
+        coefficients, basis, unclustered = self.least_squares(plain)
+        found, stand_ins = [], dict[str, None]()
+        for way in ways_of(plain.design.clusters):
+            residualizer = self.with_effects(replace(unclustered, clusters=way), plain, access)
+            found.append(self.sandwich(residualizer, basis, plain, access))
+            stand_ins |= dict.fromkeys(residualizer.stand_ins())
+        return RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
+
+    def least_squares(self, plain: ModelPosterior) -> tuple[FloatArray, FloatArray, Residualizer]:
+        """The estimate, the `basis` of a `RobustEstimate`, and the way from rows to residuals."""
+        flat, data = plain.model, plain.data
         r, mean_weight = triangle(flat.r), data.factor.r[0, 0] ** 2 / data.observations
         inverse = flat.coordinates.to_original(inverse_triangle(r[:-1, :-1]))
         coefficients, basis = inverse @ r[:-1, -1], inverse * math.sqrt(mean_weight)
@@ -76,12 +87,7 @@ class RobustSolver(Solver):
         loadings = np.vstack([loadings, np.eye(len(basis) + 1)[-1]])
         if flat.has_intercept:  # Centring the rows first keeps the digits of a column such as a Unix time.
             centre[1:], loadings[0, 1:] = data.factor.means[1:], 0.0
-        found, stand_ins = [], dict[str, None]()
-        for way in ways_of(design.clusters):
-            residualizer = self.with_effects(Residualizer(centre, loadings, mean_weight, way), plain, access)
-            found.append(self.sandwich(residualizer, basis, plain, access))
-            stand_ins |= dict.fromkeys(residualizer.stand_ins())
-        return RobustEstimate(coefficients, basis, tuple(found), tuple(stand_ins))
+        return coefficients, basis, Residualizer(centre, loadings, mean_weight, ())
 
     def sandwich(
         self, residualizer: Residualizer, basis: FloatArray, plain: ModelPosterior, access: RowAccess
