@@ -70,9 +70,7 @@ def _every_model(visitor: Visitor, folder: Path) -> Iterator[Row]:
         "prior": "flat",
     }
     for name, boxes in models.items():
-        visitor.page.evaluate(
-            "boxes => Object.entries(boxes).forEach((box) => edit(['enter', ...box]))", plain | boxes
-        )
+        visitor.enter(**plain | boxes)
         yield _usable(f"400 rows, {name}: Go! to a visible table", _to_table(visitor), 0.5)
 
 

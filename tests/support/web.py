@@ -16,6 +16,12 @@ from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
+# Chromium would draw its own toolbars as web pages, and emulate a GPU. That doubles the cost of a tab and of a click.
+_UNUSED_FEATURES = (
+    "InitialWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIReloadButton,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,RenderDocument,PaintHolding,"
+    "Translate,OptimizationHints,MediaRouter"
+)
 
 
 @dataclass
@@ -67,7 +73,8 @@ def running_app(scratch, *options):
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        flags = ["--disable-gpu", f"--disable-features={_UNUSED_FEATURES}"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         yield browser.new_context(viewport={"width": 1280, "height": 720})
 
 
@@ -96,11 +103,14 @@ class Visitor:
 
     def heard(self):
         """Wait until the page shows the server's answer to every edit."""
-        self.page.locator("body:is([data-state=idle], [data-state=working])").wait_for(state="attached")
+        self.page.evaluate(_REACHES, [["idle", "working"], PATIENCE_MS])
 
     def settle(self):
         """Wait until all that is on the page has been worked out."""
-        self.page.locator("body[data-state=idle]").wait_for(state="attached")
+        self.page.evaluate(_REACHES, [["idle"], PATIENCE_MS])
+
+    def _until(self, selector):
+        self.page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling=10)
 
     def label(self, text):
         return self.page.get_by_label(text, exact=True)
@@ -126,9 +136,12 @@ class Visitor:
         for id, value in boxes.items():
             is_menu = self[id].evaluate("box => box.matches('select')")
             self[id].select_option(value) if is_menu else self[id].fill(value)
-            # This sends it without the pause that typing has.
-            self.page.evaluate("schedule(0)")
             self.heard()
+
+    def enter(self, **boxes):
+        """Set boxes in one stroke, in whichever step they are."""
+        self.page.evaluate("boxes => Object.entries(boxes).forEach((box) => edit(['enter', ...box]))", boxes)
+        self.heard()
 
     def paste(self, label, text):
         self.label(label).evaluate(_PASTE, text)
@@ -149,6 +162,7 @@ class Visitor:
 
     def open_example(self, formula=None):
         self["example"].click()
+        self.settle()
         expect(self["data_preview"]).to_contain_text("400 rows")
         if formula:
             self.open("Model")
@@ -160,7 +174,7 @@ class Visitor:
         return self.estimates()
 
     def estimates(self):
-        self.page.locator("#run_status .problem, .results:not([data-dimmed])").first.wait_for()
+        self._until("#run_status .problem, .results:not([data-dimmed])")
         assert self["run_status"].inner_text() == ""
         if not self["summary"].count():
             self.open("Summary")
@@ -169,6 +183,7 @@ class Visitor:
     def table(self, id):
         """The first table in a part of the page, as {row: {column: text}}."""
         self.heard()
+        self._until(f"#{id}:not([aria-busy]) table")
         table = self[f"{id}:not([aria-busy])"].locator("table").first
         head, *rows = table.evaluate("t => [...t.rows].map(r => [...r.cells].map(c => c.textContent.trim()))")
         return {row[0]: dict(zip(head[1:], row[1:], strict=False)) for row in rows}
@@ -185,6 +200,16 @@ class Visitor:
         return self["code"].locator("pre").all_text_contents()
 
 
+# Playwright's own waits look at growing intervals, and so end up to half a second late.
+_REACHES = """([states, patience]) => new Promise((done, fail) => {
+    const look = () => states.includes(document.body.dataset.state) && done(watcher.disconnect());
+    const watcher = new MutationObserver(look);
+    watcher.observe(document.body, { attributes: true });
+    setTimeout(fail, patience, new Error(`The page never became ${states}.`));
+    // Typing is sent without its usual pause.
+    if (edits.length > sent) schedule(0);
+    look();
+})"""
 _PASTE = """(cell, text) => {
     const clipboardData = new DataTransfer();
     clipboardData.setData("text", text);
@@ -197,7 +222,7 @@ def repeated(visitor, command):
     python, lines = visitor.lines()
     found = {}
     exec(python, found)  # noqa: S102
-    command("--version")  # This takes what the Python lines printed.
+    visitor.printed = command("--version").out  # This takes what the Python lines printed.
     commands = [shlex.split(line) for line in lines.replace("\\\n", "").splitlines()]
     assert {program for program, *_ in commands} == {"linbayes"}
     printed = [command(*arguments, "--json").json for _, *arguments in commands]

@@ -1,7 +1,6 @@
 """Whole analyses by clicks, with their numbers held against independent answers."""
 
 import shutil
-import zipfile
 
 import numpy as np
 import polars as pl
@@ -84,11 +83,6 @@ def test_the_football_analysis(visitor, command, tmp_path):
         np.testing.assert_array_equal(saved.draws[name][0], chains[name])
         assert row["mean"] == pytest.approx(chains[name].mean(), rel=1e-12)
     assert agrees(gain["Median"], printed["derived"][0]["q50"])
-
-    with zipfile.ZipFile(visitor.download("Posterior graphs")) as graphs:
-        assert sum(name.startswith("trace-") for name in graphs.namelist()) == len(FOOTBALL)
-        assert {"coefficients.png", "density.png", "residuals.png"} <= set(graphs.namelist())
-        assert graphs.read("trace-NatTeam.png") == fit.plot("trace", "NatTeam").image("png")
 
 
 def test_a_semicolon_file_takes_one_press_and_follows_the_reading_options(visitor, command, tmp_path):

@@ -1,5 +1,7 @@
 """Nothing is fitted unseen: the grid of priors, the builder, and the warnings."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -29,6 +31,23 @@ def test_priors_follow_their_coefficient_or_are_listed_as_unused(visitor):
     visitor.press("Clear the grid")
     expect(visitor.label("Prior mean of union[yes]:education")).to_have_value("")
     expect(visitor["unused"]).to_have_count(0)
+
+
+def test_a_prior_that_holds_at_a_reference_level_goes_with_it(visitor):
+    visitor.open_example("wage ~ education * union + hours")
+    visitor.open("Priors")
+    visitor.choose("prior", "Normal")
+    expect(visitor.page.get_by_role("rowheader", name="Intercept")).to_contain_text("at union[no]")
+    for name in "Intercept", "education", "hours":
+        visitor.label(f"Prior mean of {name}").fill("3")
+    visitor.open("Model")
+    visitor.fill(formula='wage ~ education * C(union, reference="yes") + hours')
+    visitor.open("Priors")
+    expect(visitor["unused"]).to_contain_text(
+        "Prior mean of Intercept at union[no]: 3; Prior mean of education at union[no]: 3."
+    )
+    expect(visitor.label("Prior mean of education")).to_have_value("")
+    expect(visitor.label("Prior mean of hours")).to_have_value("3")
 
 
 def test_a_pasted_block_lands_as_it_was_copied_or_not_at_all(visitor):
@@ -85,6 +104,14 @@ def test_the_builder_and_the_formula_box_follow_each_other(visitor):
         visitor["response"].press(key)
     visitor.heard()
     expect(formula).to_have_value(whole)
+    visitor.label("How union enters").press("ArrowUp")
+    expect(formula).to_have_value("wage ~ poly(experience, 1 + 1) + log(education)")
+    visitor.label("How union enters").press("ArrowDown")
+    expect(formula).to_have_value(whole)
+    visitor.fill(formula="wage ~ hours + (hours | region)")
+    for role, terms in ("absorbed", "hours | region"), ("groups", "hours + (hours | region)"):
+        visitor.label("How region enters").select_option(role)
+        expect(formula).to_have_value(f"wage ~ {terms}")
 
     visitor.unfold("Subset and weights")
     visitor.fill(subset='region %in% c("West", "Nrth")')
@@ -102,6 +129,8 @@ def test_labelled_categories_and_a_stray_cell(visitor, tmp_path):
     visitor.open("Model")
     expect(visitor["formula"]).to_have_value("y ~ educ + factor(jobcat)")
     expect(visitor["builder"]).to_contain_text("1 = Clerical, 2 = Custodial and 3 = Manager")
+    visitor.page.set_viewport_size({"width": 390, "height": 720})
+    assert visitor.label("How jobcat enters").bounding_box()["width"] > 150  # Labels leave it room.
     visitor.label("How jobcat enters").select_option("plain")
     visitor.fill(first="educ", second="jobcat")
     visitor.press("Add the interaction")
@@ -121,7 +150,7 @@ def test_labelled_categories_and_a_stray_cell(visitor, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::linbayes.ConvergenceWarning")
-def test_a_warning_stands_above_every_tab_and_the_code_repeats_them(visitor, command, capsys, tmp_path):
+def test_a_warning_stands_above_every_tab_and_the_code_repeats_them(visitor, command, tmp_path):
     command("example")
     (tmp_path / "new.csv").write_text("education\n12\n")
     visitor.open_example("log(wage) ~ education + union")
@@ -135,6 +164,8 @@ def test_a_warning_stands_above_every_tab_and_the_code_repeats_them(visitor, com
     for tab in visitor["tab"].get_by_role("tab").all_inner_texts():
         visitor.open(tab)
         expect(visitor["warnings"]).to_contain_text("Warning")
+        if tab == "Plots":
+            visitor.fill(plot_kind="pairs", show="education", show_2="sigma2")
         if tab == "Derived":
             visitor.fill(derive="gain = exp(education) - 1", level="0.8")
         if tab == "Terms":
@@ -160,6 +191,13 @@ def test_a_warning_stands_above_every_tab_and_the_code_repeats_them(visitor, com
         "loo",
         "predict",
     ]
-    exec(python, {})  # noqa: S102
-    assert shown in capsys.readouterr().out
-    repeated(visitor, command)
+    fit, _ = repeated(visitor, command)
+    assert shown in visitor.printed
+    drawn = {"coefficients", "slopes", "pairs", "trace", "residuals", "qq", "predictive", "influence"}
+    assert {path.stem for path in tmp_path.glob("*.png")} == drawn
+    assert "fit.plot(kind='pairs', level=0.8, show=('education', 'sigma2'))" in python
+
+    with zipfile.ZipFile(visitor.download("Posterior graphs")) as graphs:
+        assert sum(name.startswith("trace-") for name in graphs.namelist()) == 3
+        assert {"coefficients.png", "density.png", "residuals.png"} <= set(graphs.namelist())
+        assert graphs.read("trace-education.png") == fit.plot("trace", "education", level=0.8).image("png")

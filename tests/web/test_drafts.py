@@ -76,16 +76,17 @@ def test_cells_of_departed_coefficients_are_unused():
 def test_a_coefficient_means_the_same_in_any_order_of_terms():
     one, other = (Draft(f"wage ~ {terms}", DATA).meanings for terms in ("union * region", "region * union"))
     assert one["union[yes]:region[South]"] == other["region[South]:union[yes]"]
-    assert (
-        one["union[yes]:region[South]"] == "region[South] against region[East] × union[yes] against union[no]"
-    )
+    assert one["union[yes]:region[South]"] == "region[South] × union[yes] against region[East] and union[no]"
+    assert one["union[yes]"] == other["union[yes]"] == "union[yes] against union[no], at region[East]"
+    assert Draft("wage ~ 0 + region + union", DATA).meanings["region[South]"] == "region[South] at union[no]"
     assert Draft("wage ~ 0 + region", DATA).meanings["region[South]"] == "region[South]"
 
 
 def test_the_builders_formula_does_not_depend_on_the_order_of_clicks():
     def joining(method, *columns):
         def click(formula):
-            formula.include({name: "plain" for name in columns if name not in formula.roles()})
+            for name in columns:
+                formula.set_role(name, formula.roles().get(name, "plain"))
             method(formula, *columns)
 
         return click
@@ -118,6 +119,7 @@ def test_the_builders_formula_does_not_depend_on_the_order_of_clicks():
         ("y ~ .", "a", "log", "y ~ . + log(a) - a"),
         ("y ~ a + b | g", "g", "groups", "y ~ a + b + (1 | g)"),
         ("y ~ a + (a | g)", "a", "", "y ~ (1 | g)"),
+        ("y ~ a + (a | g)", "g", "groups", "y ~ a + (a | g)"),
         ("y ~ a + I(a^2) + b", "a", "spline", "y ~ s(a) + b"),
     ],
 )

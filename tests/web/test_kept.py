@@ -122,7 +122,20 @@ def test_a_corrected_file_keeps_the_choices_and_an_unrelated_one_does_not(visito
     expect(visitor["predictions"]).to_have_count(0)
     visitor.open("Derived")
     expect(visitor["derive"]).to_have_value("")
-    assert visitor.server.files("corrected.csv") == []
+
+    visitor.open("Data")
+    visitor.press("Return to corrected.csv")
+    visitor.open("Results")
+    assert agrees(visitor.estimates()["hours"]["Mean"], slope)
+    visitor.open("Priors")
+    expect(visitor.label("Prior mean of hours")).to_have_value("0.72")
+    assert visitor.server.files("wrong.pdf") == []
+
+
+def test_the_first_guess_passes_over_numberings_and_switches(visitor):
+    rows = [f"{10 + n // 2},{300 + n % 3},{n % 2},{n * n % 7}.5,{n % 5}" for n in range(12)]
+    visitor.upload("panel.csv", "\n".join(["sid,Subject,post,rate,paid", *rows]).encode())
+    expect(visitor.page.locator(".echo code")).to_have_text("rate ~ post + paid")
 
 
 def test_a_saved_fit_shows_predicts_and_updates(visitor, tmp_path):

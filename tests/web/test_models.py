@@ -57,14 +57,15 @@ def test_each_model_by_clicks_is_the_librarys(visitor):
     ]:
         visitor.open("Model")
         visitor.unfold("Spread, censoring")
-        visitor.choose("errors", "Normal")
-        visitor.fill(formula="y ~ z", sigma_by="", censored_below="", cluster="")
-        visitor.fill(cluster="")
+        plain = dict.fromkeys(["errors", "sigma_by", "censored_below", "cluster"], "") | {"formula": "y ~ z"}
+        visitor.enter(**plain)
         clicks()
         shown, fit = visitor.go()["z"], lb.fit(formula, data, seed=1, checks=False, **options)
         expect(visitor.page.locator(".fitted code")).to_have_text(formula)
         assert agrees(shown["SD"], fit.summary()["z"].sd), options
         assert agrees(shown["Mean"], fit.summary()["z"].mean), options
+        if "s(x)" in formula:
+            expect(visitor["summary_plot"].locator("figcaption")).to_have_text("Effect")
 
 
 def test_a_remedy_is_a_button_that_shows_both_answers(visitor):
@@ -83,6 +84,11 @@ def test_a_remedy_is_a_button_that_shows_both_answers(visitor):
     for column, alone in ("Before", before), ("With the remedy", after):
         _, low, _ = re.findall(r"[\d.]+", visitor.table("both")["x"][column])
         assert float(low) == pytest.approx(float(alone["2.5%"]), abs=0.006)
+
+    expect(visitor["tab_Groups"]).to_have_count(0)
+    visitor.open("Checks")
+    expect(visitor["Checks_tab"]).to_contain_text("Not for this fit: robust and clustered intervals")
+    expect(visitor["Checks_tab"].get_by_role("alert")).to_have_count(0)
 
     visitor.open("Downloads")
     visitor.choose("table_format", "LaTeX")

@@ -75,7 +75,7 @@ def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
 
     patient.reload()
     expect(patient["run_status"]).to_contain_text("Sampling")
-    assert not server.is_idle()
+    wait_until(lambda: not server.is_idle())
     patient["cancel"].click()
     expect(patient["run_status"]).to_contain_text("Cancelled")
     wait_until(server.is_idle)
@@ -85,7 +85,8 @@ def test_a_long_run_leaves_others_alone_and_cancel_stops_it(arrive, server):
     patient["go"].click()
     expect(patient["run_status"]).to_contain_text("Sampling")
     patient.open("Data")
-    patient.press("Close, and delete my files")
+    patient.unfold("Close, and delete my files")
+    patient.press("Delete them and my results")
     wait_until(lambda: not server.files("patient.csv"))
     wait_until(server.is_idle)
     assert len(server.files("neighbour.csv")) == 1
@@ -169,6 +170,7 @@ def test_a_workbook_offers_its_sheets_and_old_files_are_deleted(visitor, server,
     expect(visitor["left_out"]).to_contain_text("each of 5")
     visitor.press("Go!")
     expect(visitor["left_out"]).to_contain_text("each of 4")
+    visitor.upload("last.csv", b"Second,x\n1,2\n4,3\n2,7\n")
     assert server.files("book.xlsx") == []
 
 

@@ -139,7 +139,10 @@ def test_a_port_in_use_is_an_error(server, command):
     assert "Choose another --port" in outcome.err
 
 
-def test_closing_the_terminal_deletes_the_uploads(tmp_path):
+def test_closing_the_terminal_deletes_the_uploads(tmp_path, request):
+    # Under nohup the app would inherit the order to ignore this signal.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
     with running_app(tmp_path) as own:
         assert ask(own, f"{visit(own)}/open_file?name=a.csv", b"y\n1\n").status == 204
         assert own.files("a.csv")

@@ -1,5 +1,6 @@
 """A model before it is fitted: its coefficients, its rows, and what a choice of priors would imply."""
 
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from itertools import product
 from typing import Any, Unpack
@@ -46,18 +47,50 @@ class Draft:
         self.names, self.terms = self._design.columns, tuple(term.label for term in self._design.terms)
 
     @cached_property
+    def references(self) -> dict[str, str]:
+        """The reference levels that each coefficient is measured against, and those at which it holds."""
+        layout, variables = self._design.layout, self._design.bound_formula.variables
+        contrasted = [
+            {
+                v: layout.parts[v][0]
+                for v, skip in zip(b.variables, b.skipped, strict=True)
+                if skip and variables[v].is_factor
+            }
+            for b in layout.blocks
+        ]
+        with_contrasts = [
+            (set(b.variables), levels) for b, levels in zip(layout.blocks, contrasted, strict=True) if levels
+        ]
+
+        def in_words(own: Collection[int], against: Mapping[int, str]) -> str:
+            # A factor that keeps all its levels stands in for the intercept.
+            core = {v for v in own if v in against or not variables[v].is_factor}
+            at = {
+                level
+                for whole, levels in with_contrasts
+                if core <= whole
+                for v, level in levels.items()
+                if v not in own
+            }
+            phrases = {"against": sorted(against.values()), "at": sorted(at)}
+            return ", ".join(f"{word} {' and '.join(levels)}" for word, levels in phrases.items() if levels)
+
+        words = [in_words((), {})] * self._design.has_intercept
+        for block, against in zip(layout.blocks, contrasted, strict=True):
+            words += [in_words(block.variables, against)] * block.width
+        return dict(zip(self.names, words, strict=True))
+
+    @cached_property
     def meanings(self) -> dict[str, str]:
         """Each coefficient in words that change with its reference levels, and not with the order of terms."""
-        layout, meanings = self._design.layout, ["Intercept"] * self._design.has_intercept
+        layout, cells = self._design.layout, ["Intercept"] * self._design.has_intercept
         for block in layout.blocks:
-            variables = [
-                [f"{part} against {parts[0]}" for part in parts[1:]] if skipped else parts
-                for parts, skipped in zip(
-                    (layout.parts[v] for v in block.variables), block.skipped, strict=True
-                )
-            ]
-            meanings += [" × ".join(sorted(cell)) for cell in product(*reversed(variables))]
-        return dict(zip(self.names, meanings, strict=True))
+            parts = [layout.parts[v][skip:] for v, skip in zip(block.variables, block.skipped, strict=True)]
+            cells += [" × ".join(sorted(cell)) for cell in product(*reversed(parts))]
+        return {
+            name: f"{cell} {self.references[name]}".strip()
+            for name, cell in zip(self.names, cells, strict=True)
+        }
 
     def prior_ranges(self, **priors: Unpack[FitOptions]) -> PriorRanges:
         """The central 95% of each prior, for the options of `fit` that choose them."""

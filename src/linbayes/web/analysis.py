@@ -55,8 +55,14 @@ class Analysis:
     opened: set[str] = field(default_factory=set)
     """The tabs of results that have been looked at."""
     new_rows: Path | None = None
-    before_response: tuple[str, str] = ("", "")
-    """The formula that the Response menu last wrote, and the one before that menu was first moved."""
+    before_menu: tuple[str, str, str] = ("", "", "")
+    """The builder's menu that was last moved, the formula that it wrote, and the one before it was first moved."""
+
+    @property
+    def title(self) -> str:
+        """The name of its file, if that could be read."""
+        file = self.choices.file or (self.latest and self.latest.files[0])
+        return file.name if file and not self.is_new_file else ""
 
     @property
     def latest(self) -> Run | None:
@@ -72,8 +78,7 @@ class Analysis:
         return {self.choices.file, self.new_rows, *(file for run in self.runs for file in run.files)}
 
     def open(self, file: Path) -> None:
-        self.choices, self.is_new_file = replace(self.choices, file=file), True
-        self.shelved.clear()
+        self.choices, self.is_new_file, self.shelved = replace(self.choices, file=file), True, {}
 
     def start_clean(self, file: Path | None) -> None:
         """Forget everything but the step."""

@@ -103,7 +103,7 @@ FAMILIES: dict[str, dict[str, tuple[str, dict[str, str]]]] = {
         "ar1": ("Autocorrelated", {"time": "", "by": ""}),
     },
     "noise_prior": {
-        "": ("Jeffreys (exponential with Weak)", {}),
+        "": ("Default", {}),
         "inverse_gamma": ("Inverse gamma on sigma2", {"shape": "0.0005", "scale": "0.0005"}),
         **{name: (label.replace("the SD", "sigma"), given) for name, (label, given) in _ON_AN_SD.items()},
         "jeffreys": ("Jeffreys on sigma2", {}),

@@ -1,5 +1,6 @@
 """Guesses and checks that need only a file's columns."""
 
+import math
 import re
 from itertools import takewhile
 
@@ -13,7 +14,10 @@ from linbayes.api.toolkit import quoted, suggestion
 MOST_LISTED = 1000
 _MOST_SUGGESTED_LEVELS = 12
 _RESPONSE = re.compile(r"(?i)^(y|response|outcome|target)(?![a-z\d])")
-_BOOKKEEPING = re.compile(r"(?i)(?<![a-z])(id|no|nr|number|sample|code|date|year)$")
+_NUMBERING = re.compile(
+    r"(?i)(?<![a-z])([psu]?id|nr|subject|participant|patient|(case|sample).?(no|number))$"
+)
+_BOOKKEEPING = re.compile(r"(?i)(?<![a-z])(no|number|sample|code|date|year)$")
 
 
 def suggested_formula(seen: Preview) -> str:
@@ -24,11 +28,9 @@ def suggested_formula(seen: Preview) -> str:
         return EXAMPLE_FORMULA
     usable = [column for column in seen.columns.values() if _is_ordinary(column, seen.description.rows)]
 
-    def rank(column: ColumnDescription) -> int:
-        name = column.name
-        return (
-            0 if _RESPONSE.search(name) else 2 if _BOOKKEEPING.search(name) or name in seen.categories else 1
-        )
+    def rank(column: ColumnDescription) -> tuple[bool, ...]:
+        is_bookkeeping = bool(_BOOKKEEPING.search(column.name)) or column.name in seen.categories
+        return not _RESPONSE.search(column.name), is_bookkeeping, _has_two_values(column)
 
     response = min((column for column in usable if column.kind == "number"), key=rank, default=None)
     if response is None:
@@ -45,7 +47,7 @@ def identifiers(seen: Preview) -> list[str]:
     def names_rows(column: ColumnDescription) -> bool:
         if column.kind == "text":
             return column.levels is None or len(column.levels) > min(_MOST_SUGGESTED_LEVELS, rows / 2)
-        return column.kind == "date" or _counts_rows(column, rows) or bool(_BOOKKEEPING.search(column.name))
+        return column.kind == "date" or _is_numbering(column, rows) or bool(_BOOKKEEPING.search(column.name))
 
     found = [column for column in seen.columns.values() if not column.problem and names_rows(column)]
     return [column.name for column in sorted(found, key=lambda column: column.kind != "text")[:2]]
@@ -73,9 +75,17 @@ def _is_ordinary(column: ColumnDescription, rows: int) -> bool:
         return False
     if column.kind == "text":
         return 1 < len(column.levels or ()) <= min(_MOST_SUGGESTED_LEVELS, rows / 2)
-    return column.sd > 0 and not _counts_rows(column, rows)
+    return column.sd > 0 and not _is_numbering(column, rows)
 
 
-def _counts_rows(column: ColumnDescription, rows: int) -> bool:
+def _is_numbering(column: ColumnDescription, rows: int) -> bool:
+    """Whether it numbers the rows, or by its name the people or things that they are about."""
     low, high = column.min, column.max
-    return low in (0, 1) and high - low == rows - 1 and column.mean * 2 == low + high
+    counts_rows = low in (0, 1) and high - low == rows - 1 and column.mean * 2 == low + high
+    return counts_rows or bool(_NUMBERING.search(column.name))
+
+
+def _has_two_values(column: ColumnDescription) -> bool:
+    """Only then is the variance as large as the range and the mean allow."""
+    variance = column.sd**2 * (1 - 1 / (column.n or 1))
+    return math.isclose(variance, (column.mean - column.min) * (column.max - column.mean))

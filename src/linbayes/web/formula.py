@@ -1,7 +1,7 @@
 """A formula as the builder sees it: each column has a role. Terms that no role stands for are left as typed."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 
@@ -40,7 +40,7 @@ def _split(text: str, signs: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _reading(term: str) -> tuple[str, str]:
+def reading(term: str) -> tuple[str, str]:
     """The column that a term is made from and the role that it has, or two blanks."""
     bare = "".join(piece for piece in _PIECE.findall(term) if not piece.isspace())
     return next(
@@ -51,7 +51,7 @@ def _reading(term: str) -> tuple[str, str]:
 def _expanded(term: str) -> list[str]:
     """`a * b` as its three terms, so that each can be changed."""
     members = _split(term, "*")
-    if len(members) > 4 or not all(_reading(member)[0] for member in members):
+    if len(members) > 4 or not all(reading(member)[0] for member in members):
         return [term]
     return [":".join(some) for size in range(len(members)) for some in combinations(members, size + 1)]
 
@@ -74,11 +74,11 @@ class Formula:
 
     @property
     def response_role(self) -> tuple[str, str]:
-        return _reading(self.response)
+        return reading(self.response)
 
     def roles(self) -> dict[str, str]:
         """Of the columns that are in the model."""
-        readings = sorted(map(_reading, self.terms), key=lambda reading: reading[1] != "plain")
+        readings = sorted(map(reading, self.terms), key=lambda pair: pair[1] != "plain")
         left_out = {term[1:].strip() for term in self.terms if term[0] == "-"}
         dotted = {name: "plain" for name in self._places if name not in left_out} if "." in self.terms else {}
         return dotted | dict(readings) | dict.fromkeys(self.absorbed, "absorbed")
@@ -90,10 +90,12 @@ class Formula:
 
     def set_role(self, column: str, role: str) -> None:
         """Put a column in the model, or with no role take it out. Its interactions follow it."""
+        if role and role == self.roles().get(column):
+            return
         wanted = [form.format(column) for form in ROLES[role][1]] if role else []
         if "." in self.terms and column != self.response:
             wanted = wanted[1:] if column in wanted else [*wanted, f"- {column}"]
-        own = [term for term in self.terms if _reading(term.removeprefix("-"))[0] == column]
+        own = [term for term in self.terms if reading(term.removeprefix("-"))[0] == column]
         self.terms = [term for term in self.terms if term not in own]
         self.absorbed = [name for name in self.absorbed if name != column] + [column] * (role == "absorbed")
         self.absorbed.sort(key=self._order)
@@ -101,21 +103,17 @@ class Formula:
             self._insert(term)
         for term in list(self.terms):
             members = _split(term, ":") if ":" in term else []
-            if len(members) > 1 and column in (_reading(member)[0] for member in members):
-                renamed = ":".join(self._member(column) if _reading(m)[0] == column else m for m in members)
+            if len(members) > 1 and column in (reading(member)[0] for member in members):
+                renamed = ":".join(self._member(column) if reading(m)[0] == column else m for m in members)
                 place = self.terms.index(term)
                 self.terms[place : place + 1] = [renamed] * bool(role)
-            elif term.startswith("(") and (group := _reading(term)[0]) and group != column:
+            elif term.startswith("(") and (group := reading(term)[0]) and group != column:
                 slopes = _split(_split(term[1:-1], "|")[0], "+")
-                if column in (_reading(slope)[0] for slope in slopes):
+                if column in (reading(slope)[0] for slope in slopes):
                     kept = (
-                        self._member(column) * bool(role) if _reading(s)[0] == column else s for s in slopes
+                        self._member(column) * bool(role) if reading(s)[0] == column else s for s in slopes
                     )
                     self.terms[self.terms.index(term)] = f"({' + '.join(filter(None, kept)) or 1} | {group})"
-
-    def include(self, roles: Mapping[str, str]) -> None:
-        for column, role in roles.items():
-            self.set_role(column, role)
 
     def interact(self, *columns: str) -> None:
         members = sorted(map(self._member, columns), key=self._order)
@@ -124,25 +122,21 @@ class Formula:
 
     def vary(self, slope: str, group: str) -> None:
         """Let a column's slope differ between groups."""
-        earlier = (_split(term[1:-1], "|")[0] for term in self.terms if _reading(term) == (group, "groups"))
-        slopes = {each for effects in earlier for each in _split(effects, "+")} - {"1"} | {
-            self._member(slope)
-        }
         self.set_role(group, "groups")
-        self.terms[self.terms.index(f"(1 | {group})")] = (
-            f"({' + '.join(sorted(slopes, key=self._order))} | {group})"
-        )
+        term = next(term for term in self.terms if reading(term) == (group, "groups"))
+        slopes = {*_split(_split(term[1:-1], "|")[0], "+"), self._member(slope)} - {"1"}
+        self.terms[self.terms.index(term)] = f"({' + '.join(sorted(slopes, key=self._order))} | {group})"
 
     def _member(self, column: str) -> str:
         """The form that a column takes in an interaction."""
         role = self.roles().get(column)
         if role in ("log", "factor"):
-            return next(term for term in self.terms if _reading(term) == (column, role))
+            return next(term for term in self.terms if reading(term) == (column, role))
         return f"factor({column})" if role in ("groups", "absorbed") and column in self._numbers else column
 
     def _order(self, term: str) -> tuple[object, ...]:
         """Terms go in the order of the file's columns, with interactions and then group effects last."""
-        readings = [_reading(member) for member in _split(term.removeprefix("-"), ":")]
+        readings = [reading(member) for member in _split(term.removeprefix("-"), ":")]
         places = [self._places.get(column, -1) for column, _ in readings]
         return term[0] == "-", readings[0][1] == "groups", len(places), places, readings[0][1] == "square"
 

@@ -36,6 +36,8 @@ def action(function: Action) -> Action:
 class Visit:
     def __init__(self) -> None:
         self.analysis, self.folder, self.lock = Analysis(), Folder(), threading.Lock()
+        self.earlier = Analysis()
+        """As it stood when the present file was opened, which may have been a slip."""
         self.last_seen = time.monotonic()
         self.page, self.edits_done = "", 0
         """The load of the page that may edit it, and how many of its edits have been made."""
@@ -135,7 +137,7 @@ class Visit:
             if not task.error or self.run_choices != self.choices.only(*OF_THE_FIT):
                 self.running = None
         if not self.running:
-            self.folder.keep_only(analysis.files)
+            self.folder.keep_only(analysis.files | self.earlier.files)
 
     def _follow_the_file(self) -> None:
         """A new file keeps the last one's reading options if they show it to be a version of that, or it needs them."""

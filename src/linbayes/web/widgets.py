@@ -106,17 +106,10 @@ def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag
     return tags.figure(tags.figcaption(title), tags.img(src=address, alt=title, width=width))
 
 
-def fit_picture(
-    progress: Progress,
-    fit: Fit,
-    kind: str,
-    level: float,
-    show: Sequence[str] = (),
-    variable: str | None = None,
-) -> Tag:
+def fit_picture(progress: Progress, fit: Fit, keywords: dict[str, Any]) -> Tag:
     """One of a fit's plots, which stops with its task."""
-    draw = partial(fit.plot, kind, show, variable=variable, level=level, progress=progress)
-    return picture(fit.plots[kind].title, draw, progress)
+    draw = partial(fit.plot, **keywords, progress=progress)
+    return picture(fit.plots[keywords["kind"]].title, draw, progress)
 
 
 def button(label: str, action: Callable[..., None], *arguments: object, **attributes: Any) -> Tag:
@@ -140,15 +133,16 @@ def tabs(name: str, titles: Iterable[str], chosen: str) -> Tag:
     return tags.div(*map(tab, titles), role="tablist", id=name)
 
 
-def menu(offered: Mapping[str, str], chosen: str, attributes: dict[str, Any], **more: Any) -> Tag:
-    """What is chosen is always among the options, so that it is never hidden."""
-    shown = {**offered, chosen: offered.get(chosen, chosen)}
-    # A wide file has thousands of options, and a `Tag` for each would take a second.
-    options = (
+def options(offered: Mapping[str, str], chosen: str) -> str:
+    """What is chosen is always among them. They are markup, since a wide file's `Tag`s would take a second."""
+    return "".join(
         f'<option value="{escape(value)}"{" selected" * (value == chosen)}>{escape(text)}</option>'
-        for value, text in shown.items()
+        for value, text in {**offered, chosen: offered.get(chosen, chosen)}.items()
     )
-    return tags.select(HTML("".join(options)), attributes, **more)
+
+
+def menu(offered: Mapping[str, str], chosen: str, attributes: dict[str, Any], **more: Any) -> Tag:
+    return tags.select(HTML(options(offered, chosen)), attributes, **more)
 
 
 def tick(label: str, on: bool, attribute: dict[str, Any], **more: Any) -> Tag:

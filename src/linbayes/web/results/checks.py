@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from htmltools import TagChild, TagList, tags
 
@@ -9,35 +10,43 @@ import linbayes as lb
 from linbayes.api.preview import fitted_rows
 from linbayes.api.toolkit import Block, Grid, Progress
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, as_flags
+from linbayes.web.results.lines import Lines, as_flags, plotting
 from linbayes.web.results.summary import level_of
 from linbayes.web.visit import Visit
 
 
+def _plots(visit: Visit) -> list[dict[str, Any]]:
+    plots = visit.run.fit.plots
+    return [{"kind": kind, "level": level_of(visit)} for kind, plot in plots.items() if plot.of == "rows"]
+
+
 def panel(visit: Visit) -> TagChild:
-    run, level = visit.run, level_of(visit)
-    if "rows" not in run.fit.offers:
+    fit, names = visit.run.fit, visit.run.identifiers
+    if "rows" not in fit.offers:
         return tags.p("These checks need the rows that were fitted. Give them in the Update tab.")
-    kinds = [kind for kind, plot in run.fit.plots.items() if plot.of == "rows"]
+    pictures = (w.region(f"check_{p['kind']}", visit.need, w.fit_picture, fit, p) for p in _plots(visit))
+    reason = fit.posterior.withheld.get("leave_one_out")
     return TagList(
-        tags.div(
-            *(w.region(f"check_{k}", visit.need, w.fit_picture, run.fit, k, level) for k in kinds),
-            class_="gallery",
-        ),
-        w.region("outliers", visit.need, _listing, run.fit, "outliers", run.identifiers)
-        if "outliers" in run.fit.offers
+        tags.div(*pictures, class_="gallery"),
+        w.region("outliers", visit.need, _listing, fit, "outliers", names)
+        if "outliers" in fit.offers
         else None,
         tags.h2("Leaving out one row at a time"),
-        w.region("left_out", visit.need, _listing, run.fit, "loo", run.identifiers),
+        w.hint(f"Not for this fit: {reason}.")
+        if reason
+        else w.region("left_out", visit.need, _listing, fit, "loo", names),
     )
 
 
 def repeating(visit: Visit) -> Iterator[Lines]:
     run = visit.run
+    if "rows" not in run.fit.offers:
+        return
+    yield from map(plotting, _plots(visit))
     if "outliers" in run.fit.offers:
-        yield Lines("fit.outliers()")
+        yield Lines("print(fit.outliers())")
     visit.need(_listing, run.fit, "loo", run.identifiers)
-    yield Lines("fit.loo()", f"loo fit.linbayes {as_flags({'data': run.files[0].name})}")
+    yield Lines("print(fit.loo())", f"loo fit.linbayes {as_flags({'data': run.files[0].name})}")
 
 
 def _listing(progress: Progress, fit: lb.Fit, method: str, identifiers: Sequence[str]) -> TagChild:

@@ -58,9 +58,9 @@ def panel(visit: Visit) -> TagChild:
 
 def repeating(visit: Visit) -> Iterator[Lines]:
     if len(ticked(visit)) > 1 and len(runs := visit.need(_ranking, ticked(visit))[0]) > 1:
-        names = [f"model_{run.number}" for run in runs]
-        before = "\n".join(f"{run.python}\nmodel_{run.number} = fit" for run in runs)
-        yield Lines(f"lb.compare({', '.join(names)})", before=before)
+        for run in runs:
+            yield Lines(f"{run.python}\nmodel_{run.number} = fit")
+        yield Lines(f"print(lb.compare({', '.join(f'model_{run.number}' for run in runs)}))")
 
 
 def _ranking(progress: Progress, runs: list[Run]) -> tuple[list[Run], TagChild]:

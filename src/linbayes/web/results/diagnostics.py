@@ -8,7 +8,7 @@ from htmltools import TagChild, TagList, tags
 import linbayes as lb
 from linbayes.api.toolkit import Grid, Progress
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, as_flags, as_keywords
+from linbayes.web.results.lines import Lines, as_flags, as_keywords, plotting
 from linbayes.web.results.plots import narrowing
 from linbayes.web.results.summary import level_of
 from linbayes.web.visit import Visit
@@ -26,7 +26,7 @@ def panel(visit: Visit) -> TagChild:
     return TagList(
         w.region("diagnostics", visit.need, _laid_out, fit, level, show),
         w.row(menus),
-        w.region("traces", visit.need, w.fit_picture, fit, "trace", level, show)
+        w.region("traces", visit.need, w.fit_picture, fit, {"kind": "trace", "level": level, "show": show})
         if "trace" in fit.plots
         else None,
     )
@@ -35,7 +35,11 @@ def panel(visit: Visit) -> TagChild:
 def repeating(visit: Visit) -> Iterator[Lines]:
     if "chains" in visit.run.fit.offers:
         options = {"level": level_of(visit), "show": narrowing(visit)[0]}
-        yield Lines(f"fit.diagnose({as_keywords(options)})", f"diagnose fit.linbayes {as_flags(options)}")
+        yield Lines(
+            f"print(fit.diagnose({as_keywords(options)}))", f"diagnose fit.linbayes {as_flags(options)}"
+        )
+        if "trace" in visit.run.fit.plots:
+            yield plotting({"kind": "trace"} | options)
 
 
 def _laid_out(progress: Progress, fit: lb.Fit, level: float, show: Sequence[str]) -> TagChild:

@@ -1,5 +1,6 @@
 """Slopes, adjusted means and contrasts."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from htmltools import TagChild, TagList, tags
@@ -8,6 +9,7 @@ import linbayes as lb
 from linbayes.api.results import Effects
 from linbayes.api.toolkit import Progress
 from linbayes.web import widgets as w
+from linbayes.web.results.lines import Lines, as_keywords
 from linbayes.web.results.summary import level_of, without_warnings
 from linbayes.web.visit import Visit
 
@@ -54,6 +56,12 @@ def panel(visit: Visit) -> TagChild:
             class_="untitled",
         ),
     )
+
+
+def repeating(visit: Visit) -> Iterator[Lines]:
+    method, keywords = question(visit)
+    visit.need(answer, visit.run.fit, method, keywords)
+    yield Lines(f"fit.{method}({as_keywords(keywords)}).plot().savefig('{method}.png')")
 
 
 def _picture(progress: Progress, effects: Effects) -> TagChild:

@@ -8,16 +8,18 @@ from linbayes.api.toolkit import several
 
 
 class Lines(NamedTuple):
-    printed: str
-    """A Python expression."""
+    python: str
     command: str = ""
     """The arguments of `linbayes`, where it can do the same."""
-    before: str = ""
-    """Python statements that the expression needs."""
+
+
+def plotting(keywords: Mapping[str, Any]) -> Lines:
+    """For the keywords of `Fit.plot`."""
+    return Lines(f"fit.plot({as_keywords(keywords)}).savefig('{keywords['kind']}.png')")
 
 
 def as_keywords(options: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+    return ", ".join(f"{name}={value!r}" for name, value in options.items() if value not in ((), [], None))
 
 
 def as_flags(options: Mapping[str, Any]) -> str:

@@ -47,7 +47,7 @@ def repeating(visit: Visit) -> Iterator[Lines]:
     if path := visit.analysis.new_rows:
         visit.need(_table, visit.run.fit, path, given := options(visit))
         command = f"predict fit.linbayes {shlex.quote(f'./{path.name}')} {as_flags(given)}"
-        yield Lines(f"fit.predict({path.name!r}, {as_keywords(given)})", command)
+        yield Lines(f"print(fit.predict({path.name!r}, {as_keywords(given)}))", command)
 
 
 def _table(progress: Progress, fit: lb.Fit, path: Path, given: dict[str, Any]) -> TagChild:

@@ -63,7 +63,10 @@ def panel(visit: Visit) -> TagChild:
 def repeating(visit: Visit) -> Iterator[Lines]:
     if _parts(visit):
         flags = as_flags(_options(visit) | {"data": visit.run.files[0].name})
-        yield Lines(f"fit.sensitivity({as_keywords(_options(visit))})", f"sensitivity fit.linbayes {flags}")
+        yield Lines(f"scaled = fit.sensitivity({as_keywords(_options(visit))})")
+        yield Lines(
+            "print(scaled)\nscaled.plot().savefig('sensitivity.png')", f"sensitivity fit.linbayes {flags}"
+        )
 
 
 def _overview(progress: Progress, record: Sensitivity) -> TagChild:

@@ -1,7 +1,7 @@
 """The findings, and then the posterior table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,12 @@ from htmltools import Tag, TagChild, TagList, tags
 
 import linbayes as lb
 from linbayes.api.preview import fitted_rows
+from linbayes.api.results import spelled
 from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress, figure, quoted
 from linbayes.web import widgets as w
 from linbayes.web.analysis import Run
+from linbayes.web.formula import reading
+from linbayes.web.results.lines import Lines, plotting
 from linbayes.web.visit import Visit
 
 _ROW = re.compile(r"\brow (\d+)(?: \(([a-z ]+\d+)\))?(?= of )")
@@ -56,12 +59,27 @@ def without_warnings(fit: lb.Fit, content: Iterable[Block]) -> TagChild:
     return w.blocks(block for block in content if getattr(block, "code", None) not in codes)
 
 
+def _plot(visit: Visit) -> dict[str, Any]:
+    """The keywords of the most telling plot. A spline's coefficients say nothing, so that is its curve."""
+    fit, level = visit.run.fit, level_of(visit)
+    splines = {column for column, role in map(reading, fit.terms) if role == "spline"}
+    curved = [name for name in fit.variables if spelled(name) in splines]
+    if curved and "effect" in fit.plots and "rows" in fit.offers:
+        return {"kind": "effect", "variable": curved[0], "level": level}
+    return {"kind": next(iter(fit.plots)), "level": level}
+
+
+def repeating(visit: Visit) -> Iterator[Lines]:
+    if visit.run.fit.plots:
+        yield plotting(_plot(visit))
+
+
 def panel(visit: Visit) -> Tag:
-    run, level = visit.run, level_of(visit)
+    run = visit.run
 
     def plot() -> TagChild:
         visit.need(_laid_out, run, summary_options(visit))
-        return visit.need(w.fit_picture, run.fit, next(iter(run.fit.plots)), level) if run.fit.plots else None
+        return visit.need(w.fit_picture, run.fit, _plot(visit)) if run.fit.plots else None
 
     return tags.div(
         w.region("summary", visit.need, _laid_out, run, summary_options(visit)),
@@ -83,13 +101,10 @@ def _laid_out(progress: Progress, run: Run, options: dict[str, Any]) -> TagChild
         ]
 
     main, *others = only(Grid)
+    findings = [*map(Paragraph, summary.gist), *only(Paragraph), *only(lb.Finding)]
     return TagList(
         _both_answers(run.before.fit, run.fit, options["level"]) if run.before else None,
-        tags.div(
-            tags.h2("Findings"),
-            w.blocks([*map(Paragraph, summary.gist), *only(Paragraph), *only(lb.Finding)]),
-            class_="findings",
-        ),
+        tags.div(tags.h2("Findings"), w.blocks(findings), class_="findings") if findings else None,
         tags.div(w.blocks([main]), class_="tables", id="estimates"),
         tags.div(w.blocks(others), class_="more") if others else None,
         tags.div(w.blocks(only(Facts)), class_="facts"),

@@ -11,6 +11,7 @@ from linbayes.api.keywords import AnovaOptions
 from linbayes.api.toolkit import Progress, declared, listed
 from linbayes.web import widgets as w
 from linbayes.web.analysis import Run
+from linbayes.web.choices import OF_THE_DESIGN
 from linbayes.web.results.lines import Lines, as_flags, as_keywords
 from linbayes.web.results.summary import without_warnings
 from linbayes.web.visit import Visit
@@ -36,14 +37,10 @@ def _joint_test(progress: Progress, fit: lb.Fit, terms: tuple[str, ...]) -> TagC
 
 def _options(run: Run) -> dict[str, Any] | None:
     """The keywords of `anova`, if it can take the fit's model."""
-    options = (
-        None if not run.choices or len(run.files) > 1 else run.choices.options("Reading", "Model", "Rows")
-    )
-    return (
-        None
-        if options is None or options.keys() - {"standardize", *declared(AnovaOptions)}
-        else {name: value for name, value in options.items() if name != "standardize"}
-    )
+    if not run.choices or len(run.files) > 1:
+        return None
+    options = run.choices.but(standardize="").options(*OF_THE_DESIGN)
+    return options if options.keys() <= declared(AnovaOptions).keys() else None
 
 
 def _bayes_factors(progress: Progress, run: Run) -> TagChild:
@@ -64,11 +61,12 @@ def repeating(visit: Visit) -> Iterator[Lines]:
     run = visit.run
     if tested := _tested(visit):
         visit.need(_joint_test, run.fit, tested)
-        yield Lines(f"fit.test(*{tested!r})", f"show fit.linbayes {as_flags({'test': tested})}")
+        yield Lines(
+            f"print(fit.test({', '.join(map(repr, tested))}))",
+            f"show fit.linbayes {as_flags({'test': tested})}",
+        )
     if (options := _options(run)) is not None:
         visit.need(_bayes_factors, run)
-        formula, file = run.fit.formula, run.files[0].name
-        python = f"lb.anova({formula!r}, {file!r}, {as_keywords(options | {'checks': False})})"
-        yield Lines(
-            python, f"anova {shlex.join([f'./{file}', formula])} {as_flags(options | {'checks': False})}"
-        )
+        formula, file, options = run.fit.formula, run.files[0].name, options | {"checks": False}
+        command = f"anova {shlex.join([f'./{file}', formula])} {as_flags(options)}"
+        yield Lines(f"print(lb.anova({formula!r}, {file!r}, {as_keywords(options)}))", command)

@@ -60,10 +60,12 @@ async function exchange(wait) {
 }
 
 // Showing a view. Elements that stay are changed in place, so they keep the focus, the caret and their scrolling.
+const touched = new Set(); // The controls whose state may differ from their markup.
 const identity = (node) => `${node.nodeName}#${node.id}.${node.className}`;
 
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.data === fresh.data || (old.data = fresh.data));
+  if (old.isEqualNode(fresh) && ![...touched].some((part) => old.contains(part) || part.contains(old))) return;
   const { value, checked } = fresh;
   for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
@@ -93,9 +95,11 @@ function morphChildren(old, fresh) {
 
 function show(html) {
   const [focused, step] = [document.activeElement, app.querySelector("main")?.firstElementChild.id];
-  morphChildren(app, Object.assign(document.createElement("template"), { innerHTML: html }).content);
+  const view = Object.assign(document.createElement("template"), { innerHTML: html }).content;
   // A browser must not put back what it remembers of a form.
-  for (const control of all("input, select, textarea")) control.autocomplete = "off";
+  for (const control of all("input, select, textarea", view)) control.setAttribute("autocomplete", "off");
+  morphChildren(app, view);
+  touched.clear();
   const main = app.querySelector("main");
   if (main.dataset.place !== place()) {
     history[step === undefined ? "replaceState" : "pushState"](null, "", `#${main.dataset.place}`);
@@ -113,6 +117,7 @@ function show(html) {
 const callOf = (control) => JSON.parse(control.dataset.edit);
 on("click", "button[data-edit]", (button) => edit(callOf(button)));
 on("input", "[data-edit]", (control) => {
+  touched.add(control.closest("fieldset") ?? control);
   const value = control.type === "checkbox" ? (control.checked ? "yes" : "") : control.value;
   edit([...callOf(control), value], control.matches("[type=text], textarea") ? TYPING_MS : 0);
 });

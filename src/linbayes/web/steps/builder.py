@@ -1,6 +1,10 @@
 """The formula builder. Its controls show what the formula says, and each of them rewrites it."""
 
-from htmltools import Tag, TagChild, TagList, tags
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from html import escape
+
+from htmltools import HTML, Tag, TagChild, TagList, tags
 
 from linbayes import LinbayesError
 from linbayes.api.preview import Preview
@@ -25,20 +29,35 @@ def _formula(visit: Visit, text: str | None = None) -> Formula:
     return Formula(visit.choices["formula"] if text is None else text, list(columns), numbers)
 
 
-def _first_role(visit: Visit, name: str) -> str:
-    seen, column = visit.analysis.seen, _readable(visit).get(name)
-    return "factor" if seen and column and column.name in seen.categories else "plain"
+def _first_roles(visit: Visit) -> dict[str, str]:
+    """The role in which each column enters when it is ticked."""
+    labelled = visit.analysis.seen.categories if visit.analysis.seen else {}
+    return {
+        name: "factor" if column.name in labelled else "plain" for name, column in _readable(visit).items()
+    }
+
+
+def _include(visit: Visit, formula: Formula, names: Iterable[str]) -> None:
+    roles, taken = _first_roles(visit), {*formula.roles(), formula.response_role[0]}
+    for name in names:
+        if name not in taken:
+            formula.set_role(name, roles.get(name, "plain"))
+
+
+@contextmanager
+def _moving(visit: Visit, menu: str) -> Iterator[Formula]:
+    """The formula to change. It is the one from before the menu was first moved, so a choice passed costs nothing."""
+    last_menu, written, before = visit.analysis.before_menu
+    before = before if (last_menu, written) == (menu, visit.choices["formula"]) else visit.choices["formula"]
+    yield (formula := _formula(visit, before))
+    visit.set(formula=str(formula))
+    visit.analysis.before_menu = menu, str(formula), before
 
 
 @action
 def respond(visit: Visit, column: str) -> None:
-    """A column that is passed on the way through the menu gets its terms back."""
-    written, before = visit.analysis.before_response
-    before = before if written == visit.choices["formula"] else visit.choices["formula"]
-    formula = _formula(visit, before)
-    formula.set_response(column, _formula(visit).response_role[1] == "log")
-    visit.set(formula=str(formula))
-    visit.analysis.before_response = str(formula), before
+    with _moving(visit, "") as formula:
+        formula.set_response(column, _formula(visit).response_role[1] == "log")
 
 
 @action
@@ -51,18 +70,16 @@ def log_response(visit: Visit, on: str) -> None:
 
 @action
 def give_role(visit: Visit, column: str, role: str) -> None:
-    formula = _formula(visit)
-    formula.set_role(column, _first_role(visit, column) if role == "yes" else role)
-    visit.set(formula=str(formula))
+    with _moving(visit, column) as formula:
+        if role == "yes":
+            _include(visit, formula, [column])
+        else:
+            formula.set_role(column, role)
 
 
 @action
 def include_all(visit: Visit) -> None:
-    formula = _formula(visit)
-    taken = {*formula.roles(), formula.response_role[0]}
-    formula.include(
-        {name: _first_role(visit, name) for name in [*_readable(visit)][:MOST_LISTED] if name not in taken}
-    )
+    _include(visit, formula := _formula(visit), [*_readable(visit)][:MOST_LISTED])
     visit.set(formula=str(formula))
 
 
@@ -77,9 +94,7 @@ def join(visit: Visit, first_box: str, second_box: str) -> None:
     formula, first, second = _formula(visit), visit.choices[first_box], visit.choices[second_box]
     if not first or not second or first == second:
         raise LinbayesError("Choose two different columns, and then press Add.")
-    formula.include(
-        {name: _first_role(visit, name) for name in (first, second) if name not in formula.roles()}
-    )
+    _include(visit, formula, (first, second))
     (formula.interact if first_box == "first" else formula.vary)(first, second)
     visit.set(formula=str(formula), **{first_box: "", second_box: ""})
 
@@ -108,7 +123,7 @@ def builder(visit: Visit) -> TagChild:
             tags.div(w.button("All", include_all), w.button("None", include_none), class_="line"),
             class_="line response",
         ),
-        tags.div(tags.table(tags.thead(head), tags.tbody(*rows)), class_="ticks sheet"),
+        tags.div(tags.table(tags.thead(head), tags.tbody(HTML("".join(rows)))), class_="ticks sheet"),
         w.hint(cut) if len(seen.columns) > MOST_LISTED else None,
         *(
             w.problem(f"Not listed: {column.problem}")
@@ -119,20 +134,18 @@ def builder(visit: Visit) -> TagChild:
     )
 
 
-def _row(seen: Preview, name: str, column: ColumnDescription, role: str) -> Tag:
+def _row(seen: Preview, name: str, column: ColumnDescription, role: str) -> str:
+    """As markup, since a thousand rows of `Tag`s would slow every click."""
     is_number = column.kind == "number"
     impossible = {"log": not (is_number and column.min > 0), "square": not is_number}
     impossible |= dict.fromkeys(("spline", "factor"), column.kind not in ("number", "date"))
     offered = {key: label for key, (label, _) in ROLES.items() if key == role or not impossible.get(key)}
     kind = counted(len(column.levels), "level") if column.levels else "" if is_number else column.kind
     kind = labels_of(seen, column.name) if column.name in seen.categories else kind
-    attribute = w.edit(give_role, name)
-    return tags.tr(
-        tags.th(
-            w.tick(column.name, bool(role), attribute, aria_label=f"Include {column.name}"),
-            tags.small(kind) if kind else None,
-            scope="row",
-            title=column.label,
-        ),
-        tags.td(w.menu({"": "Left out"} | offered, role, attribute, aria_label=f"How {column.name} enters")),
+    edit, title = f'data-edit="{escape(w.edit(give_role, name)["data-edit"])}"', escape(column.name)
+    return (
+        f'<tr><th scope="row" title="{escape(column.label or "")}"><label class="tick">'
+        f'<input type="checkbox" {edit} aria-label="Include {title}"{" checked" * bool(role)}>{title}</label>'
+        f'<small>{escape(kind)}</small></th><td><select {edit} aria-label="How {title} enters">'
+        f"{w.options({'': 'Left out'} | offered, role)}</select></td></tr>"
     )

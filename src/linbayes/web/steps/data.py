@@ -12,7 +12,7 @@ from linbayes.api.preview import Preview
 from linbayes.api.results import Detected, forget_copies
 from linbayes.api.toolkit import Facts, Grid, Progress, counted, listed
 from linbayes.web import widgets as w
-from linbayes.web.analysis import Run
+from linbayes.web.analysis import Analysis, Run
 from linbayes.web.boxes import in_groups
 from linbayes.web.tasks import Pending
 from linbayes.web.visit import IDLE_MINUTES, Visit, action
@@ -26,6 +26,8 @@ _LONGEST_CELL = 40
 def open_file(visit: Visit) -> None:
     path = visit.folder.take("open_file")
     visit.stop_running()
+    if visit.analysis.title:
+        visit.earlier = replace(visit.analysis)
     if is_saved_fit(path):
         visit.start(_loaded, path)
     else:
@@ -44,16 +46,23 @@ def open_example(visit: Visit) -> None:
 
 
 @action
+def return_to_earlier(visit: Visit) -> None:
+    visit.stop_running()
+    visit.analysis, visit.earlier = visit.earlier, visit.analysis
+    visit.set(step="Data")
+
+
+@action
 def close_files(visit: Visit) -> None:
     visit.stop_running()
-    visit.analysis.start_clean(None)
+    visit.analysis, visit.earlier = Analysis(), Analysis()
     for path in visit.folder.made.values():
         visit.folder.discard(path)
     forget_copies()
 
 
 def panel(visit: Visit, megabytes: int) -> Tag:
-    has_file = visit.choices.file
+    has_file, earlier = visit.choices.file, visit.earlier.title
     side = w.card(
         "Open data",
         w.file_drop(open_file, "Choose a file"),
@@ -61,8 +70,11 @@ def panel(visit: Visit, megabytes: int) -> Tag:
             f"CSV or other text, Excel, Parquet, Stata, SPSS, SAS, R or a saved fit, up to {megabytes:,} MB."
         ),
         w.button("Open the example", open_example, id="example"),
+        w.button(f"Return to {earlier}", return_to_earlier, id="earlier") if earlier else None,
         _reading(visit) if has_file else None,
-        w.button("Close, and delete my files", close_files, id="close")
+        w.folded(
+            "Close, and delete my files", w.button("Delete them and my results", close_files, id="close")
+        )
         if any(visit.analysis.files)
         else None,
     )

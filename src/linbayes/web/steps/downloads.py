@@ -111,27 +111,22 @@ def panel(visit: Visit) -> TagChild:
 
 def _code(visit: Visit) -> TagChild:
     run, more = visit.run, list[Lines]()
-    for tab in (
-        tab for title, tab in TABS.items() if title in visit.analysis.opened and hasattr(tab, "repeating")
-    ):
-        with suppress(lb.LinbayesError):  # The tab shows no result either.
-            more.extend(tab.repeating(visit))
+    for title, tab in TABS.items():
+        if title in visit.analysis.opened and hasattr(tab, "repeating"):
+            with suppress(lb.LinbayesError):  # The tab shows no result either.
+                more.extend(tab.repeating(visit))
     code = run.fit.code(visit.need(_summary, *_on_screen(visit)))
     if run.statements:
         printing = code["Python"][code["Python"].index("\nprint(") :]
         code = {"Python": f"import linbayes as lb\n\n{run.statements}{printing}"}
-    code["Python"] += "".join(
-        f"\n{lines.before}" * bool(lines.before) + f"\nprint({lines.printed})" for lines in more
-    )
+    code["Python"] += "".join(f"\n{lines.python}" for lines in more)
     if "Command line" in code and (
         commands := [f"\nlinbayes {lines.command}" for lines in more if lines.command]
     ):
         code["Command line"] += " --save fit.linbayes" + "".join(commands)
     name = listed(file.name for file in run.files)
     made = ", which the command linbayes example writes" * (name == EXAMPLE_FILE)
-    advice = w.hint(
-        f"Run these in the folder that holds {name}{made}. They give the numbers of each tab that you opened."
-    )
+    advice = w.hint(f"Run these in the folder that holds {name}{made}. They repeat each tab that you opened.")
     return TagList(advice, *(_listing(*pair) for pair in code.items()))
 
 

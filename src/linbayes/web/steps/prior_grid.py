@@ -83,13 +83,9 @@ def grid(visit: Visit) -> TagChild:
         )
 
     def row(down: int, name: str) -> Tag:
-        against = ", ".join(
-            part.partition(" against ")[2]
-            for part in model.meanings[name].split(" × ")
-            if " against " in part
-        )
+        against = model.references[name]
         return tags.tr(
-            tags.th(name, tags.small(f"against {against}") if against else None, scope="row"),
+            tags.th(name, tags.small(against) if against else None, scope="row"),
             *(box(down, across, cell) for across, cell in enumerate(cells.rows[down]) if editable),
             tags.td(ranges.get(name), data_range=name, aria_busy=waiting),
         )

@@ -33,7 +33,11 @@ def panel(visit: Visit) -> Tag:
     ]
     noise = w.card(
         "",
-        w.row(w.box(choices, "noise_prior")),
+        w.row(
+            w.box(
+                choices, "noise_prior", {"": f"Default ({'exponential' if kind == 'weak' else 'Jeffreys'})"}
+            )
+        ),
         w.region("noise_range", prior_grid.noise_range, visit),
         w.folded(
             "Priors on group effects",

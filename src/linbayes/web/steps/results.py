@@ -54,7 +54,7 @@ def remedy(visit: Visit, number: str, code: str) -> None:
 def panel(visit: Visit) -> TagChild:
     if not visit.analysis.runs:
         return no_results(visit)
-    titles = [title for title in TABS if title != "Groups" or "|" in visit.run.fit.formula]
+    titles = [title for title in TABS if title != "Groups" or "groups" in visit.run.fit.offers]
     tab = visit.choices.among("tab", titles)
     visit.analysis.opened.add(tab)
     heading = tags.div(
