@@ -252,3 +252,60 @@ def test_plots_and_the_report(tmp_path):
     assert contrasts.gist[0] in first
     assert "Effect of h" in first
     assert not [path for path in model.save_plots(tmp_path, "svg") if path.name.startswith("trace")]
+
+
+def test_a_pole_at_a_row_is_no_huge_slope():
+    slopes = fit("y ~ ifelse(k > 1, log(k - 1), 0) + I(k == 1) + z").slopes()
+    assert np.isnan(slopes["k"].mean) and np.isfinite(slopes["z"].mean)
+    assert slopes.gist[0] == "There is no estimate of k."
+
+
+@pytest.mark.parametrize(("term", "rise"), [("log(v)", np.log(1.1)), ("log(v, 2)", np.log2(1.1))])
+def test_a_logged_covariate_is_spoken_of_in_per_cent(term, rise):
+    model = fit(f"y ~ {term}", ROWS.with_columns(v=np.exp(2 * X)))
+    said = re.match(r"Where v is 10% higher, the mean of y is ([\d.]+) ", model.slopes().gist[0])
+    assert float(said[1]) == pytest.approx(rise * abs(model.coefficients[term]), rel=5e-3)
+
+
+def test_the_step_of_a_sentence_suits_the_variable():
+    data = ROWS.with_columns(sex=pl.col("d") + 1, income=np.exp(2 * X) * (Z > 0))
+    assert fit("y ~ sex * z", data).slopes("sex").gist[0].startswith("Where sex is 1 higher")
+    # The rows at 0 rule the average slope of log1p, which holds only near them.
+    assert fit("y ~ log1p(income)", data).slopes().gist[0].startswith("Where income is 1 higher")
+
+
+def test_an_offset_has_no_estimated_slope():
+    slopes = fit("y ~ x + offset(z)").slopes()
+    assert [row.name for row in slopes] == ["x"] and "'z' is only in an offset" in str(slopes)
+
+
+def test_values_far_outside_the_rows_are_flagged():
+    model = fit("y ~ poly(x, 2)")
+    assert not model.means("x", at={"x": [2, 7]}).findings
+    assert [each.code for each in model.means("x", at={"x": [2, 500]}).findings] == ["extrapolation"]
+
+
+@pytest.mark.filterwarnings("ignore::linbayes.ConvergenceWarning")
+def test_a_censored_fit_that_is_revised_by_group_effects(tmp_path):
+    rng = np.random.default_rng(0)
+    site, x = np.repeat(np.arange(40), 8), rng.normal(size=320)
+    y = np.maximum(x + rng.normal(0, 1.5, 40)[site] + rng.normal(size=320), 0)
+    model = lb.fit("y ~ x", {"y": y, "x": x, "site": site}, censored_below=0, seed=1)
+    assert model.posterior.revised.design.group_terms
+    (slope,), (mean,) = model.slopes(), model.means("x", at={"x": 0})
+    # Both are of the whole population. In the average site the mean at 0 would be only 0.4.
+    truth = np.hypot(1.5, 1) * stats.norm.pdf(0)
+    assert slope.revised_low < 0.5 < slope.revised_high and mean.revised_low < truth < mean.revised_high
+    assert mean.revised_low < mean.low and mean.high < mean.revised_high
+    model.report(tmp_path / "report.html")
+
+
+def test_curves_by_a_factor_need_its_own_term():
+    with pytest.raises(lb.FormulaError, match="Add the term g"):
+        fit("y ~ s(x, by=g)")
+
+
+@pytest.mark.parametrize("subset", ['h != "yse"', '"yse" == h', 'x > 1 & h %in% c("no", "yse")'])
+def test_a_subset_must_name_levels_that_occur(subset):
+    with pytest.raises(lb.FormulaError, match="'h' has no level 'yse'"):
+        fit("y ~ x", subset=subset)

@@ -187,6 +187,22 @@ def _terms(formula: Formula, variables: Sequence[Variable]) -> tuple[tuple[int, 
         if first.is_smooth and others and not any(other.is_factor for other in others):
             terms.append(term[1:])  # The smooth is centred, and this gives it back its constant.
         terms.append(term)
+    levelled = {
+        c
+        for term in terms
+        if not variables[term[0]].is_smooth
+        for v in term
+        for c in variables[v].step.columns()
+    }
+    for by in (variables[v] for term in terms if variables[term[0]].is_smooth for v in term[1:]):
+        if (
+            by.is_factor
+            and levelled.isdisjoint(by.step.columns())
+            and not (formula.absorbed or formula.group_effects)
+        ):
+            raise by.step.node.span.error(
+                f"Each curve averages 0, so the levels of {by.text} would be given one mean. Add the term {by.text}."
+            )
     return tuple(sorted(dict.fromkeys(terms), key=len))
 
 

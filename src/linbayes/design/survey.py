@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from linbayes.core.errors import DataError
+from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.threads import single_threaded_blas
-from linbayes.core.wording import counted
+from linbayes.core.wording import counted, quoted, suggestion
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.binding import Schema, require_exact_comparisons
 from linbayes.design.distribution import Distribution
@@ -152,7 +152,31 @@ def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan)
     if row_filter.subset is None:
         return row_filter
     constants, _ = learn([row_filter.subset], [], RowFilter(counts=row_filter.counts), column_source, scan)
+    for step in row_filter.subset.walk():
+        if step.operation == "in" and (step.operands[0].operation, step.operands[0].kind) == (
+            "column",
+            "text",
+        ):
+            _require_levels(step.operands[0], step.setting[0], column_source, scan)
     return replace(row_filter, constants=constants)
+
+
+def _require_levels(column: Step, wanted: frozenset[str], column_source: ColumnSource, scan: Scan) -> None:
+    """Refuse a subset that names a level which no row has. The pass ends as soon as all have been seen."""
+    seen: set[str] = set()
+    for levels in scan(column_source, partial(_levels_in, column, column_source.columns)):
+        if wanted <= (seen := seen | levels):
+            return
+    if seen:
+        level = min(wanted - seen)
+        raise FormulaError(
+            f"In the subset, {quoted(column.title)} has no level {quoted(level)}. {suggestion(level, sorted(seen))}"
+        )
+
+
+def _levels_in(column: Step, columns: Schema, batch: Batch) -> set[str]:
+    with naming_rows(batch):
+        return occurring(BatchView(batch, columns, {}).labels(column))
 
 
 def constants_of(step: Step, values: Distribution | Tally | None) -> tuple[float, ...]:

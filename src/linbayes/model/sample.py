@@ -1,6 +1,6 @@
 """Draws from a posterior, laid out for work on rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,6 +59,10 @@ class Sample:
         errors *= np.sqrt(self.variance)
         errors /= np.sqrt(np.reshape(rows.precisions, (-1, 1)))
         return np.add(errors, self.means(rows), out=errors)
+
+    def with_groups(self, keys: Collection[str]) -> "Sample":
+        """For rows that have only these group terms. The intercepts of any others count among the errors."""
+        return self
 
     def at_mean(self) -> "Sample":
         """The posterior mean as the only draw."""

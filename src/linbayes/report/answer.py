@@ -30,6 +30,8 @@ def answer(summary: Summary, subject: Subject) -> Section:
             results.append(Question(posterior, subject.access, subject.level, "slopes", among=among).answer())
         except LinbayesError as error:
             notes.add(f"{'Some' if len(among) < len(names) else 'The'} slopes are not given. {error}")
+    if not asked:
+        notes |= {f.message for result in results for f in result.findings if f.code == "not_estimable"}
     said = [pair for result in results for pair in zip(result.rows, result.gist, strict=True)]
     clearest = sorted(range(len(said)), key=lambda place: -_clarity(said[place][0]))[:_MOST_SENTENCES]
     failure = posterior.verdict.finding if posterior.verdict else None

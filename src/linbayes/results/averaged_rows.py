@@ -270,16 +270,25 @@ class AverageSlopes:
 def _derivative(rows_at: Callable[[FloatArray], DesignRows], x: FloatArray, sd: float) -> FloatArray:
     """Of [1 X offset] in each row, by central differences. NaN if a term has none, as with sqrt(x) at 0."""
     step = _STEP * np.abs(np.nan_to_num(x)).clip(_STEP * sd, sd)
+
+    def across(steps: int) -> FloatArray:
+        return _difference(rows_at(x + steps * step), rows_at(x - steps * step))
+
     try:
-        inner, outer = (_difference(rows_at(x + reach), rows_at(x - reach)) for reach in (step, 2 * step))
+        change, beside = across(1), across(2)
+        beside -= change
+        # A jump, as in I(x > 5), is no slope. It lies in only one of these two stretches, which otherwise agree.
+        if (jumps := np.abs(change) > 2 * np.abs(beside)).any():
+            # Beside a pole, as in ifelse(x > 0, log(x), 0), a third stretch disagrees too.
+            beyond, rounding = (
+                across(3) - beside - change,
+                1e-9 * np.abs(_with_offset(rows_at(x))).max(axis=0),
+            )
+            change[jumps] = np.where(np.abs(beside) > 1.1 * np.abs(beyond) + rounding, np.nan, beside)[jumps]
     except LinbayesError:
         return np.nan * _with_offset(rows_at(x))
-    # A jump, as in I(x > 5), is no slope. It lies in only one of these two stretches, which otherwise agree.
-    outer -= inner
-    for own, beside in zip(inner.T, outer.T, strict=True):
-        np.copyto(own, beside, where=np.abs(own) > 2 * np.abs(beside))
-    inner /= np.nan_to_num((x + step) - (x - step), nan=1.0)[:, None]
-    return inner
+    change /= np.nan_to_num((x + step) - (x - step), nan=1.0)[:, None]
+    return change
 
 
 def _difference(after: DesignRows, before: DesignRows) -> FloatArray:

@@ -30,6 +30,10 @@ def covariate_named(design: Design, name: str) -> Covariate:
     """The column that the user means."""
     known = {covariate.name: covariate for covariate in design.covariates}
     if not (found := resolve_name(str(name), known)):
+        if resolve_name(str(name), [column for each in design.groupings.values() for column in each.columns]):
+            raise LinbayesError(
+                f"{quoted(name)} only groups the rows, and effects are for the average group."
+            )
         raise LinbayesError(f"The model has no variable {quoted(name)}. {suggestion(str(name), known)}")
     return known[found]
 
@@ -217,18 +221,18 @@ class Covariates:
         return rows
 
 
+def single_columns(design: Design) -> dict[str, int]:
+    """The numeric variables that are terms by themselves, by their text, with their places in [1 X]."""
+    formula, first = design.bound_formula, not design.has_intercept
+    terms = zip(formula.terms, design.terms, strict=True)
+    alone = [(formula.variables[own[0]], term.columns) for own, term in terms if len(own) == 1]
+    return {each.step.text: columns[0] + first for each, columns in alone if not each.is_factor}
+
+
 def plain_columns(design: Design) -> dict[str, int]:
     """The numbers that are columns of [1 X] as they stand, with their places there."""
-    variables, terms = (
-        design.bound_formula.variables,
-        zip(design.bound_formula.terms, design.terms, strict=True),
-    )
-    alone = [(variables[own[0]], term) for own, term in terms if len(own) == 1]
-    return {
-        variable.step.setting: term.columns[0] + (not design.has_intercept)
-        for variable, term in alone
-        if variable.step.operation == "column" and not variable.is_factor
-    }
+    places, steps = single_columns(design), (each.step for each in design.bound_formula.variables)
+    return {s.setting: places[s.text] for s in steps if s.operation == "column" and s.text in places}
 
 
 def covariates_in(design: Design, batch: Batch, rows: DesignRows) -> dict[str, Values]:

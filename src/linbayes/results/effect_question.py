@@ -22,10 +22,12 @@ from linbayes.results.covariates import Covariates, columns_by_term, covariate_n
 from linbayes.results.effect_estimates import EffectEstimator, with_revision
 from linbayes.results.effect_words import EffectWords
 from linbayes.results.effects import Effect, Effects, in_percent, log_base, transformed
+from linbayes.results.remarks import extrapolation, plausible_ranges
 from linbayes.rows.access import RowAccess
 
 _TITLES = {"slopes": "Average slopes of", "means": "Adjusted means of", "contrasts": "Contrasts in"}
 _ROUNDINGS = "floor", "ceiling", "round", "trunc", "sign", "as.integer"
+_UNDEFINED = "it is undefined in some rows, as the slope of sqrt(x) is at 0. Ask for contrasts at some values"
 _MOST_UNNAMED_VALUES = 12
 # An `Outcome` is worked out in every row for every draw, so many rows get fewer draws.
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 400, 8000, 3_000_000
@@ -63,7 +65,7 @@ class Question:
             f"it needs {needed}, which is aliased: an empty cell, or a sum of other columns": broken.any(
                 axis=1
             ),
-            "it is undefined in some rows, as the slope of sqrt(x) is at 0": np.isnan(values).any(axis=1),
+            _UNDEFINED: np.isnan(values).any(axis=1),
         }
         findings = [
             Finding(
@@ -90,6 +92,7 @@ class Question:
             gist.append(self._words.sentence(row, quantities[which], self._subject(part, row)))
         title = f"{_TITLES[self.kind]} {self._subject(None, Effect('', 0))}"
         findings[:0] = (finding for finding in self.posterior.findings if finding.serious)
+        findings += self._extrapolations()
         notes = list(self._notes(quantities))
         return Effects(self.kind, title, rows, self.level, gist, notes, findings, self._keywords)
 
@@ -119,7 +122,7 @@ class Question:
 
     @cached_property
     def _words(self) -> EffectWords:
-        return EffectWords(self._covariates, self.kind, self.level)
+        return EffectWords(self._covariates, self.kind, self.level, self.posterior.data.moments.sd[:-1])
 
     @property
     def _every_variable(self) -> list[str]:
@@ -140,7 +143,7 @@ class Question:
     def _negligible(self) -> tuple[float, float] | None:
         if not (text := self._keywords.get("negligible")):
             return None
-        base = log_base(self.posterior.design)
+        base = log_base(self.posterior.design.bound_formula.response)
         if "%" in text and (not base or self.original_units):
             raise LinbayesError("A negligible range in per cent needs a log response, and no original units.")
         try:
@@ -164,6 +167,10 @@ class Question:
             return f"{quoted(name)} is in no term of the mean."
         if self.kind != "slopes" or averaged_rows.compared_levels(covariates, name):
             return None
+        if not any(name in names for names in columns_by_term(design)[:-1]) and not covariates.following(
+            [name]
+        ):
+            return f"{quoted(name)} is only in an offset, so its slope is not estimated."
         for sources in (each.sources for each in covariates.relations(name) if each.column == name):
             return f"{quoted(name)} is a function of {listed(map(quoted, sources))}, so it has no slope of its own."
         users = [each for each in design.bound_formula.variables if name in each.step.columns()]
@@ -293,14 +300,18 @@ class Question:
         count = max(
             _FEWEST_DRAWS, _DRAWN_VALUES // (self.posterior.data.rows if self.kind == "slopes" else 1)
         )
-        return [Outcome(posterior.thinned(min(count, _MOST_DRAWS)), scale) for posterior in self._posteriors]
+        # The revision may have group effects that the fit's own rows know nothing of.
+        keys = [term.key for term in self.posterior.design.group_terms]
+        return [
+            Outcome(p.thinned(min(count, _MOST_DRAWS)).with_groups(keys), scale) for p in self._posteriors
+        ]
 
     def _on_scales(self, row: Effect, latent: Effect, quantity: Quantity) -> Effect:
         design, more = self.posterior.design, dict[str, Any]()
         if self.kind == "means" and design.response_scale.stages:
             more["original"] = transformed(row, design.response_scale.inverse)
             row = Effect(**vars(more.pop("original"))) if self._in_units else row
-        elif self.kind != "means" and log_base(design) and not self._in_units:
+        elif self.kind != "means" and log_base(design.bound_formula.response) and not self._in_units:
             more["percent"] = in_percent(row, design)
         if self._is_censored and not self._in_units:
             more["latent"] = latent
@@ -323,6 +334,11 @@ class Question:
         centre = "the typical " if is_typical else "the mean of " * (part is not None)
         return f"{centre}{'observed ' * self._is_censored}{response}"
 
+    def _extrapolations(self) -> Iterator[Finding]:
+        for name, (low, high) in plausible_ranges(self.posterior).items():
+            for value in [value for value in self._at.get(name, ()) if not low <= value <= high][:1]:
+                yield extrapolation(self.posterior, name, f"set to {value:.7g}")
+
     def _notes(self, quantities: Sequence[Quantity]) -> Iterator[str]:
         covariates, asked = self._covariates, dict.fromkeys(each.variables for each in quantities)
         moving = {r.column: r.sources for names in asked for r in covariates.following([*names, *self._at])}
@@ -337,7 +353,11 @@ class Question:
             others = [name for name in covariates.known if name not in fixed and not self._obstacle(name)]
             if factors := [name for name in others if covariates.levels(name)]:
                 yield f"Averaged equally over the levels of {listed(factors)}."
-            if held := {n: covariates.means[n] for n in others if n in covariates.means and n not in factors}:
+            # The mean of a centred column is 0, and not its rounding error.
+            means = {
+                n: mean * (abs(mean) > 1e-9 * covariates.sds[n]) + 0 for n, mean in covariates.means.items()
+            }
+            if held := {name: means[name] for name in others if name in means and name not in factors}:
                 yield f"Held at their means: {listed(self._words.clauses(held))}."
             if covariates.design.absorbed or covariates.design.group_terms:
                 yield "They are for the average group."

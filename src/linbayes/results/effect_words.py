@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from linbayes.core.arrays import FloatArray
 from linbayes.core.wording import figure, listed
 from linbayes.posterior.estimates import Estimate
 from linbayes.render.numbers import percent
 from linbayes.results.averaged_rows import Quantity, Setting, modifiers
-from linbayes.results.covariates import Covariates, is_categorical
-from linbayes.results.effects import Effect, in_percent, transformed
+from linbayes.results.covariates import Covariates, columns_by_term, is_categorical, single_columns
+from linbayes.results.effects import Effect, in_percent, log_base, transformed
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class EffectWords:
     covariates: Covariates
     kind: str
     level: float
+    column_sds: FloatArray
+    """Of the columns of [1 X]."""
 
     def cell(self, setting: Setting | None) -> str:
         """Such as "supp[OJ]:dose[2]"."""
@@ -35,32 +40,52 @@ class EffectWords:
         return " | ".join(filter(None, [name, ", ".join(self.clauses(quantity.given))]))
 
     def sentence(self, row: Effect, quantity: Quantity, subject: str) -> str:
-        covariates, step, name = self.covariates, 1.0, quantity.variables[0]
-        where = listed(self.clauses(quantity.level or {}, "is"))
+        if math.isnan(row.mean) and math.isnan(row.median):
+            return f"There is no estimate of {row.name}."
+        covariates, name = self.covariates, quantity.variables[0]
+        varies = [n for n in modifiers(covariates, name) if n not in quantity.given] * (self.kind == "slopes")
+        if quantity.level:
+            step, where = 1.0, listed(self.clauses(quantity.level, "is"))
+        elif step := self._tenth(quantity):
+            where, varies = f"{name} is 10% higher", [other for other in varies if other != name]
+        else:
+            step = self._round_step(quantity, is_curve=name in varies)
+            days = f"day{'s' * (step != 1)} later"
+            where = f"{name} is {figure(step)} {days if covariates.known[name].kind == 'date' else 'higher'}"
         if quantity.base:
             where += f" rather than {listed(covariates.label(*each) for each in quantity.base.items())}"
-        varies = [n for n in modifiers(covariates, name) if n not in quantity.given] * (self.kind == "slopes")
-        if not where:
-            # A round step, of about the size by which the variable differs between rows. A curve needs a small one.
-            step = 10.0 ** math.floor(math.log10((0.5 if name in varies else 2) * covariates.sds[name] or 1))
-            is_date = covariates.known[name].kind == "date"
-            where = f"{name} is {figure(step)} " + (
-                "day" + "s" * (step != 1) + " later" if is_date else "higher"
-            )
         where += f" (for {listed(self.clauses(quantity.given))})" * bool(quantity.given)
         shown = row.original or replace(transformed(row, lambda values: step * values), mean=step * row.mean)
         if row.percent:
             shown = in_percent(shown, covariates.design)
-        claim = self._claim(subject, shown, "%" * bool(row.percent))
-        return f"Where {where}, {claim}." + f" That is an average: it may vary with {listed(varies)}." * bool(
-            varies
-        )
+        caution = f" That is an average: it may vary with {listed(varies)}." * bool(varies)
+        return f"Where {where}, {self._claim(subject, shown, '%' * bool(row.percent))}.{caution}"
+
+    def _tenth(self, quantity: Quantity) -> float:
+        """For a number that enters only by its log, the multiple of its slope that a rise of 10% brings. Else 0."""
+        design, (name,) = self.covariates.design, quantity.variables
+        users = [each.step for each in design.bound_formula.variables if name in each.step.columns()]
+        if len(users) != 1 or name in columns_by_term(design)[-1] or self.covariates.following([name]):
+            return 0.0
+        base, place = log_base(users[0]), single_columns(design).get(users[0].text)
+        is_plain_log = base and place and users[0].operands[0].operation == "column"
+        return math.log(1.1) / base / quantity.values[place] if is_plain_log else 0.0
+
+    def _round_step(self, quantity: Quantity, is_curve: bool) -> float:
+        """A power of 10, of about the size by which the variable differs between rows."""
+        name = quantity.variables[0]
+        size = 2 * self.covariates.sds[name]
+        if is_curve:
+            # A slope holds only over a step that moves no column of the curve by much of its SD.
+            rates = np.abs(quantity.values[: len(self.column_sds)])
+            moving = (rates > 0) & (self.column_sds > 0)
+            size = np.min(self.column_sds[moving] / rates[moving], initial=size / 2) / 2
+        is_count = all(value % 1 == 0 for value in self.covariates.distinct.get(name, [0.5]))
+        return max(10.0 ** math.floor(math.log10(size or 1)), float(is_count))
 
     def _claim(self, subject: str, row: Estimate, unit: str) -> str:
         centre, (low, high) = row.median if math.isnan(row.mean) else row.mean, row.interval
         interval = f"{'revised ' * (not math.isnan(row.revised_low))}{percent(self.level)} interval"
-        if math.isnan(centre):
-            return f"{subject} cannot be estimated"
         # Enough digits to tell the ends of the interval apart.
         digits = max(3, 2 + int(math.log10(1 + abs(centre) / (high - low)))) if high > low else 3
 

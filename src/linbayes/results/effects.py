@@ -14,6 +14,7 @@ from linbayes.core.findings import Finding
 from linbayes.core.records import as_json
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.design import Design
+from linbayes.design.steps import Step
 from linbayes.posterior.estimates import Estimate, cell_grid
 from linbayes.render import numbers
 from linbayes.render.blocks import Block
@@ -137,14 +138,16 @@ def transformed(row: Estimate, function: Callable[[Any], Any]) -> Estimate:
     return Estimate(row.name, math.nan, math.nan, quantiles, low, high, revised_low=first, revised_high=last)
 
 
-def log_base(design: Design) -> float:
-    """The natural log of the base of a log response, and otherwise 0."""
-    step = design.bound_formula.response
-    return (
-        _LOG_BASES.get(step.setting, 0.0) if step.operation == "function" and len(step.operands) == 1 else 0.0
-    )
+def log_base(step: Step) -> float:
+    """The natural log of the base of a logarithm, and for anything else 0."""
+    if step.operation != "function" or step.setting not in _LOG_BASES:
+        return 0.0
+    *_, base = step.operands
+    if len(step.operands) == 1:
+        return _LOG_BASES[step.setting]
+    return math.log(base.setting) if base.operation == "constant" else 0.0
 
 
 def in_percent(row: Estimate, design: Design) -> Estimate:
     """A change in a log response as a change in per cent."""
-    return transformed(row, lambda values: 100 * np.expm1(log_base(design) * values))
+    return transformed(row, lambda values: 100 * np.expm1(log_base(design.bound_formula.response) * values))

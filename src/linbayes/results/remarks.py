@@ -47,14 +47,8 @@ class Remarks:
     def findings(self, posterior: Posterior, future: bool) -> Iterator[Finding]:
         """`future` says that the rows were taken to follow the fitted ones in a series."""
         for name, (rows, value) in islice(self.far.items(), _MOST_FAR_COLUMNS):
-            low, high = posterior.problem.provenance.row_counts.ranges[name]
             others = f" It is that far out in {rows}." * (rows.count > 1)
-            message = (
-                f"{quoted(name)} is {value:.7g} in row {rows.first[0]}, far outside its fitted range of {low:.7g} to "
-                f"{high:.7g}.{others} Check the value and its units: the intervals assume that the formula holds "
-                "out there."
-            )
-            yield Finding("extrapolation", message, serious=True)
+            yield extrapolation(posterior, name, f"{value:.7g} in row {rows.first[0]}", others)
         if empty := self.row_counts.read - self.row_counts.used:
             message = f"There is no prediction for {counted(empty, 'row')}: {self.row_counts.reasons()}."
             yield Finding("rows_without_prediction", message)
@@ -100,6 +94,15 @@ class Remarks:
 def typical_weight(posterior: Posterior) -> float:
     """For the rows of a weighted model that have none: the geometric mean of the fitted ones."""
     return math.exp(posterior.data.log_weights / posterior.data.observations)
+
+
+def extrapolation(posterior: Posterior, name: str, value: str, others: str = "") -> Finding:
+    low, high = posterior.problem.provenance.row_counts.ranges[name]
+    message = (
+        f"{quoted(name)} is {value}, far outside its fitted range of {low:.7g} to {high:.7g}.{others} Check the "
+        "value and its units: the intervals assume that the formula holds out there."
+    )
+    return Finding("extrapolation", message, serious=True)
 
 
 def plausible_ranges(posterior: Posterior) -> dict[str, tuple[float, float]]:

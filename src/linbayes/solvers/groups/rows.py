@@ -6,7 +6,7 @@ of a lattice, or over draws. For a group that the fit never saw, u keeps its pri
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -112,6 +112,11 @@ class GroupSample(Sample):
         return values + np.sqrt(variance_if_new(self.terms, self.others, rows)) * rng.standard_normal(
             values.shape
         )
+
+    def with_groups(self, keys: Collection[str]) -> "GroupSample":
+        added = sum(term.covariances(self.others)[:, 0, 0] for term in self.terms if term.key not in keys)
+        kept = tuple(term for term in self.terms if term.key in keys)
+        return replace(self, terms=kept, variance=self.variance + added)
 
     def at_mean(self) -> "GroupSample":
         return replace(super().at_mean(), chosen=None)  # type: ignore[call-arg, return-value]
