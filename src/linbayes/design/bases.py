@@ -10,8 +10,9 @@ from linbayes.core import limits
 from linbayes.core.arrays import FloatArray
 from linbayes.core.errors import DataError
 from linbayes.core.wording import listed
-from linbayes.design.binding import Schema, bind_number, flag, literal, numbers_in, whole_number
+from linbayes.design.binding import Schema, bind_number
 from linbayes.design.distribution import orthogonal_polynomials
+from linbayes.design.literals import flag, literal, numbers_in, whole_number
 from linbayes.design.splines import SMOOTH_KNOTS, Spline, b_spline, smooth
 from linbayes.design.steps import ANY_VALUE, Constants, Quantiles, Step
 from linbayes.language.arithmetic import match_arguments

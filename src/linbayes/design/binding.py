@@ -1,22 +1,30 @@
 """From a tree to steps: every name, function and type is checked before any row is read."""
 
 import math
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from linbayes.core import limits
 from linbayes.core.wording import quoted, suggestion
 from linbayes.design.intervals import Intervals
-from linbayes.design.labels import TRUTH, named_codes, named_number, number_name
+from linbayes.design.labels import named_codes, named_number
+from linbayes.design.literals import (
+    CONSTANTS,
+    flag,
+    list_items,
+    literal,
+    long_digits,
+    numbers_in,
+    texts_in,
+    whole_number,
+    whole_range,
+)
+from linbayes.design.mentions import MATCHES
 from linbayes.design.steps import ANY_VALUE, LARGEST, SUMMARIES, Quantiles, Step
 from linbayes.language.arithmetic import FUNCTIONS, function_arguments, match_arguments, unknown_function
 from linbayes.language.groups import FACTOR_FUNCTIONS
-from linbayes.language.habits import prefix_advice
-from linbayes.language.names import in_any_case
 from linbayes.language.parser import COMPARISONS
 from linbayes.language.quantities import constant_value
-from linbayes.language.tokens import spelled
 from linbayes.language.tree import (
     EXACT_INTEGERS,
     Call,
@@ -27,8 +35,6 @@ from linbayes.language.tree import (
     Number,
     Text,
     Unary,
-    bare,
-    walk,
 )
 from linbayes.tables.batch import ColumnInfo, Kind
 
@@ -39,15 +45,6 @@ TEXT_FUNCTIONS: dict[str, Callable[[str], str]] = {
     "toupper": str.upper,
     "trimws": str.strip,
 }
-_CONSTANTS: dict[str, tuple[Kind, float]] = {
-    **dict.fromkeys(("TRUE", "True", "true", "T"), ("boolean", 1.0)),
-    **dict.fromkeys(("FALSE", "False", "false", "F"), ("boolean", 0.0)),
-    "NA": ("number", math.nan),
-    "Inf": ("number", math.inf),
-    "pi": ("number", math.pi),
-}
-_SETTINGS = ("reference", "ref", "levels", "labels", "raw", "center", "scale", "na.rm", "match_case")
-_MATCHES = (("==",), ("!=",), ("%in%",))
 _BASES = ("poly", "ns", "bs", "s")
 _OF_LEVELS = ("cut", "interaction", "addNA")
 _OTHERS = ("I", "ifelse", "is.na", "as.numeric", "as.integer", "as.Date", "scale", "median", "offset")
@@ -70,24 +67,6 @@ _ADVICE = {
 }
 
 
-def respelling(names: Collection[str]) -> Callable[[str], str]:
-    """A function from a typed name to the column that it means in any letter case. Constants such as T stay."""
-    return lambda typed: typed if typed in _CONSTANTS else in_any_case(typed, names) or typed
-
-
-def compared_as_codes(nodes: Iterable[Node]) -> set[str]:
-    """The columns that are matched against what a float would blur: a long whole number, "1.10" or a column."""
-    found = set()
-    for node in (part for whole in nodes for part in walk(whole)):
-        if isinstance(node, Infix) and node.operators in _MATCHES:
-            items = [item for side in node.operands for item in list_items(side)]
-            are_columns = all(isinstance(item, Name) and item.name not in _CONSTANTS for item in items)
-            quoted_numbers = (i for i in items if isinstance(i, Text) and i.value.replace(".", "").isdigit())
-            if any(quoted_numbers) or any(map(long_digits, items)) or are_columns:
-                found |= {item.name for item in items if isinstance(item, Name)}
-    return found
-
-
 def require_exact_comparisons(steps: Iterable[Step], columns: Schema) -> None:
     """Refuse a comparison that rounding, or a label that codes share, would decide."""
     for step in (part for whole in steps for part in whole.walk()):
@@ -107,59 +86,15 @@ def require_exact_comparisons(steps: Iterable[Step], columns: Schema) -> None:
                 )
 
 
-def long_digits(node: Node) -> str:
-    """The digits of a whole number that is too long for a float, with its sign. Otherwise empty."""
-    if isinstance(node, Unary) and node.operator == "-" and (digits := long_digits(node.operand)):
-        return "-" + digits
-    return node.digits if isinstance(node, Number) else ""
-
-
-def columns_in(nodes: Iterable[Node], names: Collection[str], title: str) -> list[str]:
-    """The columns that the trees name, which must be among `names`."""
-    found: dict[str, None] = {}
-    waiting = list(nodes)[::-1]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, Name):
-            if node.name in names:
-                found[node.name] = None
-            elif node.name not in _CONSTANTS:
-                raise node.span.error(
-                    f"There is no column {quoted(node.name)} in {title}. {_advice(node, names)}"
-                )
-        elif isinstance(node, Call):
-            waiting += [value for keyword, value in node.keywords if keyword not in _SETTINGS][::-1]
-            waiting += node.arguments[: 1 if node.function in FACTOR_FUNCTIONS else None][::-1]
-        else:
-            waiting += node.children[::-1]
-    return list(found)
-
-
-def _advice(node: Name, names: Collection[str]) -> str:
-    source, start, end = node.span
-    for name in names:
-        offset = name.find(node.name)
-        if offset >= 0 and source.startswith(name, max(0, start - offset)):
-            return f"Put the name {quoted(name)} in backticks."
-    stem = node.name.rstrip("²³")
-    if stem != node.name and in_any_case(stem, names):
-        return f"Write a power as I({spelled(stem)}^{unicodedata.normalize('NFKC', node.name[len(stem) :])})."
-    if (prefixed := prefix_advice(node.name)) and in_any_case(prefixed[0], names):
-        return prefixed[1]
-    if source[:start].rstrip().endswith(("==", "!=")) and source[end - 1] != "`":
-        return f'If it is a value, put it in quotes: "{node.brief}".'
-    return suggestion(node.name, names)
-
-
 def bind(node: Node, columns: Schema) -> Step:
     """The steps that work out an expression."""
     match node:
         case Name(name=name):
             if name in columns:
                 return Step("column", columns[name].kind, node, (), name)
-            if name not in _CONSTANTS:
+            if name not in CONSTANTS:
                 raise node.span.error(f"A value should stand here, not {quoted(name)}.")
-            return Step("constant", _CONSTANTS[name][0], node, (), _CONSTANTS[name][1])
+            return Step("constant", CONSTANTS[name][0], node, (), CONSTANTS[name][1])
         case Number():
             return Step("constant", "number", node, (), node.value)
         case Text():
@@ -193,86 +128,6 @@ def bind_condition(node: Node, columns: Schema) -> Step:
     return step
 
 
-def literal(node: Node) -> bool | float | str:
-    """The value of a setting such as TRUE, 3 or "North"."""
-    node = bare(node)
-    if isinstance(node, Text):
-        return node.value
-    if isinstance(node, Name):
-        kind, value = _CONSTANTS.get(node.name, ("text", 0))
-        return bool(value) if kind == "boolean" else node.typed
-    return long_digits(node) or constant_value(node)
-
-
-def flag(node: Node | None) -> bool:
-    """The value of a setting that is TRUE or FALSE, and FALSE if it is not given."""
-    if node is not None and (value := literal(node)) != 0:
-        if value != 1:
-            raise node.span.error("This setting must be TRUE or FALSE.")
-        return True
-    return False
-
-
-def whole_number(node: Node | None, default: int, what: str, least: int, most: int) -> int:
-    """The value of a setting such as a degree."""
-    if node is None:
-        return default
-    value = literal(node)
-    if not isinstance(value, float) or not value.is_integer() or value < least:
-        raise node.span.error(f"{what} must be a whole number of at least {least}.")
-    limits.require_within(int(min(value, 1e18)), most, what)
-    return int(value)
-
-
-def texts_in(node: Node) -> tuple[str, ...]:
-    """The items of a list of labels, as text."""
-    texts: list[str] = []
-    for item in list_items(node):
-        if not isinstance(item, Name | Text):
-            texts += map(number_name, numbers_in(item))
-        else:
-            texts.append(TRUTH[value] if isinstance(value := literal(item), bool) else str(value))
-    return tuple(texts)
-
-
-def numbers_in(node: Node) -> tuple[float, ...]:
-    """The numbers of a list such as c(-Inf, 1:3, 10)."""
-    numbers: list[float] = []
-    for item in list_items(node):
-        if ends := whole_range(item):
-            first, last = map(int, ends)
-            limits.require_within(abs(last - first), limits.FACTOR_LEVELS, "The length of the range")
-            numbers += range(first, last + 1) or range(first, last - 1, -1)
-        elif isinstance(item, Call) and (
-            item.function in ("seq", "range", "median") or item.function in SUMMARIES
-        ):
-            raise item.span.error("Type the numbers themselves here, as in c(10, 20).")
-        else:
-            text = item.span.text.replace(" ", "")
-            numbers.append(float(text) if text in ("Inf", "-Inf") else constant_value(item))
-    if not numbers or any(map(math.isnan, numbers)):
-        raise node.span.error("Numbers should stand here, as in c(10, 20).")
-    return tuple(map(float, numbers))
-
-
-def list_items(node: Node) -> list[Node]:
-    """The items of c(...), [...] or a single value."""
-    node = bare(node)
-    if isinstance(node, Call) and node.function == "c" and not node.keywords:
-        return [item for argument in node.arguments for item in list_items(argument)]
-    return [node]
-
-
-def whole_range(node: Node) -> tuple[float, float] | None:
-    """The first and last of a range such as 1:5, if the node is one."""
-    if not isinstance(node, Infix) or node.operators != (":",):
-        return None
-    first, last = map(constant_value, node.operands)
-    if not (first.is_integer() and last.is_integer()):
-        raise node.span.error("A range runs between whole numbers, as 1:5 does.")
-    return first, last
-
-
 def info_of(step: Step, columns: Schema) -> ColumnInfo:
     """What the source says about a step's values, if they are a column's."""
     return columns[step.setting] if step.operation == "column" else ColumnInfo(step.kind)
@@ -285,7 +140,7 @@ def _infix(node: Infix, columns: Schema) -> Step:
     if operators[0] in COMPARISONS:
         sides = [bind(operand, columns) for operand in node.operands]
         subject = next((side for side in sides if side.operation != "constant"), sides[0])
-        if operators in _MATCHES:
+        if operators in MATCHES:
             other = sides[subject is sides[0]]
             if other.operation == "constant" or long_digits(other.node):
                 found = _membership(node, subject, [other.node], columns)

@@ -5,15 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from linbayes.core.errors import DataError, FormulaError
 from linbayes.core.wording import quoted, suggestion
-from linbayes.design.binding import (
-    Schema,
-    bind,
-    bind_condition,
-    bind_number,
-    columns_in,
-    compared_as_codes,
-    respelling,
-)
+from linbayes.design.binding import Schema, bind, bind_condition, bind_number
+from linbayes.design.mentions import columns_in, compared_as_codes, respelling
 from linbayes.design.response import range_steps
 from linbayes.design.row_filter import RowFilter
 from linbayes.design.steps import SUMMARIES, Step

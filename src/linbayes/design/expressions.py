@@ -7,15 +7,8 @@ from functools import partial
 import numpy as np
 
 from linbayes.design.batch_view import BatchView, naming_rows
-from linbayes.design.binding import (
-    Schema,
-    bind,
-    bind_condition,
-    columns_in,
-    compared_as_codes,
-    info_of,
-    respelling,
-)
+from linbayes.design.binding import Schema, bind, bind_condition, info_of
+from linbayes.design.mentions import columns_in, compared_as_codes, respelling
 from linbayes.design.row_filter import RowCounts, RowFilter
 from linbayes.design.steps import Constants, Step
 from linbayes.design.survey import learn, learn_subset

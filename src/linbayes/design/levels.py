@@ -12,9 +12,10 @@ import numpy as np
 from linbayes.core import limits
 from linbayes.core.errors import DataError
 from linbayes.core.wording import counted, listed, quoted, suggestion
-from linbayes.design.binding import Schema, info_of, literal, texts_in, whole_range
+from linbayes.design.binding import Schema, info_of
 from linbayes.design.intervals import cut_labels
 from linbayes.design.labels import TRUTH, in_order, number_name, require_few_levels, value_names
+from linbayes.design.literals import literal, texts_in, whole_range
 from linbayes.design.steps import Constants, Step
 from linbayes.design.variables import Variable
 from linbayes.language.tree import Name, Node

@@ -3,14 +3,8 @@
 from typing import NamedTuple
 
 from linbayes.design.bases import BASES, bind_basis
-from linbayes.design.binding import (
-    Schema,
-    bind,
-    flag,
-    list_items,
-    texts_in,
-    whole_range,
-)
+from linbayes.design.binding import Schema, bind
+from linbayes.design.literals import flag, list_items, texts_in, whole_range
 from linbayes.design.steps import SUMMARIES, Step
 from linbayes.language.arithmetic import match_arguments
 from linbayes.language.groups import FACTOR_FUNCTIONS
