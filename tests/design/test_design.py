@@ -78,7 +78,8 @@ def test_the_matrix_is_fresh_and_has_ones_without_an_intercept():
 @pytest.mark.parametrize(
     ("formula", "subset", "passes"),
     [
-        ("log(y) ~ x * I(z > 1) + poly(x, 2, raw=TRUE)", "g != 'A'", 0),
+        ("log(y) ~ x * I(z > 1) + poly(x, 2, raw=TRUE)", "x != 1", 0),
+        ("y ~ x", "g != 'A'", 1),  # It ends at the first batch that has the level.
         ("scale(y) ~ g + poly(x, 2) + I(z - mean(z)) + factor(n)", None, 1),
         ("y ~ g + poly(scale(x), 2)", None, 2),
         ("y ~ g", "x > mean(x)", 2),

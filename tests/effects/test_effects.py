@@ -309,3 +309,13 @@ def test_curves_by_a_factor_need_its_own_term():
 def test_a_subset_must_name_levels_that_occur(subset):
     with pytest.raises(lb.FormulaError, match="'h' has no level 'yse'"):
         fit("y ~ x", subset=subset)
+
+
+def test_a_clustered_panel_has_the_band_of_the_change():
+    data = ROWS.with_columns(unit=pl.int_range(len(ROWS)) % 9)
+    model = fit("y ~ x + h | unit", data, cluster="unit")
+    slope, figure = model.summary()["x"], model.plot("effect", variable="x")
+    x, y = figure.axes[0].collections[0].get_paths()[0].vertices.T
+    reach = X.max() - np.quantile(X, 0.5, method="lower")
+    assert np.ptp(y[x == x.max()]) == pytest.approx(reach * (slope.high - slope.low))
+    assert model.plot("effect", variable="h")

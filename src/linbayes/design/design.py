@@ -122,6 +122,11 @@ class Design:
         sides = self.bound_formula.sides
         return {key: self.assemble(side, self.constants, self.levels, {}) for key, side in sides.items()}
 
+    @cached_property
+    def ungrouped(self) -> "Design":
+        """The same columns, for rows that are in no group or absorbed level."""
+        return replace(self, bound_formula=replace(self.bound_formula, absorbed=()), groupings={})
+
     @property
     def formula(self) -> str:
         """The formula as typed."""

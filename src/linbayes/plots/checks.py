@@ -152,6 +152,8 @@ def effect_of_variable(subject: Subject) -> canvas.Figure:
     unknown = " Gaps are not estimable." * any(np.isnan(curve.mean).any() for curve in record.curves)
     revised = any(c.revised is not None and np.isfinite(c.revised).any() for c in record.curves)
     note = f"{most}{unknown}" + " Dashes: the revised interval, to go by." * revised
+    which = "revised " * revised
+    note += f" The {which}interval is of the change from {record.origin}." * bool(record.origin)
     canvas.footnote(figure, f"The {posterior.estimand}{band}{held}. Dots are partial residuals.{note}")
     return figure
 

@@ -134,8 +134,11 @@ class Covariates:
         design, data = posterior.design, posterior.data
         levels = {each.name: list(level_names(design, each)) for each in design.covariates if each.levels}
         if not access.open:
-            plain = plain_columns(design)
-            means, sds = ({name: of[column] for name, column in plain.items()} for of in _moments(posterior))
+            plain, moments = plain_columns(design), data.moments
+            means = {name: float(moments.mean[place]) for name, place in plain.items()}
+            sds = {
+                name: moments.sd[place] * np.sqrt(1 - 1 / data.observations) for name, place in plain.items()
+            }
             for name, mean in means.items():
                 # The variance of a number that takes just two neighbouring whole values follows from its mean.
                 if np.isclose(sds[name] ** 2, mean % 1 * (1 - mean % 1), 1e-9, 0):
@@ -203,18 +206,12 @@ class Covariates:
         moving = set[str]().union(*(dependents(free, name) for name in names))
         return [relation for relation in free if relation.column in moving]
 
-    @cached_property
-    def _ungrouped(self) -> Design:
-        return replace(
-            self.design, bound_formula=replace(self.design.bound_formula, absorbed=()), groupings={}
-        )
-
     def rows(self, columns: Mapping[str, Values], relations: Sequence[Relation], size: int) -> DesignRows:
         """Rows of [1 X] for these values of the covariates, once the relations have been followed."""
         sources = {name: as_array(columns[name]) for relation in relations for name in relation.sources}
         moved = follow(relations, sources)
         columns = {**columns, **{relation.column: moved[relation.column] for relation in relations}}
-        rows = self._ungrouped.build_new(Batch(columns, size, MadeUp()))
+        rows = self.design.ungrouped.build_new(Batch(columns, size, MadeUp()))
         if len(rows.matrix) < size:
             factors = listed(map(quoted, rows.row_counts.new_levels)) or "a variable"
             raise LinbayesError(f"That needs {factors} at a value which the fit never saw.")
@@ -240,11 +237,6 @@ def covariates_in(design: Design, batch: Batch, rows: DesignRows) -> dict[str, V
     with naming_rows(batch):
         view = BatchView(batch, design.bound_formula.columns, design.constants, rows.kept)
         return {covariate.name: view.column(covariate.name) for covariate in design.covariates}
-
-
-def _moments(posterior: Posterior) -> tuple[list[float], list[float]]:
-    moments, count = posterior.data.moments, posterior.data.observations
-    return moments.mean.tolist(), (moments.sd * np.sqrt(1 - 1 / count)).tolist()
 
 
 def _survey(

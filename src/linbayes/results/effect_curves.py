@@ -22,6 +22,7 @@ from linbayes.results.covariates import (
     places_among,
     value_name,
 )
+from linbayes.results.effect_estimates import EffectEstimator
 from linbayes.results.forecaster import Forecaster
 from linbayes.results.relations import Relation, dependents, find_relations, follow
 from linbayes.results.residual_sample import ResidualSample, as_values
@@ -57,6 +58,8 @@ class EffectCurves:
     held: Sequence[str]
     moving: Sequence[str]
     """The other columns that change along the curves, since they and the variable are functions of each other."""
+    origin: str
+    """If the curve's level has no interval, the value from which the change has one. Otherwise empty."""
 
 
 def chosen_covariate(design: Design, name: str | None) -> Covariate:
@@ -85,10 +88,20 @@ def effect_curves(
         columns = {name: np.full(len(values), setting[name], dtype=seen[name].dtype) for name in setting}
         return follow(relations, columns | {swept.name: values})
 
+    def batch_of(values: np.ndarray, setting: dict[str, Any]) -> Batch:
+        columns = {name: as_values(column) for name, column in made_up(values, setting).items()}
+        return Batch(columns, len(values), MadeUp())
+
     def predicted(by: Posterior, values: np.ndarray, setting: dict[str, Any]) -> FloatArray:
-        forecaster = Forecaster.of(by, level, average_group=True)
-        batch = {name: as_values(column) for name, column in made_up(values, setting).items()}
-        return np.hstack([chunk.values for chunk in forecaster(Batch(batch, len(values), MadeUp()))])
+        """The mean and the ends of its interval, at values that begin with the grid."""
+        batch = batch_of(values, setting)
+        found = np.hstack([chunk.values for chunk in Forecaster.of(by, level, average_group=True)(batch)])[:3]
+        if _lacks_level(by):
+            origin = batch_of(np.full(1, usual[swept.name], values.dtype), setting)
+            found[1:, : len(grid)] = found[0, : len(grid)] + _reach_of_change(
+                by, batch_of(grid, setting), origin, level
+            )
+        return found
 
     own, residuals = seen[swept.name], row_sample.typical["observed"] - row_sample.typical["fitted"]
     levels = _categories(design, swept, own, _MOST_LEVELS)
@@ -106,9 +119,9 @@ def effect_curves(
     for place, (label, setting) in enumerate(settings.items()):
         rows = shown[groups[shown] == place]
         values_at = predicted(posterior, np.concatenate([grid, own[rows]]), setting)
-        mean, low, high = values_at[:3, : len(grid)]
+        mean, low, high = values_at[:, : len(grid)]
         partial_y = values_at[0, len(grid) :] + residuals[rows]
-        revised = predicted(posterior.revised, grid, setting)[1:3] if posterior.revised else None
+        revised = predicted(posterior.revised, grid, setting)[1:] if posterior.revised else None
         curves.append(EffectCurve(label, mean, low, high, x[rows], partial_y, revised))
     moving = {swept.name} | dependents(relations, swept.name)
     derived = {relation.column for relation in relations}
@@ -120,7 +133,27 @@ def effect_curves(
         curves,
         [f"{each.name} = {_name(design, each, usual[each.name])}" for each in others],
         [each.name for each in design.covariates if each.name in moving and each != variable],
+        f"{swept.name} = {_name(design, swept, usual[swept.name])}"
+        * _lacks_level(posterior.revised or posterior),
     )
+
+
+def _lacks_level(posterior: Posterior) -> bool:
+    """Whether the average absorbed effect has no interval, as in a robust fit."""
+    return bool(posterior.design.absorbed and posterior.withheld.get("groups"))
+
+
+def _reach_of_change(posterior: Posterior, batch: Batch, origin: Batch, level: float) -> FloatArray:
+    """How far the interval of each row's difference from the origin reaches, with shape (2, row)."""
+    rows, start = (posterior.design.ungrouped.build_new(each) for each in (batch, origin))
+    changes, reach = rows.matrix - start.matrix, np.zeros((2, batch.size))
+    moved = changes.any(axis=1)
+    values = np.pad(changes[moved], ((0, 0), (0, 1)))
+    found = EffectEstimator(posterior, level, None).linear([""] * len(values), values)
+    reach[:, rows.numbers[moved] - 1] = np.reshape(
+        [[e.low - e.mean, e.high - e.mean] for e in found], (-1, 2)
+    ).T
+    return reach
 
 
 def _relations(

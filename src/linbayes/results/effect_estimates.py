@@ -80,13 +80,11 @@ class EffectEstimator:
 
 
 def with_revision(rows: Sequence[Effect], revised: Sequence[Effect] = ()) -> list[Effect]:
-    """The rows with the intervals and chances of their revision. One that then has no interval could be anything."""
-    changed = []
-    for row, other in zip(rows, revised, strict=False):
-        low, high = (-math.inf, math.inf) if math.isnan(other.low) else (other.low, other.high)
-        chance = other.probability_negligible
-        changed.append(replace(row, revised_low=low, revised_high=high, probability_negligible=chance))
-    return changed or list(rows)
+    """The rows with the intervals and chances of their revision, if there is one."""
+    return [
+        replace(row.revised_to(other), probability_negligible=other.probability_negligible)
+        for row, other in zip(rows, revised, strict=False)
+    ] or list(rows)
 
 
 def _as_effects(rows: Sequence[Estimate], negligible: FloatArray | float) -> list[Effect]:

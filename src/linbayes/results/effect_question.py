@@ -53,29 +53,20 @@ class Question:
     def answer(self) -> Effects:
         estimators = [EffectEstimator(each, self.level, self._negligible) for each in self._posteriors]
         quantities = self._slopes() if self.kind == "slopes" else self._means()
-        names, values = (
-            list(map(self._words.name, quantities)),
-            np.array([each.values for each in quantities]),
-        )
+        names = list(map(self._words.name, quantities))
+        values = np.array([each.values for each in quantities])
         widths = [len(self.posterior.data.factor.shift), *(len(outcome.sample) for outcome in self._outcomes)]
         linear, *drawn = np.split(np.nan_to_num(values), np.cumsum(widths)[:-1], axis=1)
         aliases, broken = estimators[0].broken_aliases(linear)
         needed = listed(np.compress(broken.any(axis=0), aliases).tolist())
-        lacking = {
-            f"it needs {needed}, which is aliased: an empty cell, or a sum of other columns": broken.any(
-                axis=1
-            ),
-            _UNDEFINED: np.isnan(values).any(axis=1),
-        }
-        findings = [
-            Finding(
-                "not_estimable",
-                f"There is no estimate of {listed(np.compress(chosen, names))}: {why}.",
-                serious=True,
-            )
-            for why, chosen in lacking.items()
-            if chosen.any()
-        ]
+        aliased = f"it needs {needed}, which is aliased: an empty cell, or a sum of other columns"
+        lacking = {aliased: broken.any(axis=1), _UNDEFINED: np.isnan(values).any(axis=1)}
+        findings = []
+        for why, chosen in lacking.items():
+            if absent := listed(np.compress(chosen, names)):
+                findings.append(
+                    Finding("not_estimable", f"There is no estimate of {absent}: {why}.", serious=True)
+                )
         if (unknown := np.any(list(lacking.values()), axis=0)).all():
             raise LinbayesError(findings[0].message)
         found = latent = with_revision(*(each.linear(names, linear) for each in estimators))
@@ -256,11 +247,8 @@ class Question:
         """Without the rows, refuse what depends on a mean that was not kept, or on a precomputed square or product."""
         if self.access.open:
             return
-        covariates, factor, plain = (
-            self._covariates,
-            self.posterior.data.factor,
-            plain_columns(self.posterior.design),
-        )
+        covariates, factor = self._covariates, self.posterior.data.factor
+        plain = plain_columns(covariates.design)
         if any(not covariates.levels(name) for name in {*held, *changed} - {*self._at, *plain}):
             raise self.access.absence
         raw = factor.about(0 * factor.shift)

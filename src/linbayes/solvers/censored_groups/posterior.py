@@ -1,7 +1,7 @@
 """The posterior of a censored model with group intercepts. Means and effects are those of the latent response."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from linbayes.posterior.predictive import Forecast, Predictor
 from linbayes.posterior.problem import Problem
 from linbayes.posterior.scoring import Scorer
 from linbayes.posterior.solver import Solver
-from linbayes.request.sampling import Sampling
 from linbayes.rows.access import RowAccess
 from linbayes.solvers.censored.limits import CensoredSummary, Limits
 from linbayes.solvers.censored.posterior import (
@@ -64,27 +63,19 @@ class CensoredGroupPosterior(CensoredPosterior, SampledGroupPosterior):
     data: CensoredGroupSummary
 
     @classmethod
-    def sampled(
-        cls, solver: Solver, problem: Problem, groups: GroupModel, access: RowAccess
-    ) -> "CensoredGroupPosterior":
+    def sampled(cls, solver: Solver, problem: Problem, groups: GroupModel, access: RowAccess) -> Self:
         assert isinstance(problem.data, CensoredGroupSummary)
         _require_proper(replace(groups, sums=problem.data.observed))
         run = run_censored_chains(groups, Limits.of(problem.request), problem.request.sampling, access)
         return cls(solver, problem, groups, *run)
-
-    def _again(self, groups: GroupModel, access: RowAccess) -> "CensoredGroupPosterior":
-        request = self.request.but(sampling=Sampling(seed=self.request.sampling.seed))
-        return self.sampled(self._solver, replace(self.problem, request=request), groups, access)
 
     @property
     def withheld(self) -> dict[str, str]:
         return super().withheld | {"group_scores": "their effects cannot be integrated out under censoring"}
 
     def moment_orders(self) -> dict[str, float]:
-        orders, (order, taken) = (
-            super().moment_orders(),
-            _sd_tail(replace(self.groups, sums=self.data.observed)),
-        )
+        order, taken = _sd_tail(replace(self.groups, sums=self.data.observed))
+        orders = super().moment_orders()
         heavy = {name: min(orders.get(name, order), order) for name in taken}
         return orders | heavy | {self.groups.terms[0].sd_names[0]: order}
 

@@ -63,9 +63,7 @@ class CensoredGroupSolver(Solver):
             observed=reduce(GroupSums.merge, filter(None, observed)),
         )
         problem = replace(problem, data=data)
-        posterior = CensoredGroupPosterior.sampled(self, problem, _model(problem), access)
-        posterior.prior_check = posterior.check_priors(access)
-        return posterior
+        return CensoredGroupPosterior.checked(self, problem, _model(problem), access)
 
     def restore(self, problem: Problem, state: Mapping[str, Any]) -> Posterior:
         return CensoredGroupPosterior.restored(self, problem, _model(problem, state), state)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,21 +74,30 @@ class ExactGroupPosterior(GroupPosterior, LatticePosterior):
         return np.array([odds[0] / (1 + odds[0]), 1 / (1 + odds[1])])
 
     def mixture(self, most: int = 0) -> "NodeMixture":
-        return NodeMixture.of(self.groups, self.solution, *self.solution.components)
+        return self.mixture_at(*self.solution.components)
+
+    def mixture_at(self, points: FloatArray, weights: FloatArray, *given: FloatArray) -> "NodeMixture":
+        """`given` is `solution.conditional(points)`."""
+        groups, sds, variances = (
+            self.groups,
+            self.component.values(points[0]),
+            np.exp(self.solution.u(points)),
+        )
+        values = {groups.names[-1]: sds, SIGMA2.name: variances}
+        to_working = groups.to_working(np.zeros(len(groups.sums.factor.shift)))[:-1, :-1]
+        return NodeMixture(groups.terms, weights / weights.sum(), values, to_working, self.component, *given)
 
     def rough_fitted(self) -> Fitted:
         points, *others = self.solution.components
         best = [others[0].argmax()]
-        mode = NodeMixture.of(self.groups, self.solution, points[:, best], *(each[best] for each in others))
+        mode = self.mixture_at(points[:, best], *(each[best] for each in others))
         return replace(self.fitted(), mixture=mode)  # type: ignore[call-arg]
 
     def predictor(self, level: float, median: bool = False) -> Predictor:
         return MixturePredictor(self.mixture(), level, order=2 * min(self.solution.tails))
 
     def scorer(self) -> Scorer:
-        return NodeLeftOut.of(
-            self.solution, partial(NodeMixture.of, self.groups, self.solution), self.flat_loadings()
-        )
+        return NodeLeftOut.of(self.solution, self.mixture_at, self.flat_loadings())
 
     def left_out(self, grouping: str, access: RowAccess) -> Columns:
         from linbayes.solvers.groups.whole_groups import exact_scores
@@ -131,25 +140,6 @@ class NodeMixture(Mixture):
     component: VarianceComponent
     means: FloatArray
     roots: FloatArray
-
-    @classmethod
-    def of(
-        cls,
-        model: GroupModel,
-        solution: Collapsed,
-        points: FloatArray,
-        weights: FloatArray,
-        *given: FloatArray,
-    ) -> "NodeMixture":
-        """`given` is `solution.conditional(points)`."""
-        component = solution.covariance
-        assert isinstance(component, VarianceComponent)
-        values = {
-            model.names[-1]: component.values(points[0]),
-            SIGMA2.name: np.exp(solution.u(points)),
-        }
-        to_working = model.to_working(np.zeros(len(model.sums.factor.shift)))[:-1, :-1]
-        return cls(model.terms, weights / weights.sum(), values, to_working, component, *given)
 
     @property
     def values_per_row(self) -> int:

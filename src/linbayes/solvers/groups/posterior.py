@@ -83,18 +83,15 @@ class GroupPosterior(ModelPosterior):
         return effects_given(self.groups, draws, None, count, self.request.sampling.seed), np.arange(count)
 
     def as_sample(self, draws: FloatArray) -> GroupSample:
+        effects, chosen = self.effects_with(draws)
         return GroupSample(
-            **vars(self.without_effects(draws)),
-            terms=self.groups.terms,
-            **dict(zip(("effects", "chosen"), self.effects_with(draws), strict=True)),  # type: ignore[arg-type]
+            **vars(self.without_effects(draws)), terms=self.groups.terms, effects=effects, chosen=chosen
         )
 
     def without_effects(self, draws: FloatArray) -> Sample:
         count, width = len(self.model.names), len(self.data.factor.shift) - 1
-        coefficients, others = (
-            np.zeros((draws.shape[1], width)),
-            dict(zip(self.names[count:], draws[count:], strict=True)),
-        )
+        others = dict(zip(self.names[count:], draws[count:], strict=True))
+        coefficients = np.zeros((draws.shape[1], width))
         coefficients[:, self.model.matrix_columns] = draws[:count].T
         variance = others.pop(SIGMA2.name, np.full(draws.shape[1], self.model.noise.known or 0.0))
         return Sample(coefficients, variance, self.likelihood, others)

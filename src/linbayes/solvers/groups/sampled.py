@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -49,8 +49,12 @@ class SampledGroupPosterior(ChainPosterior, GroupPosterior):
         self._flat = self.draws.reshape(len(self.names), -1)
 
     @classmethod
+    def sampled(cls, solver: Solver, problem: Problem, groups: GroupModel, access: RowAccess) -> Self:
+        return cls(solver, problem, groups, *run_group_chains(groups, problem.request.sampling, access))
+
+    @classmethod
     def checked(cls, solver: Solver, problem: Problem, groups: GroupModel, access: RowAccess) -> Posterior:
-        posterior = cls(solver, problem, groups, *run_group_chains(groups, problem.request.sampling, access))
+        posterior = cls.sampled(solver, problem, groups, access)
         posterior.prior_check = posterior.check_priors(access)
         return posterior
 
@@ -173,7 +177,6 @@ class SampledGroupPosterior(ChainPosterior, GroupPosterior):
         quantiles = other.model.determined(other.names, other.quantiles(np.array(QUANTILES)))
         return PriorCheck({name: tuple(row) for name, row in quantiles.items()})
 
-    def _again(self, groups: GroupModel, access: RowAccess) -> "SampledGroupPosterior":
+    def _again(self, groups: GroupModel, access: RowAccess) -> Self:
         request = self.request.but(sampling=Sampling(seed=self.request.sampling.seed))
-        run = run_group_chains(groups, request.sampling, access)
-        return SampledGroupPosterior(self._solver, replace(self.problem, request=request), groups, *run)
+        return self.sampled(self._solver, replace(self.problem, request=request), groups, access)
