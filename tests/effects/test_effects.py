@@ -12,6 +12,7 @@ from scipy import stats
 
 import linbayes as lb
 from linbayes.likelihoods.censored import shortfall
+from linbayes.report.code import code_for
 from tests.support.shared_data import shared
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -319,3 +320,14 @@ def test_a_clustered_panel_has_the_band_of_the_change():
     reach = X.max() - np.quantile(X, 0.5, method="lower")
     assert np.ptp(y[x == x.max()]) == pytest.approx(reach * (slope.high - slope.low))
     assert model.plot("effect", variable="h")
+
+
+def test_the_code_repeats_a_joint_test():
+    model = fit("y ~ x + g", REFERENCE / "rows.csv")
+    code = code_for(model.summary().plus(test=model.test("g")))
+    assert "fit.test('g[b]', 'g[c]')" in code["Python"]
+    assert "--test 'g[b]' --test 'g[c]'" in code["Command line"]
+
+
+def test_original_units_are_not_passed_off_as_means():
+    assert "not the mean of y" in " ".join(fit("log(y) ~ g").means("g").notes)

@@ -8,6 +8,7 @@ from linbayes.core.checking import several
 from linbayes.posterior.provenance import Source
 from linbayes.request.request import Request
 from linbayes.results.effects import Effects
+from linbayes.results.joint_test import JointTest
 from linbayes.results.summary import Summary
 
 _WIDTH = 100
@@ -29,8 +30,11 @@ def code_for(summary: Summary) -> dict[str, str]:
     effects = [result for result in summary.appended.values() if isinstance(result, Effects)]
     calls = [("summary", summary.keywords), *((result.kind, result.keywords) for result in effects)]
     lines += [f"print(fit.{method}({', '.join(_keywords(keywords))}))" for method, keywords in calls]
+    tested = test.names if isinstance(test := summary.appended.get("test"), JointTest) else ()
+    lines += [f"print(fit.test({', '.join(map(repr, tested))}))"] * bool(tested)
     code = {"Python": "\n".join(lines)}
     if not first.in_memory and not updates:
+        options["test"] = tested
         commands = (_command(request, first.title, options | flags) for flags in _flags(summary, effects))
         code["Command line"] = "\n".join(commands)
     return code

@@ -134,11 +134,9 @@ class Covariates:
         design, data = posterior.design, posterior.data
         levels = {each.name: list(level_names(design, each)) for each in design.covariates if each.levels}
         if not access.open:
-            plain, moments = plain_columns(design), data.moments
-            means = {name: float(moments.mean[place]) for name, place in plain.items()}
-            sds = {
-                name: moments.sd[place] * np.sqrt(1 - 1 / data.observations) for name, place in plain.items()
-            }
+            plain, kept = plain_columns(design), data.moments
+            means = {name: float(kept.mean[place]) for name, place in plain.items()}
+            sds = {name: kept.sd[place] * np.sqrt(1 - 1 / data.observations) for name, place in plain.items()}
             for name, mean in means.items():
                 # The variance of a number that takes just two neighbouring whole values follows from its mean.
                 if np.isclose(sds[name] ** 2, mean % 1 * (1 - mean % 1), 1e-9, 0):

@@ -353,6 +353,12 @@ class Question:
             yield f"{column} moves with {listed(sources)}, of which it is a function."
         if not self.access.open and len(covariates.means) > 1:
             yield "Without the fit's rows, no column is taken to be a function of another."
+        scale = covariates.design.response_scale
+        if (self._in_units or self.kind == "means") and scale.column and not scale.is_linear:
+            yield (
+                f"In original units they are of the typical {scale.column}, which is transformed back from "
+                f"{covariates.design.response}. That is not the mean of {scale.column}."
+            )
         if self._negligible:
             yield f"Negligible is from {figure(self._negligible[0])} to {figure(self._negligible[1])}."
         if self.posterior.revised:

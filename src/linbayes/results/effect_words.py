@@ -68,8 +68,8 @@ class EffectWords:
         if len(users) != 1 or name in columns_by_term(design)[-1] or self.covariates.following([name]):
             return 0.0
         base, place = log_base(users[0]), single_columns(design).get(users[0].text)
-        is_plain_log = base and place and users[0].operands[0].operation == "column"
-        return math.log(1.1) / base / quantity.values[place] if is_plain_log else 0.0
+        is_plain_log = base and users[0].operands[0].operation == "column"
+        return math.log(1.1) / base / quantity.values.item(place) if place and is_plain_log else 0.0
 
     def _round_step(self, quantity: Quantity, is_curve: bool) -> float:
         """A power of 10, of about the size by which the variable differs between rows."""

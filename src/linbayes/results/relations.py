@@ -125,19 +125,28 @@ def _formulas(rows: _Data, factors: Collection[str], bases: Iterable[_Basis]) ->
         return []
     targets = np.column_stack([few[name] - few[name].mean() for name in names])
     targets /= np.linalg.norm(targets, axis=0)
-    for sources, basis_of, complexity in bases:
-        basis = basis_of(*(few[name] for name in sources))
-        if len(basis) < basis.shape[1] + _SPARE_ROWS or not np.isfinite(basis).all():
+    for (sources, basis_of, complexity), place in _near_fits(bases, few, targets):
+        name, exact = names[place], [each in factors for each in sources]
+        if name in (*sources, *factors):
             continue
-        explained = np.sum((np.linalg.qr(basis)[0].T @ targets) ** 2, axis=0)
-        for place in np.flatnonzero(explained > 1 - (2 * _LOOSEST) ** 2).tolist():
-            name, exact = names[place], [each in factors for each in sources]
-            if name in (*sources, *factors):
-                continue
-            if fit := _fit(basis_of, [rows[each] for each in sources], rows[name], exact):
-                rank = max(fit[0], _EXACT) * _PENALTY**complexity, -place
-                ranked.append((rank, Relation(name, sources, fit[1])))
+        if fit := _fit(basis_of, [rows[each] for each in sources], rows[name], exact):
+            rank = max(fit[0], _EXACT) * _PENALTY**complexity, -place
+            ranked.append((rank, Relation(name, sources, fit[1])))
     return [relation for _, relation in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _near_fits(bases: Iterable[_Basis], rows: _Data, targets: FloatArray) -> Iterator[tuple[_Basis, int]]:
+    """Each basis with the place of each target of length 1 that it nearly fits. Those of one width go together."""
+    by_width: dict[int, list[tuple[_Basis, FloatArray]]] = {}
+    for basis in bases:
+        values = basis[1](*(rows[name] for name in basis[0]))
+        if len(values) >= values.shape[1] + _SPARE_ROWS and np.isfinite(values).all():
+            by_width.setdefault(values.shape[1], []).append((basis, values))
+    for width, group in by_width.items():
+        axes = np.linalg.qr(np.array([values for _, values in group]))[0].mT.reshape(-1, len(targets))
+        explained = np.square(axes @ targets).reshape(len(group), width, -1).sum(axis=1)
+        for which, place in np.argwhere(explained > 1 - (2 * _LOOSEST) ** 2).tolist():
+            yield group[which][0], place
 
 
 def _smooth_bases(rows: _Data, focus: str | None) -> Iterator[_Basis]:
@@ -172,11 +181,18 @@ def _piecewise(rows: _Data, factors: Collection[str], focus: str | None, bands: 
     """The columns that are hinges or bands of one number."""
     few = _screened(rows, _ROWS_FOR_PIECES)
     sources = [name for name in _numbers(rows) if name not in factors]
-    for source, name in product(sources, reversed(list(rows))):
+    # Bands, and the level part of a hinge, repeat their values.
+    tied = [name for name in reversed(list(rows)) if few[name].dtype == object or _has_ties(few[name])]
+    for source, name in product(sources, tied):
         if source != name and (len(rows) <= ALL_PAIRS or focus in (source, name)):
             for find in [_bands] * bands + [_hinge] * (name in sources):
                 if find(few[source], few[name]) and (function := find(rows[source], rows[name])):
                     yield Relation(name, (source,), function)
+
+
+def _has_ties(values: FloatArray) -> bool:
+    """Whether the least or the greatest value repeats."""
+    return bool(max(np.count_nonzero(values == end) for end in (values.min(), values.max())) > 1)
 
 
 def _bands(x: FloatArray, target: np.ndarray) -> Callable[..., np.ndarray] | None:
