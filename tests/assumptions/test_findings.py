@@ -385,3 +385,11 @@ def test_the_unequal_variance_that_robust_allows_for_is_seldom_taken_for_a_bend_
 def test_real_models_that_are_sound_enough_get_no_finding():
     formula = "hours ~ nwifeinc + educ + exper + I(exper^2) + age + kidslt6 + kidsge6"
     assert lb.fit(formula, shared("structured/mroz.csv"), censored_below=0, seed=1).findings == ()
+
+
+def test_a_row_that_a_smooths_penalty_restrains_is_not_named():
+    for seed in 1, 12, 14:  # Each has a row that would decide an unpenalised spline.
+        rng = np.random.default_rng(seed)
+        z, t = rng.exponential(size=200), rng.normal(size=200)
+        fit = lb.fit("y ~ s(z, by=t)", {"z": z, "t": t, "y": t * np.sin(z) + rng.normal(size=200)}, seed=1)
+        assert "dominant_row" not in remedies(fit)

@@ -26,7 +26,9 @@ from linbayes.tables.batch import Scan, Table
 _REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
 _NO_CHANGE = " The slopes' intervals hardly change."
 _NO_REMEDY = " No option allows for that in this kind of model, so its intervals may be too narrow."
-_NEARLY_ALL, _SMALL_MOVE = 0.95, MATTERS - 1
+_NEARLY_ALL = 0.95
+# Of both ends of an interval together, as a share of its width.
+_SMALL_MOVE, _SMALL_MOVE_BY_A_ROW = MATTERS - 1, 0.35
 
 
 def fit_and_check(
@@ -71,21 +73,20 @@ def _finding(
         mended = own or remedies.fit(remedy)
     except LinbayesError as error:
         return replace(saying(f" The usual remedy fails here. {error}"), remedy=None), None
+    slope, words = _consequence(posterior, mended, revises)
+    if words == _NO_CHANGE and (not revises or is_within_effects(trouble, posterior.design)):
+        return None, None  # A penalty restrains the row, or the groups' effects allow for all that matters.
     if not revises:
-        words = _consequence(posterior, mended, "Without it")[1]
         return saying(words.replace(" lies ", " lies with 95% probability ")), None
     lost = posterior.data.rows - mended.data.rows
     loss = f" The remedy leaves out {counted(lost, 'row')} with no value of that." if lost else ""
-    if mended.data.rows < _NEARLY_ALL * posterior.data.rows:
-        return saying(loss), None
-    slope, words = _consequence(posterior, mended, "Allowing for that")
-    if words == _NO_CHANGE and is_within_effects(trouble, posterior.design):
-        return None, None  # The groups' effects allow for all of it that matters.
-    return saying(loss + words, slope), mended
+    is_comparable = mended.data.rows >= _NEARLY_ALL * posterior.data.rows
+    return (saying(loss + words, slope), mended) if is_comparable else (saying(loss), None)
 
 
-def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> tuple[str | None, str]:
+def _consequence(posterior: Posterior, mended: Posterior, revises: bool) -> tuple[str | None, str]:
     """The slope that changes most, or first one that is no longer clear of 0, and a sentence on it."""
+    opening, least = ("Allowing for that", _SMALL_MOVE) if revises else ("Without it", _SMALL_MOVE_BY_A_ROW)
     names = posterior.unfolded(main_slopes(posterior) or posterior.parameters.names(*COEFFICIENTS))
     if unknown := [name for name in names if name in mended.without_spread]:
         verb = "are" if unknown[1:] else "is"
@@ -95,12 +96,12 @@ def _consequence(posterior: Posterior, mended: Posterior, opening: str) -> tuple
     def change(name: str) -> tuple[bool, float]:
         (low, high), (new_low, new_high) = before[name], after[name]
         moved = (abs(new_low - low) + abs(new_high - high)) / (high - low)
-        return low * high > 0 > new_low * new_high and moved > _SMALL_MOVE, moved
+        return low * high > 0 > new_low * new_high and moved > least, moved
 
     name = max((name for name in names if name in before and name in after), key=change, default=None)
     if name is None:
         return None, ""
-    if change(name)[1] < _SMALL_MOVE:
+    if change(name)[1] < least:
         return None, _NO_CHANGE
     return name, f" {opening}, {name} {intervals_in_words(after[name], before[name])}"
 
