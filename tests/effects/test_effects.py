@@ -331,3 +331,8 @@ def test_the_code_repeats_a_joint_test():
 
 def test_original_units_are_not_passed_off_as_means():
     assert "not the mean of y" in " ".join(fit("log(y) ~ g").means("g").notes)
+
+
+def test_a_subset_may_name_a_declared_level_that_no_row_has():
+    data = ROWS.with_columns(pl.col("h").cast(pl.Enum(["no", "yes", "unsure"])))
+    assert fit("y ~ x", data, subset='h != "unsure"').summary().to_dict()["rows_used"] == len(ROWS)

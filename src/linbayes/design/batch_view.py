@@ -22,6 +22,7 @@ from linbayes.design.labels import (
     require_few_levels,
     spellings_by_number,
     value_names,
+    values_at,
 )
 from linbayes.design.steps import LARGEST, LEARNED, SUMMARIES, Constants, Step
 from linbayes.language.arithmetic import FUNCTIONS, UNARY, apply_infix
@@ -121,14 +122,7 @@ class BatchView:
 
     def as_read(self, name: str) -> Values:
         """A column's values in these rows, before any conversion to the fitted kind."""
-        values = self.source(name)
-        if self.kept is None:
-            return values
-        return (
-            Labels(values.codes[self.kept], values.levels)
-            if isinstance(values, Labels)
-            else values[self.kept]
-        )
+        return self.source(name) if self.kept is None else values_at(self.source(name), self.kept)
 
     def copy_column(self, name: str, target: FloatArray) -> None:
         """Write a column of numbers to `target`, with no array in between."""
@@ -281,11 +275,8 @@ class BatchView:
                 return self._choose(step)
             case "cut":
                 labels = cut_labels(step, self.numbers(operands[0]), self.constants)
-                return (
-                    labels
-                    if step.kind == "text"
-                    else recode(labels, range(1, len(labels.levels) + 1), np.nan)
-                )
+                numbers = range(1, len(labels.levels) + 1)
+                return labels if step.kind == "text" else recode(labels, numbers, np.nan)
             case "addNA":
                 labels = self._named(operands[0])
                 return Labels(

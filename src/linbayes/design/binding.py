@@ -283,10 +283,8 @@ def _of_factors(node: Call, columns: Schema) -> Step:
         parts, separator = [match_arguments(node, ("x", "ifany"), 1)["x"]], ""
     else:
         given = match_arguments(replace(node, arguments=node.arguments[:1]), ("x", "sep", "drop"), 1)
-        parts, separator = (
-            [given["x"], *node.arguments[1:]],
-            str(literal(given["sep"])) if "sep" in given else ".",
-        )
+        parts = [given["x"], *node.arguments[1:]]
+        separator = str(literal(given["sep"])) if "sep" in given else "."
     for place, part in enumerate(parts):
         if isinstance(part, Call) and part.function in FACTOR_FUNCTIONS and len(part.children) == 1:
             parts[place] = part.children[0]

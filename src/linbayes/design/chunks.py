@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from linbayes.core.arrays import IntArray
-from linbayes.tables.batch import Batch, Labels, Origin
+from linbayes.design.labels import values_at
+from linbayes.tables.batch import Batch, Origin
 
 _MATRIX_VALUES = 1 << 22
 _CACHED_VALUES = 1 << 20
@@ -40,10 +41,6 @@ def cut(batch: Batch, width: int) -> Iterator[Batch]:
 
 
 def rows_of(batch: Batch, rows: slice | IntArray) -> Batch:
-    columns = {
-        name: Labels(values.codes[rows], values.levels) if isinstance(values, Labels) else values[rows]
-        for name, values in batch.columns.items()
-    }
-    return Batch(
-        columns, rows.stop - rows.start if isinstance(rows, slice) else len(rows), _Some(batch.origin, rows)
-    )
+    size = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+    columns = {name: values_at(values, rows) for name, values in batch.columns.items()}
+    return Batch(columns, size, _Some(batch.origin, rows))

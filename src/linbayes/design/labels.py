@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from linbayes.core import limits
-from linbayes.core.arrays import FloatArray
+from linbayes.core.arrays import FloatArray, IntArray
 from linbayes.core.wording import quoted
-from linbayes.tables.batch import ColumnInfo, Kind, Labels
+from linbayes.tables.batch import ColumnInfo, Kind, Labels, Values
 
 TRUTH = ("FALSE", "TRUE")
 _SMALL_RANGE = 1000
@@ -97,6 +97,11 @@ def require_few_levels(title: str, count: int) -> None:
 def recode(labels: Labels, per_level: Iterable[float], missing: float) -> np.ndarray:
     """For each row, the value that its level has in `per_level`."""
     return np.array([*per_level, missing])[labels.codes]
+
+
+def values_at(values: Values, rows: slice | IntArray) -> Values:
+    """Some rows of a column."""
+    return Labels(values.codes[rows], values.levels) if isinstance(values, Labels) else values[rows]
 
 
 def occurring(labels: Labels) -> set[str]:

@@ -51,9 +51,8 @@ def learn_design(
     steps, factors = bound_formula.with_constants, bound_formula.learned_factors
     constants, levels = learn(steps, factors, bound_formula.row_filter, column_source, scan, collectors)
     groupings = {each.known.name: each.grouping() for each in collectors}
-    return Design.assemble(
-        _with_value_labels(bound_formula, levels), constants, levels, groupings
-    ), column_source
+    labelled = _with_value_labels(bound_formula, levels)
+    return Design.assemble(labelled, constants, levels, groupings), column_source
 
 
 def _with_value_labels(bound_formula: BoundFormula, levels: Levels) -> BoundFormula:
@@ -64,13 +63,8 @@ def _with_value_labels(bound_formula: BoundFormula, levels: Levels) -> BoundForm
     ):
         info, own = columns[factor.step.setting], levels[factor.text]
         if not info.value_labels and set(own).isdisjoint(factor.level_labels):
-            labels = dict(
-                zip(
-                    (readings_of(level, info)[0] for level in own),
-                    level_names(factor, own, columns),
-                    strict=True,
-                )
-            )
+            codes = (readings_of(level, info)[0] for level in own)
+            labels = dict(zip(codes, level_names(factor, own, columns), strict=True))
             columns[factor.step.setting] = replace(info, value_labels=labels)
     sides = {key: replace(side, columns=columns) for key, side in bound_formula.sides.items()}
     return replace(bound_formula, columns=columns, sides=sides)

@@ -163,6 +163,8 @@ def learn_subset(row_filter: RowFilter, column_source: ColumnSource, scan: Scan)
 
 def _require_levels(column: Step, wanted: frozenset[str], column_source: ColumnSource, scan: Scan) -> None:
     """Refuse a subset that names a level which no row has. The pass ends as soon as all have been seen."""
+    info = column_source.columns[column.setting]
+    wanted -= {*info.value_labels, *(info.level_order or ())}  # A level that the source declares is no slip.
     seen: set[str] = set()
     for levels in scan(column_source, partial(_levels_in, column, column_source.columns)):
         if wanted <= (seen := seen | levels):

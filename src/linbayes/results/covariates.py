@@ -13,7 +13,7 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.wording import figure, listed, quoted, suggestion
 from linbayes.design.batch_view import BatchView, naming_rows
 from linbayes.design.design import Covariate, Design, DesignRows
-from linbayes.design.labels import number_name, readings_of, recode
+from linbayes.design.labels import number_name, readings_of, recode, values_at
 from linbayes.design.levels import level_names as labelled_levels
 from linbayes.design.steps import SUMMARIES
 from linbayes.language.names import resolve_name
@@ -95,10 +95,8 @@ def places_among(values: Values, known: Sequence[Any]) -> IntArray:
 
 def picked(choices: Sequence[Any], codes: IntArray) -> Values:
     """A column in which each row has the choice at its code."""
-    values = as_values(
-        np.array(choices, dtype=object if any(c is None or isinstance(c, str) for c in choices) else float)
-    )
-    return Labels(values.codes[codes], values.levels) if isinstance(values, Labels) else values[codes]
+    is_text = any(choice is None or isinstance(choice, str) for choice in choices)
+    return values_at(as_values(np.array(choices, dtype=object if is_text else float)), codes)
 
 
 class MadeUp:
@@ -243,11 +241,11 @@ def _survey(
     """Each covariate's values and its count, mean and sum of squares; a random sample of the rows; the offsets' sum."""
     size, survey, sample = len(rows.matrix), dict[str, Any](), Columns()
     counts = np.ones(size) if rows.counts is None else rows.counts
-    chosen = np.random.default_rng(size).random(size) < rate
+    chosen = np.flatnonzero(np.random.default_rng(size).random(size) < rate)
     for name, values in covariates_in(design, batch, rows).items():
         if isinstance(values, Labels):
             survey[name] = as_array(replace(values, codes=np.unique(values.codes))).tolist(), None
-            sample[name] = as_array(replace(values, codes=values.codes[chosen]))
+            sample[name] = as_array(values_at(values, chosen))
             continue
         sample[name], present = values[chosen], np.isfinite(values)
         values, amounts = values[present], counts[present]
