@@ -29,7 +29,7 @@ def _kinds(visit: Visit) -> dict[str, str]:
 def _chosen(visit: Visit) -> dict[str, Any]:
     """The keywords of `Fit.plot`."""
     fit, kind = visit.run.fit, visit.choices.among("plot_kind", _kinds(visit))
-    subjects = {
+    subjects: dict[str, dict[str, Any]] = {
         "parameters": {"show": narrowing(visit)[0]},
         "variable": {"variable": visit.choices.among("plot_variable", fit.variables)},
     }
