@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
@@ -71,12 +72,16 @@ def _measure(kind: str, rows: int, columns: int) -> tuple[dict[str, Any], dict[s
 
 
 def _write(path: Path, kind: str, rows: int, columns: int) -> None:
-    """Simulated rows with six decimals, made a block at a time."""
-    blocks = (
-        pl.DataFrame(harness.simulated(min(_BLOCK_ROWS, rows - start), columns - 1, seed=start))
-        .select(pl.all().round(6))
-        for start in range(0, rows, _BLOCK_ROWS)
-    )  # fmt: skip
+    """Simulated rows with six decimals, made a block at a time. One model holds in all blocks."""
+    rng = np.random.default_rng(1)
+    slopes = rng.normal(size=columns - 1)
+
+    def block_at(start: int) -> pl.DataFrame:
+        x = pl.DataFrame(harness.simulated(min(_BLOCK_ROWS, rows - start), columns - 1, seed=start)).drop("y")
+        y = 1 + x.to_numpy() @ slopes + rng.normal(size=x.height)
+        return x.with_columns(y=y).select(pl.all().round(6))
+
+    blocks = map(block_at, range(0, rows, _BLOCK_ROWS))
     if kind not in _LAYOUTS:
         with path.open("wb") as file:
             for number, block in enumerate(blocks):
