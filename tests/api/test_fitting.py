@@ -111,3 +111,9 @@ def test_arrays_keep_their_masks_and_indexes():
     masked = np.ma.masked_array(data["y"].to_numpy(), np.arange(20) == 0)
     assert lb.fit_arrays(data["x1"].to_numpy(), masked).summary()["x1"].mean == pytest.approx(expected)
     assert lb.fit_arrays(data[["x1"]][1:], data["y"][:0:-1]).summary()["x1"].mean == pytest.approx(expected)
+
+
+def test_the_gist_does_not_judge_a_term_within_an_interaction():
+    (sentence,) = lb.fit("log(wage) ~ education * union + experience", lb.example_data()).summary().gist
+    assert "above 0 for experience." in sentence
+    assert "includes 0 for education:union[yes], so" in sentence

@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Iterable
-from os.path import commonprefix
 
 _WORD = re.compile(r"-?\.?\d+|[^\W\d_]+|[^\s_.`-]")
 
@@ -61,7 +60,7 @@ def _is_mistyped(typed: list[str], known: list[str]) -> bool:
     if len(typed) != len(known) or len(differing) != 1 or not "".join(differing[0]).isalpha():
         return False
     word, meant = differing[0]
-    at = len(commonprefix(differing[0]))
+    at = next((place for place, letter in enumerate(word) if meant[place : place + 1] != letter), len(word))
     if word[at : at + 2] == meant[at : at + 2][::-1] and word[at + 2 :] == meant[at + 2 :]:
         return len(word) > 2
     # A letter at the start or in a short word, or another last one, often makes another word: asin, cot, Iraq.

@@ -443,8 +443,19 @@ class Posterior(ABC):
         return [name for name in names if name not in hidden]
 
     def gist(self, rows: Sequence[Estimate], level: float) -> list[str]:
-        """What those rows say, in a few plain sentences."""
-        slopes = set(self.parameters.names(Role.SLOPE))
+        """What those rows say, in a few plain sentences.
+
+        A term within an interaction is left out: its sign holds only where the other variable is 0.
+        """
+        terms, columns = self.design.terms, self.design.columns
+        crossed = [term.variables for term in terms if len(term.variables) > 1]
+        within = {
+            columns[c]
+            for term in terms
+            if any(term.variables < each for each in crossed)
+            for c in term.columns
+        }
+        slopes = set(self.parameters.names(Role.SLOPE)) - within
         return signs_in_words([row for row in rows if row.name in slopes], level)
 
     def model_in_words(self) -> str:
