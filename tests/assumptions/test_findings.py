@@ -393,3 +393,13 @@ def test_a_row_that_a_smooths_penalty_restrains_is_not_named():
         z, t = rng.exponential(size=200), rng.normal(size=200)
         fit = lb.fit("y ~ s(z, by=t)", {"z": z, "t": t, "y": t * np.sin(z) + rng.normal(size=200)}, seed=1)
         assert "dominant_row" not in remedies(fit)
+
+
+def test_a_remedy_that_would_hold_many_rows_is_named_but_not_tried(monkeypatch):
+    monkeypatch.setattr("linbayes.engine.remedies._MOST_HELD_VALUES", 100)
+    series = lb.fit("sales ~ price", lb.example_data("sales"))
+    (finding,) = series.findings
+    assert finding.remedy == {"errors": "ar1(year)"}
+    assert "times as wide" in finding.message
+    assert series.posterior.revised is None
+    assert lb.fit("score ~ program", lb.example_data("schools")).posterior.revised

@@ -12,7 +12,7 @@ from linbayes.core.errors import LinbayesError
 from linbayes.core.findings import Finding
 from linbayes.core.parameters import COEFFICIENTS
 from linbayes.core.progress import Progress
-from linbayes.core.wording import counted, listed
+from linbayes.core.wording import counted, figure, listed
 from linbayes.design.learn import learn_design
 from linbayes.engine.fitting import fit_rows
 from linbayes.engine.remedies import Remedies
@@ -26,6 +26,7 @@ from linbayes.tables.batch import Scan, Table
 _REVISING = ("dependent_rows", "serial_correlation", "unequal_variance")
 _NO_CHANGE = " The slopes' intervals hardly change."
 _NO_REMEDY = " No option allows for that in this kind of model, so its intervals may be too narrow."
+_NOT_TRIED = " With so many rows the remedy takes much memory, so it was not tried."
 _NEARLY_ALL = 0.95
 # Of both ends of an interval together, as a share of its width.
 _SMALL_MOVE, _SMALL_MOVE_BY_A_ROW = MATTERS - 1, 0.35
@@ -70,6 +71,11 @@ def _finding(
         return saying(""), None
     try:
         own = remedies.around_estimate(choices[-1]) if "cluster" in choices[-1] else None
+        if not own and remedies.is_too_large(remedy):
+            widening = (
+                f" A slope's interval may need to be {figure(trouble.of_slopes**0.5, 2)} times as wide."
+            )
+            return saying(widening * (trouble.of_slopes > MATTERS**2) + _NOT_TRIED), None
         mended = own or remedies.fit(remedy)
     except LinbayesError as error:
         return replace(saying(f" The usual remedy fails here. {error}"), remedy=None), None

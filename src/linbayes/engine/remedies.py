@@ -26,6 +26,7 @@ from linbayes.tables.batch import Scan
 _PLAINER = dict[str, Any](errors="normal") | dict.fromkeys(
     ("robust", "sigma_by", "group_prior", "correlation_prior", "noise_prior")
 )
+_MOST_HELD_VALUES = 8_000_000
 _GROUPS_OR_SMOOTHS = re.compile(r"\||\bs\(")
 
 
@@ -68,6 +69,12 @@ class Remedies:
             yield (keywords := {**remedy, **dict(plainer[:count]), **remedy})
             if of_chains:
                 yield keywords | of_chains
+
+    def is_too_large(self, keywords: Mapping[str, Any]) -> bool:
+        """Whether a fit that nobody asked for would have to hold many rows, as a series or another group term may."""
+        data, holds = self.posterior.data, keywords.get("errors") not in (None, "normal")
+        holds |= "formula" in keywords and "cluster" not in keywords
+        return holds and data.rows * (len(data.factor.shift) + 10) > _MOST_HELD_VALUES
 
     def fit(self, keywords: Mapping[str, Any]) -> Posterior:
         """Robust intervals for a plain fit start from its design and its summary of the rows."""
