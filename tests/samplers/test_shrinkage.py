@@ -246,10 +246,11 @@ def test_an_improper_posterior_is_refused(prior):
     assert lb.fit("y ~ .", perfect, prior=prior, noise_prior=NOISE, seed=1).verdict.converged
 
 
-def test_a_few_of_many_columns_that_give_the_response_exactly_are_noticed():
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_of_many_columns_that_give_the_response_exactly_are_noticed(seed):
     data = regression(20, 40)
     with pytest.raises(lb.PriorError, match="to within rounding"):
-        lb.fit("y ~ .", data | {"y": data["x1"] - data["x2"]}, prior="horseshoe", seed=1)
+        lb.fit("y ~ .", data | {"y": data["x1"] - data["x2"]}, prior="horseshoe", seed=seed)
 
 
 def test_the_g_prior_names_those_that_take_wide_data():

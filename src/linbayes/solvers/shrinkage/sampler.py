@@ -37,6 +37,8 @@ _FAMILIES: dict[type, int] = {Ridge: steps.RIDGE, Lasso: steps.LASSO, Horseshoe:
 _WIDEST_FOR_GRAM = 1.2
 # Where a block step on tall data takes longer than this, most iterations go without, and have so many sweeps.
 _COSTLY_SECONDS, _SWEEPS_A_DRAW = 3e-4, 8
+# Where the columns can give the response exactly, a sigma2 below this share of its squares is rounding error.
+_ROUNDING = 1e-28
 # With a singular value below this, the slopes have long tails and their SDs need more draws, as far as they are cheap.
 _COLLINEAR, _DRAWS_FOR_TAILS, _SECONDS_FOR_TAILS = 0.05, 5000, 0.1
 
@@ -220,7 +222,9 @@ class ShrinkageChain(Chain):
         sampler, rng = self.sampler, self._rng
         path = np.empty((iterations, 2 + len(self._state.slopes)))
         owed = np.zeros((iterations, len(self._owed)))
-        if not sampler.iterate(sampler.problem, sampler.jumps, self._state, self._routines, rng, path, owed):
+        sound = sampler.iterate(sampler.problem, sampler.jumps, self._state, self._routines, rng, path, owed)
+        y = sampler.problem.y
+        if not sound or (not sampler.problem.residual_sum and (path[:, 1] < _ROUNDING * (y @ y)).any()):
             if np.isnan(sampler.given).all():
                 raise fits_too_well(sampler.regression.model, "to within rounding")
             raise LinbayesError(
