@@ -21,9 +21,10 @@ def example(
     from linbayes.api.example import EXAMPLES
 
     content, chosen = lb.example_data(name).write_csv().encode(), EXAMPLES[name]
-    if (path := folder / chosen.file).exists() and path.read_bytes() != content:
+    if not (path := folder / chosen.file).exists():
+        write_files([(chosen.file, content)], folder)
+    elif path.read_bytes() != content:
         raise lb.LinbayesError(f"{path} already exists, with other data in it. Give another folder.")
-    write_files([(chosen.file, content)], folder)
     derive = "".join(f' \\\n    --derive "{each}"' for each in chosen.derive)
     tell(f"Wrote {path}: {chosen.about}. Fitting it as this command would:\n")
     tell(f'  linbayes fit {shlex.quote(str(path))} "{chosen.formula}"{derive} --seed 1\n')
