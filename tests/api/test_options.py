@@ -6,7 +6,6 @@ import pytest
 
 import linbayes as lb
 from linbayes.api.keywords import FitOptions, SelectOptions
-from linbayes.web.page import page
 
 PUBLIC = [getattr(lb, name) for name in lb.__all__ if name.islower()]
 PUBLIC += [member for name, member in vars(lb.Fit).items() if inspect.isfunction(member) and name[0] != "_"]
@@ -18,11 +17,6 @@ def test_each_option_is_a_typed_keyword_and_a_flag(function, keywords, command):
     for name in keywords.__annotations__:
         assert parameters[name].annotation is not inspect.Parameter.empty
         assert f"--{name.replace('_', '-')}" in usage
-
-
-def test_each_option_of_fit_has_a_control_in_the_app():
-    markup = str(page(1))
-    assert [name for name in FitOptions.__annotations__ if f'id="{name}"' not in markup] == []
 
 
 @pytest.mark.parametrize("function", PUBLIC, ids=lambda function: function.__name__)

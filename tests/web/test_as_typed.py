@@ -173,6 +173,7 @@ def test_a_warning_stands_above_every_tab_and_the_code_repeats_them(visitor, com
         if tab == "Predict":
             visitor.send(tmp_path / "new.csv", slot="open_new_rows")
             shown = visitor.table("predictions")["1"]["Mean"]
+        visitor.settle()
     python, commands = visitor.lines()
     expect(visitor["warnings"]).to_contain_text("Warning")
     for words in (
@@ -195,7 +196,7 @@ def test_a_warning_stands_above_every_tab_and_the_code_repeats_them(visitor, com
     assert shown in visitor.printed
     drawn = {"coefficients", "slopes", "pairs", "trace", "residuals", "qq", "predictive", "influence"}
     assert {path.stem for path in tmp_path.glob("*.png")} == drawn
-    assert "fit.plot(kind='pairs', level=0.8, show=('education', 'sigma2'))" in python
+    assert "fit.plot('pairs', show=('education', 'sigma2'), level=0.95)" in python
 
     with zipfile.ZipFile(visitor.download("Posterior graphs")) as graphs:
         assert sum(name.startswith("trace-") for name in graphs.namelist()) == 3

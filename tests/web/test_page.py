@@ -7,6 +7,7 @@ import rdata
 import xlsxwriter
 from playwright.sync_api import expect
 
+from linbayes.api.keywords import FitOptions
 from tests.support.web import repeated, wait_until
 
 
@@ -153,6 +154,17 @@ def test_the_keyboard_is_enough_and_nothing_is_too_wide(visitor):
         expect(visitor["go"]).to_be_in_viewport()
         assert page.evaluate("document.documentElement.scrollWidth") <= 1280
         press("ArrowRight")
+
+
+def test_each_option_of_fit_has_a_control(visitor):
+    visitor.open_example()
+    visitor.enter(sampler="metropolis")
+    ids = {"sheet"}  # Only a workbook has it.
+    for step in "Data", "Model", "Priors", "Sampling":
+        visitor.open(step)
+        visitor.settle()
+        ids.update(visitor.page.locator("main [id]").evaluate_all("all => all.map(part => part.id)"))
+    assert FitOptions.__annotations__.keys() - ids == set()
 
 
 def test_a_workbook_offers_its_sheets_and_old_files_are_deleted(visitor, server, tmp_path):

@@ -34,6 +34,8 @@ class Run:
     """The Python that gives it, where that is more than a call of `fit`."""
     number: int = 0
     compared: bool = True
+    shown: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """For each tab that was opened, the Python and the arguments of `linbayes` that repeat what it showed."""
 
     @property
     def python(self) -> str:
@@ -52,8 +54,6 @@ class Analysis:
     kept: list[str] = field(default_factory=list)
     """What was carried over to a new file, until the visitor has seen it."""
     runs: list[Run] = field(default_factory=list)
-    opened: set[str] = field(default_factory=set)
-    """The tabs of results that have been looked at."""
     new_rows: Path | None = None
     before_menu: tuple[str, str, str] = ("", "", "")
     """The builder's menu that was last moved, the formula that it wrote, and the one before it was first moved."""

@@ -6,13 +6,12 @@ A control shows what the analysis holds, and names in `data-edit` the action tha
 import json
 from base64 import b64encode
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 from htmltools import HTML, Tag, TagChild, TagList, tags
 
-from linbayes import Fit, LinbayesError
+from linbayes import LinbayesError
 from linbayes.api.toolkit import Block, Progress, as_html
 from linbayes.web.boxes import BOXES, FAMILIES
 from linbayes.web.choices import Choices
@@ -104,12 +103,6 @@ def picture(title: str, draw: Callable[[], "Figure"], progress: Progress) -> Tag
     address = f"data:image/png;base64,{b64encode(figure.image('png', _DPI)).decode()}"
     width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
     return tags.figure(tags.figcaption(title), tags.img(src=address, alt=title, width=width))
-
-
-def fit_picture(progress: Progress, fit: Fit, keywords: dict[str, Any]) -> Tag:
-    """One of a fit's plots, which stops with its task."""
-    draw = partial(fit.plot, **keywords, progress=progress)
-    return picture(fit.plots[keywords["kind"]].title, draw, progress)
 
 
 def button(label: str, action: Callable[..., None], *arguments: object, **attributes: Any) -> Tag:

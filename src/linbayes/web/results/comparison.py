@@ -1,7 +1,7 @@
 """A comparison of the models fitted so far. Those that cannot be ranked with the others are set aside."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from linbayes.api.toolkit import Block, Facts, Grid, Progress
 from linbayes.web import widgets as w
 from linbayes.web.analysis import MOST_RUNS, Run
 from linbayes.web.choices import Choices
-from linbayes.web.results.lines import Lines
+from linbayes.web.results.lines import shown
 from linbayes.web.visit import Visit, action
 
 _MODEL_NUMBERS = re.compile(r"\b[Mm]odels? \d+(?:(?:, | and )\d+)*")
@@ -50,17 +50,15 @@ def panel(visit: Visit) -> TagChild:
     return TagList(
         tags.fieldset(tags.legend("Models to compare"), *map(tick, runs, settings), id="compared"),
         w.hint(f"All with {'; '.join(shared)}.") if shared else None,
-        w.region("comparison", lambda: visit.need(_ranking, ticked(visit))[1])
-        if len(ticked(visit)) > 1
-        else w.hint("Tick two or more."),
+        w.region("comparison", _ranked, visit) if len(ticked(visit)) > 1 else w.hint("Tick two or more."),
     )
 
 
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if len(ticked(visit)) > 1 and len(runs := visit.need(_ranking, ticked(visit))[0]) > 1:
-        for run in runs:
-            yield Lines(f"{run.python}\nmodel_{run.number} = fit")
-        yield Lines(f"print(lb.compare({', '.join(f'model_{run.number}' for run in runs)}))")
+def _ranked(visit: Visit) -> TagChild:
+    runs, content = visit.need(_ranking, ticked(visit))
+    fits = "".join(f"{run.python}\nmodel_{run.number} = fit\n" for run in runs)
+    python = f"{fits}print(lb.compare({', '.join(f'model_{run.number}' for run in runs)}))"
+    return shown(visit, python, "", _ranking, ticked(visit))[1] if len(runs) > 1 else content
 
 
 def _ranking(progress: Progress, runs: list[Run]) -> tuple[list[Run], TagChild]:

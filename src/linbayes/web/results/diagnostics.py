@@ -1,6 +1,6 @@
 """Whether the chains can be trusted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from htmltools import TagChild, TagList, tags
@@ -8,7 +8,7 @@ from htmltools import TagChild, TagList, tags
 import linbayes as lb
 from linbayes.api.toolkit import Grid, Progress
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, as_flags, as_keywords, plotting
+from linbayes.web.results.lines import as_flags, as_keywords, plot, shown
 from linbayes.web.results.plots import narrowing
 from linbayes.web.results.summary import level_of
 from linbayes.web.visit import Visit
@@ -23,23 +23,13 @@ def panel(visit: Visit) -> TagChild:
     fit, level, (show, menus) = visit.run.fit, level_of(visit), narrowing(visit)
     if "chains" not in fit.offers:
         return tags.p(fit.verdict.message if fit.verdict else _EXACT, id="diagnostics")
+    options = {"level": level, "show": show}
+    lines = f"print(fit.diagnose({as_keywords(options)}))", f"diagnose fit.linbayes {as_flags(options)}"
     return TagList(
-        w.region("diagnostics", visit.need, _laid_out, fit, level, show),
+        w.region("diagnostics", shown, visit, *lines, _laid_out, fit, level, show),
         w.row(menus),
-        w.region("traces", visit.need, w.fit_picture, fit, {"kind": "trace", "level": level, "show": show})
-        if "trace" in fit.plots
-        else None,
+        w.region("traces", lambda: plot(visit, "trace", show=show)) if "trace" in fit.plots else None,
     )
-
-
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if "chains" in visit.run.fit.offers:
-        options = {"level": level_of(visit), "show": narrowing(visit)[0]}
-        yield Lines(
-            f"print(fit.diagnose({as_keywords(options)}))", f"diagnose fit.linbayes {as_flags(options)}"
-        )
-        if "trace" in visit.run.fit.plots:
-            yield plotting({"kind": "trace"} | options)
 
 
 def _laid_out(progress: Progress, fit: lb.Fit, level: float, show: Sequence[str]) -> TagChild:

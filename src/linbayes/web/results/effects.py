@@ -1,6 +1,5 @@
 """Slopes, adjusted means and contrasts."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from htmltools import TagChild, TagList, tags
@@ -9,7 +8,7 @@ import linbayes as lb
 from linbayes.api.results import Effects
 from linbayes.api.toolkit import Progress
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, as_keywords
+from linbayes.web.results.lines import as_keywords, shown
 from linbayes.web.results.summary import level_of, without_warnings
 from linbayes.web.visit import Visit
 
@@ -36,32 +35,27 @@ def answer(progress: Progress, fit: lb.Fit, method: str, keywords: dict[str, Any
 
 
 def panel(visit: Visit) -> TagChild:
-    choices, fit = visit.choices, visit.run.fit
+    choices, fit, (method, keywords) = visit.choices, visit.run.fit, question(visit)
     controls = w.row(
         w.box(choices, "effect"),
         w.one_of(choices, "effect_of", _subjects(visit)),
-        w.some_of(choices.but(by=tuple(question(visit)[1]["by"])), "by", fit.variables, most=2),
+        w.some_of(choices.but(by=tuple(keywords["by"])), "by", fit.variables, most=2),
         w.box(choices, "at"),
         w.box(choices, "original_units") if "original_units" in fit.offers else None,
     )
 
     def found() -> Effects:
-        return visit.need(answer, fit, *question(visit))
+        return visit.need(answer, fit, method, keywords)
+
+    def picture() -> TagChild:
+        python = f"fit.{method}({as_keywords(keywords)}).plot().savefig('{method}.png')"
+        return shown(visit, python, "", _picture, found())
 
     return TagList(
         controls,
         w.region("effects", lambda: without_warnings(fit, found().blocks())),
-        tags.div(
-            w.region("effects_plot", w.unless_failed, lambda: visit.need(_picture, found())),
-            class_="untitled",
-        ),
+        tags.div(w.region("effects_plot", w.unless_failed, picture), class_="untitled"),
     )
-
-
-def repeating(visit: Visit) -> Iterator[Lines]:
-    method, keywords = question(visit)
-    visit.need(answer, visit.run.fit, method, keywords)
-    yield Lines(f"fit.{method}({as_keywords(keywords)}).plot().savefig('{method}.png')")
 
 
 def _picture(progress: Progress, effects: Effects) -> TagChild:

@@ -1,13 +1,11 @@
 """The effect of each group, or absorbed level."""
 
-from collections.abc import Iterator
-
 from htmltools import TagChild, TagList
 
 import linbayes as lb
 from linbayes.api.toolkit import Progress
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, plotting
+from linbayes.web.results.lines import plot
 from linbayes.web.results.summary import level_of
 from linbayes.web.visit import Visit
 
@@ -15,17 +13,10 @@ from linbayes.web.visit import Visit
 def panel(visit: Visit) -> TagChild:
     fit, level = visit.run.fit, level_of(visit)
     return TagList(
-        w.region("groups_plot", visit.need, w.fit_picture, fit, {"kind": "groups", "level": level})
-        if "groups" in fit.plots
-        else None,
+        w.region("groups_plot", plot, visit, "groups") if "groups" in fit.plots else None,
         w.region("groups", visit.need, _table, fit, level),
         w.download("Download all the groups (CSV)", "groups.csv"),
     )
-
-
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if "groups" in visit.run.fit.plots:
-        yield plotting({"kind": "groups", "level": level_of(visit)})
 
 
 def _table(progress: Progress, fit: lb.Fit, level: float) -> TagChild:

@@ -2,20 +2,33 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from linbayes.api.toolkit import several
+from htmltools import Tag
+
+from linbayes import Fit
+from linbayes.api.toolkit import Progress, several
+from linbayes.web import widgets as w
+from linbayes.web.tasks import T, Work
+from linbayes.web.visit import Visit
 
 
-class Lines(NamedTuple):
-    python: str
-    command: str = ""
-    """The arguments of `linbayes`, where it can do the same."""
+def shown(visit: Visit, python: str, command: str, work: Work[T], *arguments: Any) -> T:
+    """The work's value. Once there is one, the lines that repeat it are noted. `command` may be blank."""
+    value = visit.need(work, *arguments)
+    visit.run.shown[visit.choices["tab"]].append((python, command))
+    return value
 
 
-def plotting(keywords: Mapping[str, Any]) -> Lines:
-    """For the keywords of `Fit.plot`."""
-    return Lines(f"fit.plot({as_keywords(keywords)}).savefig('{keywords['kind']}.png')")
+def plot(visit: Visit, kind: str, **keywords: Any) -> Tag:
+    """One of the fit's plots, with any keywords of `Fit.plot`."""
+    keywords["level"] = visit.choices.value("level")
+    python = f"fit.plot({kind!r}, {as_keywords(keywords)}).savefig('{kind}.png')"
+    return shown(visit, python, "", _picture, visit.run.fit, kind, keywords)
+
+
+def _picture(progress: Progress, fit: Fit, kind: str, keywords: dict[str, Any]) -> Tag:
+    return w.picture(fit.plots[kind].title, lambda: fit.plot(kind, **keywords, progress=progress), progress)
 
 
 def as_keywords(options: Mapping[str, Any]) -> str:

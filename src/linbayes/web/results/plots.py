@@ -1,13 +1,9 @@
 """Plots of the posterior, one at a time."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from htmltools import Tag, TagChild, TagList, tags
 
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, plotting
-from linbayes.web.results.summary import level_of
+from linbayes.web.results.lines import plot
 from linbayes.web.visit import Visit
 
 
@@ -19,40 +15,23 @@ def narrowing(visit: Visit) -> tuple[tuple[str, ...], Tag]:
     return chosen, w.some_of(visit.choices.but(show=chosen), "show", offered)
 
 
-def _kinds(visit: Visit) -> dict[str, str]:
-    fit = visit.run.fit
-    titles = [(kind, plot.title) for kind, plot in fit.plots.items() if plot.of != "rows"]
-    # The summary has the first already, so another leads.
-    return dict(titles[1:] + titles[:1])
-
-
-def _chosen(visit: Visit) -> dict[str, Any]:
-    """The keywords of `Fit.plot`."""
-    fit, kind = visit.run.fit, visit.choices.among("plot_kind", _kinds(visit))
-    subjects: dict[str, dict[str, Any]] = {
-        "parameters": {"show": narrowing(visit)[0]},
-        "variable": {"variable": visit.choices.among("plot_variable", fit.variables)},
-    }
-    return {"kind": kind, "level": level_of(visit), **subjects.get(fit.plots[kind].of, {})}
-
-
 def panel(visit: Visit) -> TagChild:
-    if not (kinds := _kinds(visit)):
+    choices, fit = visit.choices, visit.run.fit
+    titles = [(kind, each.title) for kind, each in fit.plots.items() if each.of != "rows"]
+    # The summary has the first already, so another leads.
+    kinds, variables = dict(titles[1:] + titles[:1]), {name: name for name in fit.variables}
+    if not (kind := choices.among("plot_kind", kinds)):
         return w.hint("This fit has no plots.")
-    choices, fit, chosen = visit.choices, visit.run.fit, _chosen(visit)
+    subject = fit.plots[kind].of
+    show, menus = narrowing(visit) if subject == "parameters" else ((), None)
+    variable = choices.among("plot_variable", variables) if subject == "variable" else None
     return TagList(
         w.row(
             w.one_of(choices, "plot_kind", kinds),
-            narrowing(visit)[1] if "show" in chosen else None,
-            w.one_of(choices, "plot_variable", {x: x for x in fit.variables})
-            if "variable" in chosen
-            else None,
+            menus,
+            variable and w.one_of(choices, "plot_variable", variables),
         ),
-        tags.div(w.region("plot", visit.need, w.fit_picture, fit, chosen), class_="untitled"),
+        tags.div(
+            w.region("plot", lambda: plot(visit, kind, show=show, variable=variable)), class_="untitled"
+        ),
     )
-
-
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if _kinds(visit):
-        visit.need(w.fit_picture, visit.run.fit, _chosen(visit))
-        yield plotting(_chosen(visit))

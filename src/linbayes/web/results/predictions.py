@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import linbayes as lb
 from linbayes.api.preview import first_rows
 from linbayes.api.toolkit import Grid, Progress, listed
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, as_flags, as_keywords
+from linbayes.web.results.lines import as_flags, as_keywords, shown
 from linbayes.web.results.summary import level_of, without_warnings
 from linbayes.web.visit import Visit, action
 
@@ -39,15 +38,14 @@ def panel(visit: Visit) -> TagChild:
         w.box(visit.choices, "original_units") if "original_units" in fit.offers else None,
         w.download("Download predictions (CSV)", "predictions.csv") if path else None,
     )
-    table = w.region("predictions", visit.need, _table, fit, path, options(visit)) if path else None
+    table = w.region("predictions", _predicted, visit, path) if path else None
     return TagList(controls, w.hint(f"It needs the columns {listed(fit.variables, most=12)}."), table)
 
 
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if path := visit.analysis.new_rows:
-        visit.need(_table, visit.run.fit, path, given := options(visit))
-        command = f"predict fit.linbayes {shlex.quote(f'./{path.name}')} {as_flags(given)}"
-        yield Lines(f"print(fit.predict({path.name!r}, {as_keywords(given)}))", command)
+def _predicted(visit: Visit, path: Path) -> TagChild:
+    python = f"print(fit.predict({path.name!r}, {as_keywords(given := options(visit))}))"
+    command = f"predict fit.linbayes {shlex.quote(f'./{path.name}')} {as_flags(given)}"
+    return shown(visit, python, command, _table, visit.run.fit, path, given)
 
 
 def _table(progress: Progress, fit: lb.Fit, path: Path, given: dict[str, Any]) -> TagChild:

@@ -1,6 +1,5 @@
 """A slider for the scale of the prior. The posterior at every stop is worked out first, so it moves at once."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import linbayes as lb
 from linbayes.api.results import Sensitivity
 from linbayes.api.toolkit import Progress, numbers
 from linbayes.web import widgets as w
-from linbayes.web.results.lines import Lines, as_flags, as_keywords
+from linbayes.web.results.lines import as_flags, as_keywords, shown
 from linbayes.web.results.summary import level_of
 from linbayes.web.visit import Visit, enter
 
@@ -46,27 +45,21 @@ def panel(visit: Visit) -> TagChild:
     if not parts:
         return tags.p(_NO_SCALE)
 
+    options = _options(visit)
+    python = f"scaled = fit.sensitivity({as_keywords(options)})\nprint(scaled)"
+    command = f"sensitivity fit.linbayes {as_flags(options | {'data': visit.run.files[0].name})}"
+
     def scaled() -> TagChild:
-        record = visit.need(_varied, fit, _options(visit))
-        step = int(
-            visit.choices.among("scale_step", map(str, [_own_step(record), *range(len(record.scales))]))
-        )
-        overview = w.region("scale_overview", visit.need, _overview, record)
+        record = shown(visit, python, command, _varied, fit, options)
+        steps = map(str, [_own_step(record), *range(len(record.scales))])
+        step, drawing = int(visit.choices.among("scale_step", steps)), "scaled.plot().savefig('scaled.png')"
+        overview = w.region("scale_overview", shown, visit, drawing, "", _overview, record)
         return TagList(_slider(record, step), _table(record, step, len(fit.names)), overview)
 
     return TagList(
         w.row(w.one_of(visit.choices, "scaled_part", parts)) if len(parts) > 1 else None,
         w.region("scaled", scaled),
     )
-
-
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if _parts(visit):
-        flags = as_flags(_options(visit) | {"data": visit.run.files[0].name})
-        yield Lines(f"scaled = fit.sensitivity({as_keywords(_options(visit))})")
-        yield Lines(
-            "print(scaled)\nscaled.plot().savefig('sensitivity.png')", f"sensitivity fit.linbayes {flags}"
-        )
 
 
 def _overview(progress: Progress, record: Sensitivity) -> TagChild:
@@ -101,13 +94,8 @@ def _table(record: Sensitivity, step: int, parameters: int) -> TagChild:
     for name, values in zip(record.names, record.values, strict=True):
         first, middle, last = numbers.to_spread(values[step].tolist(), 2.5 * np.ptp(values[step]))
         bars = _bars(values, own, step, name in record.coefficients)
-        rows.append(
-            tags.tr(
-                tags.th(name, scope="row", class_="words"),
-                *map(tags.td, (middle, first, last)),
-                tags.td(bars),
-            )
-        )
+        label = tags.th(name, scope="row", class_="words")
+        rows.append(tags.tr(label, *map(tags.td, (middle, first, last)), tags.td(bars)))
     key = (
         tags.span(f"At {_times(record.scales[step])}", class_="key moved"),
         tags.span("As fitted", class_="key"),

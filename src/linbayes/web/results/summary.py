@@ -1,7 +1,7 @@
 """The findings, and then the posterior table."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from linbayes.api.toolkit import Block, Facts, Grid, Paragraph, Progress, figure
 from linbayes.web import widgets as w
 from linbayes.web.analysis import Run
 from linbayes.web.formula import reading
-from linbayes.web.results.lines import Lines, plotting
+from linbayes.web.results.lines import plot
 from linbayes.web.visit import Visit
 
 _ROW = re.compile(r"\brow (\d+)(?: \(([a-z ]+\d+)\))?(?= of )")
@@ -59,31 +59,21 @@ def without_warnings(fit: lb.Fit, content: Iterable[Block]) -> TagChild:
     return w.blocks(block for block in content if getattr(block, "code", None) not in codes)
 
 
-def _plot(visit: Visit) -> dict[str, Any]:
-    """The keywords of the most telling plot. A spline's coefficients say nothing, so that is its curve."""
-    fit, level = visit.run.fit, level_of(visit)
+def _plot(visit: Visit) -> TagChild:
+    """The most telling one, after the table. A spline's coefficients say nothing, so its curve is drawn."""
+    visit.need(_laid_out, visit.run, summary_options(visit))
+    fit = visit.run.fit
     splines = {column for column, role in map(reading, fit.terms) if role == "spline"}
     curved = [name for name in fit.variables if spelled(name) in splines]
     if curved and "effect" in fit.plots and "rows" in fit.offers:
-        return {"kind": "effect", "variable": curved[0], "level": level}
-    return {"kind": next(iter(fit.plots)), "level": level}
-
-
-def repeating(visit: Visit) -> Iterator[Lines]:
-    if visit.run.fit.plots:
-        yield plotting(_plot(visit))
+        return plot(visit, "effect", variable=curved[0])
+    return plot(visit, next(iter(fit.plots))) if fit.plots else None
 
 
 def panel(visit: Visit) -> Tag:
-    run = visit.run
-
-    def plot() -> TagChild:
-        visit.need(_laid_out, run, summary_options(visit))
-        return visit.need(w.fit_picture, run.fit, _plot(visit)) if run.fit.plots else None
-
     return tags.div(
-        w.region("summary", visit.need, _laid_out, run, summary_options(visit)),
-        w.region("summary_plot", w.unless_failed, plot),
+        w.region("summary", visit.need, _laid_out, visit.run, summary_options(visit)),
+        w.region("summary_plot", w.unless_failed, lambda: _plot(visit)),
         tags.div(
             w.box(visit.choices, "full"), w.box(visit.choices, "show_standardized"), class_="controls options"
         ),

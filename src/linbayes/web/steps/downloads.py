@@ -14,7 +14,6 @@ from linbayes.api.results import Summary
 from linbayes.api.toolkit import Progress, listed
 from linbayes.web import widgets as w
 from linbayes.web.results import comparison, derived, effects, predictions
-from linbayes.web.results.lines import Lines
 from linbayes.web.results.summary import level_of, summary_options
 from linbayes.web.steps.results import TABS, no_results, warnings
 from linbayes.web.tasks import Task
@@ -23,8 +22,8 @@ from linbayes.web.visit import Visit, action
 
 def _on_screen(visit: Visit) -> tuple[Any, ...]:
     """The arguments of `_summary` that give all that the tabs have shown."""
-    fit, opened = visit.run.fit, visit.analysis.opened
-    options = summary_options(visit) | {"show_groups": "Groups" in opened and "groups" in fit.offers}
+    fit, opened = visit.run.fit, visit.run.shown
+    options = summary_options(visit) | {"show_groups": "Groups" in opened}
     return fit, options, derived.typed(visit), effects.question(visit) if "Effects" in opened else None
 
 
@@ -41,11 +40,8 @@ def _summary(
 def download(visit: Visit, name: str) -> None:
     """Start making a download. The page fetches it once it is there."""
     fit, level, choices, asked = visit.run.fit, level_of(visit), visit.choices, _on_screen(visit)
-    runs, new_rows, predicting = (
-        comparison.ticked(visit) or [visit.run],
-        visit.analysis.new_rows,
-        predictions.options(visit),
-    )
+    runs = comparison.ticked(visit) or [visit.run]
+    new_rows, predicting = visit.analysis.new_rows, predictions.options(visit)
 
     def graphs(progress: Progress, path: Path) -> None:
         with ZipFile(path, "w") as archive:
@@ -110,19 +106,15 @@ def panel(visit: Visit) -> TagChild:
 
 
 def _code(visit: Visit) -> TagChild:
-    run, more = visit.run, list[Lines]()
-    for title, tab in TABS.items():
-        if title in visit.analysis.opened and hasattr(tab, "repeating"):
-            with suppress(lb.LinbayesError):  # The tab shows no result either.
-                more.extend(tab.repeating(visit))
+    run = visit.run
+    more = [lines for title in TABS for lines in run.shown.get(title, ())]
     code = run.fit.code(visit.need(_summary, *_on_screen(visit)))
     if run.statements:
         printing = code["Python"][code["Python"].index("\nprint(") :]
         code = {"Python": f"import linbayes as lb\n\n{run.statements}{printing}"}
-    code["Python"] += "".join(f"\n{lines.python}" for lines in more)
-    if "Command line" in code and (
-        commands := [f"\nlinbayes {lines.command}" for lines in more if lines.command]
-    ):
+    code["Python"] += "".join(f"\n{python}" for python, _ in more)
+    commands = [f"\nlinbayes {command}" for _, command in more if command]
+    if commands and "Command line" in code:
         code["Command line"] += " --save fit.linbayes" + "".join(commands)
     name = listed(file.name for file in run.files)
     made = ", which the command linbayes example writes" * (name == EXAMPLE_FILE)

@@ -20,7 +20,7 @@ from linbayes.web.results import (
     summary,
     terms,
     update,
-)  # fmt: skip
+)
 from linbayes.web.steps.prior_grid import unused
 from linbayes.web.visit import Visit, action, fit_run
 
@@ -56,7 +56,8 @@ def panel(visit: Visit) -> TagChild:
         return no_results(visit)
     titles = [title for title in TABS if title != "Groups" or "groups" in visit.run.fit.offers]
     tab = visit.choices.among("tab", titles)
-    visit.analysis.opened.add(tab)
+    visit.set(tab=tab)
+    visit.run.shown[tab] = []
     heading = tags.div(
         tags.code(visit.run.fit.formula), w.box(visit.choices, "level"), class_="heading fitted"
     )
@@ -69,11 +70,8 @@ def panel(visit: Visit) -> TagChild:
 
 
 def no_results(visit: Visit) -> TagChild:
-    return (
-        None
-        if visit.is_fitting
-        else w.card("", tags.p("There are no results yet. Press Go! to fit the model."))
-    )
+    words = tags.p("There are no results yet. Press Go! to fit the model.")
+    return None if visit.is_fitting else w.card("", words)
 
 
 def warnings(visit: Visit) -> Tag:
@@ -81,27 +79,16 @@ def warnings(visit: Visit) -> Tag:
     run, is_stale = visit.run, visit.analysis.is_stale
 
     def warning(finding: Finding) -> Tag:
-        button = w.button(
-            "Refit this way",
-            remedy,
-            run.number,
-            finding.code,
-            aria_label=f"Refit for {finding.code.replace('_', ' ')}",
-        )
-        return tags.div(
-            w.blocks([finding]),
-            button if finding.remedy and not (run.statements or is_stale) else None,
-            class_="warning",
-        )
+        name = f"Refit for {finding.code.replace('_', ' ')}"
+        button = w.button("Refit this way", remedy, run.number, finding.code, aria_label=name)
+        can_refit = finding.remedy and not (run.statements or is_stale)
+        return tags.div(w.blocks([finding]), button if can_refit else None, class_="warning")
 
     def serious() -> TagChild:
-        found = visit.need(summary.warnings_of, run, summary.level_of(visit))
-        return TagList(*map(warning, found))
+        return TagList(*map(warning, visit.need(summary.warnings_of, run, summary.level_of(visit))))
 
-    stale = tags.p(
-        tags.strong("Stale."), " Your choices have changed since these results were made. Press Go! to renew them.",
-        class_="stale", id="stale",
-    )  # fmt: skip
+    advice = " Your choices have changed since these results were made. Press Go! to renew them."
+    stale = tags.p(tags.strong("Stale."), advice, class_="stale", id="stale")
     return tags.div(
         stale if is_stale and not visit.is_fitting else None,
         unused(run.unused),
