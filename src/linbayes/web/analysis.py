@@ -32,6 +32,8 @@ class Run:
     """Typed priors that it had no coefficient for."""
     statements: str = ""
     """The Python that gives it, where that is more than a call of `fit`."""
+    first_tab: str = ""
+    """The tab that opens with it, if not the present one."""
     number: int = 0
     compared: bool = True
     shown: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
@@ -109,6 +111,7 @@ class Analysis:
         """Show it, and keep the recent others that have the same file."""
         if not run.choices and len(run.files) == 1:
             self.start_clean(None)
+        self.choices = self.choices.but(tab=run.first_tab or self.choices["tab"])
         run.number = self.latest.number + 1 if self.latest else 1
         others = (each for each in self.runs if (each.choices, each.files) != (run.choices, run.files))
         self.runs = [*(each for each in others if each.files[0] == run.files[0]), run][-MOST_RUNS:]

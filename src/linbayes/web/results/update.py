@@ -13,19 +13,18 @@ from linbayes.web.visit import Visit, action
 @action
 def add_rows(visit: Visit) -> None:
     visit.start(_continued, visit.run, "update", visit.folder.take("add_rows"))
-    visit.set(tab="Summary")
 
 
 @action
 def give_rows(visit: Visit) -> None:
     visit.start(_continued, visit.run, "with_rows", visit.folder.take("give_rows"))
-    visit.set(tab="Checks")
 
 
 def _continued(progress: Progress, run: Run, method: str, path: Path) -> Run:
     fit = run.fit.update(path, progress=progress) if method == "update" else run.fit.with_rows(path)
     statements = f"{run.python}\nfit = fit.{method}({path.name!r})"
-    return Run(fit, run.choices, (*run.files, path), unused=run.unused, statements=statements)
+    tab = "Summary" if method == "update" else "Checks"
+    return Run(fit, run.choices, (*run.files, path), unused=run.unused, statements=statements, first_tab=tab)
 
 
 def panel(visit: Visit) -> Tag:
