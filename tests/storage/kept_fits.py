@@ -47,9 +47,13 @@ def record_of(fit, new_row):
     keys = "name", "mean", "low", "high", "revised_low", "revised_high"
     return {key: summary[key] for key in _EXACT_KEYS} | {
         "findings": [finding["code"] for finding in summary["findings"]],
-        "parameters": [{key: row[key] for key in keys if row[key] is not None} for row in summary["parameters"]],
+        "parameters": [
+            {key: row[key] for key in keys if row[key] is not None} for row in summary["parameters"]
+        ],
         "new_row": new_row,
-        "prediction": {key: value for key, value in predicted.items() if value and key.startswith(("mean", "q0"))},
+        "prediction": {
+            key: value for key, value in predicted.items() if value and key.startswith(("mean", "q0"))
+        },
     }
 
 
