@@ -19,9 +19,16 @@ import numpy as np
 from linbayes.core.arrays import FloatArray
 from linbayes.linalg.factor import column_norms, inverse_triangle, triangle
 from linbayes.samplers.joint_columns import JointColumns, joint_columns
-from linbayes.solvers.shrinkage import steps
 from linbayes.solvers.shrinkage.regression import ShrunkRegression, log_noise_density
-from linbayes.solvers.shrinkage.steps import Jumps, ScalePrior, log_global_prior, log_local_prior
+from linbayes.solvers.shrinkage.state import (
+    HORSESHOE,
+    LASSO,
+    RIDGE,
+    Jumps,
+    ScalePrior,
+    log_global_prior,
+    log_local_prior,
+)
 
 # Ordinary steps cross between regions that are fewer than this many SDs apart in every coordinate.
 _LEAST_DISTANCE = 1.5
@@ -62,7 +69,7 @@ class Regions(NamedTuple):
 def find_regions(regression: ShrunkRegression, prior: ScalePrior) -> Regions:
     """Look for regions from the prior's small slopes, from least squares, and from points between."""
     surface, count = _Surface(regression, prior), len(regression.lengths)
-    regions, found = _by_groups(surface) if prior.family == steps.HORSESHOE else _by_global_scale(surface)
+    regions, found = _by_groups(surface) if prior.family == HORSESHOE else _by_global_scale(surface)
     regions, pairs = _by_mass(regions), [_by_mass(pair) for pair in found if _apart(*pair)]
     chances = np.array([_worth(*pair) for pair in pairs])
     chances = np.maximum(chances * _MOST_JUMPS / max(chances.sum(), _MOST_JUMPS), _LEAST_CHANCE)
@@ -93,7 +100,7 @@ def _growth(heavy: Region, light: Region) -> FloatArray:
 
 def _by_global_scale(surface: "_Surface") -> tuple[list[Region], list[tuple[Region, Region]]]:
     """Given the global scale, the ridge and the lasso have one mode. The ridge's modes in that scale lead to all."""
-    if surface.prior.family == steps.RIDGE:
+    if surface.prior.family == RIDGE:
         found = [surface.approximate(np.array([scale]))[0] for scale in surface.ridge_modes()]
     else:
         slopes = surface.joint_columns().slopes
@@ -144,7 +151,7 @@ class _Surface:
 
     def __init__(self, regression: ShrunkRegression, prior: ScalePrior) -> None:
         self._regression, self._model, self.prior = regression, regression.model, prior
-        self._tilt = _TILT * (prior.family == steps.LASSO)
+        self._tilt = _TILT * (prior.family == LASSO)
 
     def joint_columns(self) -> JointColumns:
         regression = self._regression
@@ -152,7 +159,7 @@ class _Surface:
 
     def start_at(self, slopes: FloatArray) -> FloatArray:
         """The z that suits some slopes, given in units of sigma."""
-        if self.prior.family == steps.LASSO:
+        if self.prior.family == LASSO:
             root = 1 + np.abs(slopes).mean()
             return np.log(np.append(root**2, 1 + np.abs(slopes) / root))
         scale = self.prior.tau_scale2 * (1 + np.count_nonzero(slopes)) ** 2

@@ -31,8 +31,9 @@ from linbayes.solvers.shrinkage.regression import (
     shrunk_regression,
     tau_scale,
 )
+from linbayes.solvers.shrinkage.state import HORSESHOE, LASSO, RIDGE, Inputs, ScalePrior, State
 
-_FAMILIES: dict[type, int] = {Ridge: steps.RIDGE, Lasso: steps.LASSO, Horseshoe: steps.HORSESHOE}
+_FAMILIES: dict[type, int] = {Ridge: RIDGE, Lasso: LASSO, Horseshoe: HORSESHOE}
 # Up to this many columns for each row, factoring X'X costs less than forming X D X'.
 _WIDEST_FOR_GRAM = 1.2
 # Where a block step on tall data takes longer than this, most iterations go without, and have so many sweeps.
@@ -71,8 +72,8 @@ class ShrinkageSampler(Sampler):
         self.regression = shrunk_regression(model)
         self.names = (*model.names, SIGMA2.name, hyperparameter(model))
         family = _FAMILIES[type(model.prior.shrinkage)]
-        self.prior = steps.ScalePrior(family, tau_scale(model) ** 2)
-        self.power = -0.5 if family == steps.LASSO else 0.5
+        self.prior = ScalePrior(family, tau_scale(model) ** 2)
+        self.power = -0.5 if family == LASSO else 0.5
         """The hyperparameter is the global scale to this power."""
         self.given = given_starts(sampling, self.names)
         self._starts, jumps, moves = find_regions(self.regression, self.prior)
@@ -120,9 +121,9 @@ class ShrinkageSampler(Sampler):
         """The slopes, with shape (slope, draw), from rows that `steps.iterate` filled."""
         return path[:, 2:].T
 
-    def _pose(self) -> steps.Inputs:
+    def _pose(self) -> Inputs:
         x, y = self.regression.x, self.regression.y
-        (rank, count), horseshoe = x.shape, self.prior.family == steps.HORSESHOE
+        (rank, count), horseshoe = x.shape, self.prior.family == HORSESHOE
         tall = count <= _WIDEST_FOR_GRAM * rank or not rank
         size = count if tall else rank
         factoring = 1e-6 + 2.5e-7 * size + 6e-9 * size**2 + 6e-11 * size**3
@@ -150,9 +151,9 @@ class ShrinkageSampler(Sampler):
         sweeps: int,
         chance: float,
         width: float,
-    ) -> steps.Inputs:
+    ) -> Inputs:
         model = self.regression.model
-        return steps.Inputs(
+        return Inputs(
             self.prior,
             np.array(xt, order="C"),
             ((xt != 0) * np.arange(1, len(y) + 1)).max(axis=1, initial=0),
@@ -169,10 +170,10 @@ class ShrinkageSampler(Sampler):
             width,
         )
 
-    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> State:
         rank, count = len(self.problem.y), len(slopes)
         size = len(self.problem.gram) or rank * bool(count)
-        return steps.State(
+        return State(
             slopes,
             np.full(count, scale),
             np.array([scale, v]),
@@ -202,19 +203,19 @@ class _RidgeSampler(ShrinkageSampler):
         prior = np.sqrt(v * scale) * rng.standard_normal((right.shape[1], len(v)))
         return prior + right.T @ (seen - right @ prior)
 
-    def _pose(self) -> steps.Inputs:
+    def _pose(self) -> Inputs:
         x = self.regression.x
         left, singular, _ = self.regression.svd
         self.seconds_per_iteration = 5e-7 + 5e-8 * len(x) + x.shape[1] * (2e-8 + 1e-10 * len(x))
         rotated = left.T @ self.regression.y
         return self._problem(singular[None], rotated, np.zeros((0, 0)), np.zeros(0), 0, 1.0, 20.0)
 
-    def _state(self, slopes: FloatArray, scale: float, v: float) -> steps.State:
+    def _state(self, slopes: FloatArray, scale: float, v: float) -> State:
         return super()._state(np.zeros(0), scale, v)
 
 
 class ShrinkageChain(Chain):
-    def __init__(self, sampler: ShrinkageSampler, state: steps.State, rng: np.random.Generator) -> None:
+    def __init__(self, sampler: ShrinkageSampler, state: State, rng: np.random.Generator) -> None:
         self.sampler, self._state, self._rng, self._routines = sampler, state, rng, routines()
         self._owed, self._kept = np.zeros(sampler.distances.shape[1]), 0
 
