@@ -10,8 +10,7 @@ from linbayes.web import widgets
 
 _TERMS = "log(wage) ~ education + experience"
 MODELS: dict[str, dict[str, Any]] = {
-    # A chain this long takes the compiled loop.
-    "Gibbs": {"sampler": "gibbs", "iterations": 100_000, "thin": 20},
+    "Gibbs": {"sampler": "gibbs"},
     "Clusters": {"cluster": "hours"},
     "Absorbed effects": {"formula": f"{_TERMS} | hours + region"},
     "Groups": {"formula": f"{_TERMS} + (1 | hours)"},
