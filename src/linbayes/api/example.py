@@ -96,6 +96,7 @@ class Example(NamedTuple):
     """A data set, and the first model that one would try on it."""
 
     simulate: Callable[[Generator], Columns]
+    seed: int
     file: str
     about: str
     formula: str
@@ -105,18 +106,21 @@ class Example(NamedTuple):
 EXAMPLES = {
     "wages": Example(
         _wages,
+        1,
         "simulated.csv",
         "the wages of 400 simulated workers",
         "log(wage) ~ education + experience + I(experience^2) + union + region",
         ("exp(union[yes]) - 1",),
     ),
-    "panel": Example(_panel, "panel.csv", "crime in 40 simulated states", "crime ~ law | state + year"),
-    "trial": Example(_trial, "trial.csv", "a simulated trial of 150 patients", "after ~ before + arm"),
-    "schools": Example(_schools, "schools.csv", "pupils in 30 simulated schools", "score ~ hours + program"),
-    "sales": Example(_sales, "sales.csv", "80 years of simulated sales", "sales ~ price"),
-    "assay": Example(_assay, "assay.csv", "200 simulated samples", "log(level) ~ dose"),
-    "houses": Example(_houses, "houses.csv", "the prices of 120 simulated houses", "price ~ area"),
-    "markers": Example(_markers, "markers.csv", "20 markers of 100 simulated patients", "risk ~ ."),
+    "panel": Example(_panel, 2, "panel.csv", "crime in 40 simulated states", "crime ~ law | state + year"),
+    "trial": Example(_trial, 3, "trial.csv", "a simulated trial of 150 patients", "after ~ before + arm"),
+    "schools": Example(
+        _schools, 4, "schools.csv", "pupils in 30 simulated schools", "score ~ hours + program"
+    ),
+    "sales": Example(_sales, 5, "sales.csv", "80 years of simulated sales", "sales ~ price"),
+    "assay": Example(_assay, 6, "assay.csv", "200 simulated samples", "log(level) ~ dose"),
+    "houses": Example(_houses, 7, "houses.csv", "the prices of 120 simulated houses", "price ~ area"),
+    "markers": Example(_markers, 8, "markers.csv", "20 markers of 100 simulated patients", "risk ~ ."),
 }
 EXAMPLE_FILE, EXAMPLE_FORMULA = EXAMPLES["wages"].file, EXAMPLES["wages"].formula
 
@@ -139,4 +143,5 @@ def example_data(name: str = "wages") -> "pl.DataFrame":
             - "markers": only m3, m7 and m12 matter, with the slopes 1.0, -0.7 and 0.5.
     """
     require_choice("example", name, EXAMPLES)
-    return pl.DataFrame(EXAMPLES[name].simulate(np.random.default_rng(1 + list(EXAMPLES).index(name))))
+    example = EXAMPLES[name]
+    return pl.DataFrame(example.simulate(np.random.default_rng(example.seed)))
