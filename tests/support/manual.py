@@ -2,7 +2,8 @@
 
 `python -m tests.support.manual` rewrites every page's output and pictures, and the Python reference. A command's output
 stands under it in a `console` block, where a line of "..." stands for lines left out. A picture is a file that the
-page's code saves under the name that the page links to.
+page's code saves under the name that the page links to. Lines in a `text` block straight after Python must be among
+those that it prints, and are not rewritten.
 """
 
 import io
@@ -23,6 +24,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PICTURE = re.compile(r"!\[.*?\]\((.*?)\)", re.DOTALL)
+_QUOTED = re.compile(r"\n\n```text\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"^(\$ linbayes ((?:.*\\\n)*.*)\n)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
@@ -42,8 +44,11 @@ def refreshed(page):
     def block(match):
         kind, code = match.groups()
         if kind == "python":
-            with redirect_stdout(io.StringIO()):
+            with redirect_stdout(io.StringIO()) as out:
                 exec(compile(code, page.name, "exec"), names)  # noqa: S102
+            if quoted := _QUOTED.match(match.string, match.end()):
+                missing = set(quoted[1].splitlines()) - set(out.getvalue().splitlines())
+                assert not missing, f"{page.name} quotes {missing}, but its code prints:\n{out.getvalue()}"
             return match[0]
         return f"```console\n{_COMMAND.sub(_with_output, code)}```"
 
